@@ -104,7 +104,7 @@ impl Entry {
 
 impl Table {
     /// A report is for reading; the run folder's CSV files hold the rest.
-    const MOST_ROWS: usize = 60;
+    const MAX_ROWS: usize = 60;
 
     /// Keeps the first rows, and says that `file` has them all if there are more.
     pub fn new<H: Into<String>>(
@@ -114,7 +114,7 @@ impl Table {
         file: &str,
     ) -> Self {
         let mut rest = rows.into_iter();
-        let rows: Vec<_> = rest.by_ref().take(Self::MOST_ROWS).collect();
+        let rows: Vec<_> = rest.by_ref().take(Self::MAX_ROWS).collect();
         let caption = match rest.count() {
             0 => String::new(),
             more => format!(

@@ -33,7 +33,7 @@ pub fn check_band([low, high]: [f64; 2]) -> Result<()> {
 
 /// Up to this many samples a recording is transformed whole: in so short a one, how its ends are
 /// treated would move a band's variance.
-pub(crate) const MOST_UNTILED: usize = 2 * TILE;
+pub(crate) const MAX_UNTILED: usize = 2 * TILE;
 
 /// Energy by frequency, in evenly spaced bins from zero to Nyquist. Every sample counts equally.
 pub(crate) struct Spectrum {
@@ -45,7 +45,7 @@ pub(crate) struct Spectrum {
 impl Spectrum {
     /// An empty spectrum for a recording of `len` samples.
     pub fn new(len: usize) -> Self {
-        let tiled = len > MOST_UNTILED;
+        let tiled = len > MAX_UNTILED;
         let fft_len = if tiled { TILE } else { len.max(1) };
         Self { bins: vec![0.0; fft_len / 2 + 1], fft_len, tiled }
     }
@@ -121,15 +121,9 @@ mod tests {
 
     #[test]
     fn the_bins_add_up_to_the_variance_at_any_length() {
-        for len in [
-            1,
-            2,
-            999,
-            MOST_UNTILED,
-            MOST_UNTILED + 1,
-            3 * TILE - 2 * FADE,
-            3 * TILE - 2 * FADE + 1,
-        ] {
+        for len in
+            [1, 2, 999, MAX_UNTILED, MAX_UNTILED + 1, 3 * TILE - 2 * FADE, 3 * TILE - 2 * FADE + 1]
+        {
             let samples: Vec<f32> =
                 (0..len).map(|index| 0.3 + (index as f32).powf(1.3).sin()).collect();
             let Moments { mean, variance: exact } = moments(&samples);

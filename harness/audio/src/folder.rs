@@ -12,10 +12,10 @@ use crate::decode::Reader;
 use crate::{Audio, decode, recordings_under};
 
 /// Decoded recordings are kept until they hold this many samples, which is 1 GiB.
-const MOST_KEPT_SAMPLES: usize = 1 << 28;
+const MAX_KEPT_SAMPLES: usize = 1 << 28;
 
 /// Of a longer WAV or FLAC file, only the stretch that is drawn is read. This is 87 s at 48 kHz.
-const MOST_KEPT_LENGTH: u64 = 1 << 22;
+const MAX_KEPT_LENGTH: u64 = 1 << 22;
 
 /// Threads that want the same recording wait for one of them to decode it.
 type Slot = Arc<OnceLock<Result<Arc<Audio>>>>;
@@ -33,13 +33,13 @@ pub(crate) struct SoundFolder {
 
 impl SoundFolder {
     /// Lists the recordings at any depth, reads their headers and hashes them.
-    pub fn open(path: &Path, most_seconds: f64) -> Result<Self> {
+    pub fn open(path: &Path, max_seconds: f64) -> Result<Self> {
         let files = recordings_under(path)?;
         let check = |file: &PathBuf| {
             let header = decode::probe(file)?;
-            if let Some(seconds) = header.seconds().filter(|seconds| *seconds > most_seconds) {
+            if let Some(seconds) = header.seconds().filter(|seconds| *seconds > max_seconds) {
                 let error = Error::input(format!(
-                    "it lasts {seconds:.1} s, and the limit here is {most_seconds} s"
+                    "it lasts {seconds:.1} s, and the limit here is {max_seconds} s"
                 ));
                 return Err(error.in_file(file).help("shorten it, or move it out of the folder"));
             }
@@ -85,7 +85,7 @@ impl SoundFolder {
     /// The `index`th recording with its length, if it is too long to be worth keeping, and any
     /// part of it can be read alone.
     pub fn long_file(&self, index: usize) -> Result<Option<(Reader, usize)>> {
-        let Some(len) = self.lengths[index].filter(|len| *len > MOST_KEPT_LENGTH) else {
+        let Some(len) = self.lengths[index].filter(|len| *len > MAX_KEPT_LENGTH) else {
             return Ok(None);
         };
         let reader = Reader::open(self.file(index), None)?;
@@ -101,7 +101,7 @@ impl SoundFolder {
             slot.get().and_then(|sound| sound.as_ref().ok()).map_or(0, |sound| sound.samples.len())
         };
         let mut total: usize = kept.iter().map(|(_, slot)| samples(slot)).sum();
-        while total > MOST_KEPT_SAMPLES
+        while total > MAX_KEPT_SAMPLES
             && let Some((_, oldest)) = kept.pop_front()
         {
             total = total.saturating_sub(samples(&oldest));

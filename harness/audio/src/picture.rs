@@ -5,7 +5,7 @@ use crate::vector::{excerpt, extremes, ln, moments};
 use crate::{Audio, Taper};
 
 /// More frames than this to a column would not change what the eye sees.
-const MOST_FRAMES_PER_COLUMN: usize = 16;
+const MAX_FRAMES_PER_COLUMN: usize = 16;
 
 /// `height` rows of `width` levels, from the Nyquist frequency down to zero. Level 255 is the
 /// loudest cell, and level 0 is `range_db` below it or more.
@@ -14,7 +14,7 @@ pub fn spectrogram(audio: &Audio, width: usize, height: usize, range_db: f64) ->
     let (fft, taper) = (RealFft::new(size), Taper::Hann.weights(size));
     let offset = moments(&audio.samples).mean as f32;
     let column_len = audio.samples.len() as f64 / width.max(1) as f64;
-    let frames = ((column_len / height as f64).ceil() as usize).clamp(1, MOST_FRAMES_PER_COLUMN);
+    let frames = ((column_len / height as f64).ceil() as usize).clamp(1, MAX_FRAMES_PER_COLUMN);
     let mut power = vec![0.0; width * height];
     for column in 0..width {
         for frame in 0..frames {

@@ -14,7 +14,7 @@ const FLAT_RUN: usize = 3;
 /// Samples this close to an extreme, as a share of the range, are at it: two steps of 16 bits.
 const FLAT_TOLERANCE: f32 = 3e-5;
 /// A recording whose peak is lower has flat tops only from coarse quantisation.
-const LEAST_CLIPPING_PEAK: f32 = 0.1;
+const MIN_CLIPPING_PEAK: f32 = 0.1;
 const FULL_SCALE: f32 = 0.999;
 const CLIPPED_SHARE: f64 = 0.001;
 const SHORT_SHARE: f64 = 0.5;
@@ -100,7 +100,7 @@ fn find_crests(samples: &[f32]) -> Crests {
         let is_at = move |sample: &f32| (sample - extreme).abs() <= tolerance;
         // Counting vectorises, and spares nearly every clip the search for runs.
         let count = samples.iter().filter(|sample| is_at(sample)).count();
-        if extreme.abs() < LEAST_CLIPPING_PEAK
+        if extreme.abs() < MIN_CLIPPING_PEAK
             || (count as f64) < CLIPPED_SHARE / 10.0 * samples.len() as f64
         {
             return 0;

@@ -42,7 +42,7 @@ enum Action {
 }
 
 pub fn execute(Arguments { action }: Arguments) -> Result<Outcome> {
-    let (most_bytes, days) = match action.unwrap_or(Action::Show) {
+    let (max_bytes, days) = match action.unwrap_or(Action::Show) {
         Action::Show => return describe().map(|()| Outcome::Done),
         Action::Prune { keep, days } => {
             (keep.as_deref().map_or_else(upkeep::limit, upkeep::parse_size)?, days)
@@ -51,7 +51,7 @@ pub fn execute(Arguments { action }: Arguments) -> Result<Outcome> {
     };
     let removed = upkeep::prune(
         &local_folder(),
-        most_bytes,
+        max_bytes,
         days.map(|days| Duration::from_hours(24 * u64::from(days))),
     )?;
     show(format_args!("Removed {} files, {}.", removed.files, size(removed.bytes)));

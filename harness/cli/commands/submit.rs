@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use chorus_core::{Error, Result};
 use chorus_reports::Destination;
-use chorus_runner::shard::MOST_SHARDS;
+use chorus_runner::shard::MAX_SHARDS;
 use chorus_runner::{Context, Plan};
 
 use super::Outcome;
@@ -24,7 +24,7 @@ pub struct Arguments {
     suite: PathBuf,
 
     /// The number of array tasks
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_SHARDS as i64))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_SHARDS as i64))]
     shards: u32,
 
     /// The most tasks that run at one time

@@ -10,15 +10,15 @@ use crate::rows::fold_row;
 use crate::{Average, Track};
 
 /// Each shift is a further pass of the model over the audio.
-const MOST_SHIFTS: usize = 32;
+const MAX_SHIFTS: usize = 32;
 
 pub(crate) fn check_shifts(shifts: &[f64]) -> Result<()> {
-    if shifts.len() > MOST_SHIFTS {
+    if shifts.len() > MAX_SHIFTS {
         let error = Error::input(format!(
             "{} shifts are too many: each runs the model again",
             shifts.len()
         ));
-        return Err(error.help(format!("give at most {MOST_SHIFTS}")));
+        return Err(error.help(format!("give at most {MAX_SHIFTS}")));
     }
     if shifts.contains(&0.0) {
         return Err(Error::input("a shift of 0 would count the unmoved windows twice")

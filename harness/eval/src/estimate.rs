@@ -225,10 +225,10 @@ fn wilson(share: f64, trials: f64) -> (f64, f64) {
 }
 
 /// Beyond this, Student's t is within 0.2% of the normal distribution.
-const MOST_FREEDOM: usize = 1000;
+const MAX_FREEDOM: usize = 1000;
 
 fn freedom(groups: f64) -> usize {
-    ((groups - 1.0).round() as usize).clamp(1, MOST_FREEDOM)
+    ((groups - 1.0).round() as usize).clamp(1, MAX_FREEDOM)
 }
 
 pub(crate) fn student(groups: f64) -> StudentsT {
@@ -237,7 +237,7 @@ pub(crate) fn student(groups: f64) -> StudentsT {
 
 /// The standard errors from a mean of so many groups to the end of its 95% interval.
 pub(crate) fn critical_t(groups: f64) -> f64 {
-    static KNOWN: [OnceLock<f64>; MOST_FREEDOM + 1] = [const { OnceLock::new() }; MOST_FREEDOM + 1];
+    static KNOWN: [OnceLock<f64>; MAX_FREEDOM + 1] = [const { OnceLock::new() }; MAX_FREEDOM + 1];
     *KNOWN[freedom(groups)].get_or_init(|| student(groups).inverse_cdf(0.975))
 }
 

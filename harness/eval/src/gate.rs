@@ -7,7 +7,7 @@ use crate::timing::across_launches_at;
 const ROUNDING: f64 = 1e-6;
 
 /// A timing gate decides on no fewer launches than this.
-pub const LEAST_LAUNCHES: usize = 4;
+pub const MIN_LAUNCHES: usize = 4;
 
 /// The chance that any of a timing gate's intervals misses, however often it looks. Half of that is
 /// on the side that gives a wrong verdict.
@@ -55,11 +55,9 @@ impl Limit {
 /// k-th look is granted 4 / ((k + 3)(k + 4)) of the risk, and those shares add up to one.
 pub fn sequential_interval(launches: &[f64]) -> Interval {
     let count = launches.len() as f64;
-    let interval = across_launches_at(
-        launches,
-        RISK * LEAST_LAUNCHES as f64 / (count * (count + 1.0)).max(1.0),
-    );
-    if launches.len() < LEAST_LAUNCHES {
+    let interval =
+        across_launches_at(launches, RISK * MIN_LAUNCHES as f64 / (count * (count + 1.0)).max(1.0));
+    if launches.len() < MIN_LAUNCHES {
         return Interval { lo: f64::NAN, hi: f64::NAN, ..interval };
     }
     interval

@@ -7,7 +7,7 @@ use std::ops::{Add, Div, Mul, Sub};
 pub const LANES: usize = 64;
 
 /// The most times that a group counts in a resample.
-pub const MOST_WEIGHT: u8 = 7;
+pub const MAX_WEIGHT: u8 = 7;
 
 pub trait Number:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
@@ -96,7 +96,7 @@ impl Weights for Block<'_> {
     /// Runs of weights are summed as bytes, which is four times the lanes of floats in an instruction.
     #[inline(always)]
     fn add_all(self, mut sum: Lanes, groups: &[u32]) -> Lanes {
-        for run in groups.chunks(usize::from(u8::MAX / MOST_WEIGHT)) {
+        for run in groups.chunks(usize::from(u8::MAX / MAX_WEIGHT)) {
             let mut bytes = [0u8; LANES];
             for group in run {
                 let line = &self.lines[*group as usize];

@@ -12,14 +12,14 @@ use rayon::prelude::*;
 
 use crate::estimate::{Basis, Estimate, Scale};
 use crate::formula::{Formula, Sum};
-use crate::lanes::{Block, LANES, MOST_WEIGHT, Once};
+use crate::lanes::{Block, LANES, MAX_WEIGHT, Once};
 
 /// With more groups than this, blocks of resamples reuse draws, for other groups. Memory then grows
 /// with groups plus resamples instead of their product.
 const FRESH_LINES: usize = 4096;
 
 /// Poisson(1)'s distribution function, in 65,536ths.
-const POISSON: [u16; MOST_WEIGHT as usize] =
+const POISSON: [u16; MAX_WEIGHT as usize] =
     [24_109, 48_219, 60_273, 64_292, 65_296, 65_497, 65_531];
 
 /// A formula with fewer terms is not worth sharing between threads.

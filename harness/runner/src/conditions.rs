@@ -10,7 +10,7 @@ use chorus_record::{CLEAN, ConditionInfo, SweepPoint};
 use crate::cache::Key;
 use crate::suite::Suite;
 
-const MOST_TRIALS: usize = 10_000;
+const MAX_TRIALS: usize = 10_000;
 
 pub struct Conditions {
     seed: Seed,
@@ -92,12 +92,11 @@ impl Conditions {
         }
 
         let count: usize = treatments.iter().map(|(_, repeats)| repeats).sum();
-        if count > MOST_TRIALS {
+        if count > MAX_TRIALS {
             let error =
                 Error::input(format!("the suite asks for {count} versions of each recording"));
-            return Err(source.locate(
-                error.help(format!("keep conditions times repeats within {MOST_TRIALS}")),
-            ));
+            return Err(source
+                .locate(error.help(format!("keep conditions times repeats within {MAX_TRIALS}"))));
         }
         for (treatment, repeats) in treatments {
             conditions.trials.extend((0..repeats).map(|repeat| Trial { treatment, repeat }));

@@ -20,7 +20,7 @@ use crate::recordings::Recordings;
 use crate::scoring::Scorer;
 use crate::{Context, Plan};
 
-pub const MOST_SHARDS: usize = 10_000;
+pub const MAX_SHARDS: usize = 10_000;
 /// Written last, so that only a finished shard has it.
 const SHARD_FILE: &str = "shard.json";
 const LOGITS_FOLDER: &str = "shard-logits";
@@ -40,10 +40,10 @@ impl FromStr for Shard {
             Some(Self { index: index.trim().parse().ok()?, count: count.trim().parse().ok()? })
         });
         shard
-            .filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= MOST_SHARDS)
+            .filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= MAX_SHARDS)
             .ok_or_else(|| {
                 format!(
-                    "write it as I/N, such as 1/4, with I from 1 to N and N at most {MOST_SHARDS}"
+                    "write it as I/N, such as 1/4, with I from 1 to N and N at most {MAX_SHARDS}"
                 )
             })
     }
@@ -243,7 +243,7 @@ fn check_set(folders: &[PathBuf], files: &[ShardFile]) -> Result<()> {
             return refuse(format!("{other} and {folder} are both shard {}", file.shard));
         }
     }
-    let missing: Vec<usize> = (1..=first.shard.count.min(MOST_SHARDS))
+    let missing: Vec<usize> = (1..=first.shard.count.min(MAX_SHARDS))
         .filter(|index| !places.contains_key(index))
         .collect();
     if missing.is_empty() {

@@ -14,7 +14,7 @@ use crate::gates::GateSpec;
 use crate::timing::{LatencySpec, ThroughputSpec};
 use crate::written::{OneOrMany, SplitName, distinct, within};
 
-pub const MOST_BATCH: usize = 4096;
+pub const MAX_BATCH: usize = 4096;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -125,7 +125,7 @@ impl Suite {
             .collect();
         vec![
             has_systems,
-            within("batch", self.batch, 1..=MOST_BATCH),
+            within("batch", self.batch, 1..=MAX_BATCH),
             within("resamples", self.resamples, 200..=100_000),
             within("threshold", self.threshold, 0.0..=1.0),
             within("hierarchy_threshold", self.hierarchy_threshold, 0.0..=1.0),

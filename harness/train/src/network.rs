@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use crate::variables::Variable;
 
 /// Each holds the maps of a whole batch. An epoch has two sizes: the usual one and the last.
-const MOST_TAPES: usize = 2;
+const MAX_TAPES: usize = 2;
 
 /// Many small inputs go through inference this many at a time; others go one by one.
 const INFERENCE_BATCH: usize = 16;
@@ -70,7 +70,7 @@ impl Prepared {
 
     pub fn tape(&mut self, inputs: &[f32], variables: &[Variable]) -> Result<&mut Tape> {
         let batch = self.count(inputs)?;
-        if self.tapes.len() == MOST_TAPES && !self.tapes.contains_key(&batch) {
+        if self.tapes.len() == MAX_TAPES && !self.tapes.contains_key(&batch) {
             self.tapes.clear();
         }
         let shape = self.shape(batch);

@@ -52,12 +52,8 @@ impl Axis {
         value.is_finite() && (!self.log || value > 0.0)
     }
 
-    /// Chooses the range and at most about `most_ticks` ticks for `values`.
-    pub(super) fn fit(
-        &self,
-        values: impl IntoIterator<Item = f64>,
-        most_ticks: usize,
-    ) -> Scale<'_> {
+    /// Chooses the range and at most about `max_ticks` ticks for `values`.
+    pub(super) fn fit(&self, values: impl IntoIterator<Item = f64>, max_ticks: usize) -> Scale<'_> {
         let values = values
             .into_iter()
             .chain(self.included.iter().copied())
@@ -77,13 +73,13 @@ impl Axis {
                 low / margin,
                 high * margin,
                 if self.ticks.is_empty() {
-                    log_ticks(low / margin, high * margin, most_ticks)
+                    log_ticks(low / margin, high * margin, max_ticks)
                 } else {
                     self.ticks.clone()
                 },
             )
         } else if self.ticks.is_empty() {
-            round_outwards(low, high, most_ticks)
+            round_outwards(low, high, max_ticks)
         } else {
             (low - (high - low) * 0.04, high + (high - low) * 0.04, self.ticks.clone())
         };
@@ -91,8 +87,8 @@ impl Axis {
     }
 }
 
-fn round_outwards(low: f64, high: f64, most_ticks: usize) -> (f64, f64, Vec<f64>) {
-    let inner = RangedCoordf64::from(low..high).key_points(most_ticks);
+fn round_outwards(low: f64, high: f64, max_ticks: usize) -> (f64, f64, Vec<f64>) {
+    let inner = RangedCoordf64::from(low..high).key_points(max_ticks);
     let step = if let [first, second, ..] = inner[..] {
         second - first
     } else {
@@ -106,16 +102,16 @@ fn round_outwards(low: f64, high: f64, most_ticks: usize) -> (f64, f64, Vec<f64>
     )
 }
 
-fn log_ticks(low: f64, high: f64, most_ticks: usize) -> Vec<f64> {
+fn log_ticks(low: f64, high: f64, max_ticks: usize) -> Vec<f64> {
     let decades = low.log10().floor() as i32..=high.log10().ceil() as i32;
     let fine: Vec<f64> = decades
         .flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(power)))
         .filter(|tick| (low..=high).contains(tick))
         .collect();
     match fine.len() {
-        0 | 1 => RangedCoordf64::from(low..high).key_points(most_ticks),
-        count if count <= most_ticks + 1 => fine,
-        _ => LogCoord::from((low..high).log_scale()).key_points(most_ticks),
+        0 | 1 => RangedCoordf64::from(low..high).key_points(max_ticks),
+        count if count <= max_ticks + 1 => fine,
+        _ => LogCoord::from((low..high).log_scale()).key_points(max_ticks),
     }
 }
 

@@ -50,8 +50,8 @@ impl Chart for RowChart {
             font::column_width(self.rows.iter().map(|row| row.label.as_str()), label_type.size);
         let note_room =
             font::column_width(self.rows.iter().map(|row| row.note.as_str()), Type::TICK.size);
-        let most_marks = self.rows.iter().map(|row| row.marks.len()).max().unwrap_or(1).max(1);
-        let row_height = if tight { TIGHT_ROW } else { 26.0 } + MARK_STEP * (most_marks - 1) as f32;
+        let max_marks = self.rows.iter().map(|row| row.marks.len()).max().unwrap_or(1).max(1);
+        let row_height = if tight { TIGHT_ROW } else { 26.0 } + MARK_STEP * (max_marks - 1) as f32;
 
         let (left, right_margin) = (label_room + 16.0, note_room + 18.0);
         let top = if self.title.is_empty() { 6.0 } else { 28.0 };
@@ -62,7 +62,7 @@ impl Chart for RowChart {
         );
         let mut scene = Scene::new(area.right + right_margin, area.bottom + BOTTOM_MARGIN);
         scene.title(area.left, &self.title);
-        if most_marks > 1 || tight {
+        if max_marks > 1 || tight {
             (0..self.rows.len()).step_by(2).for_each(|row| {
                 scene.rect(
                     Area::sized((0.0, top + row_height * row as f32), scene.width, row_height),
@@ -91,7 +91,7 @@ impl Chart for RowChart {
             for (place, (look, figure)) in row.marks.iter().enumerate() {
                 let y = middle + MARK_STEP * (place as f32 - (row.marks.len() - 1) as f32 / 2.0);
                 let Some(x) = scale.place(figure.value) else { continue };
-                let roomy = most_marks == 1 && !tight;
+                let roomy = max_marks == 1 && !tight;
                 if self.bars {
                     let half = if roomy { 7.0 } else { 3.5 };
                     scene.rect(

@@ -7,7 +7,7 @@ use crate::document::{Block, Entry, Finding, Section, Table};
 use crate::text;
 use crate::view::{Condition, View, grouped};
 
-const MOST_NOISY_PANELS: usize = 6;
+const MAX_NOISY_PANELS: usize = 6;
 
 /// What a paired test says of its first system.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,7 +69,7 @@ pub fn section(view: &View) -> Section {
                 .headline(true),
         );
 
-        let step = conditions.len().div_ceil(MOST_NOISY_PANELS).max(1);
+        let step = conditions.len().div_ceil(MAX_NOISY_PANELS).max(1);
         let panels = conditions
             .iter()
             .rev()

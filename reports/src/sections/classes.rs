@@ -10,7 +10,7 @@ use crate::text::{self, heading};
 use crate::view::{Entrant, View, distinct, ranks_scores};
 
 /// Of more classes, the plot by class shows the weakest, and a scatter plot shows them all.
-const MOST_CLASSES: usize = 40;
+const MAX_CLASSES: usize = 40;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::new("Class by class");
@@ -36,7 +36,7 @@ pub fn section(view: &View) -> Section {
     if classes.is_empty() {
         return section;
     }
-    if classes.len() > MOST_CLASSES {
+    if classes.len() > MAX_CLASSES {
         section.add(against_support(view, best, metric, &classes));
     }
     section.add(by_class(view, best, metric, &classes));
@@ -64,7 +64,7 @@ pub fn section(view: &View) -> Section {
 }
 
 fn by_class(view: &View, best: &Entrant, metric: &str, weakest_first: &[&ClassRow]) -> Plot {
-    let classes: Vec<_> = weakest_first.iter().take(MOST_CLASSES).rev().collect();
+    let classes: Vec<_> = weakest_first.iter().take(MAX_CLASSES).rev().collect();
     let mut caption = format!(
         "On clean audio. Lines are 95% intervals, and n is the number of a class's {}s.",
         view.unit()

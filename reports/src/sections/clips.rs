@@ -7,7 +7,7 @@ use crate::text::{count, names};
 use crate::view::View;
 
 /// A longer list is folded away.
-const MOST_OPEN: usize = 12;
+const MAX_OPEN: usize = 12;
 const FEW_GROUPS: usize = 10;
 
 pub fn section(view: &View) -> Section {
@@ -55,7 +55,7 @@ pub fn section(view: &View) -> Section {
     ] {
         let length = rows.len();
         let table = Table::new(title, ["File", reason], rows, "clips.csv");
-        section.add(if length > MOST_OPEN { Block::folded(title, [table]) } else { table.into() });
+        section.add(if length > MAX_OPEN { Block::folded(title, [table]) } else { table.into() });
     }
     section
 }

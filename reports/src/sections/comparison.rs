@@ -8,8 +8,8 @@ use crate::measured::{self, digits, place, range};
 use crate::text::{self, count};
 use crate::view::{Condition, View, grouped};
 
-const MOST_PANELS: usize = 4;
-const MOST_ROWS: usize = 24;
+const MAX_PANELS: usize = 4;
+const MAX_ROWS: usize = 24;
 
 fn name(row: &DifferenceRow) -> String {
     place(&row.cell, row.batch, row.threads, &row.metric)
@@ -94,8 +94,8 @@ fn plot(view: &View, rows: &[&DifferenceRow]) -> Plot {
         Measure::from_name(&row.metric).is_none() && row.change != DifferenceRow::SAME
     });
     let panels =
-        grouped(quality, |row| &row.metric).into_iter().take(MOST_PANELS).map(|(metric, rows)| {
-            let marks = rows.into_iter().take(MOST_ROWS).map(|row| {
+        grouped(quality, |row| &row.metric).into_iter().take(MAX_PANELS).map(|(metric, rows)| {
+            let marks = rows.into_iter().take(MAX_ROWS).map(|row| {
                 let colour = if row.change == DifferenceRow::WORSE { 4 } else { 0 };
                 let look =
                     if is_clear(row) { Look::new(colour, 0) } else { Look::NEUTRAL.hollow(true) };

@@ -10,9 +10,9 @@ use crate::text::{self, roughly};
 use crate::view::{Entrant, View, distinct};
 
 /// A matrix of more classes shows only those in the commonest confusions.
-const MOST_CLASSES: usize = 40;
-const MOST_MATRICES: usize = 5;
-const MOST_PAIRS: usize = 10;
+const MAX_CLASSES: usize = 40;
+const MAX_MATRICES: usize = 5;
+const MAX_PAIRS: usize = 10;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::new("Confusion");
@@ -29,13 +29,13 @@ pub fn section(view: &View) -> Section {
         .into_iter()
         .map(|entrant| (entrant, own(entrant)))
         .filter(|(_, rows)| !rows.is_empty())
-        .take(MOST_MATRICES);
+        .take(MAX_MATRICES);
     let Some((best, rows)) = matrices.next() else { return section };
     section.add(plot(view, best, &rows));
 
     // With two classes, the matrix is the list.
     if distinct(rows.iter().map(|row| &row.label)).len() > 2 {
-        let pairs = commonest(&rows).into_iter().take(MOST_PAIRS);
+        let pairs = commonest(&rows).into_iter().take(MAX_PAIRS);
         let pairs = pairs.map(|row| {
             vec![
                 Entry::text(&row.label),
@@ -86,12 +86,12 @@ fn plot(view: &View, entrant: &Entrant, rows: &[&ConfusionRow]) -> Plot {
         "Numbers count {}s on clean audio; the shade is their share of the true class.",
         view.unit()
     );
-    if classes.len() > MOST_CLASSES {
+    if classes.len() > MAX_CLASSES {
         caption += &format!(
-            " Of {}, these are the {MOST_CLASSES} in the commonest confusions; confusion.csv has them all.",
+            " Of {}, these are the {MAX_CLASSES} in the commonest confusions; confusion.csv has them all.",
             text::count(classes.len(), "class")
         );
-        classes.truncate(MOST_CLASSES);
+        classes.truncate(MAX_CLASSES);
     }
     classes.sort();
     let places: HashMap<&str, usize> = classes.iter().copied().zip(0..).collect();

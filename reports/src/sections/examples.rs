@@ -8,7 +8,7 @@ use crate::text::number;
 use crate::view::{Condition, View};
 
 /// Further plots are folded away.
-const MOST_OPEN: usize = 2;
+const MAX_OPEN: usize = 2;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::new("What the models hear");
@@ -52,7 +52,7 @@ pub fn section(view: &View) -> Section {
         );
     }
     let mut plots = plots.into_iter();
-    plots.by_ref().take(MOST_OPEN).for_each(|plot| section.add(plot));
+    plots.by_ref().take(MAX_OPEN).for_each(|plot| section.add(plot));
     section.add(Block::folded("The other conditions", plots));
     section
 }

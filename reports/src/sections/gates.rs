@@ -7,7 +7,7 @@ use crate::measured::{self, gate_digits, gate_outcome, gate_place, gate_rule};
 use crate::text::count;
 use crate::view::{View, distinct};
 
-const MOST_FINDINGS: usize = 3;
+const MAX_FINDINGS: usize = 3;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("Gates");
@@ -26,7 +26,7 @@ pub fn section(view: &View) -> Section {
         (all, failed, _) => format!("{failed} of {} failed.", count(all, "gate")),
     });
     rows.sort_by_key(|row| (!row.fails_run(), row.verdict == GateRow::PASS));
-    for row in rows.iter().take(MOST_FINDINGS).filter(|row| row.verdict != GateRow::PASS) {
+    for row in rows.iter().take(MAX_FINDINGS).filter(|row| row.verdict != GateRow::PASS) {
         let state = if row.verdict == GateRow::FAIL { "failed" } else { "is inconclusive" };
         let text = format!("Gate {} {state}: {}.", row.gate, gate_outcome(row));
         if row.fails_run() { section.find(text) } else { section.caution(text) }

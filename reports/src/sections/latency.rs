@@ -11,8 +11,8 @@ use crate::measured::{self, amount, phrase, range};
 use crate::text::NO_VALUE;
 use crate::view::{Condition, View, grouped, merit};
 
-const MOST_PANELS: usize = 6;
-const MOST_ROWS: usize = 24;
+const MAX_PANELS: usize = 6;
+const MAX_ROWS: usize = 24;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("Latency");
@@ -112,9 +112,9 @@ fn distributions(view: &View, timed: &Timed) -> Plot {
     let samples = view.run.tables.latency_samples.chunk_by(|a, b| a.setup == b.setup);
     let settings = grouped(samples, |own| (own[0].setup.batch, own[0].setup.threads));
     let is_cut =
-        settings.len() > MOST_PANELS || settings.iter().any(|(_, all)| all.len() > MOST_ROWS);
-    let panels = settings.into_iter().take(MOST_PANELS).map(|(_, setups)| {
-        let ridges = setups.iter().take(MOST_ROWS).map(|own| {
+        settings.len() > MAX_PANELS || settings.iter().any(|(_, all)| all.len() > MAX_ROWS);
+    let panels = settings.into_iter().take(MAX_PANELS).map(|(_, setups)| {
+        let ridges = setups.iter().take(MAX_ROWS).map(|own| {
             let mut samples: Vec<f64> = own.iter().map(|row| row.milliseconds).collect();
             samples.sort_by(f64::total_cmp);
             Ridge { label: timed.label(&own[0].setup), look: timed.look(&own[0].setup), samples }
@@ -135,7 +135,7 @@ fn distributions(view: &View, timed: &Timed) -> Plot {
 fn speedup_plot(timed: &Timed, speedups: &[SpeedupRow]) -> Plot {
     let panels = grouped(speedups, |row| &row.reference).into_iter().map(|(reference, rows)| {
         let settings = grouped(rows, |row| (&row.setup.system, row.setup.batch, row.setup.threads));
-        let rows = settings.into_iter().take(MOST_ROWS).map(|((system, ..), rows)| {
+        let rows = settings.into_iter().take(MAX_ROWS).map(|((system, ..), rows)| {
             let name = if timed.systems.len() > 1 { format!("{system}, ") } else { String::new() };
             Row {
                 label: name + &timed.setting(&rows[0].setup),

@@ -9,8 +9,8 @@ use crate::text::{self, p_value};
 use crate::view::{Condition, Entrant, View, grouped, merit, ranks_scores};
 
 /// With more pairs than five systems make, only those with the best are plotted.
-const MOST_PAIRS: usize = 10;
-const MOST_PANELS: usize = 4;
+const MAX_PAIRS: usize = 10;
+const MAX_PANELS: usize = 4;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("Scores on clean audio");
@@ -23,7 +23,7 @@ pub fn section(view: &View) -> Section {
         }
         section.add(
             Plot::new("ranking", "Ranking on clean audio", caption)
-                .panels(metrics.iter().take(MOST_PANELS).map(|metric| ranking(view, metric))),
+                .panels(metrics.iter().take(MAX_PANELS).map(|metric| ranking(view, metric))),
         );
     }
     let figures = metrics.iter().map(|metric| (metric.title.clone(), Condition::CLEAN, *metric));
@@ -123,11 +123,11 @@ fn differences(view: &View, best: &Entrant, metric: &MetricInfo) -> Plot {
     let mut tests = view.comparisons(&metric.name);
     let rank = |system: &str| view.entrants.iter().position(|entrant| entrant.system == system);
     tests.sort_by_cached_key(|test| (rank(&test.cell.system), rank(&test.other_system)));
-    if tests.len() > MOST_PAIRS {
+    if tests.len() > MAX_PAIRS {
         tests.retain(|test| {
             best.owns(&test.cell) || best.is(&test.other_system, &test.other_backend)
         });
-        tests.truncate(MOST_PAIRS);
+        tests.truncate(MAX_PAIRS);
     }
     let row = |test: &&ComparisonRow| Row {
         label: format!("{} − {}", test.cell.system, test.other_system),

@@ -10,7 +10,7 @@ use crate::view::{Entrant, View, distinct, grouped, merit};
 /// The slice of [`LEAKAGE`] that holds the clips which do not leak.
 const UNLEAKED: &str = "clean";
 /// Of more slices, the plot shows the largest.
-const MOST_SLICES: usize = 12;
+const MAX_SLICES: usize = 12;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::new("Slices");
@@ -29,7 +29,7 @@ pub fn section(view: &View) -> Section {
         };
 
         let panels = metrics.iter().take(2).map(|metric| {
-            let rows = slices.iter().take(MOST_SLICES).map(|(name, rows)| Row {
+            let rows = slices.iter().take(MAX_SLICES).map(|(name, rows)| Row {
                 note: format!("n = {}", text::thousands(rows[0].n)),
                 ..view.marks(label(column, name), |entrant| figure(rows, metric, entrant))
             });
@@ -39,9 +39,9 @@ pub fn section(view: &View) -> Section {
             "On clean audio. Lines are 95% intervals, and n is the number of {}s; a slice of one recording group has no interval.",
             view.unit()
         );
-        if slices.len() > MOST_SLICES {
+        if slices.len() > MAX_SLICES {
             caption += &format!(
-                " These are the largest {MOST_SLICES} of {}.",
+                " These are the largest {MAX_SLICES} of {}.",
                 text::count(slices.len(), "slice")
             );
         }

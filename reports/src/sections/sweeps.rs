@@ -9,9 +9,9 @@ use crate::text::{self, number, score};
 use crate::view::{Condition, Entrant, Sweep, View, merit};
 
 /// Of more sweeps, the findings tell only of the hardest, and the tables are folded away.
-const MOST_TOLD: usize = 3;
+const MAX_TOLD: usize = 3;
 /// Metrics after these have tables and no plot.
-const MOST_PLOTS: usize = 4;
+const MAX_PLOTS: usize = 4;
 
 pub fn section(view: &View) -> Section {
     let only_noise = view.sweeps.iter().all(|sweep| sweep.is_noise);
@@ -26,10 +26,10 @@ pub fn section(view: &View) -> Section {
 
     let mut findings: Vec<_> =
         view.sweeps.iter().filter_map(|sweep| finding(view, sweep, best, metric, &clean)).collect();
-    if findings.len() > MOST_TOLD {
+    if findings.len() > MAX_TOLD {
         findings.sort_by(|a, b| a.0.total_cmp(&b.0));
     }
-    findings.into_iter().take(MOST_TOLD).for_each(|(_, finding)| section.find(finding));
+    findings.into_iter().take(MAX_TOLD).for_each(|(_, finding)| section.find(finding));
 
     let plot = |metric: &MetricInfo| {
         let title = format!(
@@ -43,10 +43,10 @@ pub fn section(view: &View) -> Section {
             .panels(panels(view, &metric.name, &metric.title))
     };
 
-    view.metrics.iter().take(MOST_PLOTS).for_each(|metric| section.add(plot(metric)));
+    view.metrics.iter().take(MAX_PLOTS).for_each(|metric| section.add(plot(metric)));
     section.add(view.shown_note());
     let tables = view.sweeps.iter().map(|sweep| table(view, sweep, metric).headline(true));
-    if view.sweeps.len() > MOST_TOLD {
+    if view.sweeps.len() > MAX_TOLD {
         section
             .add(Block::folded(format!("Tables of {}", text::in_sentence(&metric.title)), tables));
     } else {

@@ -9,7 +9,7 @@ use crate::measured::{amount, phrase};
 use crate::text::{self, percent};
 use crate::view::{View, distinct, grouped};
 
-const MOST_BARS: usize = 24;
+const MAX_BARS: usize = 24;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("Throughput");
@@ -66,7 +66,7 @@ pub fn section(view: &View) -> Section {
 fn breakdown(timed: &Timed, stages: &[StageRow]) -> Plot {
     // The palette's darker colours, on which white figures can be read.
     let look = |stage: usize| Look::new([4, 6, 2, 0, 7][stage % 5], 1);
-    let bars = stages.chunk_by(|a, b| a.setup == b.setup).take(MOST_BARS).map(|own| {
+    let bars = stages.chunk_by(|a, b| a.setup == b.setup).take(MAX_BARS).map(|own| {
         let setup = &own[0].setup;
         let shares = own.iter().enumerate().map(|(stage, row)| (look(stage), row.share));
         (format!("{}, {}", timed.label(setup), timed.setting(setup)), shares.collect())

@@ -4,19 +4,19 @@ use crate::document::{Block, Section};
 use crate::text::count;
 use crate::view::View;
 
-const MOST_WARNINGS: usize = 30;
+const MAX_WARNINGS: usize = 30;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("Warnings");
     let warnings = &view.run.info.warnings;
-    section.add(Block::List(warnings.iter().take(MOST_WARNINGS).cloned().collect()));
+    section.add(Block::List(warnings.iter().take(MAX_WARNINGS).cloned().collect()));
     if !warnings.is_empty() {
         section.caution(format!(
             "The run gave {}, which the report lists.",
             count(warnings.len(), "warning")
         ));
     }
-    if warnings.len() > MOST_WARNINGS {
+    if warnings.len() > MAX_WARNINGS {
         section.add(Block::Note(format!("run.json has all {}.", count(warnings.len(), "warning"))));
     }
     section

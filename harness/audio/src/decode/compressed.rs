@@ -19,8 +19,8 @@ use super::pcm::I32_SCALE;
 use super::source::{CONVERT, Format, Source};
 use super::{Blocks, Header, cut_short, more_follows, ogg};
 
-const MOST_PADDING: u64 = 8192;
-const MOST_LOST_SECONDS: f64 = 60.0;
+const MAX_PADDING: u64 = 8192;
+const MAX_LOST_SECONDS: f64 = 60.0;
 
 pub(super) struct Compressed {
     format: Format,
@@ -95,9 +95,9 @@ impl Compressed {
         }
         self.first_damage.get_or_insert(self.seconds(self.frames_read - decoded as u64));
         self.frames_lost += lost as u64;
-        if self.seconds(self.frames_lost) > MOST_LOST_SECONDS {
+        if self.seconds(self.frames_lost) > MAX_LOST_SECONDS {
             return Err(Error::input(format!(
-                "more than {MOST_LOST_SECONDS} s of the recording are damaged"
+                "more than {MAX_LOST_SECONDS} s of the recording are damaged"
             ))
             .help("copy or download it again, or remove it"));
         }
@@ -184,7 +184,7 @@ impl Blocks for Compressed {
             Some(seconds) => {
                 Some(format!("the recording is damaged at {seconds:.3} s; the rest was read"))
             }
-            None if self.header.frames.is_some() && self.frames_trimmed > MOST_PADDING => {
+            None if self.header.frames.is_some() && self.frames_trimmed > MAX_PADDING => {
                 Some(more_follows(self.seconds(self.frames_read)))
             }
             None => (self.ended_early || stated.is_some()).then(|| {

@@ -29,7 +29,7 @@ pub const VERSION: u32 = 1;
 /// From seismometers to ultrasound. Any other rate is a damaged header.
 const RATES: RangeInclusive<u32> = 50..=2_000_000;
 /// Just over a day at 48 kHz, which takes 16 GiB.
-const MOST_FRAMES: u64 = 1 << 32;
+const MAX_FRAMES: u64 = 1 << 32;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Decoded {
@@ -169,10 +169,10 @@ fn check(header: Header, channel: Option<usize>) -> Result<Header> {
 }
 
 fn check_length(frames: u64) -> Result<()> {
-    if frames <= MOST_FRAMES {
+    if frames <= MAX_FRAMES {
         Ok(())
     } else {
-        Err(too_long(&format!("the limit of {MOST_FRAMES} samples")))
+        Err(too_long(&format!("the limit of {MAX_FRAMES} samples")))
     }
 }
 

@@ -9,7 +9,7 @@ use super::spec::{FeatureSpec, FrameLength, PadMode, Preset, Taper};
 use crate::check::{optional, unused, within};
 use crate::vector::copy_excerpt;
 
-const MOST_FFT: usize = 1 << 16;
+const MAX_FFT: usize = 1 << 16;
 
 /// Lengths are in samples.
 #[derive(Debug)]
@@ -30,7 +30,7 @@ impl Framing {
     pub fn new(spec: &FeatureSpec, rate: u32, window: usize) -> Result<Self> {
         let preset = spec.preset.conventions();
         let (kaldi_length, kaldi_hop) = kaldi_frame(rate);
-        let win_length = optional("win_length", spec.win_length, 2..=MOST_FFT)?;
+        let win_length = optional("win_length", spec.win_length, 2..=MAX_FFT)?;
         let win_length = win_length
             .or(matches!(spec.preset, Preset::Kaldi | Preset::Lpc).then_some(kaldi_length));
         let n_fft = spec.n_fft.unwrap_or(match spec.preset {
@@ -39,7 +39,7 @@ impl Framing {
             Preset::Kaldi => win_length.unwrap_or(kaldi_length).next_power_of_two(),
             Preset::Lpc => win_length.unwrap_or(kaldi_length).max(2),
         });
-        let n_fft = within("n_fft", n_fft, 2..=MOST_FFT)?;
+        let n_fft = within("n_fft", n_fft, 2..=MAX_FFT)?;
         let win_length = win_length.unwrap_or(n_fft);
         if win_length > n_fft {
             let error = Error::input(format!(
@@ -62,7 +62,7 @@ impl Framing {
         }
         let framing = Self {
             n_fft,
-            hop: within("hop", hop, 1..=MOST_FFT)?,
+            hop: within("hop", hop, 1..=MAX_FFT)?,
             span,
             win_length,
             taper: spec.window.unwrap_or(preset.window),
@@ -74,7 +74,7 @@ impl Framing {
                 0.0..=1.0,
             )? as f32,
         };
-        if window < framing.least_len() {
+        if window < framing.min_len() {
             let error = Error::input(format!(
                 "a frame of {span} samples does not fit a window of {window}"
             ));
@@ -86,7 +86,7 @@ impl Framing {
     }
 
     /// The fewest samples that give a frame.
-    pub fn least_len(&self) -> usize {
+    pub fn min_len(&self) -> usize {
         match self.padding {
             None => self.span,
             Some(PadMode::Reflect) => self.span / 2 + 1,
@@ -94,7 +94,7 @@ impl Framing {
         }
     }
 
-    /// The frames in `len` samples, which are [`Framing::least_len`] or more.
+    /// The frames in `len` samples, which are [`Framing::min_len`] or more.
     pub fn frames(&self, len: usize) -> usize {
         1 + (len + 2 * self.margin() - self.span) / self.hop
     }

@@ -3,7 +3,7 @@
 use chorus_core::{Error, Result};
 
 use super::spec::{Axis, FeatureSpec};
-use super::{MOST_VALUES, too_large};
+use super::{MAX_VALUES, too_large};
 use crate::check::within;
 
 /// Sizes are `[rows, frames]`.
@@ -19,10 +19,10 @@ impl Layout {
     pub fn new(spec: &FeatureSpec, source: [usize; 2]) -> Result<Self> {
         let size = spec.resize.unwrap_or(source);
         for side in size {
-            within("resize", side, 1..=MOST_VALUES)?;
+            within("resize", side, 1..=MAX_VALUES)?;
         }
         let channels = within("channels", spec.channels.unwrap_or(1), 1..=64)?;
-        if size[0] * size[1] * channels > MOST_VALUES {
+        if size[0] * size[1] * channels > MAX_VALUES {
             let key = if spec.resize.is_some() { "resize" } else { "channels" };
             return Err(too_large(size[0] * size[1] * channels)
                 .help(format!("lower `{key}`"))

@@ -12,8 +12,8 @@ use crate::check::{unused, within};
 use crate::perturb::band_pass;
 use crate::vector::{LANES, Lanes};
 
-const MOST_ORDER: usize = 256;
-const MOST_POINTS: usize = 4096;
+const MAX_ORDER: usize = 256;
+const MAX_POINTS: usize = 4096;
 
 #[derive(Debug)]
 pub(super) struct LpcSettings {
@@ -135,7 +135,7 @@ impl LpcSettings {
         if values == LpcValues::Coefficients {
             unused("points", &spec.points, "on coefficients")?;
         }
-        let order = within("order", spec.order.unwrap_or(14), 1..=MOST_ORDER)?;
+        let order = within("order", spec.order.unwrap_or(14), 1..=MAX_ORDER)?;
         if order >= framing.span {
             let error = Error::input(format!(
                 "a frame of {} samples is too short for order {order}",
@@ -146,7 +146,7 @@ impl LpcSettings {
         let nyquist = f64::from(rate) / 2.0;
         let high = within("fmax", spec.fmax.unwrap_or(nyquist), 1.0..=nyquist)?;
         let low = within("fmin", spec.fmin.unwrap_or(0.0), 0.0..=high - 1.0)?;
-        let points = within("points", spec.points.unwrap_or(64), 2..=MOST_POINTS)?;
+        let points = within("points", spec.points.unwrap_or(64), 2..=MAX_POINTS)?;
         Ok(Self { band_hz: [low, high], order, values, points })
     }
 }

@@ -8,7 +8,7 @@ use super::stft::Bin;
 use crate::check::{unused, within};
 use crate::vector::{LANES, Lanes};
 
-const MOST_MELS: usize = 4096;
+const MAX_MELS: usize = 4096;
 
 #[derive(Debug)]
 pub(super) struct BankSettings {
@@ -158,7 +158,7 @@ impl BankSettings {
                 None
             }
             scale => Some(Mels {
-                count: within("mels", spec.mels.unwrap_or(128), 1..=MOST_MELS)?,
+                count: within("mels", spec.mels.unwrap_or(128), 1..=MAX_MELS)?,
                 scale,
                 norm: spec.mel_norm.unwrap_or(preset.mel_norm),
                 triangles: spec.triangles.unwrap_or(preset.triangles),

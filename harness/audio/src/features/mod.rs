@@ -26,9 +26,9 @@ use crate::check::within;
 use crate::vector::{LANES, Lanes, add_scaled};
 
 /// The most values in one window's features.
-const MOST_VALUES: usize = 1 << 24;
+const MAX_VALUES: usize = 1 << 24;
 /// The most samples that one window's frames may add up to.
-const MOST_TRANSFORMED: usize = 1 << 29;
+const MAX_TRANSFORMED: usize = 1 << 29;
 
 pub(crate) struct Features {
     preset: Preset,
@@ -63,7 +63,7 @@ impl Features {
         let framing = Framing::new(spec, rate, window)?;
         let rows = Rows::new(spec, rate, &framing)?;
         let (frames, key, help) =
-            match within("frames", spec.frames.unwrap_or(preset.frames), 0..=MOST_VALUES)? {
+            match within("frames", spec.frames.unwrap_or(preset.frames), 0..=MAX_VALUES)? {
                 0 => (
                     framing.frames(window),
                     "hop",
@@ -71,12 +71,12 @@ impl Features {
                 ),
                 frames => (frames, "frames", "lower `frames`"),
             };
-        if frames * rows.count() > MOST_VALUES {
+        if frames * rows.count() > MAX_VALUES {
             return Err(too_large(frames * rows.count()).help(help).at(key));
         }
-        if frames * framing.n_fft > MOST_TRANSFORMED {
+        if frames * framing.n_fft > MAX_TRANSFORMED {
             let error = Error::input(format!(
-                "{frames} FFTs of {} samples for each window pass the limit of {MOST_TRANSFORMED} samples in all",
+                "{frames} FFTs of {} samples for each window pass the limit of {MAX_TRANSFORMED} samples in all",
                 framing.n_fft
             ));
             return Err(error.help(help).at(key));
@@ -126,9 +126,9 @@ impl Features {
     }
 
     /// How many sums one [`Features::analyse`] should be given at most, to bound its memory.
-    pub fn most_sums(&self) -> usize {
-        const MOST_BYTES: usize = 16 << 20;
-        (MOST_BYTES / (self.sum_len() * size_of::<Lanes>())).max(1)
+    pub fn max_sums(&self) -> usize {
+        const MAX_BYTES: usize = 16 << 20;
+        (MAX_BYTES / (self.sum_len() * size_of::<Lanes>())).max(1)
     }
 
     fn sum_len(&self) -> usize {
@@ -154,7 +154,7 @@ impl Features {
         let framing = &self.stft.framing;
         let extent = match self.pad {
             Pad::Audio => self.window,
-            Pad::Frames => signals[0].as_ref().len().max(framing.least_len()),
+            Pad::Frames => signals[0].as_ref().len().max(framing.min_len()),
         };
         *filled = framing.frames(extent).min(self.frames);
         let count: usize = sums.iter().map(|(_, gains)| gains.len()).sum();
@@ -234,6 +234,6 @@ fn join_blocks(blocks: &[Lanes], filled: usize, frames: usize, rows: &mut [f32])
 
 fn too_large(values: usize) -> Error {
     Error::input(format!(
-        "one window's features would be {values} values, and the limit is {MOST_VALUES}"
+        "one window's features would be {values} values, and the limit is {MAX_VALUES}"
     ))
 }

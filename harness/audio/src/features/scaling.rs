@@ -10,7 +10,7 @@ use crate::check::{optional, unused, within};
 use crate::vector::{extremes, ln, moments, shift_and_scale};
 
 /// The least spread that a window is divided by, so that a constant one becomes zeros.
-const LEAST_SPREAD: f32 = 1e-6;
+const MIN_SPREAD: f32 = 1e-6;
 
 #[derive(Debug)]
 pub(super) struct Scaling {
@@ -101,12 +101,12 @@ impl Scaling {
                 shift_and_scale(
                     values,
                     moments.mean as f32,
-                    (moments.variance.sqrt() as f32).max(LEAST_SPREAD).recip(),
+                    (moments.variance.sqrt() as f32).max(MIN_SPREAD).recip(),
                 );
             }
             PerWindow::MinMax => {
                 let (least, largest) = extremes(values);
-                shift_and_scale(values, least, (largest - least).max(LEAST_SPREAD).recip());
+                shift_and_scale(values, least, (largest - least).max(MIN_SPREAD).recip());
             }
         }
         if (self.mean, self.factor) != (0.0, 1.0) {

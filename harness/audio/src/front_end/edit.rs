@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use chorus_core::Result;
 
-use super::{AudioSpec, MOST_WINDOW_SAMPLES, samples_in};
+use super::{AudioSpec, MAX_WINDOW_SAMPLES, samples_in};
 use crate::check::{optional, unused};
 use crate::vector::moments;
 
@@ -12,7 +12,7 @@ use crate::vector::moments;
 #[derive(Debug)]
 pub(super) struct Edit {
     trim: Option<Trim>,
-    least_len: usize,
+    min_len: usize,
 }
 
 #[derive(Debug)]
@@ -44,14 +44,14 @@ impl Edit {
         let least = optional(
             "repeat_to_seconds",
             spec.repeat_to_seconds,
-            0.0..=MOST_WINDOW_SAMPLES as f64 / f64::from(rate),
+            0.0..=MAX_WINDOW_SAMPLES as f64 / f64::from(rate),
         )?;
-        Ok(Self { trim, least_len: least.map_or(0, |least| samples_in(least, rate)) })
+        Ok(Self { trim, min_len: least.map_or(0, |least| samples_in(least, rate)) })
     }
 
     /// Whether a recording of this length may be changed.
     pub fn touches(&self, len: usize) -> bool {
-        len > 0 && (self.trim.is_some() || len < self.least_len)
+        len > 0 && (self.trim.is_some() || len < self.min_len)
     }
 
     /// Edits a recording that is not empty. The loudest block always stays.
@@ -69,7 +69,7 @@ impl Edit {
             }
         }
         let period = kept.len();
-        while kept.len() < self.least_len {
+        while kept.len() < self.min_len {
             kept.extend_from_within(..period);
         }
         Edited { samples: kept, block, origins, period }

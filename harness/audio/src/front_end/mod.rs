@@ -26,7 +26,7 @@ use crate::{FeatureSpec, Resampler, Signal};
 /// Raise this with any change that moves a feature, so that cached logits are dropped.
 const VERSION: u32 = 2;
 
-const MOST_WINDOW_SAMPLES: usize = 1 << 25;
+const MAX_WINDOW_SAMPLES: usize = 1 << 25;
 
 /// A model card's `[audio]`, `[windows]` and `[features]` tables, checked and ready to run.
 pub struct FrontEnd {

@@ -2,12 +2,12 @@
 
 use chorus_core::{Error, Result};
 
-use super::{MOST_WINDOW_SAMPLES, Tail, WindowSpec, samples_in};
+use super::{MAX_WINDOW_SAMPLES, Tail, WindowSpec, samples_in};
 use crate::check::{optional, unused, within};
 
-const MOST_COUNT: usize = 10_000;
+const MAX_COUNT: usize = 10_000;
 /// A smaller hop would multiply the work without telling more.
-const MOST_HOPS_PER_WINDOW: usize = 1_000;
+const MAX_HOPS_PER_WINDOW: usize = 1_000;
 
 /// Lengths are in samples.
 #[derive(Debug)]
@@ -20,14 +20,14 @@ pub(super) struct Placement {
 #[derive(Debug)]
 enum Spacing {
     Count(usize),
-    Hop { hop: usize, tail: Tail, least_tail: usize },
+    Hop { hop: usize, tail: Tail, min_tail: usize },
 }
 
 impl Placement {
     pub fn new(spec: &WindowSpec, rate: u32) -> Result<Self> {
         let seconds = |samples: usize| samples as f64 / f64::from(rate);
         let size = samples_in(
-            within("seconds", spec.seconds, seconds(1)..=seconds(MOST_WINDOW_SAMPLES))?,
+            within("seconds", spec.seconds, seconds(1)..=seconds(MAX_WINDOW_SAMPLES))?,
             rate,
         );
         if spec.tail != Some(Tail::Pad) {
@@ -40,20 +40,20 @@ impl Placement {
             }
             (Some(count), None) => {
                 unused("tail", &spec.tail, "with `count`")?;
-                Spacing::Count(within("count", count, 1..=MOST_COUNT)?)
+                Spacing::Count(within("count", count, 1..=MAX_COUNT)?)
             }
             (None, hop) => {
                 let hop = optional(
                     "hop_seconds",
                     hop,
-                    seconds(size.div_ceil(MOST_HOPS_PER_WINDOW))..=86_400.0,
+                    seconds(size.div_ceil(MAX_HOPS_PER_WINDOW))..=86_400.0,
                 )?;
-                let least_tail =
+                let min_tail =
                     optional("min_tail_seconds", spec.min_tail_seconds, 0.0..=spec.seconds)?;
                 Spacing::Hop {
                     hop: hop.map_or(size, |hop| samples_in(hop, rate)),
                     tail: spec.tail.unwrap_or_default(),
-                    least_tail: least_tail.map_or(0, |least| samples_in(least, rate)),
+                    min_tail: min_tail.map_or(0, |least| samples_in(least, rate)),
                 }
             }
         };
@@ -82,11 +82,11 @@ impl Placement {
 
     fn unshifted_starts(&self, len: usize) -> Vec<usize> {
         let spare = len.saturating_sub(self.size);
-        let (hop, tail, least_tail) = match self.spacing {
+        let (hop, tail, min_tail) = match self.spacing {
             Spacing::Count(count) => {
                 return (0..count).map(|index| index * spare / (count - 1).max(1)).collect();
             }
-            Spacing::Hop { hop, tail, least_tail } => (hop, tail, least_tail),
+            Spacing::Hop { hop, tail, min_tail } => (hop, tail, min_tail),
         };
         let mut starts: Vec<usize> = (0..=spare).step_by(hop).collect();
         let next = starts.len() * hop;
@@ -96,7 +96,7 @@ impl Placement {
         match tail {
             _ if !counts(spare % hop) => {}
             Tail::Align => starts.push(spare),
-            Tail::Pad if counts(padded_tail) && padded_tail >= least_tail => starts.push(next),
+            Tail::Pad if counts(padded_tail) && padded_tail >= min_tail => starts.push(next),
             Tail::Pad | Tail::Drop => {}
         }
         starts
@@ -118,7 +118,7 @@ impl Placement {
 /// # Panics
 /// If `hop` is zero.
 pub fn window_starts(len: usize, size: usize, hop: usize) -> Vec<usize> {
-    Placement { size, spacing: Spacing::Hop { hop, tail: Tail::Align, least_tail: 0 }, shift: 0 }
+    Placement { size, spacing: Spacing::Hop { hop, tail: Tail::Align, min_tail: 0 }, shift: 0 }
         .starts(len)
 }
 

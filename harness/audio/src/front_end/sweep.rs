@@ -73,7 +73,7 @@ impl FrontEnd {
             self.features.as_ref().filter(|_| !edits && self.normalize != Normalize::Standardize)
         {
             let windows = self.windows(clean);
-            let mut passes = sums.chunks(features.most_sums());
+            let mut passes = sums.chunks(features.max_sums());
             return passes.try_for_each(|sums| {
                 self.mix_spectra(features, &windows, &signals, sums, &mut sink)
             });

@@ -17,7 +17,7 @@ use crate::vector::add_scaled;
 /// would be rumble that no model hears.
 pub(super) const START: f64 = 1.0 / 2000.0;
 /// The shortest transform that resolves [`START`].
-const LEAST_TILE: usize = 4096;
+const MIN_TILE: usize = 4096;
 
 /// Gaussian noise whose power falls by 0, 3 or 6 dB an octave.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -55,7 +55,7 @@ impl Colour {
     /// The same bits as `samples(len, seed)[range]`, without making the rest.
     pub(super) fn part(self, len: usize, seed: Seed, range: Range<usize>) -> Vec<f32> {
         if self != Self::White {
-            let tile = (2 * len).next_power_of_two().clamp(LEAST_TILE, TILE);
+            let tile = (2 * len).next_power_of_two().clamp(MIN_TILE, TILE);
             return shaped(self.amplitudes(tile), range, seed);
         }
         let mut pairs = vec![[0.0; 2]; range.end.div_ceil(2) - range.start / 2];

@@ -11,7 +11,7 @@ use chorus_core::{Error, Result, Seed};
 
 use self::background::Stretch;
 pub use self::colour::Colour;
-use crate::band::MOST_UNTILED;
+use crate::band::MAX_UNTILED;
 use crate::folder::SoundFolder;
 use crate::vector::add_scaled;
 use crate::{Audio, Signal};
@@ -20,10 +20,10 @@ use crate::{Audio, Signal};
 pub(crate) const VERSION: u32 = 2;
 
 /// A band with a smaller share of a recording's variance holds only rounding errors.
-const LEAST_SHARE: f64 = 1e-10;
+const MIN_SHARE: f64 = 1e-10;
 /// A recording with less variance, 300 dB below full scale, is silent.
-const LEAST_VARIANCE: f64 = 1e-30;
-const MOST_DRAWS: usize = 100;
+const MIN_VARIANCE: f64 = 1e-30;
+const MAX_DRAWS: usize = 100;
 
 /// A source of noise.
 pub struct Noise(Source);
@@ -96,7 +96,7 @@ impl Noise {
             ));
             return Err(error.help("widen `band_hz`, or use white noise"));
         }
-        for attempt in 0..MOST_DRAWS {
+        for attempt in 0..MAX_DRAWS {
             let seed = seed.nth(attempt);
             let (recipe, colour) = match &self.0 {
                 &Source::Coloured(colour) => (Recipe::Coloured { colour, len, seed }, Some(colour)),
@@ -107,14 +107,14 @@ impl Noise {
             let signal = clean.matching_noise(recipe);
             if let Some(variance) = audible_variance(&signal, band_hz) {
                 // A long draw has its colour's spectrum closely enough, and measuring is dear.
-                let nominal = colour.filter(|_| band_hz.is_none() && len > MOST_UNTILED);
+                let nominal = colour.filter(|_| band_hz.is_none() && len > MAX_UNTILED);
                 return Ok(Some(Draw { signal, ratio: wanted / variance, nominal }));
             }
         }
         let band =
             band_hz.map(|[low, high]| format!(" from {low} to {high} Hz")).unwrap_or_default();
         let error =
-            Error::input(format!("{MOST_DRAWS} stretches of the noise in a row were silent{band}"));
+            Error::input(format!("{MAX_DRAWS} stretches of the noise in a row were silent{band}"));
         Err(match &self.0 {
             Source::Coloured(_) => error.help("widen `band_hz`"),
             Source::Recorded(folder) => error
@@ -159,10 +159,10 @@ impl Draw {
 
 /// Whether a recording never changes, as in digital silence with or without an offset.
 pub(crate) fn is_silent(variance: f64) -> bool {
-    variance < LEAST_VARIANCE
+    variance < MIN_VARIANCE
 }
 
 fn audible_variance(signal: &Signal, band_hz: Option<[f64; 2]>) -> Option<f64> {
     let whole = Some(signal.variance(None)).filter(|whole| !is_silent(*whole))?;
-    Some(signal.variance(band_hz)).filter(|part| *part > LEAST_SHARE * whole)
+    Some(signal.variance(band_hz)).filter(|part| *part > MIN_SHARE * whole)
 }

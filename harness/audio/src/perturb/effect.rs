@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::filter::{high_pass, low_pass};
-use super::reverb::{MOST_RESPONSE_SECONDS, reverberate};
+use super::reverb::{MAX_RESPONSE_SECONDS, reverberate};
 use super::stretch::{change_speed, shift_pitch, stretch_time};
 use crate::check::{unused, within};
 use crate::folder::SoundFolder;
@@ -113,7 +113,7 @@ impl Effect {
             let folder = folder
                 .ok_or_else(|| missing("folder", "which holds the responses as audio files"))?;
             let responses =
-                SoundFolder::open(&base.join(folder.replace('\\', "/")), MOST_RESPONSE_SECONDS);
+                SoundFolder::open(&base.join(folder.replace('\\', "/")), MAX_RESPONSE_SECONDS);
             effect.responses = Some(responses.map_err(|error| error.at("folder"))?);
         } else {
             unused("folder", &folder, &when)?;

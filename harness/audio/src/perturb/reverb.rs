@@ -6,7 +6,7 @@ use crate::fft::RealFft;
 use crate::vector::{add_scaled, moments, peak, shift_and_scale};
 use crate::{Audio, resample};
 
-pub(super) const MOST_RESPONSE_SECONDS: f64 = 60.0;
+pub(super) const MAX_RESPONSE_SECONDS: f64 = 60.0;
 
 /// Replaces the share `wet` of the sound with its convolution, at the same RMS level.
 ///

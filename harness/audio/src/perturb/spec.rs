@@ -11,10 +11,10 @@ use super::effect::{Effect, PerturbKind};
 use super::{Perturbation, Step};
 use crate::check::{optional, unused};
 
-const MOST_LEVELS: usize = 1_000;
-const MOST_STEPS: usize = 32;
+const MAX_LEVELS: usize = 1_000;
+const MAX_STEPS: usize = 32;
 /// The most that the steps of a chain together may lengthen a recording.
-const MOST_LENGTHENING: f64 = 16.0;
+const MAX_LENGTHENING: f64 = 16.0;
 
 /// One kind of perturbation at a list of levels: the axis of a sweep.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -62,9 +62,9 @@ pub struct StepSpec {
 impl PerturbSpec {
     /// One perturbation for each level. `folder` is relative to `base`.
     pub fn resolve(&self, base: &Path) -> Result<Vec<Perturbation>> {
-        if !(1..=MOST_LEVELS).contains(&self.levels.len()) {
+        if !(1..=MAX_LEVELS).contains(&self.levels.len()) {
             let error = Error::input(format!("`levels` has {} values", self.levels.len()));
-            return Err(error.help(format!("list from 1 to {MOST_LEVELS} levels")).at("levels"));
+            return Err(error.help(format!("list from 1 to {MAX_LEVELS} levels")).at("levels"));
         }
         let family = checked_name(self.name.as_deref().unwrap_or(self.kind.name()))?;
         let effect =
@@ -108,9 +108,9 @@ impl ChainSpec {
                     .at("steps"));
             }
         };
-        if !(1..=MOST_STEPS).contains(&steps.len()) {
+        if !(1..=MAX_STEPS).contains(&steps.len()) {
             let error = Error::input(format!("the chain has {} steps", steps.len()));
-            return Err(error.help(format!("list from 1 to {MOST_STEPS} steps")).at("steps"));
+            return Err(error.help(format!("list from 1 to {MAX_STEPS} steps")).at("steps"));
         }
         let resolved = steps
             .iter()
@@ -120,9 +120,9 @@ impl ChainSpec {
         let longest = |step: &StepSpec| {
             step.range.into_iter().map(|level| step.kind.time_scale(level)).fold(1.0, f64::max)
         };
-        if steps.iter().map(longest).product::<f64>() > MOST_LENGTHENING {
+        if steps.iter().map(longest).product::<f64>() > MAX_LENGTHENING {
             let error = Error::input(format!(
-                "the steps can make a recording over {MOST_LENGTHENING} times as long"
+                "the steps can make a recording over {MAX_LENGTHENING} times as long"
             ));
             return Err(error.help("narrow the ranges of `speed` and `time_stretch`").at("steps"));
         }

@@ -79,10 +79,10 @@ impl Plan {
     /// Like [`Plan::new`], but kept for the next recording.
     pub fn between(resampler: Resampler, from: u32, to: u32) -> Arc<Self> {
         type Plans = HashMap<(Resampler, u32, u32), Arc<Plan>>;
-        const MOST_KEPT: usize = 64;
+        const MAX_KEPT: usize = 64;
         static PLANS: LazyLock<Mutex<Plans>> = LazyLock::new(Mutex::default);
         let mut plans = PLANS.lock().expect("planning does not panic");
-        if plans.len() > MOST_KEPT {
+        if plans.len() > MAX_KEPT {
             plans.clear();
         }
         plans

@@ -9,7 +9,7 @@ use crate::vector::{LANES, Lanes};
 pub(super) const CHUNK_LEN: usize = 4096;
 
 /// A table with a row for every phase that occurs may have this many taps.
-const MOST_EXACT_TAPS: usize = 1 << 17;
+const MAX_EXACT_TAPS: usize = 1 << 17;
 /// Otherwise rows are interpolated. With this many to a lobe of the sinc, the error is -105 dB.
 const ROWS_PER_LOBE: usize = 512;
 
@@ -28,7 +28,7 @@ impl Polyphase {
         let reach = kernel.half_width.ceil() as usize;
         let (lead, row_len) = (reach - 1, (2 * reach).div_ceil(LANES));
         let interpolated = (ROWS_PER_LOBE * ratio.up).div_ceil(ratio.down).min(ROWS_PER_LOBE);
-        let phases = if ratio.up * 2 * reach <= MOST_EXACT_TAPS {
+        let phases = if ratio.up * 2 * reach <= MAX_EXACT_TAPS {
             ratio.up
         } else {
             interpolated.min(ratio.up)

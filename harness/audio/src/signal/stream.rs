@@ -20,11 +20,11 @@ use crate::vector::moments;
 use crate::{Audio, FrontEnd};
 
 /// A file with more samples is streamed. This is 175 s at 48 kHz, and 32 MiB.
-const MOST_UNSTREAMED: usize = 1 << 23;
+const MAX_UNSTREAMED: usize = 1 << 23;
 /// The samples that a section answers for, unless its margins would then outweigh them.
 const SECTION: usize = 1 << 21;
 /// The most that [`Signal::held`] takes: a little over three hours at 48 kHz, and 2 GiB.
-const MOST_HELD: usize = 1 << 29;
+const MAX_HELD: usize = 1 << 29;
 
 pub(super) enum Origin {
     File { path: PathBuf, channel: Option<usize> },
@@ -41,7 +41,7 @@ pub struct Opened {
 impl Signal {
     /// Like [`decode::read`](crate::decode::read), but a long recording is measured and let go.
     pub fn open(path: &Path, channel: Option<usize>) -> Result<Opened> {
-        Self::open_holding(path, channel, MOST_UNSTREAMED, true, |_| ())
+        Self::open_holding(path, channel, MAX_UNSTREAMED, true, |_| ())
     }
 
     /// Quicker than [`Signal::open`], for a recording that will get no noise. `show` sees all its
@@ -51,14 +51,14 @@ impl Signal {
         channel: Option<usize>,
         show: impl FnMut(&[f32]),
     ) -> Result<Opened> {
-        Self::open_holding(path, channel, MOST_UNSTREAMED, false, show)
+        Self::open_holding(path, channel, MAX_UNSTREAMED, false, show)
     }
 
     /// A long recording whose length is taken on trust, so that nothing is decoded yet. It can
     /// only be read, which fails if the length proves wrong. `None` for a short recording.
     pub fn unmeasured(path: &Path, channel: Option<usize>, rate: u32, len: usize) -> Option<Self> {
         let origin = || Origin::File { path: path.to_owned(), channel };
-        (len > MOST_UNSTREAMED).then(|| Self::streamed(origin(), len, rate))
+        (len > MAX_UNSTREAMED).then(|| Self::streamed(origin(), len, rate))
     }
 
     pub(super) fn open_holding(
@@ -118,10 +118,10 @@ impl Signal {
         if !self.is_streamed() {
             return Ok(self);
         }
-        if self.len > MOST_HELD {
-            let most_hours = MOST_HELD as f64 / f64::from(self.rate()) / 3600.0;
+        if self.len > MAX_HELD {
+            let max_hours = MAX_HELD as f64 / f64::from(self.rate()) / 3600.0;
             let error = Error::input(format!(
-                "perturbations and silence trimming hold a recording in memory, which allows {most_hours:.2} hours at this rate"
+                "perturbations and silence trimming hold a recording in memory, which allows {max_hours:.2} hours at this rate"
             ));
             return Err(
                 error.help("cut the recording into shorter files, or score it without them")
@@ -143,7 +143,7 @@ impl Signal {
 
     /// Whether these front ends must take it in sections, as it is or once they have resampled it.
     pub fn is_too_long_for(&self, front_ends: &[&FrontEnd]) -> bool {
-        self.is_streamed() || self.len * self.growth(front_ends) > MOST_UNSTREAMED
+        self.is_streamed() || self.len * self.growth(front_ends) > MAX_UNSTREAMED
     }
 
     /// The most samples that resampling makes of one, rounded down, and at least one.

@@ -5,7 +5,7 @@ use std::path::Path;
 use chorus_core::Seed;
 
 use super::{PIECE, Signal};
-use crate::band::MOST_UNTILED;
+use crate::band::MAX_UNTILED;
 use crate::{Audio, Colour, FrontEnd, Level, Mix, Noise, Window, decode};
 
 /// Hiss that swells into clipping and drifts, with a stretch of silence.
@@ -25,7 +25,7 @@ fn fixture(folder: &Path, len: usize) -> ([Signal; 2], [Noise; 3]) {
     write(&clip, len, 12_000);
     std::fs::create_dir(&backgrounds).unwrap();
     write(&backgrounds.join("wind.wav"), 30_000, 8_000);
-    let signals = [len, MOST_UNTILED]
+    let signals = [len, MAX_UNTILED]
         .map(|most| Signal::open_holding(&clip, None, most, true, |_| ()).unwrap().signal);
     assert!(!signals[0].is_streamed() && signals[1].is_streamed());
     (

@@ -10,7 +10,7 @@ use ureq::http::{Response, StatusCode, header};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
-const MOST_BYTES: u64 = 256 << 30;
+const MAX_BYTES: u64 = 256 << 30;
 /// A transfer that breaks off is taken up again at once, this many times in all.
 const ATTEMPTS: usize = 5;
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(60));
@@ -81,11 +81,11 @@ impl Transfer<'_> {
         }
         let (mut body, mut block) = (response.into_body().into_reader(), vec![0; 1 << 16]);
         loop {
-            if total.unwrap_or(bytes) > MOST_BYTES {
+            if total.unwrap_or(bytes) > MAX_BYTES {
                 return Err(Error::input(format!(
                     "{} is larger than the limit of {} GiB",
                     self.url,
-                    MOST_BYTES >> 30
+                    MAX_BYTES >> 30
                 ))
                 .help("download and unpack it yourself"));
             }

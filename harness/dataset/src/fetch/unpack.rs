@@ -13,9 +13,9 @@ use super::stays_inside;
 
 /// Audio shrinks by half or so. An archive may unpack to this many times its size, or to
 /// `ALWAYS_ALLOWED`, which leaves room for small sets of mostly silent files.
-const MOST_GROWTH: u64 = 50;
+const MAX_GROWTH: u64 = 50;
 const ALWAYS_ALLOWED: u64 = 256 << 20;
-const MOST_ENTRIES: usize = 5_000_000;
+const MAX_ENTRIES: usize = 5_000_000;
 const BY_HAND: &str = "if you trust the archive, download and unpack it yourself";
 
 pub(super) enum Fault {
@@ -41,7 +41,7 @@ fn refuse(cause: String) -> Fault {
 /// no permissions are taken over.
 pub(super) fn zip(path: &Path, folder: &Path, strip_folder: bool) -> Result<(), Fault> {
     let file = File::open(path).map_err(ZipError::Io)?;
-    let allowed = (file.metadata().map_err(ZipError::Io)?.len() * MOST_GROWTH).max(ALWAYS_ALLOWED);
+    let allowed = (file.metadata().map_err(ZipError::Io)?.len() * MAX_GROWTH).max(ALWAYS_ALLOWED);
     let mut archive = ZipArchive::new(BufReader::new(file))?;
     for (index, target) in plan(&mut archive, allowed, strip_folder)? {
         let (target, mut entry) = (folder.join(target), archive.by_index(index)?);
@@ -66,8 +66,8 @@ fn plan(
     allowed: u64,
     strip_folder: bool,
 ) -> Result<Vec<(usize, PathBuf)>, Fault> {
-    if archive.len() > MOST_ENTRIES {
-        return Err(refuse(format!("the archive has more than {MOST_ENTRIES} entries")));
+    if archive.len() > MAX_ENTRIES {
+        return Err(refuse(format!("the archive has more than {MAX_ENTRIES} entries")));
     }
     let (mut files, mut bytes) = (Vec::new(), 0u64);
     for index in 0..archive.len() {

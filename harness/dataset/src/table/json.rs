@@ -8,7 +8,7 @@ use serde_json::{Deserializer, Value};
 use super::{Row, tidy};
 
 /// Rows are filled out to one cell per key, so unbounded keys would take quadratic memory.
-const MOST_KEYS: usize = 1000;
+const MAX_KEYS: usize = 1000;
 
 pub(super) fn parse(text: &str) -> Result<(Vec<String>, Vec<Row>)> {
     let mut columns = HashMap::<String, usize>::new();
@@ -41,9 +41,9 @@ pub(super) fn parse(text: &str) -> Result<(Vec<String>, Vec<Row>)> {
                     other => other.to_string(),
                 };
             }
-            if headings.len() > MOST_KEYS {
+            if headings.len() > MAX_KEYS {
                 return Err(Error::input(format!(
-                    "the objects have more than {MOST_KEYS} different keys"
+                    "the objects have more than {MAX_KEYS} different keys"
                 ))
                 .help("write one object for each row, all with the same keys"));
             }

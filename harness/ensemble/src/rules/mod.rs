@@ -15,7 +15,7 @@ use crate::Track;
 use crate::checks::{FACTORS, at_least_one, columns_of, within};
 use crate::rows::normalise_rows;
 
-const MOST_SECONDS: f64 = 3600.0;
+const MAX_SECONDS: f64 = 3600.0;
 const LONGEST_KERNEL: usize = 1001;
 
 /// Rules, checked against a system's classes.
@@ -93,7 +93,7 @@ fn resolve(rule: &Rule, classes: &[String]) -> Result<Vec<f32>> {
         Rule::Pull(Pull { strength }) => key("strength", *strength, 0.0..=1.0)?,
         Rule::Smooth(kernel) => check_kernel(kernel)?,
         Rule::MinEvent(Length { seconds }) | Rule::MergeGaps(Length { seconds }) => {
-            key("seconds", *seconds, 0.0..=MOST_SECONDS)?
+            key("seconds", *seconds, 0.0..=MAX_SECONDS)?
         }
         Rule::TopK(count) => at_least_one(*count)?,
         Rule::Prior(factors) => {

@@ -46,20 +46,20 @@ pub enum Pool {
 }
 
 /// Far above any real network's counts and widths.
-const MOST_LAYERS: usize = 256;
-const MOST_WIDTH: usize = 65_536;
+const MAX_LAYERS: usize = 256;
+const MAX_WIDTH: usize = 65_536;
 
 impl NetworkOptions {
     pub(super) fn check(&self, architecture: Architecture) -> Result<()> {
         let one = |value: Option<usize>| value.map(|value| vec![value]);
         let sizes: [(_, _, _, &[Architecture]); _] = [
-            ("channels", self.channels.clone(), MOST_WIDTH, &[BlockCnn]),
-            ("convolutions", one(self.convolutions), MOST_LAYERS, &[BlockCnn]),
-            ("kernel", one(self.kernel), MOST_LAYERS, &[BlockCnn]),
-            ("grid", self.grid.map(Vec::from), MOST_WIDTH, &[BlockCnn]),
-            ("dense", self.dense.clone(), MOST_WIDTH, &[BlockCnn]),
-            ("hidden", one(self.hidden), MOST_WIDTH, &[Bilstm, Ast]),
-            ("layers", one(self.layers), MOST_LAYERS, &[Bilstm, Ast]),
+            ("channels", self.channels.clone(), MAX_WIDTH, &[BlockCnn]),
+            ("convolutions", one(self.convolutions), MAX_LAYERS, &[BlockCnn]),
+            ("kernel", one(self.kernel), MAX_LAYERS, &[BlockCnn]),
+            ("grid", self.grid.map(Vec::from), MAX_WIDTH, &[BlockCnn]),
+            ("dense", self.dense.clone(), MAX_WIDTH, &[BlockCnn]),
+            ("hidden", one(self.hidden), MAX_WIDTH, &[Bilstm, Ast]),
+            ("layers", one(self.layers), MAX_LAYERS, &[Bilstm, Ast]),
         ];
         let refuse = |key, message: String, help| Err(Error::input(message).help(help).at(key));
         for (key, values, most, users) in sizes {
@@ -67,7 +67,7 @@ impl NetworkOptions {
             if !users.contains(&architecture) {
                 return refuse(key, format!("{architecture} has no `{key}` setting"), "remove it");
             }
-            if values.len() > MOST_LAYERS || values.iter().any(|size| !(1..=most).contains(size)) {
+            if values.len() > MAX_LAYERS || values.iter().any(|size| !(1..=most).contains(size)) {
                 return refuse(
                     key,
                     format!("`{key}` takes sizes from 1 to {most}"),

@@ -9,7 +9,7 @@ use crate::tensor::{count, is_real};
 use crate::{Data, Tensor};
 
 /// An ONNX file holds at most 2 GiB.
-const MOST_PARAMETERS: usize = 500_000_000;
+const MAX_PARAMETERS: usize = 500_000_000;
 
 const CHECK_ARCHITECTURE: &str =
     "check the card's `architecture` and [network] against the network that was trained";
@@ -101,9 +101,9 @@ impl Parameters {
 
     pub fn take(&mut self, name: &str, shape: &[usize], init: Init) -> Result<Tensor> {
         self.taken = self.taken.saturating_add(count(shape));
-        if self.taken > MOST_PARAMETERS {
+        if self.taken > MAX_PARAMETERS {
             return Err(Error::input(format!(
-                "at `{name}` the network passes {MOST_PARAMETERS} parameters"
+                "at `{name}` the network passes {MAX_PARAMETERS} parameters"
             ))
             .help("make the sizes under [network] smaller"));
         }

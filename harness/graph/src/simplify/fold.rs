@@ -5,7 +5,7 @@ use crate::tensor::{count, positions, strides, width};
 use crate::{Attribute, Fact, Graph, Node, Tensor, resolve_index};
 
 /// A larger result is left to the engine, so that a small file cannot ask for gigabytes here.
-const MOST_ELEMENTS: usize = 1 << 26;
+const MAX_ELEMENTS: usize = 1 << 26;
 
 /// A node's first output, where it can be known without running the network.
 pub(super) fn value(graph: &Graph, node: &Node, fact: &Fact) -> Option<Tensor> {
@@ -32,7 +32,7 @@ pub(super) fn value(graph: &Graph, node: &Node, fact: &Fact) -> Option<Tensor> {
     let axis = || resolve_index(node.int("axis").unwrap_or(0), input_shape.len());
     match op {
         _ if op == "Identity" || RESHAPES.contains(&op) => Some(input.reshaped(shape)),
-        _ if count(shape) > MOST_ELEMENTS => None,
+        _ if count(shape) > MAX_ELEMENTS => None,
         "ConstantOfShape" => match node.attributes.get("value") {
             Some(Attribute::Tensor(value)) => {
                 value.pick(shape, std::iter::repeat_n(0, count(shape)))

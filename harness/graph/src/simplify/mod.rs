@@ -219,14 +219,14 @@ const RESHAPES: [&str; 4] = ["Reshape", "Flatten", "Squeeze", "Unsqueeze"];
 const MATCH_INPUT: &str = "make the card's windows and features, and the batch size, match what the network was exported for";
 
 /// Far above any audio network's largest value, and past what an engine could hold.
-const MOST_VALUE_ELEMENTS: usize = u32::MAX as usize;
+const MAX_VALUE_ELEMENTS: usize = u32::MAX as usize;
 
 fn check_size(node: &Node, Fact { shape, .. }: &Fact) -> Result<()> {
-    if crate::tensor::count(shape) <= MOST_VALUE_ELEMENTS {
+    if crate::tensor::count(shape) <= MAX_VALUE_ELEMENTS {
         return Ok(());
     }
     Err(Error::input(format!(
-        "{node} gives {shape:?}, which is over {MOST_VALUE_ELEMENTS} elements"
+        "{node} gives {shape:?}, which is over {MAX_VALUE_ELEMENTS} elements"
     ))
     .help("use a smaller batch or window; if they are small, the file is damaged"))
 }

@@ -14,10 +14,10 @@ use crate::systems::{Kind, Part, System};
 use crate::timing::Pipeline;
 use crate::{Context, Plan};
 
-const LEAST_AUDIO_SECONDS: f64 = 120.0;
+const MIN_AUDIO_SECONDS: f64 = 120.0;
 const RECORDINGS_PER_THREAD: usize = 4;
 /// The fastest pass counts, since the first warms up and a busy machine only adds time.
-const MOST_PASSES: usize = 5;
+const MAX_PASSES: usize = 5;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Stopwatch<'a> {
@@ -31,7 +31,7 @@ impl<'a> Stopwatch<'a> {
     pub fn new(plan: &'a Plan, recordings: &Recordings, context: &'a Context<'a>) -> Self {
         let (mut files, mut seconds) = (Vec::new(), 0.0);
         for recording in &recordings.readable {
-            if seconds >= LEAST_AUDIO_SECONDS
+            if seconds >= MIN_AUDIO_SECONDS
                 && files.len() >= RECORDINGS_PER_THREAD * rayon::current_num_threads()
             {
                 break;
@@ -52,7 +52,7 @@ impl<'a> Stopwatch<'a> {
             Pipeline::new(&system, &lineup, &lineup.lanes[0], self.plan.dataset.channel)?;
         pipeline.prepare(rayon::current_num_threads())?;
         let (began, mut fastest) = (Instant::now(), f64::INFINITY);
-        for pass in 0..MOST_PASSES {
+        for pass in 0..MAX_PASSES {
             if pass > 0 && began.elapsed() > PATIENCE {
                 break;
             }

@@ -30,7 +30,7 @@ use crate::recordings::Recordings;
 use crate::{Context, Plan};
 
 /// The variants grow with the members, and their pairs with the square.
-const MOST_MEMBERS: usize = 64;
+const MAX_MEMBERS: usize = 64;
 
 pub struct Ablation<'a> {
     spec: &'a AblationSpec,
@@ -56,9 +56,9 @@ impl<'a> Ablation<'a> {
                 "list the models as `members` of an ensemble file, and name that in `ensembles`",
             )));
         };
-        if let Some(pool) = pools(evaluation).find(|pool| pool.names.len() > MOST_MEMBERS) {
+        if let Some(pool) = pools(evaluation).find(|pool| pool.names.len() > MAX_MEMBERS) {
             let error = Error::input(format!(
-                "{} has {} members, and an ablation takes at most {MOST_MEMBERS}",
+                "{} has {} members, and an ablation takes at most {MAX_MEMBERS}",
                 pool.entrant.system.name,
                 pool.names.len()
             ));

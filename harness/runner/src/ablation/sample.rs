@@ -98,6 +98,6 @@ pub fn score(
 /// The fewest recipes for one thread to take. Large sets of scores are made one at a time, each on
 /// all threads, so that memory does not grow with the number of cores.
 pub fn recipes_per_task(truth: &Truth) -> usize {
-    const MOST_SCORES_PER_THREAD: usize = 500_000;
-    if truth.row_count() * truth.rules().classes > MOST_SCORES_PER_THREAD { usize::MAX } else { 1 }
+    const MAX_SCORES_PER_THREAD: usize = 500_000;
+    if truth.row_count() * truth.rules().classes > MAX_SCORES_PER_THREAD { usize::MAX } else { 1 }
 }

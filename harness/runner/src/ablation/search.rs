@@ -15,7 +15,7 @@ use super::sample::recipes_per_task;
 const STEP_P: f64 = 0.32;
 /// A member must beat its own shuffled scores at this two-sided level.
 const SKILL_P: f64 = 0.05;
-const MOST_SWEEPS: usize = 3;
+const MAX_SWEEPS: usize = 3;
 /// Bounds the sets of each size that a budget's search extends.
 const BEAM: usize = 8;
 
@@ -64,7 +64,7 @@ impl Search<'_> {
     /// adds a member, so the result costs no more than `start`.
     pub fn refine(&self, start: Recipe) -> Option<Tried> {
         let mut held = self.attempt(start)?;
-        for _ in 0..MOST_SWEEPS {
+        for _ in 0..MAX_SWEEPS {
             let before = held.recipe.clone();
             // All members' steps compete, so that the order in which they are listed does not matter.
             for _ in 0..before.picks.len() {

@@ -14,7 +14,7 @@ const BATCH: usize = 32;
 /// A learner's first lesson is this many times as long as the later ones, which go on from it.
 const FIRST_LESSON: usize = 3;
 /// The most values that a learner is given at once to score.
-const MOST_SCORED_VALUES: usize = 1 << 16;
+const MAX_SCORED_VALUES: usize = 1 << 16;
 
 pub(crate) struct Seeker<'a> {
     pub strategy: Strategy,
@@ -113,7 +113,7 @@ impl<'a> Seeker<'a> {
     pub fn logits(&mut self, items: &[usize]) -> Result<Matrix> {
         let mut highest =
             Matrix::new(self.learners.len(), vec![f32::MIN; items.len() * self.learners.len()]);
-        let at_once = (MOST_SCORED_VALUES / self.design.describer().width()).max(1);
+        let at_once = (MAX_SCORED_VALUES / self.design.describer().width()).max(1);
         let mut windows = items
             .iter()
             .enumerate()

@@ -65,16 +65,16 @@ fn list(folder: &Path) -> Vec<Stored> {
         .collect()
 }
 
-/// Removes the logits that were used longest ago until `most_bytes` are left, and all that are
-/// older than `most_age`. Returns what went.
-pub fn prune(folder: &Path, most_bytes: u64, most_age: Option<Duration>) -> Result<Usage> {
+/// Removes the logits that were used longest ago until `max_bytes` are left, and all that are
+/// older than `max_age`. Returns what went.
+pub fn prune(folder: &Path, max_bytes: u64, max_age: Option<Duration>) -> Result<Usage> {
     let mut files = list(folder);
     files.sort_by_key(|file| file.used);
     let (mut left, mut removed) =
         (files.iter().map(|file| file.bytes).sum::<u64>(), Usage::default());
     for file in files {
-        let is_old = most_age.is_some_and(|most| file.used.elapsed().is_ok_and(|age| age > most));
-        if left <= most_bytes && !is_old {
+        let is_old = max_age.is_some_and(|most| file.used.elapsed().is_ok_and(|age| age > most));
+        if left <= max_bytes && !is_old {
             break;
         }
         match fs::remove_file(&file.path) {

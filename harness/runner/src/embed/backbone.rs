@@ -14,7 +14,7 @@ use crate::engines::{Choice, Loaded, Request, Runtime};
 use crate::model::{Card, Emits, Model};
 
 /// Far above any real embedding; more is a feature map that has not been pooled.
-const MOST_WIDTH: usize = 16_384;
+const MAX_WIDTH: usize = 16_384;
 /// What may lie between a classifier's product and the network's output.
 const AFTER_CLASSIFIER: [&str; 11] = [
     "Add",
@@ -126,7 +126,7 @@ impl Backbone {
 /// A TFLite network whose last layer passes on what it reads, and the width of that.
 fn expose(network: &Network) -> Result<(usize, Arc<Vec<u8>>)> {
     let file = Tflite::read(network)?;
-    let exposed = file.embedding_width().filter(|width| *width <= MOST_WIDTH).and_then(|width| {
+    let exposed = file.embedding_width().filter(|width| *width <= MAX_WIDTH).and_then(|width| {
         let mut identity = vec![0.0; width * width];
         identity.iter_mut().step_by(width + 1).for_each(|weight| *weight = 1.0);
         Some((width, file.with_classifier(&identity, &vec![0.0; width])?))
@@ -167,11 +167,11 @@ fn cut(mut graph: Graph, model: &Model, named: Option<&str>) -> Result<(Graph, u
     let batch = batch_axis(&graph).fixed().unwrap_or(1);
     let known = graph.simplify(&[&[batch], &model.input_shape()[..]].concat())?;
     let width = match (known.shape(&flat), classifier_width(model, named)) {
-        (Some(&[rows, width]), _) if rows == batch && width <= MOST_WIDTH => width,
+        (Some(&[rows, width]), _) if rows == batch && width <= MAX_WIDTH => width,
         (None, Some(width)) => width,
         _ => {
             let error = Error::input(format!(
-                "`{value}` is not one row of up to {MOST_WIDTH} numbers for each window"
+                "`{value}` is not one row of up to {MAX_WIDTH} numbers for each window"
             ));
             return Err(error.help("name a value after the network's pooling with `embedding`"));
         }

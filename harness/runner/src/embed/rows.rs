@@ -13,7 +13,7 @@ use crate::cache::{Cache, Key};
 use crate::engines::Feeder;
 
 /// All rows are held at once.
-const MOST_BYTES: f64 = (8u64 << 30) as f64;
+const MAX_BYTES: f64 = (8u64 << 30) as f64;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Describer<'a> {
@@ -50,7 +50,7 @@ impl Describer<'_> {
     pub fn check_size(&self, lengths: impl Iterator<Item = f64>) -> Result<()> {
         let windows: f64 =
             lengths.map(|seconds| self.front_end().window_count(seconds) as f64).sum();
-        if windows * (self.width() * size_of::<f32>()) as f64 <= MOST_BYTES {
+        if windows * (self.width() * size_of::<f32>()) as f64 <= MAX_BYTES {
             return Ok(());
         }
         Err(Error::input(format!(

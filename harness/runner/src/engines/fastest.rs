@@ -20,7 +20,7 @@ const TOO_SLOW_TO_BATCH: Duration = Duration::from_millis(100);
 /// `reference` is the engine that `auto` chose; every other must agree with it.
 pub(super) fn measure(
     reference: Loaded,
-    most_batch: usize,
+    max_batch: usize,
     context: &Context<'_>,
 ) -> Result<Loaded> {
     let (model, runtime) = (reference.model.clone(), reference.runtime);
@@ -33,7 +33,7 @@ pub(super) fn measure(
     let mut best = (time_per_window(&reference, &windows)?, reference);
     for backend in readers(&model, context) {
         let mut previous = Duration::MAX;
-        for batch in BATCHES.into_iter().filter(|&batch| batch <= most_batch) {
+        for batch in BATCHES.into_iter().filter(|&batch| batch <= max_batch) {
             let Ok(candidate) = Loaded::new(&model, backend, Runtime { batch, ..runtime }) else {
                 break;
             };

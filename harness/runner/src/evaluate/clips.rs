@@ -11,7 +11,7 @@ use crate::cache::Key;
 use crate::figures::Slicing;
 use crate::plan::Plan;
 
-const MOST_SLICES: usize = 1000;
+const MAX_SLICES: usize = 1000;
 /// The slice of clips whose cell is empty.
 const BLANK: &str = "(blank)";
 
@@ -24,9 +24,9 @@ pub(super) fn check_slices(plan: &Plan) -> Result<()> {
             .iter()
             .map(|recording| recording.clip.column(column))
             .collect();
-        if values.len() > MOST_SLICES {
+        if values.len() > MAX_SLICES {
             let error = Error::input(format!("the column `{column}` has {} values", values.len()));
-            return Err(error.help(format!("slice by a column with at most {MOST_SLICES}")));
+            return Err(error.help(format!("slice by a column with at most {MAX_SLICES}")));
         }
         Ok(())
     };

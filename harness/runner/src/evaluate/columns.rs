@@ -83,7 +83,7 @@ impl Projection {
 }
 
 fn check_labels(dataset: &Dataset, needed: &BTreeSet<usize>, system: &System) -> Result<()> {
-    const MOST_NAMED: usize = 20;
+    const MAX_NAMED: usize = 20;
     let own: BTreeSet<&String> = system.classes.iter().collect();
     let missing: Vec<&String> = needed
         .iter()
@@ -101,7 +101,7 @@ fn check_labels(dataset: &Dataset, needed: &BTreeSet<usize>, system: &System) ->
             .map(String::as_str)
     };
     let described = missing.iter().enumerate().map(|(index, label)| {
-        match (index < MOST_NAMED).then(|| nearest(label, spare())).flatten() {
+        match (index < MAX_NAMED).then(|| nearest(label, spare())).flatten() {
             Some(near) => format!("`{label}` (is it `{near}`?)"),
             None => format!("`{label}`"),
         }
@@ -111,7 +111,7 @@ fn check_labels(dataset: &Dataset, needed: &BTreeSet<usize>, system: &System) ->
         system.name,
         missing.len(),
         dataset.name,
-        list_some(described, MOST_NAMED)
+        list_some(described, MAX_NAMED)
     ));
     Err(error.in_file(&system.path).help("rename them with `label_map` in the model card or `labels.map` in the dataset file, or leave them out there with `labels.ignore`"))
 }

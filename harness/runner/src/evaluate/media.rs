@@ -14,8 +14,8 @@ use crate::plan::Plan;
 use crate::recordings::Recording;
 use crate::scoring::Facts;
 
-const MOST_MISTAKES: usize = 6;
-const MOST_EXAMPLES: usize = 64;
+const MAX_MISTAKES: usize = 6;
+const MAX_EXAMPLES: usize = 64;
 const WIDTH: usize = 200;
 const HEIGHT: usize = 80;
 const RANGE_DB: f64 = 70.0;
@@ -48,7 +48,7 @@ pub(super) fn gather(plan: &Plan, collected: &Collected<'_>, tables: &Tables) ->
     let mut files = HashSet::new();
     let wrong =
         answers.iter().filter(|row| !is_right(row) && is_claim(row) && files.insert(&row.file));
-    let wrong: Vec<&PredictionRow> = wrong.take(MOST_MISTAKES).copied().collect();
+    let wrong: Vec<&PredictionRow> = wrong.take(MAX_MISTAKES).copied().collect();
     let is_call = |row: &PredictionRow| {
         plan.dataset.positive.is_none_or(|positive| row.label == plan.dataset.classes[positive])
     };
@@ -82,7 +82,7 @@ fn examples(plan: &Plan, recording: &Recording, row: &PredictionRow) -> Result<V
     let (start, sound) = stretch_to_show(&clean, row)?;
     let start_s = start as f64 / f64::from(sound.rate);
     let mut noises = Vec::new();
-    for noise in 0..conditions.noises.len().min(MOST_EXAMPLES) {
+    for noise in 0..conditions.noises.len().min(MAX_EXAMPLES) {
         noises.push(conditions.draw(&clean, clip, noise, 0)?);
     }
     let example = |treatment| {
@@ -116,7 +116,7 @@ fn examples(plan: &Plan, recording: &Recording, row: &PredictionRow) -> Result<V
     };
     conditions
         .treatments()
-        .take(MOST_EXAMPLES)
+        .take(MAX_EXAMPLES)
         .collect::<Vec<_>>()
         .into_par_iter()
         .map(example)
@@ -170,11 +170,11 @@ pub(crate) fn playable(mut sound: Audio) -> (Vec<u8>, f64) {
 /// The loudest stretch of the scored window or clip that is short enough to embed, and the sample
 /// at which it starts.
 fn stretch_to_show(signal: &Signal, row: &PredictionRow) -> Result<(usize, Audio)> {
-    const MOST_SAMPLES: usize = 2 * FASTEST_RATE as usize;
+    const MAX_SAMPLES: usize = 2 * FASTEST_RATE as usize;
     let scored =
         Span { start: row.start_s.unwrap_or(0.0), end: row.end_s.unwrap_or(signal.seconds()) };
     let within = samples_of(scored, signal.rate(), signal.sample_count());
-    let length = within.len().min(MOST_SAMPLES).min(5 * signal.rate().max(SLOWEST_RATE) as usize);
+    let length = within.len().min(MAX_SAMPLES).min(5 * signal.rate().max(SLOWEST_RATE) as usize);
     signal.loudest(within, length)
 }
 

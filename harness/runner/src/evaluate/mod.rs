@@ -206,24 +206,24 @@ impl<'a> Evaluation<'a> {
     }
 
     fn warnings(&self, collected: &Collected<'_>) -> Vec<String> {
-        const MOST_NAMED: usize = 20;
+        const MAX_NAMED: usize = 20;
         let scored = &collected.scored;
         let mut warnings = bands::nyquist_warnings(self.plan);
         let of_files = scored.recordings.iter().flat_map(|(recording, facts)| {
             facts.warnings.iter().cloned().chain(recording.clip.events_past(facts.seconds))
         });
         let of_files: Vec<String> = of_files.collect();
-        warnings.extend(of_files.iter().take(MOST_NAMED).cloned());
-        if of_files.len() > MOST_NAMED {
+        warnings.extend(of_files.iter().take(MAX_NAMED).cloned());
+        if of_files.len() > MAX_NAMED {
             warnings.push(format!(
                 "{} more recordings have warnings, which `bench check` on the dataset lists",
-                of_files.len() - MOST_NAMED
+                of_files.len() - MAX_NAMED
             ));
         }
         let mut name = |what: &str, names: Vec<&String>| {
             warnings.extend(
                 (!names.is_empty())
-                    .then(|| format!("{what} ({}): {}", names.len(), list_some(names, MOST_NAMED))),
+                    .then(|| format!("{what} ({}): {}", names.len(), list_some(names, MAX_NAMED))),
             )
         };
         name(

@@ -5,7 +5,7 @@ use chorus_record::{CLEAN, Cell, ClassRow, ConfusionRow, ResultRow, SliceRow, Ta
 
 use rayon::prelude::*;
 
-use super::{Headline, Judge, MOST_CLASS_ROWS, Settings, curves, figure};
+use super::{Headline, Judge, MAX_CLASS_ROWS, Settings, curves, figure};
 
 const CLASS_METRICS: [Metric; 5] =
     [Metric::Precision, Metric::Recall, Metric::F1, Metric::AveragePrecision, Metric::RocAuc];
@@ -36,8 +36,8 @@ impl<'a> Tabulator<'a> {
             judge,
             metrics: settings.metrics,
             slices,
-            per_class_everywhere: cells * classes * CLASS_METRICS.len() <= MOST_CLASS_ROWS,
-            confusion_everywhere: most_confusions <= MOST_CLASS_ROWS,
+            per_class_everywhere: cells * classes * CLASS_METRICS.len() <= MAX_CLASS_ROWS,
+            confusion_everywhere: most_confusions <= MAX_CLASS_ROWS,
         }
     }
 

@@ -18,8 +18,8 @@ pub use judge::{Judge, difference};
 use rayon::prelude::*;
 
 /// A table that would pass this many rows covers clean audio only. The stored scores hold the rest.
-const MOST_CLASS_ROWS: usize = 300_000;
-const MOST_PREDICTION_ROWS: usize = 2_000_000;
+const MAX_CLASS_ROWS: usize = 300_000;
+const MAX_PREDICTION_ROWS: usize = 2_000_000;
 
 /// How scores are judged.
 #[derive(Debug, Clone, Copy)]

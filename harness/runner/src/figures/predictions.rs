@@ -3,11 +3,11 @@
 use chorus_record::{CLEAN, PredictionRow};
 use rayon::prelude::*;
 
-use super::{Judge, MOST_PREDICTION_ROWS};
+use super::{Judge, MAX_PREDICTION_ROWS};
 
 pub fn rows(judge: &Judge<'_>) -> Vec<PredictionRow> {
     let (blocks, units) = (&judge.scores.blocks, &judge.scores.units);
-    let everywhere = blocks.len() * units.len() <= MOST_PREDICTION_ROWS;
+    let everywhere = blocks.len() * units.len() <= MAX_PREDICTION_ROWS;
     let names = |labels: &[usize]| {
         labels.iter().map(|label| judge.class_name(*label)).collect::<Vec<_>>().join(";")
     };

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::compare::{Pairing, settings};
 
 /// Past this, the later conditions' changes are left out. Clean audio comes first.
-const MOST_ROWS: usize = 1_000_000;
+const MAX_ROWS: usize = 1_000_000;
 
 struct Side<'a> {
     run: &'a Run,
@@ -53,7 +53,7 @@ pub(super) fn rows(before: &Run, after: &Run, pairing: &Pairing<'_>) -> Vec<Chan
             .blocks
             .iter()
             .find(|old| old.repeat == 1 && Some(&old.cell) == cell.as_ref());
-        let Some(old) = old.filter(|_| rows.len() < MOST_ROWS) else { continue };
+        let Some(old) = old.filter(|_| rows.len() < MAX_ROWS) else { continue };
         rows.par_extend(after.scores.units.par_iter().enumerate().filter_map(|(row, unit)| {
             let (was, is) =
                 (earlier.answer(old, rows_before[&place(unit)]), later.answer(block, row));

@@ -5,7 +5,7 @@ use chorus_eval::Interval;
 use chorus_eval::gate::{Limit, Verdict, sequential_interval};
 
 /// Past this, the interval hardly narrows any more.
-const MOST_LAUNCHES: usize = 400;
+const MAX_LAUNCHES: usize = 400;
 
 pub(super) struct Decision {
     pub interval: Interval,
@@ -17,7 +17,7 @@ pub(super) struct Decision {
 /// interval into the one that is held against the limit.
 pub(super) fn decide(
     limit: Limit,
-    most_seconds: f64,
+    max_seconds: f64,
     mut draw: impl FnMut() -> Result<(f64, f64)>,
     judged: impl Fn(Interval) -> Interval,
 ) -> Result<Decision> {
@@ -28,7 +28,7 @@ pub(super) fn decide(
         spent += seconds;
         let interval = judged(sequential_interval(&figures));
         let verdict = limit.judge_interval(interval);
-        let is_over = spent >= most_seconds || figures.len() == MOST_LAUNCHES || figure.is_nan();
+        let is_over = spent >= max_seconds || figures.len() == MAX_LAUNCHES || figure.is_nan();
         if verdict != Verdict::Inconclusive || is_over {
             return Ok(Decision { interval, verdict, launches: figures.len() });
         }

@@ -62,7 +62,7 @@ impl<'a> Judge<'a> {
         let before =
             (rule == Rule::MaxDrop).then(|| self.baseline_figure(target, &mut row)).transpose()?;
 
-        let (run, most_seconds) = (self.run, gate.seconds.unwrap_or(DEFAULT_SECONDS));
+        let (run, max_seconds) = (self.run, gate.seconds.unwrap_or(DEFAULT_SECONDS));
         let sides = [Some(&setup), rival.map(|rival| &rival.setup)];
         let medians = run.tables.results.iter().filter(|row| {
             row.metric == Measure::P50.name() && sides.iter().flatten().any(|side| side.owns(row))
@@ -71,14 +71,14 @@ impl<'a> Judge<'a> {
             measure,
             medians.map(|row| row.figure.value / 1e3).fold(0.0, f64::max),
         );
-        if seconds > most_seconds.max(1.0) {
+        if seconds > max_seconds.max(1.0) {
             let note = format!(
                 "one launch would need {seconds:.0} s for this percentile; raise the gate's `seconds`"
             );
             return Ok(Some(GateRow { verdict: word(Verdict::Inconclusive), note, ..row }));
         }
         let (observer, retimer) = (self.context.observer, self.retimer(measure.work())?);
-        observer.begin(&format!("Gate {}", row.gate), (most_seconds * 1e3) as u64);
+        observer.begin(&format!("Gate {}", row.gate), (max_seconds * 1e3) as u64);
         let draw = || {
             let started = Instant::now();
             let figure = retimer.draw(measure, &setup, sides[1], seconds)?;
@@ -88,7 +88,7 @@ impl<'a> Judge<'a> {
         let judged = |own| {
             before.map_or(own, |before| as_drop(unpaired_difference(own, before), gate.kind()))
         };
-        let decision = decide(limit_of(rule, row.limit), most_seconds, draw, judged);
+        let decision = decide(limit_of(rule, row.limit), max_seconds, draw, judged);
         observer.end();
 
         let decision = decision?;

@@ -15,7 +15,7 @@ use super::{Answer, Clip, Search, Stretch};
 use crate::Context;
 use crate::embed::is_same_stretch;
 
-const MOST_BODY_BYTES: u64 = 1 << 16;
+const MAX_BODY_BYTES: u64 = 1 << 16;
 const TEXT: &str = "text/plain; charset=utf-8";
 const FILES: [(&str, &str, &str); 3] = [
     ("/", "text/html; charset=utf-8", include_str!("page.html")),
@@ -113,7 +113,7 @@ fn act(
         (Method::Post, "/next") => *batch = search.next_batch(context)?,
         (Method::Post, "/answer") => {
             let Given { stretch, answer } =
-                serde_json::from_reader(request.as_reader().take(MOST_BODY_BYTES))
+                serde_json::from_reader(request.as_reader().take(MAX_BODY_BYTES))
                     .map_err(Error::input)?;
             if !search.holds(&stretch) {
                 return Err(

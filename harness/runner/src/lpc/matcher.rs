@@ -5,7 +5,7 @@ use chorus_graph::{Dim, Graph, Node, Port, Tensor};
 use crate::embed::Moments;
 
 /// Keeps the direction of a vector of zeros finite.
-const LEAST_SQUARE: f32 = 1e-12;
+const MIN_SQUARE: f32 = 1e-12;
 const NAMES: [&str; 5] =
     ["matcher.mean", "matcher.scale", "matcher.references", "matcher.threshold", "matcher.slope"];
 
@@ -35,7 +35,7 @@ impl Matcher {
     /// A mean frame, standardised and then brought to length one.
     pub fn direction(&self, mut frame: Vec<f32>) -> Vec<f32> {
         self.moments.apply(&mut frame);
-        let length = (dot(&frame, &frame) + LEAST_SQUARE).sqrt();
+        let length = (dot(&frame, &frame) + MIN_SQUARE).sqrt();
         frame.into_iter().map(|value| value / length).collect()
     }
 
@@ -83,7 +83,7 @@ impl Matcher {
             (threshold, number(self.threshold)),
             (slope, number(self.slope)),
             ("ones", Tensor::f32([width, 1], vec![1.0; width])),
-            ("least_square", number(LEAST_SQUARE)),
+            ("least_square", number(MIN_SQUARE)),
         ];
         let port = |name, shape: &[usize]| {
             Port::new(

@@ -12,8 +12,8 @@ use crate::recordings::{Recording, Recordings};
 use crate::{Context, Plan};
 
 /// The clips of each class behind its envelope. More would not move the quartiles visibly.
-const MOST_CLIPS: usize = 100;
-const MOST_CLASSES: usize = 8;
+const MAX_CLIPS: usize = 100;
+const MAX_CLASSES: usize = 8;
 const POINTS: usize = 64;
 const WAVEFORM_COLUMNS: usize = 300;
 
@@ -121,11 +121,11 @@ fn add_classes(
     context: &Context<'_>,
 ) -> Result<()> {
     let [low, high] = envelope.band_hz();
-    for (class, name) in plan.dataset.classes.iter().enumerate().take(MOST_CLASSES) {
+    for (class, name) in plan.dataset.classes.iter().enumerate().take(MAX_CLASSES) {
         let may_hold = |recording: &&Recording| {
             plan.dataset.has_windows() || recording.clip.labels.contains(&class)
         };
-        let recordings = some_of(plan.recordings.readable.iter().filter(may_hold).take(MOST_CLIPS));
+        let recordings = some_of(plan.recordings.readable.iter().filter(may_hold).take(MAX_CLIPS));
         if recordings.readable.is_empty() {
             continue;
         }

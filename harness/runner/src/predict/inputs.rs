@@ -57,15 +57,15 @@ pub fn find_inputs(named: &[PathBuf], skip_unreadable: bool) -> Result<Vec<Input
     Ok(inputs)
 }
 
-/// Consecutive runs of at most `most_files`, each ending once it holds `enough_seconds`.
-pub(super) fn batches(inputs: &[Input], most_files: usize, enough_seconds: f64) -> Vec<&[Input]> {
+/// Consecutive runs of at most `max_files`, each ending once it holds `enough_seconds`.
+pub(super) fn batches(inputs: &[Input], max_files: usize, enough_seconds: f64) -> Vec<&[Input]> {
     // Only an MP3 file may state no length, and few are under 32 kbit/s.
     let guess =
         |input: &Input| input.path.metadata().map_or(0.0, |file| file.len() as f64 / 4000.0);
     let (mut batches, mut first, mut seconds) = (Vec::new(), 0, 0.0);
     for (input, end) in inputs.iter().zip(1..) {
         seconds += input.header.and_then(|header| header.seconds()).unwrap_or_else(|| guess(input));
-        if end - first >= most_files || seconds >= enough_seconds || end == inputs.len() {
+        if end - first >= max_files || seconds >= enough_seconds || end == inputs.len() {
             batches.push(&inputs[first..end]);
             (first, seconds) = (end, 0.0);
         }

@@ -151,7 +151,7 @@ impl Reference {
         recording: Option<Audio>,
     ) -> (Vec<Vec<f32>>, Option<Matrix>) {
         let most =
-            self.logits.as_ref().map_or(usize::MAX, Matrix::row_count).min(sounds::MOST_WINDOWS);
+            self.logits.as_ref().map_or(usize::MAX, Matrix::row_count).min(sounds::MAX_WINDOWS);
         let windows = match (&self.inputs, self.audio.clone().or(recording)) {
             (Some(inputs), _) => inputs.rows().take(most).map(<[f32]>::to_vec).collect(),
             (None, Some(audio)) if self.logits.is_some() => {

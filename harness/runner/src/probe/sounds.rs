@@ -6,7 +6,7 @@ use chorus_audio::{Audio, FrontEnd, Signal, decode, probes};
 use chorus_core::Result;
 
 /// Enough to show a flipped decision, and few enough for a large network on a slow engine.
-pub(super) const MOST_WINDOWS: usize = 16;
+pub(super) const MAX_WINDOWS: usize = 16;
 const MADE_UP_WINDOWS: usize = 3;
 
 pub(super) fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Audio> {
@@ -46,7 +46,7 @@ pub(super) fn first(front_end: &FrontEnd, audio: Audio, most: usize) -> Vec<Vec<
 pub(super) fn sample(front_end: &FrontEnd, recording: Option<Audio>) -> Vec<Vec<f32>> {
     match recording {
         Some(audio) => features(front_end, audio, |count| {
-            (0..count).step_by(count.div_ceil(MOST_WINDOWS)).collect()
+            (0..count).step_by(count.div_ceil(MAX_WINDOWS)).collect()
         }),
         None => {
             let sounds = probes(front_end.sample_rate(), front_end.window_seconds());

@@ -54,7 +54,7 @@ pub use self::validation::Validation;
 use crate::written::distinct;
 
 /// The most feature values in one step's batches: 4 GiB.
-const MOST_STEP_VALUES: usize = 1 << 30;
+const MAX_STEP_VALUES: usize = 1 << 30;
 
 pub struct Recipe {
     pub source: TomlSource,
@@ -99,7 +99,7 @@ impl Recipe {
         let front_end =
             Arc::new(FrontEnd::new(&spec.audio, &spec.windows, spec.features.as_ref())?);
         if training.batch * training.accumulate * front_end.input_shape().iter().product::<usize>()
-            > MOST_STEP_VALUES
+            > MAX_STEP_VALUES
         {
             return Err(Error::input("the inputs of one step would take over 4 GiB")
                 .help("lower `batch` or `accumulate`")

@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Schedule;
-use crate::suite::MOST_BATCH;
+use crate::suite::MAX_BATCH;
 use crate::written::{OneOrMany, within};
 
-const MOST_EPOCHS: usize = 100_000;
+const MAX_EPOCHS: usize = 100_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -83,16 +83,16 @@ impl TrainingSpec {
     }
 
     pub fn check(&self) -> Result<()> {
-        within("epochs", self.epochs, 1..=MOST_EPOCHS)?;
+        within("epochs", self.epochs, 1..=MAX_EPOCHS)?;
         within("windows_per_clip", self.windows_per_clip, 1..=10_000)?;
-        within("batch", self.batch, 1..=MOST_BATCH)?;
+        within("batch", self.batch, 1..=MAX_BATCH)?;
         within("accumulate", self.accumulate, 1..=1024)?;
         within("learning_rate", self.learning_rate, 1e-12..=10.0)?;
         within("weight_decay", self.weight_decay, 0.0..=10.0)?;
         within("warm_up", self.warm_up, 0.0..=0.9)?;
         within("label_smoothing", self.label_smoothing, 0.0..=0.9)?;
         within("dropout", self.dropout, 0.0..=0.99)?;
-        within("validate_every", self.validate_every, 1..=MOST_EPOCHS)?;
+        within("validate_every", self.validate_every, 1..=MAX_EPOCHS)?;
         within("average_from", self.average_from.unwrap_or(1), 1..=self.epochs)?;
         let check = |Adversarial { size, from }| {
             within("size", size, 1e-9..=1.0).and(within("from", from, 1..=self.epochs))

@@ -15,9 +15,9 @@ use crate::evaluate::Units;
 use crate::recordings::Recording;
 
 /// The most feature values that are kept from one epoch to the next: 1 GiB.
-const MOST_KEPT_VALUES: usize = 1 << 28;
+const MAX_KEPT_VALUES: usize = 1 << 28;
 /// The most feature values that the network is given at once.
-const MOST_BATCH_VALUES: usize = 1 << 18;
+const MAX_BATCH_VALUES: usize = 1 << 18;
 
 pub struct Validation<'a> {
     input_len: usize,
@@ -65,7 +65,7 @@ impl<'a> Validation<'a> {
         }
         let values =
             clips.iter().map(|clip| clip.windows.len()).sum::<usize>() * input_len(front_end);
-        if values <= MOST_KEPT_VALUES {
+        if values <= MAX_KEPT_VALUES {
             clips
                 .par_iter_mut()
                 .try_for_each(|clip| clip.features().map(|inputs| clip.inputs = Some(inputs)))?;
@@ -130,7 +130,7 @@ impl<'a> Validation<'a> {
             let fresh = clip.inputs.is_none().then(|| clip.features()).transpose()?;
             let inputs = clip.inputs.as_ref().or(fresh.as_ref()).expect("one of them is set");
             let mut distinct = Matrix::zeros(0, classes);
-            for batch in inputs.chunks(input_len * (MOST_BATCH_VALUES / input_len).max(1)) {
+            for batch in inputs.chunks(input_len * (MAX_BATCH_VALUES / input_len).max(1)) {
                 distinct.extend(predict(batch)?.values());
             }
             let rows = || {

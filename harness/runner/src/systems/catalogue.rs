@@ -14,8 +14,8 @@ use crate::saved::Saved;
 
 /// In a model's path, this stands for the split of the clip being scored.
 const SPLIT: &str = "{split}";
-const MOST_DEPTH: usize = 8;
-const MOST_MEMBERS: usize = 10_000;
+const MAX_DEPTH: usize = 8;
+const MAX_MEMBERS: usize = 10_000;
 
 /// Reads models and ensembles, each model once however many systems use it.
 pub struct Catalogue {
@@ -191,9 +191,9 @@ impl Catalogue {
                     .help("remove this member"),
             ));
         }
-        if self.open.len() >= MOST_DEPTH {
+        if self.open.len() >= MAX_DEPTH {
             return Err(located(
-                Error::input(format!("ensembles are nested more than {MOST_DEPTH} deep"))
+                Error::input(format!("ensembles are nested more than {MAX_DEPTH} deep"))
                     .help("list the members in fewer files"),
             ));
         }
@@ -223,9 +223,9 @@ impl Catalogue {
         shift: f64,
     ) -> Result<System> {
         self.members_read += 1;
-        if self.members_read > MOST_MEMBERS {
+        if self.members_read > MAX_MEMBERS {
             return Err(Error::input(format!(
-                "the ensembles have more than {MOST_MEMBERS} members in all"
+                "the ensembles have more than {MAX_MEMBERS} members in all"
             ))
             .in_file(&self.open.first().cloned().unwrap_or_else(|| file.path().to_owned()))
             .help("use fewer members, shifts or levels of nesting"));

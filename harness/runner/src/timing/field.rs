@@ -16,7 +16,7 @@ use crate::model::Model;
 use crate::systems::System;
 use crate::{Context, Plan};
 
-const MOST_SETUPS: usize = 512;
+const MAX_SETUPS: usize = 512;
 
 pub(super) struct Field<'a> {
     pub plan: &'a Plan,
@@ -58,9 +58,9 @@ pub(crate) fn grid(plan: &Plan, work: Work) -> Result<Option<Grid>> {
         * grid.threads.len()
     {
         0 => Err(Error::input("there is nothing to time").help("add `models` or `ensembles`")),
-        1..=MOST_SETUPS => Ok(grid),
+        1..=MAX_SETUPS => Ok(grid),
         count => Err(Error::input(format!("the suite asks to time {count} setups")).help(format!(
-            "keep systems × backends × precisions × batches × threads within {MOST_SETUPS}"
+            "keep systems × backends × precisions × batches × threads within {MAX_SETUPS}"
         ))),
     };
     let grid = grid.map(|grid| grid.and_then(bounded)).transpose();

@@ -17,7 +17,7 @@ const WINDOWS: usize = 16;
 /// No further recording is decoded for latency's windows, or for checking throughput's answers,
 /// once this much audio is.
 const ENOUGH_SECONDS: f64 = 120.0;
-const MOST_CHECKED: usize = 8;
+const MAX_CHECKED: usize = 8;
 /// Over a longer recording, the slow first calls do not show.
 const TOO_LONG_TO_WARM_UP: f64 = 30.0;
 
@@ -123,7 +123,7 @@ impl Inputs {
         found = found.iter().cycle().take(found.len().max(workers)).cloned().collect();
         let shortest = found.iter().min_by(|a, b| a.1.total_cmp(&b.1));
         Ok(Self::Files {
-            checked: enough(found.iter().map(|(_, seconds)| *seconds)).min(MOST_CHECKED),
+            checked: enough(found.iter().map(|(_, seconds)| *seconds)).min(MAX_CHECKED),
             shortest: shortest
                 .filter(|file| file.1 < TOO_LONG_TO_WARM_UP)
                 .map(|file| file.0.clone()),

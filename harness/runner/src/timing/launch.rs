@@ -14,7 +14,7 @@ use super::rounds::{Contestant, Laps, Pace, Turn, race};
 
 /// The hidden command of this program that calls [`serve`](super::serve).
 const WORKER_COMMAND: &str = "timing-worker";
-const MOST_AT_ONCE: usize = 32;
+const MAX_AT_ONCE: usize = 32;
 
 /// All that one process measured.
 #[derive(Debug, Clone, Default)]
@@ -91,7 +91,7 @@ pub(super) fn launch(orders: &[&Order], pace: Pace, with_answers: bool) -> Vec<R
         largest = largest.max(peak.unwrap_or(0));
         heat.push(worker);
         let is_last = index + 1 == orders.len();
-        if is_last || heat.len() == MOST_AT_ONCE || resources::available_bytes() < 3 * largest {
+        if is_last || heat.len() == MAX_AT_ONCE || resources::available_bytes() < 3 * largest {
             launches.extend(run_heat(std::mem::take(&mut heat), pace, with_answers));
         }
     }

@@ -84,7 +84,7 @@ impl<'a> Timing<'a> {
         context: &Context<'_>,
     ) -> Vec<Outcome<'f>> {
         let Grid { seconds, launches, tolerance, .. } = field.grid;
-        let (stage, least_rounds) = match field.work {
+        let (stage, min_rounds) = match field.work {
             Work::Latency => ("Timing calls", samples_needed(0.5).div_ceil(launches)),
             Work::Throughput => ("Timing passes", 1),
         };
@@ -106,7 +106,7 @@ impl<'a> Timing<'a> {
                 .filter_map(|(outcome, order)| Some((outcome, order.as_ref().ok()?)))
                 .unzip();
             let seed = Seed(self.plan.suite.seed).derive(stage).nth(index);
-            let pace = Pace { seconds: seconds / launches as f64, least_rounds, seed };
+            let pace = Pace { seconds: seconds / launches as f64, min_rounds, seed };
             for (outcome, launch) in
                 running.into_iter().zip(launch::launch(&orders, pace, index == 0))
             {

@@ -51,9 +51,9 @@ impl<'a> Retimer<'a> {
             entries.reverse();
         }
         let orders = entries.iter().map(|entry| field.order(entry)).collect::<Result<Vec<_>>>()?;
-        let least_rounds = if field.work == Work::Latency { LATENCY_ROUNDS } else { 1 };
+        let min_rounds = if field.work == Work::Latency { LATENCY_ROUNDS } else { 1 };
         let pace =
-            Pace { seconds, least_rounds, seed: Seed(field.plan.suite.seed).nth(self.launches) };
+            Pace { seconds, min_rounds, seed: Seed(field.plan.suite.seed).nth(self.launches) };
         let launches = launch(&Vec::from_iter(&orders), pace, false);
         let mut sides: Vec<_> =
             launches.into_iter().collect::<Result<Vec<_>>>()?.into_iter().zip(entries).collect();

@@ -6,19 +6,19 @@ use serde::{Deserialize, Serialize};
 
 /// Short enough that neighbouring turns meet the same load, and long enough for warm caches.
 const TURN_SECONDS: f64 = 0.005;
-const MOST_ROUNDS: f64 = 1000.0;
+const MAX_ROUNDS: f64 = 1000.0;
 /// For one contestant in one launch.
-const MOST_SAMPLES: f64 = 2500.0;
+const MAX_SAMPLES: f64 = 2500.0;
 /// Warming up ends after this many turns that do not beat the best by [`GAIN`].
 const STEADY_TURNS: usize = 3;
 const GAIN: f64 = 0.03;
-const MOST_WARM_UP_SECONDS: f64 = 2.0;
+const MAX_WARM_UP_SECONDS: f64 = 2.0;
 
 /// Calls are made until either bound is reached, and at least once.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     pub seconds: f64,
-    pub most_calls: usize,
+    pub max_calls: usize,
     pub is_warm_up: bool,
 }
 
@@ -32,7 +32,7 @@ pub struct Pace {
     /// Each contestant's share of the time.
     pub seconds: f64,
     /// A slow contestant gets this many calls even past its share.
-    pub least_rounds: usize,
+    pub min_rounds: usize,
     /// Orders each round.
     pub seed: Seed,
 }
@@ -47,9 +47,9 @@ pub struct Laps {
 
 /// Returns the seconds of a warm call, and whether they were still falling.
 fn warm_up(contestant: &mut impl Contestant) -> Result<(f64, bool)> {
-    let turn = Turn { seconds: TURN_SECONDS, most_calls: 100, is_warm_up: true };
+    let turn = Turn { seconds: TURN_SECONDS, max_calls: 100, is_warm_up: true };
     let (mut best, mut steady, mut spent, mut turns) = (f64::INFINITY, 0, 0.0, 0);
-    while steady < STEADY_TURNS && spent < MOST_WARM_UP_SECONDS {
+    while steady < STEADY_TURNS && spent < MAX_WARM_UP_SECONDS {
         let calls = contestant.take(turn)?;
         if calls.is_empty() {
             return Ok((0.0, false));
@@ -73,19 +73,19 @@ pub fn race(contestants: &mut [impl Contestant], pace: Pace) -> Vec<Result<Laps>
     let mut all: Vec<Result<Laps>> = contestants.iter_mut().map(start).collect();
 
     // Turns as long as the slowest call give every contestant the same time.
-    let longest = pace.seconds / pace.least_rounds as f64;
+    let longest = pace.seconds / pace.min_rounds as f64;
     let length =
-        |slowest: f64| slowest.max(TURN_SECONDS).max(pace.seconds / MOST_ROUNDS).min(longest);
+        |slowest: f64| slowest.max(TURN_SECONDS).max(pace.seconds / MAX_ROUNDS).min(longest);
     let (mut spent, mut round) = (0.0, 0);
     while spent < pace.seconds * (1.0 - 1e-9) {
         let seconds = length(slowest);
-        let most_calls = (MOST_SAMPLES * seconds / pace.seconds).ceil() as usize;
+        let max_calls = (MAX_SAMPLES * seconds / pace.seconds).ceil() as usize;
         let mut order: Vec<usize> = (0..contestants.len()).collect();
         order.sort_by_cached_key(|index| pace.seed.nth(round).nth(*index).0);
         slowest = 0.0;
         for index in order {
             let Ok(laps) = &mut all[index] else { continue };
-            match contestants[index].take(Turn { seconds, most_calls, is_warm_up: false }) {
+            match contestants[index].take(Turn { seconds, max_calls, is_warm_up: false }) {
                 Ok(calls) => {
                     slowest = slowest.max(median(calls.iter().copied()));
                     laps.rounds.push(calls);
@@ -117,7 +117,7 @@ mod tests {
     impl Contestant for Scripted<'_> {
         fn take(&mut self, turn: Turn) -> Result<Vec<f64>> {
             let (started, mut calls) = (self.clock.get(), Vec::new());
-            while calls.len() < turn.most_calls && self.clock.get() - started < turn.seconds {
+            while calls.len() < turn.max_calls && self.clock.get() - started < turn.seconds {
                 let seconds = (self.script)(self.calls, self.clock.get());
                 if seconds.is_nan() {
                     return Err(Error::failure("it broke"));
@@ -133,7 +133,7 @@ mod tests {
     fn run<const N: usize>(scripts: [fn(usize, f64) -> f64; N]) -> Vec<Result<Laps>> {
         let clock = Cell::new(0.0);
         let mut contestants = scripts.map(|script| Scripted { clock: &clock, calls: 0, script });
-        race(&mut contestants, Pace { seconds: 0.5, least_rounds: 5, seed: Seed(0) })
+        race(&mut contestants, Pace { seconds: 0.5, min_rounds: 5, seed: Seed(0) })
     }
 
     fn samples(laps: &Result<Laps>) -> Vec<f64> {

@@ -4,10 +4,10 @@ use chorus_core::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::suite::MOST_BATCH;
+use crate::suite::MAX_BATCH;
 use crate::written::{OneOrMany, distinct, within};
 
-const MOST_THREADS: usize = 1024;
+const MAX_THREADS: usize = 1024;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -102,8 +102,8 @@ impl Grid {
 impl LatencySpec {
     pub(super) fn grid(&self, suite_batch: usize) -> Result<Grid> {
         let Self { seconds, launches, tolerance, .. } = *self;
-        let batches = counts("batch", &self.batch, suite_batch, MOST_BATCH)?;
-        let threads = counts("threads", &self.threads, 1, MOST_THREADS)?;
+        let batches = counts("batch", &self.batch, suite_batch, MAX_BATCH)?;
+        let threads = counts("threads", &self.threads, 1, MAX_THREADS)?;
         Grid { batches, threads, seconds, launches, tolerance }.checked()
     }
 }
@@ -116,9 +116,9 @@ impl ThroughputSpec {
         let limit = self.time_limit.as_ref();
         limit.map_or(Ok(()), TimeLimitSpec::check).map_err(|error| error.at("time_limit"))?;
         let for_limit = limit.and_then(|limit| limit.workers(budget));
-        let batches = counts("batch", &self.batch, suite_batch, MOST_BATCH)?;
+        let batches = counts("batch", &self.batch, suite_batch, MAX_BATCH)?;
         let mut threads =
-            counts("workers", &self.workers, for_limit.unwrap_or(budget), MOST_THREADS)?;
+            counts("workers", &self.workers, for_limit.unwrap_or(budget), MAX_THREADS)?;
         threads.extend(for_limit.filter(|workers| !threads.contains(workers)));
         Grid { batches, threads, seconds, launches, tolerance }.checked()
     }

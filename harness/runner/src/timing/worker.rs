@@ -117,7 +117,7 @@ fn take(workload: &mut impl Workload, turn: Turn) -> Result<Vec<f64>> {
     let (started, mut calls) = (Instant::now(), Vec::new());
     while let Some(seconds) = workload.call(turn.is_warm_up)? {
         calls.push(seconds);
-        if calls.len() >= turn.most_calls || started.elapsed().as_secs_f64() >= turn.seconds {
+        if calls.len() >= turn.max_calls || started.elapsed().as_secs_f64() >= turn.seconds {
             break;
         }
     }

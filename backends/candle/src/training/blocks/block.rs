@@ -12,7 +12,7 @@ use crate::kernels::norm::{self, Norm, Totals};
 use crate::kernels::stem::{self, Taps};
 
 /// The weights' gradient is summed in parts whose number follows the sizes, never the threads.
-const MOST_PARTS: usize = 16;
+const MAX_PARTS: usize = 16;
 /// Fewer tiles do not repay the memory of a part's own sums.
 const PART_TILES: usize = 192;
 
@@ -46,8 +46,8 @@ pub struct Block {
 impl Block {
     pub fn new(batch: usize, from: Frame, to: Frame, side: usize) -> Self {
         let sums_frame = Frame { channels: to.channels, ..from };
-        let parts = (batch * from.tiles()[0] * from.tiles()[1] / PART_TILES)
-            .clamp(1, MOST_PARTS.min(batch));
+        let parts =
+            (batch * from.tiles()[0] * from.tiles()[1] / PART_TILES).clamp(1, MAX_PARTS.min(batch));
         let part_images = batch.div_ceil(1 << parts.ilog2());
         Self {
             from,
