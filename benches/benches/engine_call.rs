@@ -7,14 +7,14 @@ use std::path::PathBuf;
 
 use chorus_audio::{Signal, probes};
 use chorus_core::backend::{Backend, LoadOptions};
+use chorus_model::Model;
 use chorus_ort::Ort;
-use chorus_runner::model::Model;
 use criterion::{Criterion, criterion_group, criterion_main};
 
 fn engine_call(criterion: &mut Criterion) {
     let built_in = concat!(env!("CARGO_MANIFEST_DIR"), "/../models/synth-wide");
     let folder = std::env::var_os("CHORUS_MODEL").map_or(built_in.into(), PathBuf::from);
-    let model = Model::read(&Model::card_at(&folder).unwrap(), true).unwrap();
+    let model = Model::read(&folder, chorus_model::Windows::AsCard, true).unwrap();
     let front_end = &model.front_end;
     let (_, sound) = probes(front_end.sample_rate(), front_end.window_seconds()).pop().unwrap();
     let mut features = vec![0.0; front_end.input_shape().iter().product()];

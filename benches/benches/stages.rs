@@ -12,8 +12,9 @@ use chorus_core::backend::Backend;
 use chorus_core::{Activation, Logits, Matrix, Seed, Span, Task};
 use chorus_ensemble::{Average, Combiner, EnsembleSpec, Member, MemberSpec, Track};
 use chorus_eval::{Evaluation, Metric, Resamples, Rules, Truth};
-use chorus_runner::engines::{Loaded, Runtime};
-use chorus_runner::model::Model;
+use chorus_infer::engines::LoadedModel;
+use chorus_infer::engines::Runtime;
+use chorus_model::Model;
 use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 
 #[global_allocator]
@@ -76,7 +77,14 @@ fn audio(criterion: &mut Criterion) {
 
 fn inference(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("one window of synth-wide");
-    let model = Arc::new(Model::read(&repository("models/synth-wide/model.toml"), true).unwrap());
+    let model = Arc::new(
+        Model::read(
+            &repository("models/synth-wide/model.toml"),
+            chorus_model::Windows::AsCard,
+            true,
+        )
+        .unwrap(),
+    );
     let input = made_up_logits(1, model.input_shape().iter().product(), 0);
     let backends: [&'static dyn Backend; 4] = [
         &chorus_ort::Ort,
@@ -87,7 +95,7 @@ fn inference(criterion: &mut Criterion) {
     for backend in backends {
         backend.install().unwrap();
         let mut session =
-            Loaded::new(&model, backend, Runtime::default()).unwrap().session().unwrap();
+            LoadedModel::new(&model, backend, Runtime::default()).unwrap().session().unwrap();
         let mut output = Vec::new();
         group.bench_function(backend.name(), |bencher| {
             bencher.iter(|| session.run(input.values(), &mut output).unwrap())

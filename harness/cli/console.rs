@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
-use chorus_runner::{Context, Observer};
+use chorus_infer::{Env, EnvBuilder, Observer};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::backends::{BACKENDS, TRAINER};
@@ -50,8 +50,12 @@ impl Console {
     }
 
     /// The defaults, for a command to override with its flags.
-    pub fn context(&self) -> Context<'_> {
-        Context { trainer: TRAINER, ..Context::new(BACKENDS, self) }
+    pub fn env() -> EnvBuilder {
+        let env = Env::builder(BACKENDS).trainer(TRAINER).observer(Arc::new(Self::new()));
+        match std::env::current_exe() {
+            Ok(program) => env.timing_worker(program, vec!["timing-worker".into()]),
+            Err(_) => env,
+        }
     }
 }
 

@@ -8,7 +8,6 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
 use chorus_core::ErrorKind;
-use chorus_runner::cache::{self, upkeep};
 use clap::Parser;
 
 use crate::commands::{Command, Outcome};
@@ -51,8 +50,6 @@ fn main() -> ExitCode {
         }
     }
     let outcome = arguments.command.execute();
-    // A cache that cannot be pruned cannot be written either, which a run has warned of.
-    _ = upkeep::limit().and_then(|limit| upkeep::keep_within(&cache::local_folder(), limit));
     match outcome {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::Failed) => ExitCode::from(1),

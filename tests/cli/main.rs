@@ -18,3 +18,4 @@ mod support;
 mod systems;
 mod timing;
 mod train;
+mod windows;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use chorus_runner::model::Model;
+use chorus_model::Model;
 
 use crate::support::{Finished, Project, repository};
 
@@ -155,6 +155,12 @@ fn every_shipped_card_builds_its_network() {
         .collect();
     assert!(cards.len() >= 6);
     for card in cards {
-        assert!(Model::read(&card, true).unwrap().network.built.is_some());
+        assert!(
+            Model::read(&card, chorus_model::Windows::AsCard, true)
+                .unwrap()
+                .network
+                .built
+                .is_some()
+        );
     }
 }

@@ -112,7 +112,7 @@ fn two_runs_can_share_a_cache() {
 #[test]
 fn the_cache_is_capped_shown_and_cleared() {
     let project = swept();
-    let bytes = || chorus_runner::cache::upkeep::usage(&project.path("cache/logits")).bytes;
+    let bytes = || chorus_infer::cache::upkeep::usage(&project.path("cache/logits")).bytes;
     finish(
         project.command(&["run", "suite.toml", "--out", "capped"]).env("BENCH_CACHE_LIMIT", "20kB"),
     )

@@ -10,6 +10,7 @@ mod front_end;
 mod noise;
 mod perturb;
 mod picture;
+pub mod playback;
 mod probe;
 mod quality;
 mod random;
@@ -25,7 +26,7 @@ pub use features::spec::{
 };
 pub use front_end::{
     AstPreprocessor, AudioSpec, FrontEnd, Level, Mix, Normalize, Tail, WaveformAxis, Window,
-    WindowSpec, Windows, window_starts,
+    WindowSpec, Windowed, window_starts,
 };
 pub use noise::{Colour, Draw, Noise};
 pub use perturb::{

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use chorus_core::Result;
 use chorus_core::files::cache_folder;
-use chorus_runner::cache::{local_folder, upkeep};
+use chorus_infer::cache::{local_folder, upkeep};
 use clap::Subcommand;
 
 use super::Outcome;

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use chorus_core::{Error, Result, TomlSource, list_some};
-use chorus_runner::systems::Catalogue;
-use chorus_runner::{Context, FileKind, Plan};
+use chorus_core::{Error, FileKind, Result, TomlSource, list_some};
+use chorus_infer::Env;
+use chorus_model::{Catalogue, Folds, Windows};
+use chorus_runner::{Plan, RunOptions};
 
 use super::{Outcome, check_dataset, check_model};
 use crate::console::{Console, show, warn_of};
@@ -28,26 +29,27 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Outcome> {
-    let (path, console) = (&arguments.file, Console::new());
-    let context = Context { offline: arguments.offline, ..console.context() };
+    let path = &arguments.file;
+    let env = Console::env().offline(arguments.offline).build()?;
     if path.is_dir()
         || path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("toml"))
     {
-        return check_model::execute(path, arguments.model, &context);
+        return check_model::execute(path, arguments.model, &env);
     }
     match FileKind::of(&TomlSource::read(path)?)? {
-        Some(FileKind::Card) => check_model::execute(path, arguments.model, &context),
+        Some(FileKind::Card) => check_model::execute(path, arguments.model, &env),
         Some(_) if arguments.model.names_a_file() => {
             let error = Error::input(
                 "--audio and --reference are for one model, and this is no model card",
             );
             Err(error.in_file(path).help("check each model by itself"))
         }
-        Some(FileKind::Recipe) => super::train::check(path, &context),
-        Some(FileKind::Suite) => check_suite(path, &context),
-        Some(FileKind::Dataset) => check_dataset::execute(path, &context),
+        Some(FileKind::Recipe) => super::train::check(path, &env),
+        Some(FileKind::Suite) => check_suite(path, &env),
+        Some(FileKind::Dataset) => check_dataset::execute(path, &env),
         Some(FileKind::Ensemble | FileKind::Predictions) => {
-            let system = Catalogue::new(Vec::new(), context.offline).system_at(path)?;
+            let system = Catalogue::new(Windows::AsCard, Folds::Averaged, env.is_offline())
+                .system_at(path)?;
             show(format_args!(
                 "{} is valid, and has {} classes.",
                 system.name,
@@ -62,9 +64,9 @@ pub fn execute(arguments: Arguments) -> Result<Outcome> {
     }
 }
 
-fn check_suite(path: &Path, context: &Context<'_>) -> Result<Outcome> {
-    let plan = Plan::read(path, context)?;
-    let info = plan.check(context)?;
+fn check_suite(path: &Path, env: &Env) -> Result<Outcome> {
+    let plan = Plan::read(path, env)?;
+    let info = plan.check(&RunOptions { use_gates: false, ..RunOptions::default() })?;
     warn_of(&info.warnings);
     show(format_args!("{} is a valid suite.", path.display()));
     show(format_args!("  dataset     {}: {} clips", info.dataset.name, info.dataset.clips));

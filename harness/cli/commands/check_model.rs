@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chorus_core::Result;
-use chorus_runner::Context;
-use chorus_runner::model::Model;
-use chorus_runner::probe::{Batching, Findings, Probe, Trial};
+use chorus_infer::Env;
+use chorus_infer::probe::{Batching, Findings, Probe, Trial};
+use chorus_model::Model;
 use comfy_table::{Table, presets};
 
 use super::Outcome;
@@ -45,11 +45,11 @@ impl Options {
     }
 }
 
-pub fn execute(path: &Path, options: Options, context: &Context<'_>) -> Result<Outcome> {
+pub fn execute(path: &Path, options: Options, env: &Env) -> Result<Outcome> {
     let Options { audio, reference, backends, batch, tolerance, json } = options;
-    let model = Arc::new(Model::read(&Model::card_at(path)?, context.offline)?);
+    let model = Arc::new(Model::read(path, chorus_model::Windows::AsCard, env.is_offline())?);
     let probe = Probe { audio, reference, backends, batch: batch.into(), tolerance };
-    let findings = probe.run(&model, context)?;
+    let findings = probe.run(&model, env)?;
     warn_of(&findings.warnings);
     if json {
         show(serde_json::to_string_pretty(&findings).expect("findings are plain data"));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result};
-use chorus_runner::model::Model;
+use chorus_model::Model;
 
 use super::Outcome;
 use super::new_file::write_new;
@@ -28,7 +28,7 @@ pub struct Arguments {
 }
 
 pub fn execute(Arguments { model, out, offline }: Arguments) -> Result<Outcome> {
-    let model = Model::read(&Model::card_at(&model)?, offline)?;
+    let model = Model::read(&model, chorus_model::Windows::AsCard, offline)?;
     let graph = model.graph()?.ok_or_else(|| {
         let error = Error::input("Chorus does not convert TFLite files to ONNX");
         error

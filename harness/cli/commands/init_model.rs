@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use chorus_core::files::{display_path, folder_of};
 use chorus_core::{Error, Result};
-use chorus_runner::probe::{TO_DO, draft_card};
+use chorus_infer::probe::{TO_DO, draft_card};
 
 use super::Outcome;
 use super::new_file::write_new;

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use chorus_core::files::display_path;
 use chorus_core::{Result, Seed, parse_choice};
-use chorus_runner::Context;
-use chorus_runner::active::{LearnerSpec, Strategy};
-use chorus_runner::label::{Manifest, Search, Server, Settings, Sheet, import};
+use chorus_learn::active::{LearnerSpec, Strategy};
+use chorus_learn::label::{Manifest, Search, Server, Settings, Sheet, import};
 
 use super::Outcome;
 use crate::console::{Console, note, show, warn_of};
@@ -106,16 +105,15 @@ pub fn execute(arguments: Arguments) -> Result<Outcome> {
     }
     // A port that is taken should be known before hours of audio are read.
     let server = sheet.is_none().then(|| Server::bind(arguments.port)).transpose()?;
-    let console = Console::new();
-    let context = Context { offline: arguments.offline, ..console.context() };
-    let search = Search::new(manifest, settings(&arguments), &context)?;
+    let env = Console::env().offline(arguments.offline).build()?;
+    let search = Search::new(manifest, settings(&arguments), &env)?;
     warn_of(&search.warnings);
     if arguments.examples.is_empty() && !search.manifest.has_a_yes()? {
         note(
             "batches are random until one clip is a yes; --examples starts from calls that you have",
         );
     }
-    let batch = search.next_batch(&context)?;
+    let batch = search.next_batch(&env)?;
     if let Some((sheet, path)) = sheet.zip(arguments.export) {
         sheet.write(&batch)?;
         show(format_args!(
@@ -130,7 +128,7 @@ pub fn execute(arguments: Arguments) -> Result<Outcome> {
             "Open http://127.0.0.1:{}/ to label {} clips. Each answer is saved at once to {answers}, which other commands read as {dataset}. Ctrl-C stops.",
             server.port, search.windows
         ));
-        server.serve(&search, batch, &context);
+        server.serve(&search, batch, &env);
     }
     Ok(Outcome::Done)
 }

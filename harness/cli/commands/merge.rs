@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use chorus_core::Result;
-use chorus_runner::{Context, shard};
+use chorus_runner::shard;
 
 use super::Outcome;
 use super::publish::Publishing;
@@ -34,12 +34,8 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Outcome> {
-    let console = Console::new();
-    let context = Context { offline: arguments.offline, ..console.context() };
-    arguments.publishing.publish(
-        arguments.out.as_deref(),
-        Path::new("merged"),
-        context,
-        |context| shard::merge(&arguments.shards, arguments.suite.as_deref(), context),
-    )
+    let env = Console::env().offline(arguments.offline).build()?;
+    arguments.publishing.publish(arguments.out.as_deref(), Path::new("merged"), |options| {
+        shard::merge(&arguments.shards, arguments.suite.as_deref(), &env, options)
+    })
 }

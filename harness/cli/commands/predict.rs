@@ -3,10 +3,9 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use chorus_core::written::within;
 use chorus_core::{Error, Result, parse_choice};
-use chorus_runner::Context;
-use chorus_runner::predict::{DEFAULT_HIERARCHY_THRESHOLD, Format, Prediction};
-use chorus_runner::written::within;
+use chorus_infer::predict::{DEFAULT_HIERARCHY_THRESHOLD, Format, Prediction};
 
 use super::Outcome;
 use crate::console::{Console, note, warn_of};
@@ -121,13 +120,11 @@ pub fn execute(arguments: Arguments) -> Result<Outcome> {
         channel: arguments.channel.map(|channel| usize::from(channel) - 1),
         skip_unreadable: arguments.skip_unreadable,
     };
-    let console = Console::new();
-    let context = Context {
-        backend: arguments.backend.as_deref(),
-        offline: arguments.offline,
-        ..console.context()
-    };
-    let summary = prediction.run(&context)?;
+    let env = Console::env()
+        .choose_backend(arguments.backend.as_deref())
+        .offline(arguments.offline)
+        .build()?;
+    let summary = prediction.run(&env)?;
     warn_of(&summary.warnings);
     if let Some(out) = &prediction.out {
         note(format_args!(

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use chorus_core::{Error, Result};
 use chorus_record::Run;
 use chorus_reports::Destination;
-use chorus_runner::Context;
+use chorus_runner::RunOptions;
 use chorus_runner::gates::all_hold;
 
 use super::Outcome;
@@ -37,33 +37,30 @@ impl Publishing {
         &self,
         out: Option<&Path>,
         suite: &Path,
-        context: Context<'_>,
-        work: impl FnOnce(&Context<'_>) -> Result<Run>,
+        work: impl FnOnce(&RunOptions<'_>) -> Result<Run>,
     ) -> Result<Outcome> {
         if let Some(folder) = out {
-            return self.publish_to(folder, context, work);
+            return self.publish_to(folder, work);
         }
         let folder = claim_folder(suite)?;
         // Only empty folders can be removed like this.
-        self.publish_to(&folder, context, work)
+        self.publish_to(&folder, work)
             .inspect_err(|_| _ = fs::remove_dir(&folder).and_then(|()| fs::remove_dir(RUNS)))
     }
 
     fn publish_to(
         &self,
         folder: &Path,
-        context: Context<'_>,
-        work: impl FnOnce(&Context<'_>) -> Result<Run>,
+        work: impl FnOnce(&RunOptions<'_>) -> Result<Run>,
     ) -> Result<Outcome> {
         let destination = Destination::check(folder)?;
         // A failing run that became its own baseline would pass when CI tried again.
         self.baseline.iter().try_for_each(|run| refuse_to_replace(run, &destination))?;
         let baseline = self.baseline.as_deref().map(chorus_reports::read).transpose()?;
-        let run = work(&Context {
+        let run = work(&RunOptions {
             baseline: baseline.as_ref(),
             use_gates: !self.no_gates,
             out: folder,
-            ..context
         })?;
         warn_of(&run.info.warnings);
         // The figures are printed even if the disk is too full to keep them.

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use chorus_core::Result;
-use chorus_runner::cache::{Cache, upkeep};
+use chorus_infer::cache::Cache;
+use chorus_runner::Plan;
 use chorus_runner::shard::Shard;
-use chorus_runner::{Context, Plan};
 
 use super::Outcome;
 use super::publish::Publishing;
@@ -46,22 +46,18 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Outcome> {
-    let console = Console::new();
-    upkeep::limit()?;
-    let context = Context {
-        backend: arguments.backend.as_deref(),
-        cache: if arguments.no_cache { Cache::Off } else { Cache::Local },
-        offline: arguments.offline,
-        ..console.context()
-    };
+    let env = Console::env()
+        .choose_backend(arguments.backend.as_deref())
+        .cache(if arguments.no_cache { Cache::Off } else { Cache::Local })
+        .offline(arguments.offline)
+        .build()?;
     if let Some(shard) = arguments.shard {
         let stem = arguments.suite.file_stem().unwrap_or_default().to_string_lossy();
         // No time is in the name, so that a second try finds the first one's work.
         let folder = arguments.out.unwrap_or_else(|| {
             Path::new("runs").join(format!("{stem}-shard-{shard}").replace('/', "-of-"))
         });
-        let (recordings, info) =
-            Plan::read(&arguments.suite, &context)?.run_shard(shard, &folder, &context)?;
+        let (recordings, info) = Plan::read(&arguments.suite, &env)?.run_shard(shard, &folder)?;
         warn_of(&info.warnings);
         show(format_args!(
             "Shard {shard}: {recordings} recordings are scored in {}",
@@ -70,7 +66,7 @@ pub fn execute(arguments: Arguments) -> Result<Outcome> {
         return Ok(Outcome::Done);
     }
     let out = arguments.out.as_deref();
-    arguments.publishing.publish(out, &arguments.suite, context, |context| {
-        Plan::read(&arguments.suite, context)?.run(context)
-    })
+    arguments
+        .publishing
+        .publish(out, &arguments.suite, |options| Plan::read(&arguments.suite, &env)?.run(options))
 }

@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 
 use chorus_core::{Error, Result};
 use chorus_reports::Destination;
+use chorus_runner::Plan;
 use chorus_runner::shard::MAX_SHARDS;
-use chorus_runner::{Context, Plan};
 
 use super::Outcome;
 use super::publish::{claim_folder, new_folders};
@@ -64,17 +64,15 @@ struct Submission {
 
 pub fn execute(arguments: Arguments) -> Result<Outcome> {
     // Checking here also installs engines and weights, while there may still be a network.
-    let console = Console::new();
     let baseline = arguments.baseline.as_deref().map(chorus_reports::read).transpose()?;
-    let context = Context {
-        backend: arguments.backend.as_deref(),
+    let env = Console::env().choose_backend(arguments.backend.as_deref()).build()?;
+    let plan = Plan::read(&arguments.suite, &env)?;
+    plan.check_shardable()?;
+    plan.check(&chorus_runner::RunOptions {
         baseline: baseline.as_ref(),
         use_gates: !arguments.no_gates,
-        ..console.context()
-    };
-    let plan = Plan::read(&arguments.suite, &context)?;
-    plan.check_shardable()?;
-    plan.check(&context)?;
+        ..Default::default()
+    })?;
     let out = absolute(&match &arguments.out {
         Some(out) => out.clone(),
         None if arguments.dry_run => new_folders(&arguments.suite).next().unwrap_or_default(),

@@ -9,6 +9,6 @@ use crate::console::Console;
 pub struct Arguments {}
 
 pub fn execute(_: Arguments) -> Result<Outcome> {
-    chorus_runner::timing::serve(&Console::new().context());
+    chorus_runner::timing::serve(&Console::env().threads(1).build()?);
     Ok(Outcome::Done)
 }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, collect_all};
-use chorus_runner::Context;
-use chorus_runner::recipe::folder::Record;
-use chorus_runner::recipe::{Library, LightRecipe, Options, Recipe, Trained};
+use chorus_infer::Env;
+use chorus_learn::recipe::{Library, LightRecipe, Options, Recipe, Trained};
+use chorus_model::training::Record;
 
 use super::Outcome;
 use crate::console::{Console, show, warn_of};
@@ -60,8 +60,7 @@ pub fn execute(arguments: Arguments) -> Result<Outcome> {
         return Err(Error::input("--out names one recipe's folder, but there are several recipes")
             .help("set `out` in each recipe, or train them one by one"));
     }
-    let console = Console::new();
-    let context = Context { offline: arguments.offline, ..console.context() };
+    let env = Console::env().offline(arguments.offline).build()?;
     let options = Options {
         overwrite: arguments.overwrite,
         pause_after: arguments.pause_after.map(|epochs| epochs as usize),
@@ -77,14 +76,13 @@ pub fn execute(arguments: Arguments) -> Result<Outcome> {
     for recipe in collect_all(arguments.recipes.iter().map(|path| read(path)))? {
         let folder = |default| arguments.out.clone().unwrap_or(default);
         match recipe {
-            Kind::Light(recipe) => recipe.run(
-                &folder(recipe.default_folder()),
-                options,
-                &context,
-                |folder, trained| _ = tell(folder, trained),
-            )?,
+            Kind::Light(recipe) => {
+                recipe.run(&folder(recipe.default_folder()), options, &env, |folder, trained| {
+                    _ = tell(folder, trained)
+                })?
+            }
             Kind::Network(recipe)
-                if train(&recipe, &folder(recipe.default_folder()), options, &context)? => {}
+                if train(&recipe, &folder(recipe.default_folder()), options, &env)? => {}
             Kind::Network(_) => break,
         }
     }
@@ -92,10 +90,10 @@ pub fn execute(arguments: Arguments) -> Result<Outcome> {
 }
 
 /// False if it paused.
-fn train(recipe: &Recipe, folder: &Path, options: Options, context: &Context<'_>) -> Result<bool> {
+fn train(recipe: &Recipe, folder: &Path, options: Options, env: &Env) -> Result<bool> {
     let mut library = Library::new(recipe.front_end.clone());
     for job in recipe.jobs(folder) {
-        if !tell(&job.folder.0, job.run(&mut library, options, context)?) {
+        if !tell(&job.folder.0, job.run(&mut library, options, env)?) {
             return Ok(false);
         }
     }
@@ -129,9 +127,9 @@ fn describe(record: &Record) -> String {
 }
 
 /// `bench check` of a recipe.
-pub fn check(path: &Path, context: &Context<'_>) -> Result<Outcome> {
+pub fn check(path: &Path, env: &Env) -> Result<Outcome> {
     let (input, folders) = match read(path)? {
-        Kind::Light(recipe) => (recipe.check(context)?, vec![recipe.default_folder()]),
+        Kind::Light(recipe) => (recipe.check(env)?, vec![recipe.default_folder()]),
         Kind::Network(recipe) => {
             let jobs = recipe.jobs(&recipe.default_folder());
             (recipe.front_end.summary(), jobs.into_iter().map(|job| job.folder.0).collect())

@@ -23,11 +23,19 @@ pub struct Error {
     message: String,
     help: Option<String>,
     key: Option<String>,
+    /// The file has a key that its kind does not know, and so may be of another kind.
+    pub(crate) is_unknown_key: bool,
 }
 
 impl Error {
     pub fn input(message: impl Display) -> Self {
-        Self { kind: ErrorKind::Input, message: message.to_string(), help: None, key: None }
+        Self {
+            kind: ErrorKind::Input,
+            message: message.to_string(),
+            help: None,
+            key: None,
+            is_unknown_key: false,
+        }
     }
 
     pub fn failure(message: impl Display) -> Self {
@@ -118,7 +126,7 @@ impl Error {
             }
             joined.message += &format!("\nerror: {}", next.message);
             let kind = if joined.kind == next.kind { next.kind } else { ErrorKind::Failure };
-            Self { kind, message: joined.message, help: next.help, key: None }
+            Self { kind, help: next.help, ..Self::input(joined.message) }
         })
     }
 }

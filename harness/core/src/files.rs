@@ -51,6 +51,18 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// The name of a folder as the user wrote it, or its real name where they wrote `.` or `..`.
+pub fn folder_name(folder: &Path) -> String {
+    let real = || folder.canonicalize().ok()?.file_name().map(ToOwned::to_owned);
+    folder
+        .file_name()
+        .map(ToOwned::to_owned)
+        .or_else(real)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
 /// Where `path` really is, or will be once it is created.
 pub fn real_path(path: &Path) -> PathBuf {
     let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());

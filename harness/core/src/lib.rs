@@ -2,15 +2,20 @@
 
 pub mod backend;
 mod error;
+mod file_kind;
 pub mod files;
+mod key;
 pub mod learn;
 mod names;
 mod scores;
 mod seed;
 pub mod signature;
 mod toml_file;
+pub mod written;
 
 pub use error::{Error, ErrorKind, Result, collect_all};
+pub use file_kind::FileKind;
+pub use key::Key;
 pub use names::{list_some, nearest};
 pub use scores::{Activation, Logits, Matrix, Probabilities, Span, Task};
 pub use seed::Seed;

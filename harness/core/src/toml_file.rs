@@ -165,7 +165,8 @@ impl<'a> Unknown<'a> {
     fn error(&self) -> Error {
         let (noun, plural) = if self.is_key { ("key", "keys") } else { ("value", "choices") };
         let all = format!("the {plural} here are {}", self.expected.join(", "));
-        let error = Error::input(format!("unknown {noun} `{}`", self.typed));
+        let mut error = Error::input(format!("unknown {noun} `{}`", self.typed));
+        error.is_unknown_key = self.is_key;
         match nearest(self.typed, self.expected.iter().copied()) {
             Some(name) => error.help(format!("did you mean `{name}`? ({all})")),
             None => error.help(all),

@@ -17,6 +17,7 @@ mod leakage;
 mod load;
 mod manifest;
 mod recordings;
+mod selection;
 pub mod table;
 mod text;
 mod windows;
@@ -29,6 +30,7 @@ pub use fetch::{Fetched, Progress, fetch};
 pub use file::data_folder;
 pub use label_file::read_labels;
 pub use leakage::{Leak, LeakCause};
+pub use selection::{Recording, Recordings, Unreadable, check_skipping};
 
 /// The JSON Schema of a dataset file.
 pub fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {

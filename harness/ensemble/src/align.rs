@@ -126,7 +126,8 @@ fn same_grid(a: &[Span], b: &[Span]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_window(*a, *b))
 }
 
-fn same_window(a: Span, b: Span) -> bool {
+/// Whether two windows differ by no more than rounding, or a sliver.
+pub fn same_window(a: Span, b: Span) -> bool {
     a == b || distance(a, b) < SAME_WITHIN * a.seconds().min(b.seconds())
 }
 

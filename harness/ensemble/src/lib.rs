@@ -19,7 +19,7 @@ mod spec;
 mod taxonomy;
 mod track;
 
-pub use align::{Aligned, align};
+pub use align::{Aligned, align, same_window};
 pub use combiner::Combiner;
 pub use member::Member;
 pub use pooling::Pooling;

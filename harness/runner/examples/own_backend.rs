@@ -11,8 +11,10 @@ use std::path::PathBuf;
 
 use chorus_core::backend::{Backend, Format, LoadOptions, Model, Network, Session};
 use chorus_core::{Error, Result};
+use chorus_infer::Env;
+use chorus_infer::Observer;
 use chorus_ort::Ort;
-use chorus_runner::{Context, Observer, Plan};
+use chorus_runner::Plan;
 
 struct Coarse;
 
@@ -77,8 +79,12 @@ impl Observer for Notices {
 fn main() -> Result<()> {
     let suite =
         PathBuf::from(std::env::args_os().nth(1).ok_or_else(|| Error::input("name a suite"))?);
-    let context = Context { backend: Some("coarse"), ..Context::new(&[&Coarse], &Notices) };
-    for row in Plan::read(&suite, &context)?.run(&context)?.tables.results {
+    let env = Env::builder(&[&Coarse])
+        .choose_backend(Some("coarse"))
+        .observer(std::sync::Arc::new(Notices))
+        .build()?;
+    for row in Plan::read(&suite, &env)?.run(&chorus_runner::RunOptions::default())?.tables.results
+    {
         println!(
             "{} {} {} {:.3}",
             row.cell.system, row.cell.condition, row.metric, row.figure.value

@@ -1,29 +1,37 @@
 //! A suite with every file that it names read and checked.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use chorus_core::backend::Precision;
 use chorus_core::files::{display_path, folder_of};
-use chorus_core::{Error, Result, TomlSource, collect_all};
-use chorus_dataset::Dataset;
+use chorus_core::{Error, FileKind, Result, TomlSource, collect_all};
+use chorus_dataset::{Dataset, Recording, Recordings};
 use chorus_eval::Metric;
+use chorus_infer::Env;
+use chorus_infer::cache::upkeep;
+use chorus_infer::conditions::{Conditions, Treatment};
+use chorus_infer::engines::{Choice, Request, Runtime};
+use chorus_model::training::Record;
+use chorus_model::{
+    Catalogue, ConfiguredModel, Folds, Model, Setting, System, Windows, distinct_models,
+    read_dataset,
+};
+use chorus_record::DatasetInfo;
 
-use crate::conditions::{Conditions, Treatment};
-use crate::engines::{Choice, Request, Runtime};
-use crate::recipe::folder::Record;
-use crate::recordings::{Recording, Recordings};
 use crate::suite::Suite;
-use crate::systems::{Catalogue, Part, Setting, System};
-use crate::{Context, FileKind};
 
+/// A suite with every file that it names read and checked, ready to [`run`](Plan::run).
 pub struct Plan {
+    pub env: Env,
     pub source: TomlSource,
     pub suite: Suite,
     pub dataset: Dataset,
     pub recordings: Recordings,
     /// The suite's models, then its ensembles.
     pub systems: Vec<System>,
-    pub parts: Vec<Part>,
+    /// The same systems as they would run on new audio, which is how they are timed.
+    pub(crate) timed_systems: Vec<System>,
     pub conditions: Conditions,
     /// Each backend at each precision.
     pub requests: Vec<Request>,
@@ -42,21 +50,27 @@ impl Problems {
 }
 
 impl Plan {
-    pub fn read(path: &Path, context: &Context<'_>) -> Result<Self> {
+    /// Reads a suite's file and all that it names, and reports all their errors together.
+    pub fn read(path: impl AsRef<Path>, env: &Env) -> Result<Self> {
+        let path = path.as_ref();
+        env.install(|| Self::resolve(path, env))
+    }
+
+    fn resolve(path: &Path, env: &Env) -> Result<Self> {
+        upkeep::limit()?;
         let source = TomlSource::read(path)?;
         let mut suite: Suite = FileKind::Suite.parse(&source)?;
         collect_all(
             suite.check().into_iter().map(|check| check.map_err(|error| source.locate(error))),
         )?;
-        if let Some(name) = context.backend {
-            Choice::parse(name, context.backends).map_err(|error| error.context("--backend"))?;
+        if let Some(name) = env.chosen_backend() {
+            Choice::parse(name, env.backends()).map_err(|error| error.context("--backend"))?;
             suite.backends.0 = vec![name.to_owned()];
         }
 
         let mut problems = Problems::default();
-        let requests =
-            problems.keep(requests(&suite, context).map_err(|error| source.locate(error)));
-        let conditions = problems.keep(Conditions::resolve(&suite, &source));
+        let requests = problems.keep(requests(&suite, env).map_err(|error| source.locate(error)));
+        let conditions = problems.keep(Conditions::resolve(&suite.conditions(), &source));
         let dataset = problems.keep(read_dataset(&suite.dataset, &source));
         let recordings = dataset
             .as_ref()
@@ -64,11 +78,10 @@ impl Plan {
         let metrics =
             dataset.as_ref().and_then(|dataset| problems.keep(metrics(&suite, dataset, &source)));
         let splits = recordings.as_ref().map(Recordings::splits);
-        let mut catalogue = Catalogue::new(
-            splits.unwrap_or_else(|| suite.split.iter().map(|split| split.0.clone()).collect()),
-            context.offline,
-        );
-        catalogue.covers_recordings = dataset.as_ref().is_some_and(Dataset::has_windows);
+        let splits =
+            splits.unwrap_or_else(|| suite.split.iter().map(|split| split.0.clone()).collect());
+        let windows = dataset.as_ref().map_or(Windows::AsCard, Windows::for_dataset);
+        let mut catalogue = Catalogue::new(windows, Folds::HeldOut(splits), env.is_offline());
         let systems = problems.keep(read_systems(&suite, &source, &mut catalogue));
         let (
             Some(mut requests),
@@ -83,15 +96,17 @@ impl Plan {
         };
         conditions.fit_band(&recordings.rates()).map_err(|error| source.locate(error))?;
         for request in requests.iter_mut().filter(|request| request.choice == Choice::Fastest) {
-            request.runtime.batch = windows_at_once(&recordings, &catalogue.parts, &conditions);
+            request.runtime.batch = windows_at_once(&recordings, &systems, &conditions);
         }
+        let timed_systems = timed_systems(&suite, &source, &dataset, &systems, env)?;
         Ok(Self {
+            env: env.clone(),
             source,
             suite,
             dataset,
             recordings,
             systems,
-            parts: catalogue.parts,
+            timed_systems,
             conditions,
             requests,
             metrics,
@@ -111,7 +126,7 @@ impl Plan {
                 "fit on a validation split, and leave that out of `split`",
             );
         }
-        if self.parts.iter().any(|part| part.models[0].0.is_some()) {
+        if self.has_model_per_fold() {
             return refuse(
                 "a model for each fold has no split that all of them held out".to_owned(),
                 "remove this key, or name one model",
@@ -130,19 +145,27 @@ impl Plan {
 
     /// Names a model that scores a recording although, by its `training.json`, it learned from it.
     pub fn learner_of<'a>(&'a self) -> impl Fn(&Recording) -> Option<&'a str> {
-        let models = self.parts.iter().flat_map(|part| &part.models);
-        let recorded = models.filter_map(|(split, model)| {
+        let recorded = self.models().filter_map(|(split, model)| {
             Some((split, &*model.name, Record::read(folder_of(&model.path)).ok()??))
         });
         let recorded: Vec<_> = recorded.collect();
         move |recording| {
             let scoring = recorded
                 .iter()
-                .filter(|(split, ..)| split.is_none() || **split == recording.clip.split);
+                .filter(|(split, ..)| split.is_none() || *split == recording.clip.split.as_deref());
             let mut learners =
                 scoring.filter(|(.., record)| record.has_heard(&self.dataset, recording));
             learners.next().map(|(_, name, _)| *name)
         }
+    }
+
+    /// Every model that the systems run, with the split that it scores if it is a fold's.
+    pub(crate) fn models(&self) -> impl Iterator<Item = (Option<&str>, &Arc<Model>)> {
+        distinct_models(&self.systems).into_iter().flat_map(|configured| configured.models.iter())
+    }
+
+    pub(crate) fn has_model_per_fold(&self) -> bool {
+        self.models().any(|(split, _)| split.is_some())
     }
 
     pub fn title(&self) -> String {
@@ -150,16 +173,44 @@ impl Plan {
     }
 }
 
+/// The windows that timing gives a model. A time limit is for long recordings, which `predict` scores from end to end.
+pub(crate) fn timed_windows(suite: &Suite, dataset: &Dataset) -> Windows {
+    match suite.throughput.as_ref().and_then(|spec| spec.time_limit.as_ref()) {
+        Some(_) => Windows::EndToEnd,
+        None => Windows::for_dataset(dataset),
+    }
+}
+
+/// Reading a large model takes time, so the systems are read again only if they would differ.
+fn timed_systems(
+    suite: &Suite,
+    source: &TomlSource,
+    dataset: &Dataset,
+    scored: &[System],
+    env: &Env,
+) -> Result<Vec<System>> {
+    let windows = timed_windows(suite, dataset);
+    let differs = |configured: &Arc<ConfiguredModel>| {
+        let spec = configured.models.first().card.windows.as_ref();
+        configured.models.differs_by_split()
+            || (windows == Windows::EndToEnd && spec.is_some_and(|spec| spec.count.is_some()))
+    };
+    if suite.is_timed() && distinct_models(scored).into_iter().any(differs) {
+        read_systems(suite, source, &mut Catalogue::new(windows, Folds::Averaged, env.is_offline()))
+    } else {
+        Ok(scored.to_vec())
+    }
+}
+
 /// About how many windows a typical recording brings to an engine together. A larger batch would be padding.
-fn windows_at_once(recordings: &Recordings, parts: &[Part], conditions: &Conditions) -> usize {
+fn windows_at_once(recordings: &Recordings, systems: &[System], conditions: &Conditions) -> usize {
     let mut lengths: Vec<f64> =
         recordings.readable.iter().filter_map(|recording| recording.header.seconds()).collect();
     lengths.sort_by(f64::total_cmp);
     let seconds = lengths.get(lengths.len() / 2).copied().unwrap_or(0.0);
-    let windows = parts.iter().flat_map(|part| &part.models).map(|(_, model)| {
-        let count = model.card.windows.as_ref().and_then(|windows| windows.count);
-        count.unwrap_or((seconds / model.front_end.window_seconds()) as usize)
-    });
+    let models =
+        distinct_models(systems).into_iter().flat_map(|configured| configured.models.values());
+    let windows = models.map(|model| model.front_end.window_count(seconds));
     let levels = conditions
         .treatments()
         .filter(|treatment| !matches!(treatment, Treatment::Perturbation(_)))
@@ -167,12 +218,12 @@ fn windows_at_once(recordings: &Recordings, parts: &[Part], conditions: &Conditi
     windows.min().unwrap_or(1).max(1) * levels
 }
 
-fn requests(suite: &Suite, context: &Context<'_>) -> Result<Vec<Request>> {
+fn requests(suite: &Suite, env: &Env) -> Result<Vec<Request>> {
     let key = if suite.backends.len() == 1 { "backend" } else { "backends" };
     let choices = suite
         .backends
         .iter()
-        .map(|name| Choice::parse(name, context.backends).map_err(|error| error.at(key)));
+        .map(|name| Choice::parse(name, env.backends()).map_err(|error| error.at(key)));
     let mut choices = choices.collect::<Result<Vec<_>>>()?;
     if choices.is_empty() {
         choices.push(Choice::Auto);
@@ -187,22 +238,6 @@ fn requests(suite: &Suite, context: &Context<'_>) -> Result<Vec<Request>> {
         .into_iter()
         .flat_map(|choice| precisions.iter().map(move |precision| request(choice, *precision)))
         .collect())
-}
-
-pub(crate) fn read_dataset(written: &str, source: &TomlSource) -> Result<Dataset> {
-    let path = source.resolve(written);
-    match path.metadata() {
-        Err(cause) => Err(source.locate(Error::reading(&path, &cause).at("dataset"))),
-        Ok(found) if found.is_dir() => {
-            let error =
-                Error::input(format!("{} is a folder, not a dataset file", display_path(&path)));
-            Err(source.locate(error.help("`bench init --dataset FOLDER` drafts one").at("dataset")))
-        }
-        Ok(_) => Dataset::load(&path).map_err(|error| match TomlSource::read(&path) {
-            Ok(file) => FileKind::Dataset.explain(&file, error),
-            Err(_) => error,
-        }),
-    }
 }
 
 fn select(
@@ -262,12 +297,7 @@ fn read_systems(
 ) -> Result<Vec<System>> {
     let mut systems = Vec::new();
     for (index, written) in suite.models.iter().enumerate() {
-        systems.push(catalogue.model(
-            source,
-            &format!("models.{index}"),
-            written,
-            Setting::default(),
-        ));
+        systems.push(catalogue.model(source, &format!("models.{index}"), written));
     }
     for (index, written) in suite.ensembles.iter().enumerate() {
         systems.push(catalogue.ensemble(
@@ -292,4 +322,27 @@ fn read_systems(
         }
     }
     Ok(systems)
+}
+
+/// What is known of the selected clips without decoding them or reading their labels.
+pub(crate) fn describe_dataset(Plan { dataset, recordings, .. }: &Plan) -> DatasetInfo {
+    let mut hashes: Vec<&[u8; 32]> =
+        recordings.readable.iter().map(|recording| recording.hash.as_bytes()).collect();
+    hashes.sort_unstable();
+    DatasetInfo {
+        name: dataset.name.clone(),
+        synthetic: dataset.synthetic,
+        credit: dataset.credit.clone(),
+        splits: recordings.splits(),
+        hash: chorus_core::Key::of(hashes).hex(),
+        clips: recordings.readable.len(),
+        seconds: recordings
+            .readable
+            .iter()
+            .filter_map(|recording| recording.header.seconds())
+            .sum(),
+        classes: dataset.classes.len(),
+        skipped_clips: recordings.skipped.len(),
+        ..DatasetInfo::default()
+    }
 }

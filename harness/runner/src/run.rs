@@ -3,48 +3,60 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
-use chorus_core::Result;
-use chorus_record::{DatasetInfo, FORMAT_VERSION, Run, RunInfo};
+use chorus_core::written::to_json;
+use chorus_core::{Result, Seed};
+use chorus_infer::{Classifiers, machine};
+use chorus_learn::active::{Simulation, SimulationData};
+use chorus_model::System;
+use chorus_record::{FORMAT_VERSION, Run, RunInfo};
 
 use crate::ablation::Ablation;
-use crate::active::Simulation;
-use crate::engines::Lineup;
 use crate::evaluate::Evaluation;
 use crate::gates::Gates;
-use crate::plan::Plan;
+use crate::plan::{Plan, describe_dataset};
 use crate::timing::Timing;
-use crate::{Context, lpc, machine, to_json};
+use crate::{RunOptions, lpc};
 
 impl Plan {
     /// Makes every check that a run would, and returns what is known before any work.
-    pub fn check(&self, context: &Context<'_>) -> Result<RunInfo> {
-        self.carry_out(context, false).map(|run| run.info)
+    pub fn check(&self, options: &RunOptions<'_>) -> Result<RunInfo> {
+        self.env.install(|| self.carry_out(options, false)).map(|run| run.info)
     }
 
-    pub fn run(&self, context: &Context<'_>) -> Result<Run> {
-        self.carry_out(context, true)
+    /// Does all that the suite asks for, and returns every table and figure.
+    pub fn run(&self, options: &RunOptions<'_>) -> Result<Run> {
+        self.env.install(|| self.carry_out(options, true))
     }
 
-    fn carry_out(&self, context: &Context<'_>, does_work: bool) -> Result<Run> {
-        let started = Instant::now();
-        let gates = Gates::new(self, context)?;
-        let timing = Timing::new(self, context)?;
-        let simulation = Simulation::new(self, context)?;
-        let scored_parts = if self.metrics.is_empty() { &[][..] } else { &self.parts };
-        let lineup =
-            Lineup::load(scored_parts, &self.requests, context)?.with_saved_of(&self.systems);
+    fn carry_out(&self, options: &RunOptions<'_>, does_work: bool) -> Result<Run> {
+        let (started, env) = (Instant::now(), &self.env);
+        let gates = Gates::new(self, options)?;
+        let timing = Timing::new(self)?;
+        let simulation = self.simulation()?;
+        let scored_systems = if self.metrics.is_empty() { &[][..] } else { &self.systems };
+        let classifiers = Classifiers::load(scored_systems, &self.requests, env)?;
         let evaluation =
-            (!self.metrics.is_empty()).then(|| Evaluation::new(self, &lineup)).transpose()?;
-        let ablation = Ablation::new(self, evaluation.as_ref(), context)?;
+            (!self.metrics.is_empty()).then(|| Evaluation::new(self, &classifiers)).transpose()?;
+        let ablation = Ablation::new(self, evaluation.as_ref(), options.out)?;
 
-        let mut run = Run { info: self.describe(&lineup), ..Run::default() };
+        let mut run = Run { info: self.describe(&classifiers), ..Run::default() };
         if does_work {
-            evaluation.iter().try_for_each(|work| work.run(&mut run, context))?;
-            evaluation.iter().try_for_each(|_| lpc::describe(self, &mut run.tables, context))?;
-            ablation.iter().try_for_each(|work| work.run(&mut run, context))?;
-            simulation.iter().try_for_each(|work| work.run(&mut run, context))?;
-            timing.iter().try_for_each(|work| work.run(&mut run, context))?;
-            gates.iter().try_for_each(|work| work.run(&mut run, context))?;
+            if let Some(evaluation) = &evaluation {
+                evaluation.run(&mut run)?;
+                lpc::describe(self, &mut run.tables, env)?;
+            }
+            if let Some(ablation) = ablation {
+                ablation.run(&mut run)?;
+            }
+            if let Some(simulation) = simulation {
+                simulation.run(&mut run, env)?;
+            }
+            if let Some(timing) = timing {
+                timing.run(&mut run)?;
+            }
+            if let Some(gates) = gates {
+                gates.run(&mut run)?;
+            }
         }
         let mut seen = HashSet::new();
         run.info.warnings.retain(|warning| seen.insert(warning.clone()));
@@ -52,7 +64,23 @@ impl Plan {
         Ok(run)
     }
 
-    fn describe(&self, lineup: &Lineup) -> RunInfo {
+    fn simulation(&self) -> Result<Option<Simulation<'_>>> {
+        let data = SimulationData {
+            source: &self.source,
+            dataset: &self.dataset,
+            recordings: &self.recordings,
+            systems: &self.systems,
+            seed: Seed(self.suite.seed),
+            threshold: self.suite.threshold,
+        };
+        self.suite
+            .active_learning
+            .as_ref()
+            .map(|spec| Simulation::new(data, spec, &self.env))
+            .transpose()
+    }
+
+    fn describe(&self, classifiers: &Classifiers) -> RunInfo {
         RunInfo {
             format_version: FORMAT_VERSION,
             chorus_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -63,34 +91,11 @@ impl Plan {
             resamples: self.suite.resamples,
             threshold: self.suite.threshold.into(),
             dataset: describe_dataset(self),
-            systems: self.systems.iter().map(|system| system.describe(&self.parts)).collect(),
-            engines: lineup.describe(),
-            machine: machine::describe(),
-            warnings: self.dataset.warnings.iter().chain(&lineup.warnings).cloned().collect(),
+            systems: self.systems.iter().map(System::describe).collect(),
+            engines: classifiers.describe_engines(),
+            machine: machine::describe(&self.env),
+            warnings: self.dataset.warnings.iter().chain(&classifiers.warnings).cloned().collect(),
             ..RunInfo::default()
         }
-    }
-}
-
-/// What is known of the selected clips without decoding them or reading their labels.
-pub(crate) fn describe_dataset(Plan { dataset, recordings, .. }: &Plan) -> DatasetInfo {
-    let mut hashes: Vec<&[u8; 32]> =
-        recordings.readable.iter().map(|recording| recording.hash.as_bytes()).collect();
-    hashes.sort_unstable();
-    DatasetInfo {
-        name: dataset.name.clone(),
-        synthetic: dataset.synthetic,
-        credit: dataset.credit.clone(),
-        splits: recordings.splits(),
-        hash: crate::cache::Key::of(hashes).hex(),
-        clips: recordings.readable.len(),
-        seconds: recordings
-            .readable
-            .iter()
-            .filter_map(|recording| recording.header.seconds())
-            .sum(),
-        classes: dataset.classes.len(),
-        skipped_clips: recordings.skipped.len(),
-        ..DatasetInfo::default()
     }
 }

@@ -1,13 +1,12 @@
 //! JSON Schemas of the TOML files, from the types that read them, for editors to complete keys by.
 
 use chorus_ensemble::EnsembleSpec;
+use chorus_learn::recipe::{LightSpec, RecipeSpec};
+use chorus_model::Card;
+use chorus_model::saved::SavedCard;
 use schemars::generate::SchemaSettings;
-use schemars::transform::Transform;
 use schemars::{JsonSchema, Schema, json_schema};
 
-use crate::model::Card;
-use crate::recipe::{LightSpec, RecipeSpec};
-use crate::saved::SavedCard;
 use crate::suite::Suite;
 
 /// Each kind of file, with its schema.
@@ -27,16 +26,4 @@ fn either<A: JsonSchema, B: JsonSchema>() -> Schema {
     let mut generator = SchemaSettings::draft07().into_generator();
     let forms = [generator.subschema_for::<A>(), generator.subschema_for::<B>()];
     json_schema!({ "$schema": generator.settings().meta_schema, "anyOf": forms, "definitions": generator.take_definitions(true) })
-}
-
-/// Adds a key's other spelling, which schemars does not take from `#[serde(alias)]`.
-#[derive(Clone)]
-pub(crate) struct Alias(pub &'static str, pub &'static str);
-
-impl Transform for Alias {
-    fn transform(&mut self, schema: &mut Schema) {
-        let Self(key, other) = *self;
-        let keys = schema.get_mut("properties").expect("a table has keys");
-        keys[other] = keys[key].clone();
-    }
 }

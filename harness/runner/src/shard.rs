@@ -8,17 +8,19 @@ use std::fmt::{self, Display};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use chorus_core::files::{display_path, read_text, write_atomically};
-use chorus_core::{Error, Result, collect_all, list_some};
+use chorus_core::{Error, Key, Result, collect_all, list_some};
+use chorus_dataset::Recordings;
+use chorus_infer::cache::Cache;
+use chorus_infer::engines::Choice;
+use chorus_infer::{Classifiers, Env};
+use chorus_model::{ConfiguredModel, distinct_models};
 use chorus_record::{FORMAT_VERSION, Run, RunInfo};
 use serde::{Deserialize, Serialize};
 
-use crate::cache::{Cache, Key};
-use crate::engines::{Choice, Lineup};
-use crate::recordings::Recordings;
-use crate::scoring::Scorer;
-use crate::{Context, Plan};
+use crate::{Plan, RunOptions};
 
 pub const MAX_SHARDS: usize = 10_000;
 /// Written last, so that only a finished shard has it.
@@ -71,24 +73,18 @@ impl Plan {
     /// Refuses what gives no single answer when it is split.
     pub fn check_shardable(&self) -> Result<()> {
         let suite = &self.suite;
-        let asks_for_fastest = |part: &crate::systems::Part| {
-            let mut named = part
-                .setting
-                .backend
-                .iter()
-                .chain(part.models.iter().flat_map(|(_, model)| &model.card.backend));
+        let asks_for_fastest = |configured: &Arc<ConfiguredModel>| {
+            let of_cards = configured.models.values().flat_map(|model| &model.card.backend);
+            let mut named = configured.setting.backend.iter().chain(of_cards);
             named.any(|name| name.eq_ignore_ascii_case(Choice::Fastest.name()))
         };
-        let refusal = if suite.latency.is_some()
-            || suite.throughput.is_some()
-            || suite.active_learning.is_some()
-        {
+        let refusal = if suite.is_timed() || suite.active_learning.is_some() {
             Error::input(
                 "[latency], [throughput] and [active_learning] cannot be split into shards",
             )
             .help("move them to a suite of their own")
         } else if self.requests.iter().any(|request| request.choice == Choice::Fastest)
-            || self.parts.iter().any(asks_for_fastest)
+            || distinct_models(&self.systems).into_iter().any(asks_for_fastest)
         {
             Error::input("`fastest` could choose another engine in each shard")
                 .help("name the backend")
@@ -100,23 +96,17 @@ impl Plan {
 
     /// Scores a shard's recordings into `folder`, carrying on from an earlier try there. Returns
     /// the number of recordings, and the work and warnings.
-    pub fn run_shard(
-        &self,
-        shard: Shard,
-        folder: &Path,
-        context: &Context<'_>,
-    ) -> Result<(usize, RunInfo)> {
+    pub fn run_shard(&self, shard: Shard, folder: &Path) -> Result<(usize, RunInfo)> {
         self.check_shardable()?;
-        self.check(context)?;
+        self.check(&RunOptions { use_gates: false, ..RunOptions::default() })?;
         let logits = claim(folder)?;
-        let lineup = Lineup::load(&self.parts, &self.requests, context)?;
+        let env = self.env.with(|settings| settings.cache(Cache::Shard(logits)));
+        let classifiers = Classifiers::load(&self.systems, &self.requests, &env)?;
         let own = Recordings { readable: self.share_of(shard), skipped: Vec::new() };
         let mut info = RunInfo::default();
         if !own.readable.is_empty() {
-            let scorer =
-                Scorer::new(&lineup, &self.conditions, self.dataset.channel, Cache::Shard(&logits));
-            scorer.score_all(&self.dataset, &own, context.observer, |_, _, _| ())?;
-            scorer.conclude(&mut info)?;
+            let scorer = classifiers.scorer(&self.conditions, self.dataset.channel);
+            scorer.score_dataset(&self.dataset, &own, &mut info, |_, _, _| ())?;
         }
         let suite = std::path::absolute(self.source.path())
             .map_err(|cause| Error::reading(self.source.path(), &cause))?;
@@ -124,8 +114,8 @@ impl Plan {
             format_version: FORMAT_VERSION,
             shard,
             suite,
-            backend: context.backend.map(str::to_owned),
-            basis: self.basis(&lineup),
+            backend: env.chosen_backend().map(str::to_owned),
+            basis: self.basis(&classifiers),
         };
         let json =
             serde_json::to_vec_pretty(&file).map_err(|cause| Error::writing(folder, cause))?;
@@ -134,7 +124,7 @@ impl Plan {
     }
 
     /// Recordings are dealt out longest first, so that shards take about equally long.
-    fn share_of(&self, Shard { index, count }: Shard) -> Vec<crate::recordings::Recording> {
+    fn share_of(&self, Shard { index, count }: Shard) -> Vec<chorus_dataset::Recording> {
         let mut recordings: Vec<_> = self.recordings.readable.iter().collect();
         recordings.sort_by_key(|recording| {
             (std::cmp::Reverse(recording.header.frames), &recording.clip.id)
@@ -142,7 +132,7 @@ impl Plan {
         recordings.into_iter().skip(index - 1).step_by(count).cloned().collect()
     }
 
-    fn basis(&self, lineup: &Lineup) -> BTreeMap<String, String> {
+    fn basis(&self, classifiers: &Classifiers) -> BTreeMap<String, String> {
         let mut recordings: Vec<Key> = self
             .recordings
             .readable
@@ -165,7 +155,7 @@ impl Plan {
             ),
             (
                 "models or engines",
-                Key::of(lineup.passes().map(|pass| pass.key).collect::<Vec<_>>()),
+                Key::of(classifiers.pipelines().map(|pipeline| pipeline.key).collect::<Vec<_>>()),
             ),
         ];
         parts.into_iter().map(|(name, key)| (name.to_owned(), key.hex())).collect()
@@ -193,24 +183,34 @@ fn claim(folder: &Path) -> Result<PathBuf> {
 }
 
 /// One run from all its shards. `suite` stands in for the shards' suite file, if that has moved.
-pub fn merge(folders: &[PathBuf], suite: Option<&Path>, context: &Context<'_>) -> Result<Run> {
+pub fn merge(
+    folders: &[PathBuf],
+    suite: Option<&Path>,
+    env: &Env,
+    options: &RunOptions<'_>,
+) -> Result<Run> {
+    if folders.is_empty() {
+        return Err(Error::input("there is no shard to merge").help("name the shards' folders"));
+    }
     let files = collect_all(folders.iter().map(|folder| read_shard(folder)))?;
     check_set(folders, &files)?;
     let first = &files[0];
     let logits: Vec<PathBuf> = folders.iter().map(|folder| folder.join(LOGITS_FOLDER)).collect();
-    let context =
-        Context { backend: first.backend.as_deref(), cache: Cache::Merged(&logits), ..*context };
-    let plan = Plan::read(suite.unwrap_or(&first.suite), &context)?;
+    let env = env.with(|settings| {
+        settings.choose_backend(first.backend.as_deref()).cache(Cache::Merged(logits))
+    });
+    let plan = Plan::read(suite.unwrap_or(&first.suite), &env)?;
     plan.check_shardable()?;
-    if let Some(what) =
-        difference(&first.basis, &plan.basis(&Lineup::load(&plan.parts, &plan.requests, &context)?))
-    {
+    if let Some(what) = difference(
+        &first.basis,
+        &plan.basis(&Classifiers::load(&plan.systems, &plan.requests, &env)?),
+    ) {
         let error = Error::input(format!(
             "the suite differs from the one that the shards ran, in its {what}"
         ));
         return Err(error.in_file(plan.source.path()).help("undo the change and merge where the same engines are installed, or run the shards again"));
     }
-    plan.run(&context)
+    plan.run(options)
 }
 
 fn read_shard(folder: &Path) -> Result<ShardFile> {

@@ -8,7 +8,7 @@ mod spec;
 mod sweep;
 mod windows;
 
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, Span};
 
 pub use self::ast::AstPreprocessor;
 use self::edit::Edit;
@@ -16,7 +16,7 @@ use self::placement::Placement;
 pub use self::placement::window_starts;
 pub use self::spec::{AudioSpec, Normalize, Tail, WaveformAxis, WindowSpec};
 pub use self::sweep::{Level, Mix};
-pub use self::windows::{Window, Windows};
+pub use self::windows::{Window, Windowed};
 use crate::check::{unused, within};
 use crate::features::Features;
 use crate::resample::Plan;
@@ -136,7 +136,7 @@ impl FrontEnd {
     /// Resamples all that the windows will read, which otherwise happens as they read it.
     pub fn resample(&self, signal: &Signal) {
         let recording = self.heard(signal);
-        if self.edit.touches(recording.len()) {
+        if self.needs_whole(signal) {
             return recording.visit(0..recording.len(), |_| ());
         }
         for range in self.windows(signal).ranges() {
@@ -144,18 +144,28 @@ impl FrontEnd {
         }
     }
 
-    pub fn windows<'a>(&'a self, signal: &'a Signal) -> Windows<'a> {
+    pub fn windows<'a>(&'a self, signal: &'a Signal) -> Windowed<'a> {
         let recording = self.heard(signal);
-        if self.edit.touches(recording.len()) {
-            Windows::edited(self, &recording, None)
+        if self.needs_whole(signal) {
+            Windowed::edited(self, &recording, None)
         } else {
-            Windows::whole(self, recording)
+            Windowed::whole(self, recording, &self.labelled_starts(signal.labelled_windows()))
         }
     }
 
     /// Whether the windows depend on all of a recording at once, as they do when silence is trimmed.
+    /// Nothing is trimmed from under labelled windows, which are scored on their own samples.
     pub fn needs_whole(&self, signal: &Signal) -> bool {
         self.edit.touches(self.heard(signal).len())
+            && self.labelled_starts(signal.labelled_windows()).is_empty()
+    }
+
+    /// The first samples of those `labelled` windows that are as long as this front end's, to 1%.
+    pub fn labelled_starts(&self, labelled: &[Span]) -> Vec<usize> {
+        let seconds = self.window_seconds();
+        let fitting =
+            labelled.iter().filter(|span| (span.seconds() - seconds).abs() < 0.01 * seconds);
+        fitting.map(|span| samples_in(span.start, self.rate)).collect()
     }
 
     /// How many samples of a recording at `rate` a window needs before its start, and from there on.

@@ -1,5 +1,7 @@
 //! Where a recording's windows start.
 
+use std::collections::BTreeSet;
+
 use chorus_core::{Error, Result};
 
 use super::{MAX_WINDOW_SAMPLES, Tail, WindowSpec, samples_in};
@@ -8,6 +10,9 @@ use crate::check::{optional, unused, within};
 const MAX_COUNT: usize = 10_000;
 /// A smaller hop would multiply the work without telling more.
 const MAX_HOPS_PER_WINDOW: usize = 1_000;
+
+/// The samples by which rounding a time, and resampling a recording, can move a window's start.
+const ROUNDING: usize = 2;
 
 /// Lengths are in samples.
 #[derive(Debug)]
@@ -65,12 +70,22 @@ impl Placement {
         if let Spacing::Hop { hop, .. } = self.spacing { Some(hop) } else { None }
     }
 
-    /// At least one start, in rising order; neighbours may be equal.
-    pub fn starts(&self, len: usize) -> Vec<usize> {
+    /// At least one start, in rising order; neighbours may be equal. Each of the `labelled` starts
+    /// is among them, before any shift.
+    pub fn starts(&self, len: usize, labelled: &[usize]) -> Vec<usize> {
+        let own = self.unshifted_starts(len);
+        let is_missing = |start: &usize| {
+            let next = own.partition_point(|own| own + ROUNDING < *start);
+            *start < len && own.get(next).is_none_or(|own| *own > start + ROUNDING)
+        };
+        let missing: BTreeSet<usize> = labelled.iter().copied().filter(is_missing).collect();
+        let mut starts = own;
+        starts.extend(missing);
+        starts.sort();
         // A shift never adds padding: a padded tail may move back, but not on.
         let spare = len.saturating_sub(self.size);
         let shifted = |start: usize| start.saturating_add_signed(self.shift).min(spare.max(start));
-        self.unshifted_starts(len).into_iter().map(shifted).collect()
+        starts.into_iter().map(shifted).collect()
     }
 
     /// The number of [`Placement::starts`], without listing a long recording's.
@@ -119,7 +134,7 @@ impl Placement {
 /// If `hop` is zero.
 pub fn window_starts(len: usize, size: usize, hop: usize) -> Vec<usize> {
     Placement { size, spacing: Spacing::Hop { hop, tail: Tail::Align, min_tail: 0 }, shift: 0 }
-        .starts(len)
+        .starts(len, &[])
 }
 
 #[cfg(test)]
@@ -134,7 +149,7 @@ mod tests {
             let spec = toml::from_str(&format!("seconds = 1\n{keys}")).unwrap();
             let placement = Placement::new(&spec, 100).unwrap();
             (1..900).for_each(|len| {
-                assert_eq!(placement.count(len), placement.starts(len).len(), "{keys}: {len}")
+                assert_eq!(placement.count(len), placement.starts(len, &[]).len(), "{keys}: {len}")
             });
         }
     }

@@ -6,7 +6,7 @@
 use chorus_core::Result;
 
 use super::windows::{peak_gain, read};
-use super::{FrontEnd, Normalize, Window, Windows};
+use super::{FrontEnd, Normalize, Window, Windowed};
 use crate::Signal;
 use crate::features::{Features, Workspace};
 use crate::signal::Resampled;
@@ -68,7 +68,7 @@ impl FrontEnd {
             signals.push(self.heard(noise));
         }
 
-        let edits = self.edit.touches(signals[0].len());
+        let edits = self.needs_whole(clean);
         if let Some(features) =
             self.features.as_ref().filter(|_| !edits && self.normalize != Normalize::Standardize)
         {
@@ -82,7 +82,7 @@ impl FrontEnd {
         for sum in sums {
             let mut added = (sum.signal > 0).then(|| (&signals[sum.signal], sum.gain));
             let mut windows = if edits {
-                Windows::edited(self, &signals[0], added.take())
+                Windowed::edited(self, &signals[0], added.take())
             } else {
                 self.windows(clean)
             };
@@ -97,7 +97,7 @@ impl FrontEnd {
     fn mix_spectra(
         &self,
         features: &Features,
-        windows: &Windows<'_>,
+        windows: &Windowed<'_>,
         signals: &[Resampled<'_>],
         sums: &[Sum],
         sink: &mut impl FnMut(Level, Window, &[f32]) -> Result<()>,

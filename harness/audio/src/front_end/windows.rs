@@ -21,7 +21,7 @@ pub struct Window {
 }
 
 /// A recording cut into windows.
-pub struct Windows<'a> {
+pub struct Windowed<'a> {
     front_end: &'a FrontEnd,
     source: Source<'a>,
     list: Vec<Window>,
@@ -39,9 +39,13 @@ enum Source<'a> {
 /// Noise, and the gain at which it is added.
 pub(super) type Added<'a> = Option<(&'a Resampled<'a>, f32)>;
 
-impl<'a> Windows<'a> {
-    pub(super) fn whole(front_end: &'a FrontEnd, recording: Resampled<'a>) -> Self {
-        Self::new(front_end, recording.len(), Source::Whole(recording))
+impl<'a> Windowed<'a> {
+    pub(super) fn whole(
+        front_end: &'a FrontEnd,
+        recording: Resampled<'a>,
+        labelled: &[usize],
+    ) -> Self {
+        Self::new(front_end, recording.len(), Source::Whole(recording), labelled)
     }
 
     pub(super) fn edited(
@@ -53,13 +57,13 @@ impl<'a> Windows<'a> {
         read(recording, 0..recording.len(), &mut samples);
         add_noise(added, 0..recording.len(), &mut samples);
         let edited = front_end.edit.apply(&samples);
-        Self::new(front_end, edited.samples.len(), Source::Edited(edited))
+        Self::new(front_end, edited.samples.len(), Source::Edited(edited), &[])
     }
 
-    fn new(front_end: &'a FrontEnd, len: usize, source: Source<'a>) -> Self {
+    fn new(front_end: &'a FrontEnd, len: usize, source: Source<'a>, labelled: &[usize]) -> Self {
         let seconds = |samples: usize| samples as f64 / f64::from(front_end.rate);
         let (mut list, mut ranges) = (Vec::new(), Vec::new());
-        for same in front_end.placement.starts(len).chunk_by(usize::eq) {
+        for same in front_end.placement.starts(len, labelled).chunk_by(usize::eq) {
             let range = same[0]..len.min(same[0] + front_end.placement.size);
             let origin = match &source {
                 Source::Whole(recording) if !recording.owns(range.start) => continue,
@@ -87,7 +91,7 @@ impl<'a> Windows<'a> {
         &self.list
     }
 
-    /// Writes the model's input for the `index`th window of [`Windows::list`].
+    /// Writes the model's input for the `index`th window of [`Windowed::list`].
     ///
     /// # Panics
     /// If `out` is not as long as the product of [`FrontEnd::input_shape`].

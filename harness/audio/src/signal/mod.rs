@@ -8,7 +8,9 @@ mod tests;
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+
+use chorus_core::Span;
 
 pub(crate) use self::levels::Levels;
 use self::resampled::Copies;
@@ -38,6 +40,8 @@ pub struct Signal {
     owned: Range<usize>,
     /// Where a streamed recording's samples come from.
     origin: Option<Origin>,
+    /// The windows that a dataset has labels for.
+    labelled: Arc<[Span]>,
     copies: Copies,
     levels: OnceLock<Levels>,
     spectrum: OnceLock<Spectrum>,
@@ -52,11 +56,22 @@ impl Signal {
             owned: 0..usize::MAX,
             audio,
             origin: None,
+            labelled: Arc::default(),
             copies: Copies::default(),
             levels: OnceLock::new(),
             spectrum: OnceLock::new(),
             crests: OnceLock::new(),
         }
+    }
+
+    /// Says which windows have labels. A front end whose windows are as long as one of these cuts
+    /// that window too, wherever it places its own.
+    pub fn with_labelled_windows(self, labelled: Arc<[Span]>) -> Self {
+        Self { labelled, ..self }
+    }
+
+    pub fn labelled_windows(&self) -> &Arc<[Span]> {
+        &self.labelled
     }
 
     /// The samples that are held.

@@ -187,7 +187,8 @@ impl Signal {
             if first + step >= self.len && self.levels.get().is_none() {
                 cursor.check_ends_at(self.len)?;
             }
-            Ok(Self { start: held.start, len: self.len, owned, ..Self::new(audio) })
+            let labelled = self.labelled.clone();
+            Ok(Self { start: held.start, len: self.len, owned, labelled, ..Self::new(audio) })
         }))
     }
 

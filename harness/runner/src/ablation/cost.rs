@@ -1,18 +1,18 @@
 //! The wall time that an ensemble takes from audio files to scores.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use chorus_core::Result;
-use chorus_ensemble::MemberSpec;
+use chorus_core::{Result, TomlSource};
+use chorus_dataset::Recordings;
+use chorus_infer::Classifier;
+use chorus_infer::inputs::Input;
+use chorus_infer::scoring::Job;
+use chorus_model::{Catalogue, Folds, Setting, Windows};
 
 use super::pool::Pool;
 use super::recipe::Recipe;
-use crate::engines::Lineup;
-use crate::recordings::Recordings;
-use crate::systems::{Kind, Part, System};
-use crate::timing::Pipeline;
-use crate::{Context, Plan};
+use crate::Plan;
+use crate::suite::ablation::Budget;
 
 const MIN_AUDIO_SECONDS: f64 = 120.0;
 const RECORDINGS_PER_THREAD: usize = 4;
@@ -20,72 +20,88 @@ const RECORDINGS_PER_THREAD: usize = 4;
 const MAX_PASSES: usize = 5;
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// Times an ensemble's variants as `predict` would run their files.
 pub struct Stopwatch<'a> {
     plan: &'a Plan,
-    files: Vec<PathBuf>,
-    context: &'a Context<'a>,
+    pool: &'a Pool<'a>,
+    inputs: Vec<Input>,
+}
+
+/// What each member on each engine takes of a budget.
+pub struct Prices<'a> {
+    pub budget: Budget,
+    /// Holds each member on each engine.
+    pub offers: &'a Recipe,
+    /// By candidate.
+    pub seconds: Vec<f64>,
+    stopwatch: &'a Stopwatch<'a>,
 }
 
 impl<'a> Stopwatch<'a> {
     /// Times on as many of the first `recordings` as keep every thread busy.
-    pub fn new(plan: &'a Plan, recordings: &Recordings, context: &'a Context<'a>) -> Self {
-        let (mut files, mut seconds) = (Vec::new(), 0.0);
+    pub fn new(plan: &'a Plan, pool: &'a Pool<'a>, recordings: &Recordings) -> Self {
+        let (mut inputs, mut seconds) = (Vec::new(), 0.0);
         for recording in &recordings.readable {
             if seconds >= MIN_AUDIO_SECONDS
-                && files.len() >= RECORDINGS_PER_THREAD * rayon::current_num_threads()
+                && inputs.len() >= RECORDINGS_PER_THREAD * plan.env.threads()
             {
                 break;
             }
             seconds += recording.header.seconds().unwrap_or(0.0);
-            files.push(recording.clip.path.clone());
+            inputs.push(Input::probe(&recording.clip.path));
         }
-        Self { plan, files, context }
+        Self { plan, pool, inputs }
     }
 
-    /// Covers decoding, features, inference, averaging and rules, on the engines that the recipe
-    /// names, without the cache. Loading the models is left out.
-    pub fn seconds_per_hour(&self, pool: &Pool<'_>, recipe: &Recipe) -> Result<f64> {
-        let (mut system, mut parts) = (pool.system(recipe)?, Vec::new());
-        self.give_own_parts(&mut system, &mut parts, None);
-        let lineup = Lineup::load(&parts, &[pool.entrant.lane.request], self.context)?;
-        let pipeline =
-            Pipeline::new(&system, &lineup, &lineup.lanes[0], self.plan.dataset.channel)?;
-        pipeline.prepare(rayon::current_num_threads())?;
+    pub fn prices(&'a self, budget: Budget, offers: &'a Recipe) -> Result<Prices<'a>> {
+        let (mut seconds, mut catalogue) =
+            (vec![0.0; self.pool.candidates.len()], self.catalogue());
+        for (place, pick) in offers.picks.iter().enumerate() {
+            let alone = offers.only([place]).with_equal_weights().edited(|spec| spec.rules.clear());
+            seconds[*pick] = self.seconds(&alone, budget, &mut catalogue)?;
+        }
+        Ok(Prices { budget, offers, seconds, stopwatch: self })
+    }
+
+    fn catalogue(&self) -> Catalogue {
+        Catalogue::new(Windows::EndToEnd, Folds::Averaged, self.plan.env.is_offline())
+    }
+
+    /// For the budget's audio, as long recordings. Covers decoding, features, inference, averaging and
+    /// rules, on the engines that the recipe names. Loading the models is left out.
+    fn seconds(&self, recipe: &Recipe, budget: Budget, catalogue: &mut Catalogue) -> Result<f64> {
+        let (env, entry) = (&self.plan.env, self.pool.entry);
+        let file = TomlSource::read(&entry.system.path)?;
+        let system = catalogue.ensemble_of(recipe.spec.clone(), &file, &Setting::default())?;
+        let classifier = Classifier::load(system, entry.request, env)?;
+        classifier.prepare_sessions()?;
+        let workers = env.threads();
+        let job = Job {
+            recordings: workers,
+            recording_seconds: budget.audio_hours * 3600.0 / workers as f64,
+            workers,
+        };
         let (began, mut fastest) = (Instant::now(), f64::INFINITY);
         for pass in 0..MAX_PASSES {
             if pass > 0 && began.elapsed() > PATIENCE {
                 break;
             }
-            let costs = pipeline.time(&self.files, rayon::current_num_threads())?;
-            fastest = fastest.min(costs.wall_seconds * 3600.0 / costs.audio_seconds);
+            let (costs, _) =
+                classifier.time_files(&self.inputs, self.plan.dataset.channel, |_, _| ())?;
+            fastest = fastest.min(classifier.project(&costs, job));
         }
         Ok(fastest)
     }
+}
 
-    /// Points the system's models at new parts, which run as their outermost member says unless
-    /// an inner file has its own word.
-    fn give_own_parts(
-        &self,
-        system: &mut System,
-        parts: &mut Vec<Part>,
-        member: Option<&MemberSpec>,
-    ) {
-        match &mut system.kind {
-            Kind::Model(index) => {
-                let mut part = self.plan.parts[*index].clone();
-                part.setting.backend = part.setting.backend.or_else(|| member?.backend.clone());
-                part.setting.precision = part.setting.precision.or_else(|| member?.precision);
-                *index = parts.len();
-                parts.push(part);
-            }
-            Kind::Saved(_) => {}
-            Kind::Ensemble(ensemble) => {
-                for (copies, own) in ensemble.members.iter_mut().zip(&ensemble.spec.members) {
-                    copies
-                        .iter_mut()
-                        .for_each(|copy| self.give_own_parts(copy, parts, member.or(Some(own))));
-                }
-            }
-        }
+impl Prices<'_> {
+    /// The sum of its members' prices.
+    pub fn of(&self, recipe: &Recipe) -> f64 {
+        recipe.picks.iter().map(|pick| self.seconds[*pick]).sum()
+    }
+
+    /// Times it as a whole, in which members share their decoding and features.
+    pub fn measure(&self, recipe: &Recipe) -> Result<f64> {
+        self.stopwatch.seconds(recipe, self.budget, &mut self.stopwatch.catalogue())
     }
 }

@@ -2,6 +2,7 @@
 
 use chorus_core::Probabilities;
 use chorus_eval::{Difference, Estimate, Metric, SIGNIFICANCE, Truth, holm};
+use chorus_infer::conditions::Treatment;
 use chorus_record::{
     AblationRow, BudgetRow, Cell, Figure, PairedTest, ResultRow, SearchRow, Tables,
 };
@@ -11,11 +12,10 @@ use super::diversity;
 use super::pool::{Heard, Pool};
 use super::recipe::{Recipe, Variant};
 use super::sample::{Sample, recipes_per_task};
-use super::spec::Budget;
 use super::tuning::Tuning;
-use crate::conditions::Treatment;
 use crate::evaluate::Evaluation;
 use crate::figures::figure;
+use crate::suite::ablation::Budget;
 
 pub struct Judging<'a> {
     pub evaluation: &'a Evaluation<'a>,
@@ -162,7 +162,7 @@ impl Judging<'_> {
                 }
             };
             let (ensemble, role, recipe) = (
-                self.pool.entrant.system.name.clone(),
+                self.pool.entry.system.name.clone(),
                 contender.role.to_owned(),
                 contender.summary.clone(),
             );
@@ -226,11 +226,11 @@ impl Judging<'_> {
     }
 
     fn cell(&self, treatment: Treatment) -> Cell {
-        let (entrant, condition) =
-            (self.pool.entrant, self.evaluation.plan.conditions.describe(treatment));
+        let (entry, condition) =
+            (self.pool.entry, self.evaluation.plan.conditions.describe(treatment));
         Cell {
-            system: entrant.system.name.clone(),
-            backend: entrant.backend.clone(),
+            system: entry.system.name.clone(),
+            backend: entry.backend.clone(),
             condition: condition.name,
             snr_db: condition.snr_db,
         }

@@ -1,43 +1,46 @@
 //! An ensemble's members as candidates for recipes, and their scores on a set of recordings.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use chorus_core::files::{display_path, folder_of, written_from};
 use chorus_core::{Error, Matrix, Probabilities, Result};
-use chorus_ensemble::{Average, EnsembleSpec, MemberSpec, Track};
+use chorus_ensemble::Track;
+use chorus_infer::Classifiers;
+use chorus_infer::columns::Columns;
+use chorus_infer::engines::Request;
+use chorus_infer::units::Units;
+use chorus_model::{Ensemble, Kind, System};
 use rayon::prelude::*;
 
 use super::recipe::{Recipe, numbered};
 use super::sample::Sample;
-use crate::engines::{Lane, Lineup};
-use crate::evaluate::{Columns, Entrant, Units};
-use crate::systems::{Ensemble, Kind, System};
+use crate::evaluate::EvaluatedSystem;
 
 pub struct Pool<'a> {
-    pub entrant: &'a Entrant<'a>,
+    pub entry: &'a EvaluatedSystem<'a>,
+    classifiers: &'a Classifiers,
     pub ensemble: &'a Ensemble,
     /// The members as written, and then any offers of them on a named engine.
-    pub candidates: Vec<Candidate<'a>>,
+    pub candidates: Vec<Candidate>,
     /// One for each candidate.
     pub names: Vec<String>,
 }
 
-pub struct Candidate<'a> {
+pub struct Candidate {
     /// Its place in the ensemble file.
     pub member: usize,
-    pub lane: &'a Lane,
+    pub request: Request,
 }
 
 impl<'a> Pool<'a> {
-    /// `None` unless the entrant is an ensemble.
-    pub fn new(entrant: &'a Entrant<'a>) -> Option<Self> {
-        let Kind::Ensemble(ensemble) = &entrant.system.kind else { return None };
+    /// `None` unless the system is an ensemble.
+    pub fn new(entry: &'a EvaluatedSystem<'a>, classifiers: &'a Classifiers) -> Option<Self> {
+        let Kind::Ensemble(ensemble) = &entry.system.kind else { return None };
         let candidates = (0..ensemble.members.len())
-            .map(|member| Candidate { member, lane: entrant.lane })
+            .map(|member| Candidate { member, request: entry.request })
             .collect();
         let names = numbered(ensemble.members.iter().map(|copies| copies[0].name.as_str()));
-        Some(Self { entrant, ensemble, candidates, names })
+        Some(Self { entry, classifiers, ensemble, candidates, names })
     }
 
     pub fn written(&self) -> Recipe {
@@ -45,29 +48,29 @@ impl<'a> Pool<'a> {
     }
 
     /// Adds each member on each engine and precision that runs it, and gives a recipe of all those.
-    pub fn offer_engines(&mut self, lineup: &'a Lineup) -> Recipe {
+    pub fn offer_engines(&mut self, requests: &[Request]) -> Recipe {
         let mut offers = self.written().only([]);
         for (member, copies) in self.ensemble.members.iter().enumerate() {
-            for lane in &lineup.lanes {
-                let Some(label) = lineup.backend_of(&copies[0], lane) else { continue };
+            for &request in requests {
+                let Some(classifier) = self.classifiers.get(&copies[0], request) else { continue };
+                let label = classifier.backend();
                 let name = format!("{} on {label}", self.names[member]);
                 if self.names.contains(&name) {
                     continue;
                 }
-                // A nested ensemble may mix engines, and then the lane's choice stands for them all.
-                let job =
-                    lane.jobs[copies[0].parts()[0]].as_ref().expect("the lane runs the member");
-                let loaded = &lineup.jobs[*job].passes[0].loaded;
+                // A nested ensemble may mix engines, and then the request's choice stands for them all.
+                let loaded =
+                    classifier.pipelines().next().expect("a budget takes only models").loaded();
                 let (backend, precision) = match label == loaded.label() {
                     true => (loaded.backend.name(), loaded.runtime.precision),
-                    false => (lane.request.choice.name(), lane.request.runtime.precision),
+                    false => (request.choice.name(), request.runtime.precision),
                 };
                 let mut spec = self.ensemble.spec.members[member].clone();
                 spec.backend.get_or_insert(backend.to_owned());
                 spec.precision.get_or_insert(precision);
                 offers.spec.members.push(spec);
                 offers.picks.push(self.candidates.len());
-                self.candidates.push(Candidate { member, lane });
+                self.candidates.push(Candidate { member, request });
                 self.names.push(name);
             }
         }
@@ -81,7 +84,7 @@ impl<'a> Pool<'a> {
 
     /// An error if the recipe has no meaning.
     pub fn system(&self, recipe: &Recipe) -> Result<System> {
-        let System { name, path, .. } = self.entrant.system;
+        let System { name, path, .. } = self.entry.system;
         let members = recipe.picks.iter().map(|pick| self.copies(*pick).to_vec()).collect();
         System::ensemble(name.clone(), path.clone(), recipe.spec.clone(), members)
     }
@@ -95,9 +98,9 @@ impl<'a> Pool<'a> {
         columns: &'s Columns,
     ) -> Heard<'s> {
         let member = |pick: usize| {
-            let (copies, of_part) =
-                (self.copies(pick), tracks.parts(self.candidates[pick].lane, trial));
-            self.merger(copies).tracks(&of_part).into_owned()
+            let classifier =
+                self.classifiers.get(&self.merged(pick), self.candidates[pick].request);
+            classifier.expect("a candidate's engine runs it").tracks(tracks, trial).into_owned()
         };
         Heard {
             pool: self,
@@ -108,30 +111,17 @@ impl<'a> Pool<'a> {
     }
 
     /// The member with its shifted copies merged, as the written ensemble merges them.
-    fn merger(&self, copies: &'a [System]) -> Cow<'a, System> {
-        let [member] = copies else {
-            let average = if self.ensemble.spec.average == Average::Logits {
-                Average::Logits
-            } else {
-                Average::Probabilities
-            };
-            let spec = EnsembleSpec {
-                average,
-                activation: None,
-                pooling: None,
-                members: vec![MemberSpec::default()],
-                rules: Vec::new(),
-            };
-            let System { name, path, .. } = &copies[0];
-            let merged = System::ensemble(name.clone(), path.clone(), spec, vec![copies.to_vec()]);
-            return Cow::Owned(merged.expect("one member alone always has a meaning"));
-        };
-        Cow::Borrowed(member)
+    fn merged(&self, pick: usize) -> System {
+        match self.copies(pick) {
+            [member] => member.clone(),
+            copies => System::mean_of(vec![copies.to_vec()], self.ensemble.spec.average)
+                .expect("one member alone always has a meaning"),
+        }
     }
 
     /// An ensemble file to be saved in `home`.
     pub fn file(&self, recipe: &Recipe, home: &Path) -> Result<String> {
-        let source = &self.entrant.system.path;
+        let source = &self.entry.system.path;
         let folder =
             folder_of(source).canonicalize().map_err(|cause| Error::reading(source, &cause))?;
         let mut spec = recipe.spec.clone();
@@ -164,7 +154,8 @@ impl Heard<'_> {
         let Kind::Ensemble(ensemble) = &system.kind else { return None };
         let members: Vec<&[Track]> =
             recipe.picks.iter().map(|pick| &self.members[*pick][..]).collect();
-        let (projection, width) = (self.columns.projection(&system), self.columns.classes.len());
+        let (projection, width) =
+            (self.columns.projection(&system.classes), self.columns.classes.len());
         let mut values = Vec::with_capacity(
             width * self.units.iter().map(|units| units.units.len()).sum::<usize>(),
         );

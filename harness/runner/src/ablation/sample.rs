@@ -3,14 +3,15 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chorus_core::{Error, Result, Seed};
-use chorus_eval::{Resamples, Rules, Truth};
+use chorus_dataset::Recordings;
+use chorus_eval::{Resamples, Truth};
+use chorus_infer::conditions::Conditions;
+use chorus_infer::scoring::Tracks;
+use chorus_infer::units::Units;
 use chorus_record::{Run, Unit};
 
-use crate::conditions::Conditions;
-use crate::evaluate::{Evaluation, Units};
-use crate::recordings::Recordings;
-use crate::scoring::{Scorer, Tracks};
-use crate::{Context, Plan};
+use crate::Plan;
+use crate::evaluate::Evaluation;
 
 #[derive(Clone, Copy)]
 pub struct Sample<'a> {
@@ -29,12 +30,7 @@ impl<'a> Sample<'a> {
     }
 
     pub fn truth(&self, Plan { suite, dataset, .. }: &Plan, resamples: usize) -> Truth {
-        let rules = Rules {
-            task: dataset.task,
-            classes: dataset.classes.len(),
-            positive: dataset.positive.unwrap_or(1),
-            threshold: suite.threshold,
-        };
+        let rules = chorus_infer::units::rules_of(dataset, suite.threshold);
         let resamples = Resamples::new(
             self.rows().map(|unit| unit.group.as_str()),
             resamples,
@@ -82,15 +78,13 @@ pub fn score(
     evaluation: &Evaluation<'_>,
     recordings: &Recordings,
     run: &mut Run,
-    context: &Context<'_>,
 ) -> Result<(Vec<Units>, Tracks)> {
     let (dataset, conditions) = (&evaluation.plan.dataset, Conditions::clean());
-    let scorer = Scorer::new(evaluation.lineup, &conditions, dataset.channel, context.cache);
+    let scorer = evaluation.classifiers.scorer(&conditions, dataset.channel);
     let scored =
-        scorer.score_all(dataset, recordings, context.observer, |recording, facts, tracks| {
+        scorer.score_dataset(dataset, recordings, &mut run.info, |recording, facts, tracks| {
             (Units::of(dataset, recording, facts.seconds), tracks)
         })?;
-    scorer.conclude(&mut run.info)?;
     let (units, tracks): (_, Vec<_>) = scored.kept.into_iter().unzip();
     Ok((units, Tracks::join(tracks)))
 }

@@ -4,11 +4,10 @@ use chorus_core::{Error, Result, Seed};
 use chorus_eval::Truth;
 use chorus_record::TUNED;
 
-use super::cost::Stopwatch;
+use super::cost::Prices;
 use super::pool::Pool;
 use super::recipe::Recipe;
 use super::search::{ScoresOf, Search, Tried};
-use super::spec::Budget;
 use crate::Plan;
 
 /// Enough for the standard error of a step. The scored split gets the suite's own number.
@@ -44,12 +43,24 @@ pub struct Tuner<'a> {
     pub pool: &'a Pool<'a>,
     pub scores_of: ScoresOf<'a>,
     pub truth: &'a Truth,
+    /// `None` without a budget.
+    pub prices: Option<Prices<'a>>,
+}
+
+/// What the search found on some rows.
+struct Found {
+    winner: Recipe,
+    best_member: Recipe,
+    frontier: Vec<Priced>,
 }
 
 impl Tuner<'_> {
     pub fn on_split(&self) -> Result<Tuning> {
-        let [winner, member] = self.fit(self.truth)?;
-        Ok(self.beside_rivals(winner, member))
+        let Found { winner, best_member, mut frontier } = self.fit(self.truth)?;
+        if let Some((prices, last)) = self.prices.as_ref().zip(frontier.last_mut()) {
+            last.measured_seconds = Some(prices.measure(&winner)?);
+        }
+        Ok(Tuning { frontier, ..self.beside_rivals(winner, best_member) })
     }
 
     pub fn in_folds(&self, fold_of_row: Vec<usize>, folds: usize) -> Result<Tuning> {
@@ -58,33 +69,19 @@ impl Tuner<'_> {
             let parts = self.truth.split_by(|row| fold_of_row[row] == fold);
             self.fit(&parts.iter().find(|(is_fold, _)| !is_fold).ok_or_else(|| self.undefined())?.1)
         };
-        let (winners, members) =
-            (0..folds).map(|fold| fit_without(fold).map(<(_, _)>::from)).collect::<Result<_>>()?;
+        let (winners, members) = (0..folds)
+            .map(|fold| fit_without(fold).map(|found| (found.winner, found.best_member)))
+            .collect::<Result<_>>()?;
         (tuning.contenders[0].recipes, tuning.contenders[1].recipes) = (winners, members);
         Ok(Tuning { fold_of_row, ..tuning })
     }
 
-    /// `offers` holds each member on each engine.
-    pub fn within(
-        &self,
-        budget: Budget,
-        offers: &Recipe,
-        stopwatch: &Stopwatch<'_>,
-    ) -> Result<Tuning> {
-        let time = |recipe: &Recipe| {
-            stopwatch
-                .seconds_per_hour(self.pool, recipe)
-                .map(|seconds| seconds * budget.audio_hours)
-        };
-        let mut seconds = vec![0.0; self.pool.candidates.len()];
-        for (place, pick) in offers.picks.iter().enumerate() {
-            seconds[*pick] =
-                time(&offers.only([place]).with_equal_weights().edited(|spec| spec.rules.clear()))?;
-        }
-        let cost = |recipe: &Recipe| recipe.picks.iter().map(|pick| seconds[*pick]).sum::<f64>();
+    fn fit_within(&self, prices: &Prices<'_>, truth: &Truth) -> Result<Found> {
+        let Prices { budget, offers, seconds, .. } = prices;
+        let cost = |recipe: &Recipe| prices.of(recipe);
         let member_of = |pick: usize| self.pool.candidates[pick].member;
 
-        let search = self.search(self.truth);
+        let search = self.search(truth);
         let frontier =
             search.frontier(&search.screen(offers), cost, |a, b| member_of(a) == member_of(b));
         let Some(start) = frontier.iter().rfind(|tried| cost(&tried.recipe) <= budget.seconds)
@@ -106,26 +103,27 @@ impl Tuner<'_> {
         );
         let member = search.best_member(&affordable).unwrap_or_else(|| start.clone());
 
-        let mut tuning = self.beside_rivals(winner.recipe.clone(), member.recipe);
-        let priced = |tried: Tried, measured_seconds| Priced {
-            seconds: cost(&tried.recipe),
-            tried,
-            measured_seconds,
-        };
-        tuning.frontier.extend(frontier.into_iter().map(|tried| priced(tried, None)));
-        tuning.frontier.push(priced(winner, Some(time(&tuning.winner)?)));
-        Ok(tuning)
+        let priced =
+            |tried: Tried| Priced { seconds: cost(&tried.recipe), tried, measured_seconds: None };
+        Ok(Found {
+            winner: winner.recipe.clone(),
+            best_member: member.recipe,
+            frontier: frontier.into_iter().chain([winner]).map(priced).collect(),
+        })
     }
 
-    /// The tuned ensemble and the best member.
-    fn fit(&self, truth: &Truth) -> Result<[Recipe; 2]> {
+    fn fit(&self, truth: &Truth) -> Result<Found> {
+        if let Some(prices) = &self.prices {
+            return self.fit_within(prices, truth);
+        }
         let (search, written) = (self.search(truth), self.pool.written());
         let winner = search.refine(search.screen(&written)).ok_or_else(|| self.undefined())?;
         // If every member needs another for the classes that the rules name, try them bare.
         let member = search
             .best_member(&written)
             .or_else(|| search.best_member(&written.edited(|spec| spec.rules.clear())));
-        Ok([winner.recipe, member.ok_or_else(|| self.undefined())?.recipe])
+        let best_member = member.ok_or_else(|| self.undefined())?.recipe;
+        Ok(Found { winner: winner.recipe, best_member, frontier: Vec::new() })
     }
 
     fn beside_rivals(&self, winner: Recipe, member: Recipe) -> Tuning {

@@ -1,16 +1,16 @@
 //! What each model can hear: the SNR within its band, and bands that recordings do not reach.
 
 use chorus_core::list_some;
+use chorus_infer::conditions::Treatment;
 use chorus_record::BandSnrRow;
 
 use super::Collected;
-use crate::conditions::Treatment;
 use crate::plan::Plan;
 
 /// Each model's name and band, once.
 fn model_bands(plan: &Plan) -> Vec<(&str, [f64; 2])> {
     let mut bands = Vec::new();
-    for (_, model) in plan.parts.iter().flat_map(|part| &part.models) {
+    for (_, model) in plan.models() {
         let band = (model.name.as_str(), model.front_end.band_hz());
         if !bands.contains(&band) {
             bands.push(band);

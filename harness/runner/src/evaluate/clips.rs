@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chorus_core::{Error, Result, collect_all};
+use chorus_core::{Error, Key, Result, collect_all};
 use chorus_dataset::{Clip, Leak, LeakCause};
 use chorus_record::{ClipRow, DatasetInfo, LEAKAGE};
 
 use super::Collected;
-use crate::cache::Key;
 use crate::figures::Slicing;
 use crate::plan::Plan;
 
@@ -38,7 +37,7 @@ pub(super) fn check_slices(plan: &Plan) -> Result<()> {
 
 /// How each scored recording leaks from the splits that its model may have been trained on.
 pub(super) fn leaks(plan: &Plan, collected: &Collected<'_>) -> Vec<Option<Leak>> {
-    let has_model_per_fold = plan.parts.iter().any(|part| part.models[0].0.is_some());
+    let has_model_per_fold = plan.has_model_per_fold();
     let mut folds: BTreeMap<Option<&String>, (Vec<usize>, Vec<&Clip>)> = BTreeMap::new();
     for (index, (recording, _)) in collected.scored.recordings.iter().enumerate() {
         let (indices, clips) =
@@ -162,6 +161,6 @@ pub(super) fn summarise(
             .len(),
         skipped_clips: scored.skipped.len(),
         leaked_clips: leaks.iter().flatten().count(),
-        ..crate::run::describe_dataset(plan)
+        ..crate::plan::describe_dataset(plan)
     }
 }

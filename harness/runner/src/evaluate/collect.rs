@@ -1,27 +1,27 @@
 //! Runs the scoring executor, and gathers every system's scores into blocks.
 
 use chorus_core::{Matrix, Probabilities, Result};
-use chorus_record::{Cell, ScoreBlock, Scores};
+use chorus_dataset::Recordings;
+use chorus_infer::conditions::Conditions;
+use chorus_infer::scoring::{Scored, Scorer, Tracks};
+use chorus_infer::units::Units;
+use chorus_record::{Cell, RunInfo, ScoreBlock, Scores};
 
-use super::{Evaluation, Units};
-use crate::Observer;
-use crate::conditions::Conditions;
-use crate::recordings::Recordings;
-use crate::scoring::{Scored, Scorer, Tracks};
+use super::Evaluation;
 
 /// A set of recordings with every system's scores for them.
 pub struct Collected<'a> {
     /// What is kept of each recording is its number of units.
     pub scored: Scored<'a, usize>,
     pub scores: Scores,
-    /// For each entrant, the clean units that none of its windows overlaps.
+    /// For each evaluated system, the clean units that none of its windows overlaps.
     pub unheard: Vec<usize>,
 }
 
 /// The rows of some recordings.
 struct Rows {
     units: Vec<Units>,
-    /// By entrant, then by trial.
+    /// By system, then by trial.
     blocks: Vec<Vec<f32>>,
     unheard: Vec<usize>,
 }
@@ -30,10 +30,10 @@ impl Evaluation<'_> {
     /// `scorer` is for `conditions`.
     pub fn collect<'r>(
         &self,
-        scorer: &Scorer<'_>,
+        scorer: Scorer<'_>,
         conditions: &Conditions,
         recordings: &'r Recordings,
-        observer: &dyn Observer,
+        info: &mut RunInfo,
     ) -> Result<Collected<'r>> {
         let (dataset, trials) = (&self.plan.dataset, conditions.trials.len());
         let is_ablated =
@@ -43,7 +43,7 @@ impl Evaluation<'_> {
             || self.plan.systems.iter().any(|system| system.needs_all_recordings())
         {
             let scored =
-                scorer.score_all(dataset, recordings, observer, |recording, facts, tracks| {
+                scorer.score_dataset(dataset, recordings, info, |recording, facts, tracks| {
                     (Units::of(dataset, recording, facts.seconds), tracks)
                 })?;
             let (units, tracks): (Vec<_>, Vec<_>) = scored.kept.into_iter().unzip();
@@ -55,19 +55,19 @@ impl Evaluation<'_> {
             (scored.recordings, scored.skipped, vec![rows])
         } else {
             let scored =
-                scorer.score_all(dataset, recordings, observer, |recording, facts, tracks| {
+                scorer.score_dataset(dataset, recordings, info, |recording, facts, tracks| {
                     self.rows(vec![Units::of(dataset, recording, facts.seconds)], &tracks, trials)
                 })?;
             (scored.recordings, scored.skipped, scored.kept)
         };
 
         let mut scores = Scores { classes: self.columns.classes.clone(), ..Scores::default() };
-        for entrant in &self.entrants {
+        for entry in &self.evaluated {
             for trial in &conditions.trials {
                 let condition = conditions.describe(trial.treatment);
                 let cell = Cell {
-                    system: entrant.system.name.clone(),
-                    backend: entrant.backend.clone(),
+                    system: entry.system.name.clone(),
+                    backend: entry.backend.clone(),
                     condition: condition.name,
                     snr_db: condition.snr_db,
                 };
@@ -78,7 +78,7 @@ impl Evaluation<'_> {
                 });
             }
         }
-        let (mut kept, mut unheard) = (Vec::new(), vec![0; self.entrants.len()]);
+        let (mut kept, mut unheard) = (Vec::new(), vec![0; self.evaluated.len()]);
         for rows in pieces {
             kept.extend(rows.units.iter().map(|units| units.units.len()));
             scores.units.extend(rows.units.into_iter().flat_map(|units| units.units));
@@ -94,20 +94,15 @@ impl Evaluation<'_> {
 
     fn rows(&self, units: Vec<Units>, tracks: &Tracks, trials: usize) -> Rows {
         let (mut blocks, mut unheard) = (Vec::new(), Vec::new());
-        for entrant in &self.entrants {
+        for entry in &self.evaluated {
             for trial in 0..trials {
                 let mut block = Vec::new();
-                let own = entrant.system.tracks(&tracks.parts(entrant.lane, trial));
+                let own = entry.classifier.tracks(tracks, trial);
                 let missed = units
                     .iter()
                     .zip(own.iter())
                     .map(|(units, track)| {
-                        units.score(
-                            track,
-                            entrant.system.pooling(),
-                            &entrant.projection,
-                            &mut block,
-                        )
+                        units.score(track, entry.system.pooling(), &entry.projection, &mut block)
                     })
                     .sum();
                 unheard.extend((trial == 0).then_some::<usize>(missed));

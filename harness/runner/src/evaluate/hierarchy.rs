@@ -1,26 +1,14 @@
 //! Hierarchical answers: how often a system can name the species, only the genus, or nothing.
 
-use std::path::Path;
-
 use chorus_core::{Error, Result, Task};
-use chorus_dataset::table::Table;
 use chorus_ensemble::{Hierarchy, Taxonomy};
 use chorus_eval::Resamples;
+use chorus_model::{UNKNOWN, read_taxonomy};
 use chorus_record::{CLEAN, HierarchyRow, Scores};
 
 use super::Evaluation;
 use crate::figures::{Settings, figure};
 use crate::plan::Plan;
-
-/// The level of an answer that names no taxon.
-pub const UNKNOWN: &str = "unknown";
-
-/// Reads a table whose first column is the class, with coarser levels after it.
-pub fn read_taxonomy(path: &Path) -> Result<Taxonomy> {
-    let table = Table::read(path, &[])?;
-    let rows: Vec<Vec<String>> = table.rows.iter().map(|row| row.cells.clone()).collect();
-    Taxonomy::new(&table.headings, &rows).map_err(|error| error.in_file(path))
-}
 
 /// The dataset's taxonomy over the run's columns. A clip has one answer only in a multi-class task.
 pub(super) fn prepare(plan: &Plan, classes: &[String]) -> Result<Option<(Taxonomy, Hierarchy)>> {
@@ -47,8 +35,8 @@ impl Evaluation<'_> {
             settings.seed,
         );
         let mut rows = Vec::new();
-        for (entrant, block) in self
-            .entrants
+        for (entry, block) in self
+            .evaluated
             .iter()
             .zip(scores.blocks.iter().filter(|block| block.cell.condition == CLEAN))
         {
@@ -56,7 +44,7 @@ impl Evaluation<'_> {
             let answers = block.scores.rows().zip(&scores.units).map(|(row, unit)| {
                 let answer = hierarchy.answer(
                     row,
-                    entrant.system.activation,
+                    entry.system.activation,
                     self.plan.suite.hierarchy_threshold,
                 )?;
                 Some((

@@ -3,25 +3,23 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use chorus_audio::{Audio, Signal, decode, resample, spectrogram};
+use chorus_audio::playback::{FASTEST_RATE, SLOWEST_RATE, playable};
+use chorus_audio::{Audio, Signal, spectrogram};
 use chorus_core::{Result, Span, Task};
+use chorus_dataset::Recording;
+use chorus_infer::conditions::Treatment;
+use chorus_infer::scoring::Facts;
 use chorus_record::{CLEAN, Example, Media, Mistake, PredictionRow, Spectrogram, Tables};
 use rayon::prelude::*;
 
 use super::Collected;
-use crate::conditions::Treatment;
 use crate::plan::Plan;
-use crate::recordings::Recording;
-use crate::scoring::Facts;
 
 const MAX_MISTAKES: usize = 6;
 const MAX_EXAMPLES: usize = 64;
 const WIDTH: usize = 200;
 const HEIGHT: usize = 80;
 const RANGE_DB: f64 = 70.0;
-/// Browsers play the rates between these, and people hear them.
-const SLOWEST_RATE: u32 = 8_000;
-const FASTEST_RATE: u32 = 48_000;
 
 pub(super) fn gather(plan: &Plan, collected: &Collected<'_>, tables: &Tables) -> Result<Media> {
     // The best system's mistakes are the ones that the others are least likely to mend.
@@ -147,24 +145,6 @@ fn mistake(
         wav,
         speed,
     })
-}
-
-/// The sound as a WAV file at a comfortable level, and the speed at which that plays it.
-pub(crate) fn playable(mut sound: Audio) -> (Vec<u8>, f64) {
-    let own_rate = sound.rate;
-    let speed = match own_rate {
-        ..SLOWEST_RATE => f64::from(SLOWEST_RATE) / f64::from(own_rate),
-        // Only bat recorders go this high, and their calls are heard by slowing them down.
-        192_000.. => f64::from(FASTEST_RATE) / f64::from(own_rate),
-        _ => 1.0,
-    };
-    sound.rate = (f64::from(own_rate) * speed).round() as u32;
-    if sound.rate > FASTEST_RATE {
-        sound = resample(&sound, FASTEST_RATE);
-    }
-    let peak = sound.samples.iter().fold(1e-6, |peak: f32, sample| peak.max(sample.abs()));
-    sound.samples.iter_mut().for_each(|sample| *sample *= 0.5 / peak);
-    (decode::wav_bytes(&sound), speed)
 }
 
 /// The loudest stretch of the scored window or clip that is short enough to embed, and the sample

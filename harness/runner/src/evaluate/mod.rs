@@ -3,38 +3,35 @@
 mod bands;
 mod clips;
 mod collect;
-mod columns;
 mod hierarchy;
 mod media;
 mod probes;
-mod units;
 
 use std::sync::OnceLock;
 
 use chorus_core::{Error, Result, Seed, list_some};
+use chorus_dataset::Recordings;
 use chorus_ensemble::{Hierarchy, Taxonomy};
+use chorus_infer::columns::{Columns, Projection};
+use chorus_infer::conditions::Conditions;
+use chorus_infer::engines::Request;
+use chorus_infer::scoring::Tracks;
+use chorus_infer::units::{Units, no_units};
+use chorus_infer::{Classifier, Classifiers};
+use chorus_model::System;
 use chorus_record::{ConditionInfo, MetricInfo, Run};
 
 pub use self::collect::Collected;
-pub use self::columns::{Columns, Projection};
-pub use self::hierarchy::{UNKNOWN, read_taxonomy};
-pub(crate) use self::media::playable;
-pub use self::units::{Units, no_units};
-use crate::Context;
-use crate::conditions::Conditions;
-use crate::engines::{Lane, Lineup};
-use crate::figures::{self, Settings, Slicing};
+use crate::figures;
+use crate::figures::{Settings, Slicing};
 use crate::plan::Plan;
-use crate::recordings::Recordings;
-use crate::scoring::{Scorer, Tracks};
-use crate::systems::System;
 
 /// An evaluation that is checked and ready to run.
 pub struct Evaluation<'a> {
     pub plan: &'a Plan,
-    pub lineup: &'a Lineup,
+    pub classifiers: &'a Classifiers,
     pub columns: Columns,
-    pub entrants: Vec<Entrant<'a>>,
+    pub evaluated: Vec<EvaluatedSystem<'a>>,
     /// The scored recordings' units and window scores, once a suite with an ablation has been scored.
     pub kept: OnceLock<(Vec<Units>, Tracks)>,
     calibration: Option<Recordings>,
@@ -42,21 +39,19 @@ pub struct Evaluation<'a> {
 }
 
 /// One system on one backend.
-pub struct Entrant<'a> {
+pub struct EvaluatedSystem<'a> {
     pub system: &'a System,
-    pub lane: &'a Lane,
+    pub classifier: Classifier,
+    pub request: Request,
     /// As the tables name it.
     pub backend: String,
     pub projection: Projection,
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn new(plan: &'a Plan, lineup: &'a Lineup) -> Result<Self> {
-        if let Some((_, model)) = plan
-            .parts
-            .iter()
-            .flat_map(|part| &part.models)
-            .find(|(_, model)| model.card.weights.random.is_some())
+    pub fn new(plan: &'a Plan, classifiers: &'a Classifiers) -> Result<Self> {
+        if let Some((_, model)) =
+            plan.models().find(|(_, model)| model.card.weights.random.is_some())
         {
             let error = Error::input(format!(
                 "{} has random weights, so its answers mean nothing",
@@ -64,7 +59,7 @@ impl<'a> Evaluation<'a> {
             ));
             return Err(plan.source.locate(error.help("give it trained weights, or only time it: add [latency] or [throughput] and remove `metrics`").at("metrics")));
         }
-        for saved in &lineup.saved {
+        for saved in plan.systems.iter().flat_map(System::saved) {
             if plan.conditions.trials.len() > 1 {
                 let error = Error::input(format!(
                     "{} is saved predictions, which cannot hear noise or perturbations",
@@ -91,25 +86,27 @@ impl<'a> Evaluation<'a> {
         )?;
         let taxonomy = hierarchy::prepare(plan, &columns.classes)?;
 
-        let mut entrants: Vec<Entrant<'a>> = Vec::new();
+        let mut evaluated: Vec<EvaluatedSystem<'a>> = Vec::new();
         for system in &plan.systems {
-            for lane in &lineup.lanes {
-                // A system whose files name its engine is the same in every lane.
-                let is_new = |backend: &String| {
-                    !entrants
-                        .iter()
-                        .any(|other| other.system.name == system.name && other.backend == *backend)
-                };
-                if let Some(backend) = lineup.backend_of(system, lane).filter(is_new) {
-                    entrants.push(Entrant {
+            for &request in &plan.requests {
+                let Some(classifier) = classifiers.get(system, request) else { continue };
+                let backend = classifier.backend();
+                // A system whose files name its engine is the same under every request.
+                if !evaluated
+                    .iter()
+                    .any(|other| other.system.name == system.name && other.backend == backend)
+                {
+                    let projection = columns.projection(&system.classes);
+                    evaluated.push(EvaluatedSystem {
                         system,
-                        lane,
+                        classifier,
+                        request,
                         backend,
-                        projection: columns.projection(system),
+                        projection,
                     });
                 }
             }
-            if entrants.last().is_none_or(|last| last.system.name != system.name) {
+            if evaluated.last().is_none_or(|last| last.system.name != system.name) {
                 let error = Error::input(
                     "none of the suite's backends runs all of this ensemble's members",
                 );
@@ -118,7 +115,15 @@ impl<'a> Evaluation<'a> {
                     .help("use `backend = \"auto\"`, or give each member its own `backend`"));
             }
         }
-        Ok(Self { plan, lineup, columns, entrants, kept: OnceLock::new(), calibration, taxonomy })
+        Ok(Self {
+            plan,
+            classifiers,
+            columns,
+            evaluated,
+            kept: OnceLock::new(),
+            calibration,
+            taxonomy,
+        })
     }
 
     pub fn settings<'s>(
@@ -141,9 +146,9 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Scores the recordings, and adds all that follows from the scores to `run`.
-    pub fn run(&self, run: &mut Run, context: &Context<'_>) -> Result<()> {
+    pub fn run(&self, run: &mut Run) -> Result<()> {
         let plan = self.plan;
-        let (collected, bands_hz) = self.score(&plan.conditions, &plan.recordings, run, context)?;
+        let (collected, bands_hz) = self.score(&plan.conditions, &plan.recordings, run)?;
         let (leaks, probes) = rayon::join(|| clips::leaks(plan, &collected), || self.probe_rows());
         let conditions: Vec<ConditionInfo> = plan
             .conditions
@@ -155,7 +160,7 @@ impl<'a> Evaluation<'a> {
 
         let mut tables = figures::measure(&collected.scores, &settings);
         if let Some(recordings) = &self.calibration {
-            let (validation, _) = self.score(&Conditions::clean(), recordings, run, context)?;
+            let (validation, _) = self.score(&Conditions::clean(), recordings, run)?;
             tables.append(figures::calibrate(&validation.scores, &collected.scores, &settings));
         }
         tables.hierarchy = self.hierarchy_rows(&collected.scores, &settings);
@@ -190,11 +195,10 @@ impl<'a> Evaluation<'a> {
         conditions: &Conditions,
         recordings: &'r Recordings,
         run: &mut Run,
-        context: &Context<'_>,
     ) -> Result<(Collected<'r>, Vec<[f64; 2]>)> {
-        let scorer = Scorer::new(self.lineup, conditions, self.plan.dataset.channel, context.cache);
-        let collected = self.collect(&scorer, conditions, recordings, context.observer)?;
-        scorer.conclude(&mut run.info)?;
+        let scorer = self.classifiers.scorer(conditions, self.plan.dataset.channel);
+        let bands_hz = scorer.bands_hz.clone();
+        let collected = self.collect(scorer, conditions, recordings, &mut run.info)?;
         if collected.scores.units.is_empty() {
             let purpose = match recordings.splits().join(", ") {
                 splits if splits.is_empty() => "to score".to_owned(),
@@ -202,7 +206,7 @@ impl<'a> Evaluation<'a> {
             };
             return Err(no_units(&self.plan.dataset, &purpose));
         }
-        Ok((collected, scorer.bands_hz))
+        Ok((collected, bands_hz))
     }
 
     fn warnings(&self, collected: &Collected<'_>) -> Vec<String> {
@@ -235,10 +239,10 @@ impl<'a> Evaluation<'a> {
             "silent clips have no SNR, so no noise was added to them",
             silent.map(|(recording, _)| &recording.clip.name).collect(),
         );
-        for (entrant, count) in
-            self.entrants.iter().zip(&collected.unheard).filter(|(_, count)| **count > 0)
+        for (entry, count) in
+            self.evaluated.iter().zip(&collected.unheard).filter(|(_, count)| **count > 0)
         {
-            warnings.push(format!("none of {}'s windows overlaps {count} of the labelled windows, so it has no answer there; a card with `hop_seconds` covers the whole recording", entrant.system.name));
+            warnings.push(format!("none of {}'s windows overlaps {count} of the labelled windows, so it has no answer there; a card with `hop_seconds` covers the whole recording", entry.system.name));
         }
         warnings
     }

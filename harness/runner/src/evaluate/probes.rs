@@ -2,23 +2,21 @@
 
 use chorus_audio::probes;
 use chorus_core::Matrix;
+use chorus_infer::conditions::Conditions;
 use chorus_record::ProbeRow;
 use rayon::prelude::*;
 
 use super::Evaluation;
-use crate::cache::Cache;
-use crate::conditions::Conditions;
-use crate::scoring::Scorer;
 
 impl Evaluation<'_> {
     pub(super) fn probe_rows(&self) -> Vec<ProbeRow> {
-        let front_ends = || self.lineup.passes().map(|pass| &pass.front_end);
+        let front_ends = || self.classifiers.pipelines().map(|pipeline| &pipeline.front_end);
         let Some(rate) = front_ends().map(|front_end| front_end.sample_rate()).min() else {
             return Vec::new();
         };
         let seconds = front_ends().map(|front_end| front_end.window_seconds()).fold(0.0, f64::max);
         let clean = Conditions::clean();
-        let scorer = Scorer::new(self.lineup, &clean, None, Cache::Off);
+        let scorer = self.classifiers.scorer(&clean, None);
         // At the lowest rate, every model can hear every tone.
         let heard = probes(rate, seconds).into_par_iter().map(|(name, audio)| {
             let tracks = scorer.score_audio(&name, audio);
@@ -28,22 +26,23 @@ impl Evaluation<'_> {
         // A network may answer digital silence with NaN and still score recordings well.
         let heard: Vec<_> = heard.filter_map(|(name, tracks)| Some((name, tracks.ok()?))).collect();
         // A rank among a probe's own windows says nothing about confidence.
-        for entrant in self.entrants.iter().filter(|entrant| {
-            !entrant.system.needs_all_recordings() && entrant.system.saved().is_empty()
-        }) {
+        for entry in self
+            .evaluated
+            .iter()
+            .filter(|entry| !entry.system.needs_all_recordings() && entry.system.saved().is_empty())
+        {
             for (probe, tracks) in &heard {
-                let system = entrant.system;
-                let pooled =
-                    system.pooling().pool(&system.tracks(&tracks.parts(entrant.lane, 0))[0]);
+                let system = entry.system;
+                let pooled = system.pooling().pool(&entry.classifier.tracks(tracks, 0)[0]);
                 let mut scores = Vec::new();
-                entrant.projection.append(&pooled, &mut scores);
+                entry.projection.append(&pooled, &mut scores);
                 // In a binary task every other answer is right for a probe, so only the positive's score tells.
                 let positive = self.plan.dataset.positive.map(|class| (class, scores[class]));
                 let (class, score) =
                     positive.unwrap_or_else(|| Matrix::new(scores.len(), scores).top(0));
                 rows.push(ProbeRow {
                     system: system.name.clone(),
-                    backend: entrant.backend.clone(),
+                    backend: entry.backend.clone(),
                     probe: probe.clone(),
                     top_label: self.columns.classes[class].clone(),
                     top_score: score.into(),

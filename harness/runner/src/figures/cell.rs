@@ -2,7 +2,6 @@
 
 use chorus_eval::{Evaluation, Metric, Truth};
 use chorus_record::{CLEAN, Cell, ClassRow, ConfusionRow, ResultRow, SliceRow, Tables};
-
 use rayon::prelude::*;
 
 use super::{Headline, Judge, MAX_CLASS_ROWS, Settings, curves, figure};

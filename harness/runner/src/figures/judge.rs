@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chorus_core::{Error, Probabilities, Result};
-use chorus_eval::{Difference, Estimate, Evaluation, Metric, Resamples, Truth};
+use chorus_eval::{Estimate, Evaluation, Metric, Resamples, Truth};
 use chorus_record::{CLEAN, Cell, Scores};
 
 use super::Settings;
@@ -113,27 +113,4 @@ impl<'a> Judge<'a> {
     pub(super) fn class_name(&self, class: usize) -> &'a str {
         self.scores.classes.get(class).map_or("other", String::as_str)
     }
-}
-
-/// `a` minus `b` on the same units, perhaps of two runs. `settings` describes `a`'s columns. For many
-/// differences, use a [`Judge`].
-pub fn difference(
-    a: (&Scores, &Cell),
-    b: (&Scores, &Cell),
-    metric: Metric,
-    settings: &Settings<'_>,
-) -> Result<Difference> {
-    let first = Judge::new(a.0, settings);
-    let second = first.alike(b.0, settings);
-    first.check_pairs_with(&second)?;
-    let estimate = |judge: &Judge<'_>, cell: &Cell| {
-        let missing = || {
-            Error::input(format!(
-                "the run has no scores for {} on {} in the condition {}",
-                cell.system, cell.backend, cell.condition
-            ))
-        };
-        judge.estimate(cell, metric).ok_or_else(missing)
-    };
-    Ok(estimate(&first, a.1)?.minus(&estimate(&second, b.1)?))
 }

@@ -14,7 +14,7 @@ pub use calibration::calibrate;
 use chorus_core::{Seed, Task};
 use chorus_eval::{Estimate, Interval, Metric, Rules};
 use chorus_record::{Cell, ConditionInfo, Figure, Scores, Tables};
-pub use judge::{Judge, difference};
+pub use judge::Judge;
 use rayon::prelude::*;
 
 /// A table that would pass this many rows covers clean audio only. The stored scores hold the rest.

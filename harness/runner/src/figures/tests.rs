@@ -154,7 +154,11 @@ fn two_runs_are_paired_by_name_and_refused_if_their_clips_differ() {
 
     let binary = Settings { task: Task::Binary, positive: Some(0), ..settings() };
     let against = |scores: &Scores| {
-        difference((&together, &new), (scores, &old), Metric::Sensitivity, &binary)
+        let ours = Judge::new(&together, &binary);
+        let theirs = ours.alike(scores, &binary);
+        let estimate = |judge: &Judge<'_>, cell| judge.estimate(cell, Metric::Sensitivity).unwrap();
+        ours.check_pairs_with(&theirs)
+            .map(|()| estimate(&ours, &new).minus(&estimate(&theirs, &old)))
     };
     assert_near(against(&apart).unwrap().interval.value, 6.0 / 30.0);
     assert_eq!(against(&apart).unwrap(), against(&together).unwrap());

@@ -1,14 +1,16 @@
 //! Finds, before any work, the gates that could match no row.
 
+use std::sync::Arc;
+
 use chorus_core::{Error, Result, list_some, nearest};
 use chorus_eval::Metric;
+use chorus_infer::engines::{Choice, Request, joined_label};
+use chorus_model::{ConfiguredModel, System};
 use chorus_record::{CLEAN, MAX_LOGIT_DIFF, Measure, Run, Work};
 
-use super::spec::{GateSpec, Kind};
-use crate::engines::{Choice, Request};
-use crate::systems::System;
-use crate::timing::{grid, joined_label};
-use crate::{Context, Plan};
+use crate::Plan;
+use crate::suite::gates::{GateSpec, Kind};
+use crate::timing::grid;
 
 fn unknown(key: &str, name: &str, known: &[String]) -> Error {
     let near = nearest(name, known.iter().map(String::as_str));
@@ -31,28 +33,23 @@ fn require<T: ToString>(
 }
 
 /// A system's engines under one of the suite's backends, unless they are chosen as it loads.
-pub(super) fn known_label(
-    plan: &Plan,
-    system: &System,
-    lane: Request,
-    context: &Context<'_>,
-) -> Option<String> {
-    let label = |part: usize| {
-        let part = &plan.parts[part];
-        let request = part.request(&part.models[0].1, lane, context).ok()?;
+pub(super) fn known_label(plan: &Plan, system: &System, asked: Request) -> Option<String> {
+    let label = |configured: &Arc<ConfiguredModel>| {
+        let request =
+            asked.for_model(configured.models.first(), &configured.setting, &plan.env).ok()?;
         matches!(request.choice, Choice::Named(_)).then(|| request.label())
     };
-    let labels: Vec<String> = system.parts().into_iter().map(label).collect::<Option<_>>()?;
+    let labels: Vec<String> = system.models().into_iter().map(label).collect::<Option<_>>()?;
     system.saved().is_empty().then(|| joined_label(labels))
 }
 
-pub(super) fn check(gate: &GateSpec, plan: &Plan, context: &Context<'_>) -> Result<()> {
+pub(super) fn check(gate: &GateSpec, plan: &Plan) -> Result<()> {
     gate.check()?;
     check_metric(gate, plan)?;
-    check_names(&gate.system, &gate.backend, plan, context)?;
+    check_names(&gate.system, &gate.backend, plan)?;
     if let Some(other) = &gate.against {
         let system = other.system.clone().or(gate.system.clone());
-        check_names(&system, &other.backend, plan, context).map_err(|error| error.at("against"))?;
+        check_names(&system, &other.backend, plan).map_err(|error| error.at("against"))?;
     }
     let works: &[Work] = match gate.kind() {
         Kind::Timed(measure) => &[measure.work()],
@@ -85,7 +82,7 @@ fn check_metric(gate: &GateSpec, plan: &Plan) -> Result<()> {
         Kind::Timed(measure) => match measure.work() {
             Work::Latency if suite.latency.is_none() => "add [latency]",
             Work::Throughput if suite.throughput.is_none() => "add [throughput]",
-            _ if plan.requests.iter().any(|lane| lane.choice == Choice::Fastest) => {
+            _ if plan.requests.iter().any(|asked| asked.choice == Choice::Fastest) => {
                 let error =
                     Error::input("`fastest` may choose another engine each time it is asked");
                 return Err(error
@@ -117,12 +114,7 @@ fn check_metric(gate: &GateSpec, plan: &Plan) -> Result<()> {
     Err(Error::input(cause).help(remedy).at("metric"))
 }
 
-fn check_names(
-    system: &Option<String>,
-    backend: &Option<String>,
-    plan: &Plan,
-    context: &Context<'_>,
-) -> Result<()> {
+fn check_names(system: &Option<String>, backend: &Option<String>, plan: &Plan) -> Result<()> {
     // An ablation's variants and active learning's strategies are named as they are run.
     if plan.suite.ablation.is_some() || plan.suite.active_learning.is_some() {
         return Ok(());
@@ -131,15 +123,15 @@ fn check_names(
     let picked =
         plan.systems.iter().filter(|own| system.as_ref().is_none_or(|name| *name == own.name));
     let labels = picked.flat_map(|system| {
-        plan.requests.iter().map(move |lane| known_label(plan, system, *lane, context))
+        plan.requests.iter().map(move |asked| known_label(plan, system, *asked))
     });
     let backend = backend.as_ref().map(|name| name.to_lowercase());
     match labels.collect::<Option<std::collections::BTreeSet<String>>>() {
         Some(labels) => require("backend", backend, labels),
         None => backend.iter().flat_map(|label| label.split('+')).try_for_each(|label| {
             let name = label.trim_end_matches("-cuda").trim_end_matches("-bf16");
-            let names = context.backends.iter().map(|backend| backend.name());
-            require("backend", Some(name), names.chain([crate::saved::BACKEND]))
+            let names = plan.env.backends().iter().map(|backend| backend.name());
+            require("backend", Some(name), names.chain([chorus_model::saved::BACKEND]))
         }),
     }
 }
@@ -172,7 +164,7 @@ pub(super) fn check_baseline(gate: &GateSpec, plan: &Plan, baseline: Option<&Run
             "give --baseline RUN; make the first baseline with --no-gates",
         );
     };
-    let machine = crate::machine::describe();
+    let machine = chorus_infer::machine::describe(&plan.env);
     let is_timed = matches!(gate.kind(), Kind::Timed(_));
     if let Some(cause) = super::compare::other_machine(&baseline.info.machine, &machine)
         && is_timed

@@ -11,9 +11,9 @@ use chorus_record::{
 use rayon::prelude::*;
 
 use super::changes;
-use super::spec::Kind;
 use crate::Plan;
 use crate::figures::{Judge, Settings, figure};
+use crate::suite::gates::Kind;
 
 /// Why two machines' times cannot be compared, if they cannot.
 pub(super) fn other_machine(before: &Machine, after: &Machine) -> Option<String> {
@@ -62,7 +62,7 @@ fn has_same_audio(run: &Run, info: &RunInfo) -> bool {
         Some(hashes) => {
             let mut hashes: Vec<&[u8; 32]> = hashes.iter().map(blake3::Hash::as_bytes).collect();
             hashes.sort_unstable();
-            crate::cache::Key::of(hashes).hex() == info.dataset.hash
+            chorus_core::Key::of(hashes).hex() == info.dataset.hash
         }
         // Skipped clips have no hash, so only their number can be checked here.
         None => run.tables.clips.len() == info.dataset.clips + info.dataset.skipped_clips,
@@ -71,7 +71,7 @@ fn has_same_audio(run: &Run, info: &RunInfo) -> bool {
 
 /// Refuses a baseline of other recordings before any work. Labels are checked once they are read.
 pub(super) fn check_audio(baseline: &Run, plan: &Plan) -> Result<()> {
-    let info = RunInfo { dataset: crate::run::describe_dataset(plan), ..RunInfo::default() };
+    let info = RunInfo { dataset: crate::plan::describe_dataset(plan), ..RunInfo::default() };
     let clips = plan.recordings.readable.iter().map(|own| (&*own.clip.name, own.hash.to_string()));
     if has_same_audio(baseline, &info) {
         Ok(())
@@ -112,7 +112,7 @@ pub(super) fn settings<'a>(run: &Run, later: &RunInfo) -> Option<Settings<'a>> {
 /// Finds each later cell's counterpart.
 pub(super) struct Pairing<'a> {
     /// The earlier system and backend for each later one.
-    entrants: HashMap<(&'a str, &'a str), (&'a str, &'a str)>,
+    systems: HashMap<(&'a str, &'a str), (&'a str, &'a str)>,
     /// Whether noise was drawn alike, without which noisy conditions are other data.
     has_same_noise: bool,
     /// The conditions that have one name in both runs, but do other things to the audio.
@@ -122,10 +122,10 @@ pub(super) struct Pairing<'a> {
 impl<'a> Pairing<'a> {
     /// Systems pair by name, and so do engines, unless each run has only one.
     fn new(before: &'a Run, after: &'a Run) -> Self {
-        let entrants = |run: &'a Run| -> BTreeSet<(&'a str, &'a str)> {
+        let systems = |run: &'a Run| -> BTreeSet<(&'a str, &'a str)> {
             run.tables.results.iter().map(|row| (&*row.cell.system, &*row.cell.backend)).collect()
         };
-        let (earlier, later) = (entrants(before), entrants(after));
+        let (earlier, later) = (systems(before), systems(after));
         let backends = |all: &BTreeSet<(&'a str, &'a str)>, system: &str| -> Vec<&'a str> {
             all.iter().filter(|(own, _)| *own == system).map(|(_, backend)| *backend).collect()
         };
@@ -152,13 +152,13 @@ impl<'a> Pairing<'a> {
         };
         Self {
             unlike: after.info.conditions.iter().filter(differs).map(|own| &*own.name).collect(),
-            entrants: later.iter().filter_map(counterpart).collect(),
+            systems: later.iter().filter_map(counterpart).collect(),
             has_same_noise: noise(&before.info) == noise(&after.info),
         }
     }
 
     pub fn earlier(&self, cell: &Cell) -> Option<Cell> {
-        let (system, backend) = self.entrants.get(&(&*cell.system, &*cell.backend))?;
+        let (system, backend) = self.systems.get(&(&*cell.system, &*cell.backend))?;
         let is_alike = self.has_same_noise && !self.unlike.contains(&*cell.condition);
         (is_alike || cell.condition == chorus_record::CLEAN).then(|| Cell {
             system: (*system).to_owned(),

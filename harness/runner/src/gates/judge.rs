@@ -7,16 +7,16 @@ use chorus_record::{CLEAN, Cell, Figure, GateRow, Measure, ResultRow, Run, Setup
 
 use super::checks::{known_label, missing_from_baseline};
 use super::compare::interval;
-use super::spec::{GateSpec, Kind, Rule};
+use crate::Plan;
 use crate::figures::figure;
+use crate::suite::gates::{GateSpec, Kind, Rule};
 use crate::timing::Retimer;
-use crate::{Context, Plan};
 
 pub(super) struct Judge<'a> {
     pub plan: &'a Plan,
     /// With its differences from the baseline.
     pub run: &'a Run,
-    pub context: &'a Context<'a>,
+    pub baseline: Option<&'a Run>,
     pub retimers: Vec<(Work, Retimer<'a>)>,
 }
 
@@ -174,10 +174,7 @@ impl<'a> Judge<'a> {
         let Some(condition) = condition else { return Vec::new() };
         let mut targets = Vec::new();
         for system in &plan.systems {
-            let labels = plan
-                .requests
-                .iter()
-                .filter_map(|lane| known_label(plan, system, *lane, self.context));
+            let labels = plan.requests.iter().filter_map(|asked| known_label(plan, system, *asked));
             let is_scored = |backend: &String| {
                 run.scores.blocks.iter().any(|block| {
                     (&block.cell.system, &block.cell.backend) == (&system.name, backend)

@@ -12,8 +12,8 @@ use super::checks::missing_from_baseline;
 use super::compare::{interval, other_machine};
 use super::judge::{Judge, Target, as_drop, limit_of, word};
 use super::sampling::decide;
-use super::spec::{GateSpec, Rule};
 use crate::figures::figure;
+use crate::suite::gates::{GateSpec, Rule};
 use crate::timing::Retimer;
 
 const DEFAULT_SECONDS: f64 = 60.0;
@@ -77,7 +77,7 @@ impl<'a> Judge<'a> {
             );
             return Ok(Some(GateRow { verdict: word(Verdict::Inconclusive), note, ..row }));
         }
-        let (observer, retimer) = (self.context.observer, self.retimer(measure.work())?);
+        let (observer, retimer) = (self.plan.env.observer(), self.retimer(measure.work())?);
         observer.begin(&format!("Gate {}", row.gate), (max_seconds * 1e3) as u64);
         let draw = || {
             let started = Instant::now();
@@ -107,7 +107,7 @@ impl<'a> Judge<'a> {
     }
 
     fn baseline_figure(&self, target: &Target, row: &mut GateRow) -> Result<Interval> {
-        let baseline = self.context.baseline.expect("`max_drop` was checked for a baseline");
+        let baseline = self.baseline.expect("`max_drop` was checked for a baseline");
         let setup = target.setup();
         let old =
             baseline.tables.results.iter().find(|old| old.metric == row.metric && setup.owns(old));
@@ -127,7 +127,7 @@ impl<'a> Judge<'a> {
         let index =
             self.retimers.iter().position(|(own, _)| *own == work).unwrap_or(self.retimers.len());
         if index == self.retimers.len() {
-            self.retimers.push((work, Retimer::new(self.plan, work, self.context)?));
+            self.retimers.push((work, Retimer::new(self.plan, work)?));
         }
         Ok(&mut self.retimers[index].1)
     }

@@ -1,20 +1,15 @@
-//! What a contestant answered, against what the scoring executor answers on the reference engine.
+//! What a contestant answered, against what the reference engine answers.
 
-use chorus_audio::decode;
 use chorus_core::backend::Precision;
 use chorus_core::{Error, Result};
-use chorus_ensemble::Track;
+use chorus_infer::engines::{Choice, Pipeline, Request, Runtime};
+use chorus_infer::inputs::Input;
+use chorus_infer::{Classifier, ScoredFile};
+use chorus_model::{Emits, System};
 use serde::{Deserialize, Serialize};
 
-use super::distinct_parts;
-use super::inputs::Inputs;
-use crate::cache::Cache;
-use crate::conditions::Conditions;
-use crate::engines::{Choice, Lineup, Loaded, Request, Runtime};
-use crate::model::Emits;
-use crate::scoring::Scorer;
-use crate::systems::{Leaf, Part, System};
-use crate::{Context, Plan};
+use super::inputs::{Inputs, ModelInputs};
+use crate::Plan;
 
 /// Values are kept as their bits, because JSON has no NaN.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -41,24 +36,34 @@ impl Answers {
         self.outputs.extend(outputs.iter().map(|value| value.to_bits()));
     }
 
-    /// One recording: each member's track, and the system's pooled scores.
-    pub fn add_recording<'a>(
-        &mut self,
-        system: &System,
-        members: impl Iterator<Item = (&'a Track, &'a Loaded)>,
-        pooled: &[f32],
-    ) {
-        for (track, loaded) in members {
+    /// One file's: each model's outputs, and the system's pooled scores.
+    pub fn of_file(classifier: &Classifier, file: &ScoredFile<'_>, pooled: &[f32]) -> Self {
+        let mut answers = Self::default();
+        for (track, loaded) in classifier
+            .model_tracks(file)
+            .into_iter()
+            .zip(classifier.pipelines().map(Pipeline::loaded))
+        {
             // The logit of a probability near 0 or 1 would magnify its rounding.
-            self.add_outputs(match loaded.model.card.emits {
+            answers.add_outputs(match loaded.model.card.emits {
                 Some(Emits::Probabilities) => track.probabilities().values(),
                 _ => track.logits().values(),
             });
         }
         // Ranks depend on the recordings that are not checked.
-        if !system.needs_all_recordings() {
-            self.scores.extend(pooled.iter().map(|score| score.to_bits()));
+        if !classifier.system.needs_all_recordings() {
+            answers.scores.extend(pooled.iter().map(|score| score.to_bits()));
         }
+        answers
+    }
+
+    pub fn join(files: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        for file in files {
+            all.outputs.extend(file.outputs);
+            all.scores.extend(file.scores);
+        }
+        all
     }
 
     /// The largest difference in the outputs, and what is wrong if it or the scores' is too large.
@@ -86,69 +91,60 @@ impl Answers {
 }
 
 /// A system on the first of the suite's backends that loads it: in f32, one window at a time.
-pub(super) struct Reference<'a> {
-    system: &'a System,
-    parts: Vec<usize>,
-    /// Has one lane, with a job for each of `parts`.
-    lineup: Lineup,
-}
+pub(super) struct Reference(Classifier);
 
-impl<'a> Reference<'a> {
-    pub fn load(plan: &Plan, system: &'a System, context: &Context<'_>) -> Result<Self> {
-        let parts = distinct_parts(system)?;
-        let plain = |part: &usize| {
-            let mut part: Part = plan.parts[*part].clone();
-            part.models.truncate(1);
-            part.setting.precision = None;
-            part
-        };
-        let members: Vec<Part> = parts.iter().map(plain).collect();
+impl Reference {
+    pub fn load(plan: &Plan, system: &System) -> Result<Self> {
         let mut refusals = Vec::new();
         for Request { choice, .. } in &plan.requests {
             let choice = if *choice == Choice::Fastest { Choice::Auto } else { *choice };
-            let request = Request { choice, runtime: Runtime::default() };
-            match Lineup::load(&members, &[request], context) {
-                Ok(lineup) => return Ok(Self { system, parts, lineup }),
+            let plain = Request { choice, runtime: Runtime::default() };
+            let requests = system.models().into_iter().map(|configured| {
+                let own =
+                    plain.for_model(configured.models.first(), &configured.setting, &plan.env)?;
+                Ok(Request { choice: own.choice, ..plain })
+            });
+            match Classifier::load_each(
+                system.clone(),
+                &requests.collect::<Result<Vec<_>>>()?,
+                &plan.env,
+            ) {
+                Ok(classifier) => return Ok(Self(classifier)),
                 Err(error) => refusals.push(error),
             }
         }
         Err(Error::join(refusals).expect("a plan has a request"))
     }
 
-    fn members(&self) -> impl Iterator<Item = &Loaded> {
-        let jobs = self.lineup.lanes[0].jobs.iter().flatten();
-        jobs.map(|job| &*self.lineup.jobs[*job].passes[0].loaded)
-    }
-
     pub fn label(&self) -> String {
-        super::joined_label(self.members().map(Loaded::label))
+        self.0.backend()
     }
 
     pub fn answers(&self, inputs: &Inputs, channel: Option<usize>) -> Result<Answers> {
-        let mut answers = Answers::default();
+        let classifier = &self.0;
         match inputs {
-            Inputs::Windows { features, .. } => {
-                for (part, loaded) in self.parts.iter().zip(self.members()) {
-                    let outputs = loaded.outputs(&features[*part])?;
+            Inputs::Windows { models, .. } => {
+                let mut answers = Answers::default();
+                for (configured, pipeline) in
+                    classifier.system.models().into_iter().zip(classifier.pipelines())
+                {
+                    let outputs = pipeline
+                        .loaded()
+                        .outputs(&ModelInputs::find(models, configured).features)?;
                     answers.add_outputs(outputs.values());
-                    loaded.logits(outputs)?;
+                    pipeline.loaded().logits(outputs)?;
                 }
+                Ok(answers)
             }
             Inputs::Files { files, checked, .. } => {
-                let (clean, system) = (Conditions::clean(), self.system);
-                let scorer = Scorer::new(&self.lineup, &clean, channel, Cache::Off);
-                for file in &files[..*checked] {
-                    let tracks = scorer.score_audio("", decode::read(file, channel)?.audio)?;
-                    let of_leaf = tracks.parts(&self.lineup.lanes[0], 0);
-                    let of_member = |member| of_leaf(Leaf::Part(member));
-                    let own = system.tracks(&|leaf| of_member(super::member_of(&self.parts, leaf)));
-                    let pooled = system.pooling().pool(&own[0]);
-                    let own = (0..self.parts.len()).map(|member| &of_member(member)[0]);
-                    answers.add_recording(system, own.zip(self.members()), &pooled);
-                }
+                let inputs: Vec<Input> =
+                    files[..*checked].iter().map(|file| Input::probe(file)).collect();
+                let (_, files) = classifier.time_files(&inputs, channel, |file, pooled| {
+                    Answers::of_file(classifier, file, pooled)
+                })?;
+                Ok(Answers::join(files))
             }
         }
-        Ok(answers)
     }
 }
 

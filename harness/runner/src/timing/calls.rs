@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 
 use chorus_core::backend::Session;
 use chorus_core::{Error, Result};
+use chorus_infer::engines::{Choice, Request};
+use chorus_model::Model;
 
 use super::answers::Answers;
 use super::protocol::Loading;
 use super::worker::Workload;
-use crate::Context;
-use crate::engines::{Choice, Request};
-use crate::systems::Part;
 
 /// A call this long hardly notices that other processes have used the caches.
 const TOO_SLOW_FOR_LEAD_IN: f64 = 0.02;
@@ -45,18 +44,13 @@ impl Member {
 }
 
 impl Calls {
-    /// Each part names its backend, and comes with its file of inputs.
+    /// Each model's request names its backend, and it comes with its file of inputs.
     pub fn load<'a>(
-        parts: impl Iterator<Item = (&'a Part, &'a PathBuf)>,
-        lane: Request,
-        context: &Context<'_>,
+        models: impl Iterator<Item = (&'a Model, (&'a Request, &'a PathBuf))>,
     ) -> Result<(Self, Loading)> {
         let (mut members, mut loading) = (Vec::new(), Loading::default());
-        for (part, file) in parts {
-            let model = &part.models[0].1;
-            let Request { choice: Choice::Named(backend), runtime } =
-                part.request(model, lane, context)?
-            else {
+        for (model, (request, file)) in models {
+            let Request { choice: Choice::Named(backend), runtime } = *request else {
                 return Err(Error::failure("a timing worker needs a backend's name"));
             };
             // Finding the library is the harness's work, and no part of the engine's load time.

@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use chorus_core::backend::{Backend, Precision};
 use chorus_core::{Error, Result};
+use chorus_infer::engines::{
+    Choice, Request, Runtime, describe_engine, joined_label, prepare_backend,
+};
+use chorus_model::{Model, System};
 use chorus_record::{EngineInfo, Setup, Work};
 
 use super::inputs::Inputs;
 use super::limit::Projection;
 use super::protocol::Order;
-use super::spec::Grid;
-use super::{distinct_parts, joined_label};
-use crate::engines::{Choice, Request, Runtime, prepare_backend};
-use crate::model::Model;
-use crate::systems::System;
-use crate::{Context, Plan};
+use crate::Plan;
+use crate::plan::timed_windows;
+use crate::suite::timing::Grid;
 
 const MAX_SETUPS: usize = 512;
 
@@ -31,7 +32,7 @@ pub(super) struct Entry {
     pub setup: Setup,
     /// An index into the plan's systems.
     pub system: usize,
-    /// One for each distinct part, or why an engine is not to be had.
+    /// One for each distinct model, or why an engine is not to be had.
     pub engines: Result<Vec<Engine>>,
     pub projection: Option<Projection>,
 }
@@ -45,7 +46,7 @@ pub(super) struct Engine {
 
 /// The suite's table for `work`, checked; `None` if it has none.
 pub(crate) fn grid(plan: &Plan, work: Work) -> Result<Option<Grid>> {
-    let (suite, budget) = (&plan.suite, rayon::current_num_threads());
+    let (suite, budget) = (&plan.suite, plan.env.threads());
     let (key, grid) = match work {
         Work::Latency => ("latency", suite.latency.as_ref().map(|spec| spec.grid(suite.batch))),
         Work::Throughput => {
@@ -67,22 +68,18 @@ pub(crate) fn grid(plan: &Plan, work: Work) -> Result<Option<Grid>> {
     grid.map_err(|error| plan.source.locate(error.at(key)))
 }
 
-/// The name that tables give to a system's engines in a lane, and those engines.
-fn engines(
-    plan: &Plan,
-    system: &System,
-    lane: Request,
-    context: &Context<'_>,
-) -> Result<(String, Result<Vec<Engine>>)> {
+/// The name that tables give to a system's engines under a request, and those engines.
+fn engines(plan: &Plan, system: &System, asked: Request) -> Result<(String, Result<Vec<Engine>>)> {
     let (mut labels, mut engines) = (Vec::new(), Vec::new());
-    for part in distinct_parts(system)? {
-        let (part, model) = (&plan.parts[part], &plan.parts[part].models[0].1);
-        let request = part.request(model, lane, context)?;
+    let env = &plan.env;
+    for configured in system.models() {
+        let model = configured.models.first();
+        let request = asked.for_model(model, &configured.setting, env)?;
         let backend = match request.choice {
             Choice::Named(backend) if backend.reads(model.network.format) => {
-                prepare_backend(backend, context).map(|()| backend)
+                prepare_backend(backend, env).map(|()| backend)
             }
-            _ => request.load(model, context).map(|loaded| loaded.backend),
+            _ => request.load(model, env).map(|loaded| loaded.backend),
         };
         let runtime = request.runtime;
         labels.push(backend.as_ref().map_or(request.label(), |found| runtime.label(found.name())));
@@ -92,24 +89,24 @@ fn engines(
 }
 
 impl<'a> Field<'a> {
-    pub fn new(plan: &'a Plan, work: Work, grid: Grid, context: &Context<'_>) -> Result<Self> {
+    pub fn new(plan: &'a Plan, work: Work, grid: Grid) -> Result<Self> {
         let throughput = plan.suite.throughput.as_ref().filter(|_| work == Work::Throughput);
         let limit = throughput.and_then(|spec| spec.time_limit.as_ref());
         let mut entries = Vec::new();
-        for (index, system) in plan.systems.iter().enumerate() {
-            let mut lanes: Vec<(String, _)> = Vec::new();
-            for lane in &plan.requests {
-                let (label, engines) = engines(plan, system, *lane, context)?;
-                // A system whose files name its engine is the same in every lane.
-                if lanes.iter().all(|(other, _)| *other != label) {
-                    lanes.push((label, engines));
+        for (index, system) in plan.timed_systems.iter().enumerate() {
+            let mut setups: Vec<(String, _)> = Vec::new();
+            for asked in &plan.requests {
+                let (label, engines) = engines(plan, system, *asked)?;
+                // A system whose files name its engine is the same in every request.
+                if setups.iter().all(|(other, _)| *other != label) {
+                    setups.push((label, engines));
                 }
             }
             for &threads in &grid.threads {
-                let projection = limit.map(|limit| Projection::new(limit, plan, system, threads));
-                let projection = projection.transpose()?.flatten();
+                let projection =
+                    limit.and_then(|limit| Projection::new(limit, threads, plan.env.threads()));
                 for &batch in &grid.batches {
-                    entries.extend(lanes.iter().cloned().map(|(backend, engines)| Entry {
+                    entries.extend(setups.iter().cloned().map(|(backend, engines)| Entry {
                         setup: Setup { system: system.name.clone(), backend, batch, threads },
                         system: index,
                         engines,
@@ -127,18 +124,22 @@ impl<'a> Field<'a> {
     }
 
     pub fn order(&self, entry: &Entry) -> Result<Order> {
-        let (plan, system) = (self.plan, &self.plan.systems[entry.system]);
+        let (plan, system) = (self.plan, &self.plan.timed_systems[entry.system]);
         let Setup { batch, threads, .. } = entry.setup;
         let named = |engine: Engine| (engine.backend.name().to_owned(), engine.runtime.precision);
         Ok(Order {
             system: system.path.clone(),
-            splits: plan.recordings.splits(),
-            covers_recordings: plan.dataset.has_windows(),
+            windows: timed_windows(&plan.suite, &plan.dataset),
             engines: entry.engines.clone()?.into_iter().map(named).collect(),
             device: plan.suite.device,
             batch,
             threads,
-            task: self.inputs.task(&distinct_parts(system)?, threads, plan.dataset.channel),
+            task: self.inputs.task(
+                system,
+                threads,
+                plan.dataset.channel,
+                entry.projection.as_ref().map(|projection| projection.job),
+            ),
         })
     }
 }
@@ -155,22 +156,7 @@ impl Entry {
         for (Engine { model, backend, runtime }, batch) in
             self.engines.iter().flatten().zip(batches)
         {
-            let name = runtime.label(backend.name());
-            let index = known.iter().position(|engine| engine.name == name).unwrap_or(known.len());
-            if index == known.len() {
-                known.push(EngineInfo {
-                    name,
-                    description: backend.description().to_owned(),
-                    version: backend.version().unwrap_or_default(),
-                    precision: runtime.precision,
-                    device: runtime.device,
-                    models: Vec::new(),
-                });
-            }
-            let model = (model.name.clone(), *batch);
-            if !known[index].models.contains(&model) {
-                known[index].models.push(model);
-            }
+            describe_engine(known, model, *backend, Runtime { batch: *batch, ..*runtime });
         }
     }
 }

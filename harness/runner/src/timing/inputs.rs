@@ -2,15 +2,18 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use chorus_audio::{Audio, Signal, decode};
 use chorus_core::{Error, Result};
+use chorus_dataset::Recording;
+use chorus_infer::scoring::Job;
+use chorus_model::{ConfiguredModel, System, distinct_models};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
 use super::protocol::Task;
 use crate::Plan;
-use crate::recordings::Recording;
 
 /// The windows that latency's calls rotate through.
 const WINDOWS: usize = 16;
@@ -23,10 +26,9 @@ const TOO_LONG_TO_WARM_UP: f64 = 30.0;
 
 pub(super) enum Inputs {
     Windows {
-        /// For each of the plan's parts, each window's features.
-        features: Vec<Vec<Vec<f32>>>,
-        /// Holds each part's network inputs, in a file named by its index.
-        folder: TempDir,
+        models: Vec<ModelInputs>,
+        /// Holds their files for as long as they are needed.
+        _folder: TempDir,
     },
     Files {
         files: Vec<PathBuf>,
@@ -34,6 +36,20 @@ pub(super) enum Inputs {
         checked: usize,
         shortest: Option<PathBuf>,
     },
+}
+
+/// The windows that one model is timed on.
+pub(super) struct ModelInputs {
+    model: Arc<ConfiguredModel>,
+    pub features: Vec<Vec<f32>>,
+    /// Holds them as the network's inputs.
+    file: PathBuf,
+}
+
+impl ModelInputs {
+    pub fn find<'a>(all: &'a [Self], model: &Arc<ConfiguredModel>) -> &'a Self {
+        all.iter().find(|own| Arc::ptr_eq(&own.model, model)).expect("every timed model has inputs")
+    }
 }
 
 /// At most `most` recordings, evenly spaced so that no class or site stands for all.
@@ -82,10 +98,10 @@ impl Inputs {
         }
         let folder =
             tempfile::tempdir().map_err(|cause| Error::writing(&std::env::temp_dir(), cause))?;
-        let mut features = Vec::new();
-        for (index, part) in plan.parts.iter().enumerate() {
-            let model = &part.models[0].1;
-            let front_end = model.shifted_front_end(part.setting.shift)?;
+        let mut models = Vec::new();
+        for (index, configured) in distinct_models(&plan.timed_systems).into_iter().enumerate() {
+            let model = configured.models.first();
+            let front_end = model.shifted_front_end(configured.setting.shift)?;
             let (mut own, mut inputs) = (Vec::new(), Vec::new());
             for signal in &signals {
                 let mut windows = front_end.windows(signal);
@@ -101,9 +117,9 @@ impl Inputs {
             let path = folder.path().join(index.to_string());
             fs::write(&path, bytemuck::cast_slice(&inputs))
                 .map_err(|cause| Error::writing(&path, cause))?;
-            features.push(own);
+            models.push(ModelInputs { model: Arc::clone(configured), features: own, file: path });
         }
-        Ok(Self::Windows { features, folder })
+        Ok(Self::Windows { models, _folder: folder })
     }
 
     /// Decoding each file once finds the damaged ones, and brings all into the page cache.
@@ -131,16 +147,27 @@ impl Inputs {
         })
     }
 
-    pub fn task(&self, parts: &[usize], workers: usize, channel: Option<usize>) -> Task {
+    pub fn task(
+        &self,
+        system: &System,
+        workers: usize,
+        channel: Option<usize>,
+        job: Option<Job>,
+    ) -> Task {
         match self {
-            Self::Windows { folder, .. } => Task::Calls {
-                inputs: parts.iter().map(|part| folder.path().join(part.to_string())).collect(),
+            Self::Windows { models, .. } => Task::Calls {
+                inputs: system
+                    .models()
+                    .into_iter()
+                    .map(|model| ModelInputs::find(models, model).file.clone())
+                    .collect(),
             },
             Self::Files { files, checked, shortest } => Task::Passes {
                 files: files.clone(),
                 warm_up: shortest.iter().cycle().take(workers).cloned().collect(),
                 checked: *checked,
                 channel,
+                job,
             },
         }
     }

@@ -1,10 +1,11 @@
 //! Starting a fresh worker process for each contestant, and racing them.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Command as Program, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::time::Instant;
 
 use chorus_core::{Error, Result};
+use chorus_infer::Env;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -12,8 +13,6 @@ use super::protocol::{Command, Loading, Order, REPLY, Reply, Summary};
 use super::resources;
 use super::rounds::{Contestant, Laps, Pace, Turn, race};
 
-/// The hidden command of this program that calls [`serve`](super::serve).
-const WORKER_COMMAND: &str = "timing-worker";
 const MAX_AT_ONCE: usize = 32;
 
 /// All that one process measured.
@@ -33,18 +32,12 @@ struct Worker {
 }
 
 impl Worker {
-    fn start(order: &Order) -> Result<Self> {
+    fn start(order: &Order, env: &Env) -> Result<Self> {
         let started = Instant::now();
-        let spawn = |program| {
-            Program::new(program)
-                .arg(WORKER_COMMAND)
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .spawn()
-        };
-        let mut child = std::env::current_exe()
-            .and_then(spawn)
-            .map_err(|cause| Error::failure(format!("cannot start a timing worker: {cause}")))?;
+        let mut child =
+            env.timing_worker()?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(
+                |cause| Error::failure(format!("cannot start a timing worker: {cause}")),
+            )?;
         let replies = BufReader::new(child.stdout.take().expect("the output is piped"));
         let mut worker = Self { child, replies, launch: Launch::default() };
         worker.launch.loading = worker.ask(order)?;
@@ -83,10 +76,15 @@ impl Drop for Worker {
 }
 
 /// Launches each order once. As many as fit in memory race together, in a heat.
-pub(super) fn launch(orders: &[&Order], pace: Pace, with_answers: bool) -> Vec<Result<Launch>> {
+pub(super) fn launch(
+    env: &Env,
+    orders: &[&Order],
+    pace: Pace,
+    with_answers: bool,
+) -> Vec<Result<Launch>> {
     let (mut launches, mut heat, mut largest) = (Vec::new(), Vec::new(), 0);
     for (index, order) in orders.iter().enumerate() {
-        let worker = Worker::start(order);
+        let worker = Worker::start(order, env);
         let peak = worker.as_ref().ok().and_then(|worker| worker.launch.loading.peak_bytes);
         largest = largest.max(peak.unwrap_or(0));
         heat.push(worker);

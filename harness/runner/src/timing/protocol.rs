@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use chorus_core::backend::{Device, Precision};
+use chorus_infer::scoring::{Costs, Job};
+use chorus_model::Windows;
 use serde::{Deserialize, Serialize};
 
 use super::answers::Answers;
-use super::costs::Costs;
 use super::rounds::Turn;
 
 /// Starts each reply, since an engine may print to standard output too.
@@ -20,10 +21,8 @@ pub type Reply<T> = Result<T, (String, Option<String>)>;
 pub struct Order {
     /// A model's card, or an ensemble file.
     pub system: PathBuf,
-    pub splits: Vec<String>,
-    /// Whether models hear recordings from end to end, whatever `count` their cards give.
-    pub covers_recordings: bool,
-    /// The backend of each of the system's distinct parts.
+    pub windows: Windows,
+    /// The backend of each of the system's distinct models.
     pub engines: Vec<(String, Precision)>,
     pub device: Device,
     pub batch: usize,
@@ -34,10 +33,16 @@ pub struct Order {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Task {
-    /// Engine calls alone. Each part has a file of its network's inputs, as raw `f32`.
+    /// Engine calls alone. Each model has a file of its network's inputs, as raw `f32`.
     Calls { inputs: Vec<PathBuf> },
     /// Passes from files to scores. The answers are those for the first `checked` files.
-    Passes { files: Vec<PathBuf>, warm_up: Vec<PathBuf>, checked: usize, channel: Option<usize> },
+    Passes {
+        files: Vec<PathBuf>,
+        warm_up: Vec<PathBuf>,
+        checked: usize,
+        channel: Option<usize>,
+        job: Option<Job>,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -52,7 +57,7 @@ pub enum Command {
 pub struct Loading {
     pub load_seconds: f64,
     pub first_call_seconds: f64,
-    /// The batch size that each part's network takes.
+    /// The batch size that each model's network takes.
     pub batches: Vec<usize>,
     /// Once loaded.
     pub peak_bytes: Option<u64>,
@@ -63,5 +68,7 @@ pub struct Summary {
     pub peak_bytes: Option<u64>,
     /// Of all timed passes together.
     pub costs: Costs,
+    /// What the order's job would take, by those costs.
+    pub job_seconds: Option<f64>,
     pub answers: Option<Answers>,
 }

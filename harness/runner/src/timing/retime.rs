@@ -7,7 +7,7 @@ use chorus_record::{Measure, Setup, Work};
 use super::field::{Entry, Field, grid};
 use super::launch::launch;
 use super::rounds::Pace;
-use crate::{Context, Plan};
+use crate::Plan;
 
 /// Launches differ more than the calls within one, so a gate takes many short ones.
 const SECONDS: f64 = 0.04;
@@ -20,9 +20,9 @@ pub(crate) struct Retimer<'a> {
 
 impl<'a> Retimer<'a> {
     /// The plan must ask for `work`.
-    pub fn new(plan: &'a Plan, work: Work, context: &Context<'_>) -> Result<Self> {
+    pub fn new(plan: &'a Plan, work: Work) -> Result<Self> {
         let grid = grid(plan, work)?.expect("the gate was checked against the suite");
-        Ok(Self { field: Field::new(plan, work, grid, context)?, launches: 0 })
+        Ok(Self { field: Field::new(plan, work, grid)?, launches: 0 })
     }
 
     /// The time that one launch samples a setup whose median call takes `call_seconds`.
@@ -54,16 +54,15 @@ impl<'a> Retimer<'a> {
         let min_rounds = if field.work == Work::Latency { LATENCY_ROUNDS } else { 1 };
         let pace =
             Pace { seconds, min_rounds, seed: Seed(field.plan.suite.seed).nth(self.launches) };
-        let launches = launch(&Vec::from_iter(&orders), pace, false);
-        let mut sides: Vec<_> =
-            launches.into_iter().collect::<Result<Vec<_>>>()?.into_iter().zip(entries).collect();
+        let launches = launch(&field.plan.env, &Vec::from_iter(&orders), pace, false);
+        let mut sides = launches.into_iter().collect::<Result<Vec<_>>>()?;
         if is_swapped {
             sides.reverse();
         }
-        let figure = |side: usize| sides[side].0.figure(measure, sides[side].1);
+        let figure = |side: usize| sides[side].figure(measure);
         Ok(match measure {
             _ if against.is_none() => figure(0),
-            Measure::P50 => paired_ratio(&sides[0].0.laps.rounds, &sides[1].0.laps.rounds),
+            Measure::P50 => paired_ratio(&sides[0].laps.rounds, &sides[1].laps.rounds),
             _ if measure.higher_is_better() => figure(1) / figure(0),
             _ => figure(0) / figure(1),
         })

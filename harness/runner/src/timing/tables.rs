@@ -3,12 +3,12 @@
 use chorus_core::{Error, list_some};
 use chorus_eval::Interval;
 use chorus_eval::timing::{across_launches, count_outliers, paired_ratio, percentile, quantile};
+use chorus_infer::scoring::Costs;
 use chorus_record::{
     Figure, LatencySampleRow, MAX_LOGIT_DIFF, Measure, Run, Setup, SetupRow, SpeedupRow, StageRow,
     Tables, Work,
 };
 
-use super::costs::Costs;
 use super::field::Entry;
 use super::launch::Launch;
 use crate::figures::figure;
@@ -35,8 +35,8 @@ impl Launch {
         self.laps.rounds.iter().flatten().map(|seconds| seconds * 1e3).collect()
     }
 
-    /// This launch's own figure; NaN if the entry has none.
-    pub fn figure(&self, measure: Measure, entry: &Entry) -> f64 {
+    /// This launch's own figure; NaN if it has none.
+    pub fn figure(&self, measure: Measure) -> f64 {
         let costs = &self.summary.costs;
         match measure {
             Measure::P50 | Measure::P90 | Measure::P99 => {
@@ -49,9 +49,10 @@ impl Launch {
             }
             Measure::ClipsPerSecond => costs.recordings as f64 / costs.wall_seconds,
             Measure::TimesRealTime => costs.audio_seconds / costs.wall_seconds,
-            Measure::ProjectedMinutes => {
-                entry.projection.as_ref().map_or(f64::NAN, |projection| projection.minutes(self))
-            }
+            Measure::ProjectedMinutes => self
+                .summary
+                .job_seconds
+                .map_or(f64::NAN, |seconds| (self.start_up_seconds + seconds) / 60.0),
         }
     }
 }
@@ -63,8 +64,7 @@ impl Outcome<'_> {
             let samples: Vec<Vec<f64>> = self.launches.iter().map(Launch::milliseconds).collect();
             return (percentile(&samples, share), samples.iter().map(Vec::len).sum());
         }
-        let own: Vec<f64> =
-            self.launches.iter().map(|one| one.figure(measure, self.entry)).collect();
+        let own: Vec<f64> = self.launches.iter().map(|one| one.figure(measure)).collect();
         (across_launches(&own), own.len())
     }
 
@@ -150,7 +150,7 @@ impl Outcome<'_> {
     }
 
     fn stages(&self) -> [StageRow; 5] {
-        let mut costs = Costs::new(self.launches[0].summary.costs.members.len());
+        let mut costs = Costs::default();
         self.launches.iter().for_each(|launch| costs.add(&launch.summary.costs));
         let passes: usize =
             self.launches.iter().flat_map(|one| &one.laps.rounds).map(Vec::len).sum();

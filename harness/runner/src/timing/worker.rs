@@ -6,19 +6,19 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use chorus_core::{Error, Result};
+use chorus_infer::engines::{Choice, Request, Runtime};
+use chorus_infer::inputs::Input;
+use chorus_infer::scoring::{Costs, Job};
+use chorus_infer::{Classifier, Env};
+use chorus_model::{Catalogue, Folds};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::answers::Answers;
 use super::calls::Calls;
-use super::costs::Costs;
-use super::pipeline::Pipeline;
 use super::protocol::{Command, Loading, Order, REPLY, Reply, Summary, Task};
+use super::resources;
 use super::rounds::Turn;
-use super::{distinct_parts, resources};
-use crate::Context;
-use crate::engines::{Choice, Lineup, Request, Runtime};
-use crate::systems::Catalogue;
 
 /// Work that can be done again and again.
 pub(super) trait Workload {
@@ -32,14 +32,15 @@ pub(super) trait Workload {
 
     fn answers(&mut self) -> Result<Answers>;
 
-    fn costs(&self) -> Costs {
-        Costs::default()
+    /// Where the time of the passes went, and the seconds that the order's job would take.
+    fn costs(&self) -> (Costs, Option<f64>) {
+        Default::default()
     }
 }
 
 /// Follows the commands on standard input until it ends. Errors go to the parent, as replies.
-pub fn serve(context: &Context<'_>) {
-    if let Err(error) = work(&Context { offline: true, ..*context }) {
+pub fn serve(env: &Env) {
+    if let Err(error) = work(&env.with(|settings| settings.offline(true))) {
         send::<()>(Err((error.message().to_owned(), error.remedy().map(str::to_owned))));
     }
 }
@@ -55,42 +56,40 @@ fn send<T: Serialize>(reply: Reply<T>) {
     _ = io::stdout().write_all(format!("\n{REPLY}{json}\n").as_bytes());
 }
 
-fn work(context: &Context<'_>) -> Result<()> {
+fn work(env: &Env) -> Result<()> {
     let Some(order) = receive::<Order>()? else { return Ok(()) };
-    let mut catalogue = Catalogue::new(order.splits.clone(), true);
-    catalogue.covers_recordings = order.covers_recordings;
-    let system = catalogue.system_at(&order.system)?;
-    let (members, mut parts) = (distinct_parts(&system)?, catalogue.parts);
-    for (member, (backend, precision)) in members.iter().zip(&order.engines) {
-        let part = &mut parts[*member];
-        part.models.truncate(1);
-        (part.setting.backend, part.setting.precision) = (Some(backend.clone()), Some(*precision));
-    }
-    let runtime = Runtime { batch: order.batch, device: order.device, ..Runtime::default() };
-    let request = Request { choice: Choice::Auto, runtime };
-    match &order.task {
+    let system = Catalogue::new(order.windows, Folds::Averaged, true).system_at(&order.system)?;
+    // For latency the threads are those of one call, and for throughput they are workers.
+    let threads = if matches!(order.task, Task::Calls { .. }) { order.threads } else { 1 };
+    let request = |(backend, precision): &(String, _)| {
+        let runtime =
+            Runtime { batch: order.batch, threads, precision: *precision, device: order.device };
+        Ok(Request { choice: Choice::parse(backend, env.backends())?, runtime })
+    };
+    let requests = order.engines.iter().map(request).collect::<Result<Vec<_>>>()?;
+    match order.task {
         Task::Calls { inputs } => {
-            let request =
-                Request { runtime: Runtime { threads: order.threads, ..runtime }, ..request };
-            let parts = members.iter().map(|member| &parts[*member]).zip(inputs);
-            let (calls, loading) = Calls::load(parts, request, context)?;
+            let models = system.models().into_iter().map(|configured| &**configured.models.first());
+            let (calls, loading) = Calls::load(models.zip(requests.iter().zip(&inputs)))?;
             follow(calls, loading)
         }
-        Task::Passes { files, warm_up, checked, channel } => {
-            let lineup = Lineup::load(&parts, &[request], context)?;
-            let pipeline = Pipeline::new(&system, &lineup, &lineup.lanes[0], *channel)?;
-            pipeline.prepare(order.threads)?;
-            let loading = Loading { batches: pipeline.batches(), ..Loading::default() };
+        Task::Passes { files, warm_up, checked, channel, job } => {
+            let classifier =
+                Classifier::load_each(system, &requests, &env.with_threads(order.threads)?)?;
+            classifier.prepare_sessions()?;
+            let batches = classifier.pipelines().map(|pipeline| pipeline.batch()).collect();
+            let probe = |files: Vec<PathBuf>| files.iter().map(|file| Input::probe(file)).collect();
             let passes = Passes {
-                costs: Costs::new(members.len()),
+                classifier,
+                files: probe(files),
+                warm_up: probe(warm_up),
+                checked,
+                channel,
+                job,
+                costs: Costs::default(),
                 answers: Answers::default(),
-                pipeline,
-                files,
-                warm_up,
-                checked: *checked,
-                workers: order.threads,
             };
-            follow(passes, loading)
+            follow(passes, Loading { batches, ..Loading::default() })
         }
     }
 }
@@ -100,11 +99,12 @@ fn follow(mut workload: impl Workload, loading: Loading) -> Result<()> {
     while let Some(command) = receive()? {
         match command {
             Command::Take(turn) => send(Ok(take(&mut workload, turn)?)),
-            Command::Finish { with_answers } => send(Ok(Summary {
-                peak_bytes: resources::peak_bytes(),
-                costs: workload.costs(),
-                answers: with_answers.then(|| workload.answers()).transpose()?,
-            })),
+            Command::Finish { with_answers } => {
+                let (peak_bytes, (costs, job_seconds)) =
+                    (resources::peak_bytes(), workload.costs());
+                let answers = with_answers.then(|| workload.answers()).transpose()?;
+                send(Ok(Summary { peak_bytes, costs, job_seconds, answers }))
+            }
         }
     }
     Ok(())
@@ -124,26 +124,34 @@ fn take(workload: &mut impl Workload, turn: Turn) -> Result<Vec<f64>> {
     Ok(calls)
 }
 
-struct Passes<'a> {
-    pipeline: Pipeline<'a>,
-    files: &'a [PathBuf],
-    warm_up: &'a [PathBuf],
+/// Passes over some files, by the path that `predict` takes.
+struct Passes {
+    classifier: Classifier,
+    files: Vec<Input>,
+    warm_up: Vec<Input>,
     checked: usize,
-    workers: usize,
+    channel: Option<usize>,
+    job: Option<Job>,
     costs: Costs,
     /// Of the last timed pass, so that the check covers the very work that was timed.
     answers: Answers,
 }
 
-impl Workload for Passes<'_> {
+impl Workload for Passes {
     fn call(&mut self, is_warm_up: bool) -> Result<Option<f64>> {
+        let classifier = &self.classifier;
         if is_warm_up {
-            let pass = || Ok(self.pipeline.time(self.warm_up, self.workers)?.wall_seconds);
+            let pass = || {
+                Ok(classifier.time_files(&self.warm_up, self.channel, |_, _| ())?.0.wall_seconds)
+            };
             return (!self.warm_up.is_empty()).then(pass).transpose();
         }
-        let (costs, finished) = self.pipeline.run(self.files, self.workers, self.checked)?;
+        let (costs, answers) =
+            classifier.time_files(&self.files, self.channel, |file, pooled| {
+                (file.index < self.checked).then(|| Answers::of_file(classifier, file, pooled))
+            })?;
         self.costs.add(&costs);
-        self.answers = self.pipeline.answers(&finished[..self.checked]);
+        self.answers = Answers::join(answers.into_iter().flatten());
         Ok(Some(costs.wall_seconds))
     }
 
@@ -151,7 +159,7 @@ impl Workload for Passes<'_> {
         Ok(std::mem::take(&mut self.answers))
     }
 
-    fn costs(&self) -> Costs {
-        self.costs.clone()
+    fn costs(&self) -> (Costs, Option<f64>) {
+        (self.costs.clone(), self.job.map(|job| self.classifier.project(&self.costs, job)))
     }
 }

@@ -1,0 +1,270 @@
+//! Scoring any number of audio files in bounded memory: what `predict` runs, and what throughput,
+//! time limits and budgets time.
+
+use std::ops::Range;
+use std::path::Path;
+use std::time::Instant;
+
+use chorus_core::{Error, Result};
+use chorus_ensemble::Track;
+use chorus_model::Kind;
+use chorus_record::RunInfo;
+use rayon::prelude::*;
+
+use super::Classifier;
+use crate::conditions::Conditions;
+use crate::engines::Pipeline;
+use crate::inputs::{Input, chunks, sharing_batches};
+use crate::scoring::{AudioFile, Costs, Facts, Fault, Job, OutputGrid, Scorer, Tracks};
+
+/// Enough tasks in flight that a long one does not leave the other threads idle.
+const TASKS_PER_THREAD: usize = 16;
+/// A chunk of files ends sooner once it has about this many scores for each thread.
+const SCORES_PER_THREAD: f64 = (1 << 22) as f64;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct FileOptions {
+    /// Counted from 0; the mean of all if `None`.
+    pub channel: Option<usize>,
+    /// Finds long files' quality flags too, which takes a second decoding.
+    pub with_flags: bool,
+    /// Puts a clock on each stage, for [`FilesSummary::costs`].
+    pub is_timed: bool,
+}
+
+/// One file's scores.
+pub struct ScoredFile<'a> {
+    /// Its place among the inputs.
+    pub index: usize,
+    pub input: &'a Input,
+    pub facts: Facts,
+    models: Tracks,
+    /// `None` for a single model, whose own track serves without a copy.
+    combined: Option<Track>,
+}
+
+impl ScoredFile<'_> {
+    pub fn track(&self) -> &Track {
+        self.combined.as_ref().unwrap_or_else(|| self.models.first())
+    }
+}
+
+/// What scoring some files did.
+#[derive(Debug, Clone, Default)]
+pub struct FilesSummary {
+    /// Those that were scored, and their length.
+    pub files: usize,
+    pub seconds: f64,
+    /// Why each of the others was not.
+    pub unreadable: Vec<Error>,
+    pub warnings: Vec<String>,
+    pub costs: Costs,
+}
+
+/// A file's scores, or why it alone has none.
+type Outcome<T> = std::result::Result<T, Error>;
+
+impl Classifier {
+    /// Scores the files without the cache, a chunk at a time. `finish` runs on the workers, and
+    /// `sink` gets what it made of each chunk, in the order of the inputs.
+    pub fn score_files<'i, T: Send>(
+        &self,
+        inputs: &'i [Input],
+        options: FileOptions,
+        finish: impl Fn(ScoredFile<'i>) -> T + Sync,
+        mut sink: impl FnMut(Vec<T>) -> Result<()> + Send,
+    ) -> Result<FilesSummary> {
+        self.check_hears_new_audio()?;
+        let (started, clean) = (Instant::now(), Conditions::clean());
+        let mut scorer = Scorer::new(&self.sources, &clean, options.channel, &self.env);
+        if options.is_timed {
+            scorer.start_clock();
+        }
+        let finish = |file: ScoredFile<'i>| (file.facts.clone(), finish(file));
+        let mut summary = FilesSummary::default();
+        self.env.install(|| {
+            for chunk in self.chunks_of_tasks(inputs) {
+                let mut finished = Vec::new();
+                for outcome in self.score_chunk(&scorer, inputs, &chunk, options, &finish)? {
+                    match outcome {
+                        Ok((facts, file)) => {
+                            summary.files += 1;
+                            summary.seconds += facts.seconds;
+                            summary.warnings.extend(facts.warnings);
+                            finished.push(file);
+                        }
+                        Err(cause) => summary.unreadable.push(cause),
+                    }
+                }
+                sink(finished)?;
+            }
+            Ok::<(), Error>(())
+        })?;
+        let mut info = RunInfo::default();
+        scorer.conclude(&mut info)?;
+        summary.warnings.extend(info.warnings);
+        summary.costs = Costs {
+            wall_seconds: started.elapsed().as_secs_f64(),
+            recordings: summary.files,
+            audio_seconds: summary.seconds,
+            ..scorer.clock.costs()
+        };
+        Ok(summary)
+    }
+
+    /// Where the time goes when these files are scored and pooled. `inspect` sees each on its worker.
+    pub fn time_files<T: Send>(
+        &self,
+        inputs: &[Input],
+        channel: Option<usize>,
+        inspect: impl Fn(&ScoredFile<'_>, &[f32]) -> T + Sync,
+    ) -> Result<(Costs, Vec<T>)> {
+        let (options, mut seen) =
+            (FileOptions { channel, with_flags: false, is_timed: true }, Vec::new());
+        let finish =
+            |file: ScoredFile<'_>| inspect(&file, &self.system.pooling().pool(file.track()));
+        let summary = self.score_files(inputs, options, finish, |chunk| {
+            seen.extend(chunk);
+            Ok(())
+        })?;
+        Error::join(summary.unreadable).map_or(Ok((summary.costs, seen)), Err)
+    }
+
+    /// The seconds that `job` takes once the models are loaded, by the `costs` of a sample.
+    pub fn project(&self, costs: &Costs, job: Job) -> f64 {
+        let windows =
+            |pipeline: &Pipeline| pipeline.front_end.window_count(job.recording_seconds) as f64;
+        let windows: Vec<f64> =
+            self.sources.models.iter().map(|model| windows(model.first())).collect();
+        costs.project(job, &windows)
+    }
+
+    /// Readies a session for each thread. Some engines compile the network for each, which is
+    /// start-up and not a cost of every recording.
+    pub fn prepare_sessions(&self) -> Result<()> {
+        for loaded in self.sources.pipelines().map(Pipeline::loaded) {
+            let sessions: Vec<_> =
+                (0..self.env.threads()).map(|_| loaded.session()).collect::<Result<_>>()?;
+            let inputs = vec![
+                0.0;
+                loaded.runtime.batch
+                    * loaded.model.input_shape().iter().product::<usize>()
+            ];
+            sessions
+                .into_iter()
+                .try_for_each(|mut session| session.run(&inputs, &mut Vec::new()))?;
+        }
+        Ok(())
+    }
+
+    /// The track of each of [`Classifier::pipelines`] for one file.
+    pub fn model_tracks<'f>(&self, file: &'f ScoredFile<'_>) -> Vec<&'f Track> {
+        self.models.iter().map(|(_, model)| &file.models.of_model(model, 0)[0]).collect()
+    }
+
+    /// A task is the places of the files that one worker takes together. Tasks do not depend on the
+    /// threads, since which windows share a batch can move a last digit.
+    fn chunks_of_tasks(&self, inputs: &[Input]) -> Vec<Vec<Range<usize>>> {
+        let first = self.sources.models[0].first();
+        let tasks =
+            sharing_batches(inputs, first.batch(), |seconds| first.front_end.window_count(seconds));
+        if self.system.needs_all_recordings() {
+            return vec![tasks];
+        }
+        let per_second =
+            |pipeline: &Pipeline| pipeline.width() as f64 / pipeline.front_end.window_seconds();
+        let seconds = SCORES_PER_THREAD / self.sources.pipelines().map(per_second).sum::<f64>();
+        let threads = self.env.threads();
+        chunks(inputs, tasks, TASKS_PER_THREAD * threads, seconds * threads as f64)
+    }
+
+    fn score_chunk<'i, T: Send>(
+        &self,
+        scorer: &Scorer<'_>,
+        inputs: &'i [Input],
+        tasks: &[Range<usize>],
+        options: FileOptions,
+        finish: &(impl Fn(ScoredFile<'i>) -> T + Sync),
+    ) -> Result<Vec<Outcome<T>>> {
+        let threads = scorer.threads_for_each(tasks.len());
+        let score = |task: &Range<usize>| {
+            let files = score_task(scorer, inputs, task.clone(), options, threads);
+            if !options.is_timed {
+                self.env.observer().advance(task.len() as u64);
+            }
+            files
+        };
+        let combine_and_finish = |mut files: Vec<Outcome<ScoredFile<'i>>>| {
+            let work = || {
+                self.combine(files.iter_mut().flatten().collect());
+                files.into_iter().map(|file| file.map(finish)).collect::<Vec<_>>()
+            };
+            scorer.clock.time(|costs| &mut costs.post_processing, work)
+        };
+        let scored = tasks.par_iter().with_max_len(1).map(score);
+        if self.system.needs_all_recordings() {
+            let files = scored.collect::<Result<Vec<_>>>()?;
+            return Ok(combine_and_finish(files.into_iter().flatten().collect()));
+        }
+        let files: Vec<_> =
+            scored.map(|files| files.map(combine_and_finish)).collect::<Result<_>>()?;
+        Ok(files.into_iter().flatten().collect())
+    }
+
+    /// Gives each file an ensemble's track.
+    fn combine(&self, files: Vec<&mut ScoredFile<'_>>) {
+        if self.system.needs_all_recordings() && !files.is_empty() {
+            let all = Tracks::join(files.iter().map(|file| file.models.clone()));
+            for (file, track) in files.into_iter().zip(self.tracks(&all, 0).into_owned()) {
+                file.combined = Some(track);
+            }
+        } else if matches!(self.system.kind, Kind::Ensemble(_)) {
+            for file in files {
+                file.combined = self.tracks(&file.models, 0).into_owned().pop();
+            }
+        }
+    }
+}
+
+fn score_task<'i>(
+    scorer: &Scorer<'_>,
+    inputs: &'i [Input],
+    task: Range<usize>,
+    options: FileOptions,
+    threads: usize,
+) -> Result<Vec<Outcome<ScoredFile<'i>>>> {
+    let grids = match &inputs[task.clone()] {
+        [Input { path, header, .. }] => {
+            let file = AudioFile { path, name: &path.to_string_lossy(), hash: None, labels: None };
+            let unmeasured = header
+                .filter(|_| !options.with_flags)
+                .and_then(|header| scorer.outputs_unmeasured(path, header));
+            vec![unmeasured.map_or_else(|| scorer.outputs_of(&file, threads), Ok)]
+        }
+        several => scorer.outputs_together(&Vec::from_iter(
+            several.iter().map(|input| -> &Path { &input.path }),
+        ))?,
+    };
+    let check = |(index, grid): (usize, std::result::Result<(Facts, OutputGrid<'_>), Fault>)| {
+        let (input, (facts, grid)) = match grid {
+            Ok(full) => (&inputs[index], full),
+            Err(Fault::Unreadable(cause)) => return Ok(Err(cause)),
+            Err(Fault::Fatal(error)) => return Err(error),
+        };
+        // Some networks answer NaN to silence, which should not cost the other files' answers.
+        let is_finite = grid
+            .outputs
+            .iter()
+            .flatten()
+            .flatten()
+            .flat_map(|outputs| &outputs.values)
+            .all(|value| value.is_finite());
+        let check = || scorer.check_outputs(grid, &input.path.to_string_lossy());
+        match scorer.clock.time(|costs| &mut costs.post_processing, check) {
+            Ok(models) => Ok(Ok(ScoredFile { index, input, facts, models, combined: None })),
+            Err(error) if is_finite => Err(error),
+            Err(cause) => Ok(Err(cause)),
+        }
+    };
+    task.zip(grids).map(check).collect()
+}

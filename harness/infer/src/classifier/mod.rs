@@ -1,0 +1,160 @@
+//! A system on its engines: what takes audio to scores, for every command.
+
+mod files;
+mod loader;
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::Arc;
+
+use chorus_audio::Audio;
+use chorus_core::{Error, Result, collect_all};
+use chorus_dataset::{Dataset, Recordings};
+use chorus_ensemble::Track;
+use chorus_model::{BySplit, Catalogue, ConfiguredModel, Folds, Source, System, Windows, saved};
+use chorus_record::RunInfo;
+
+pub use self::files::{FileOptions, FilesSummary, ScoredFile};
+pub use self::loader::Classifiers;
+use self::loader::Loader;
+use crate::Env;
+use crate::conditions::Conditions;
+use crate::engines::{Pipeline, Request, joined_label};
+use crate::inputs::Input;
+use crate::scoring::{Scored, Scorer, Sources, Tracks};
+
+/// A model, an ensemble or a table of saved predictions, loaded and ready to score.
+#[derive(Clone)]
+pub struct Classifier {
+    pub system: System,
+    /// What runs each of the system's distinct models.
+    models: Vec<(Arc<ConfiguredModel>, Arc<BySplit<Pipeline>>)>,
+    sources: Sources,
+    env: Env,
+}
+
+fn add_once<T>(list: &mut Vec<Arc<T>>, item: &Arc<T>) {
+    if !list.iter().any(|other| Arc::ptr_eq(other, item)) {
+        list.push(Arc::clone(item));
+    }
+}
+
+impl Classifier {
+    /// Reads a model's folder or card, an ensemble file or a table, and loads it on the backend
+    /// that `env` has chosen. Where a path holds `{split}`, the folds' models are averaged.
+    pub fn open(path: impl AsRef<Path>, windows: Windows, env: &Env) -> Result<Self> {
+        let (path, mut catalogue) =
+            (path.as_ref(), Catalogue::new(windows, Folds::Averaged, env.is_offline()));
+        env.install(|| Self::load(catalogue.system_at(path)?, Request::default_in(env)?, env))
+    }
+
+    /// Loads each model as `request` says, unless its own files name an engine.
+    pub fn load(system: System, request: Request, env: &Env) -> Result<Self> {
+        let loaded = Classifiers::load(std::slice::from_ref(&system), &[request], env)?;
+        Ok(loaded.get(&system, request).expect("a model that the only engine refused is an error"))
+    }
+
+    /// Loads each of [`System::models`] exactly as its own request says.
+    pub fn load_each(system: System, requests: &[Request], env: &Env) -> Result<Self> {
+        let mut loader = Loader::default();
+        let load = |(model, request): (&Arc<ConfiguredModel>, &Request)| {
+            loader.load(model, |_| Ok(*request), env)
+        };
+        let pipelines = collect_all(system.models().into_iter().zip(requests).map(load))?;
+        Ok(Self::new(system, pipelines, env))
+    }
+
+    /// `pipelines` has one entry for each of [`System::models`].
+    fn new(system: System, pipelines: Vec<Arc<BySplit<Pipeline>>>, env: &Env) -> Self {
+        let mut sources = Sources::default();
+        pipelines.iter().for_each(|pipelines| add_once(&mut sources.models, pipelines));
+        system.saved().into_iter().for_each(|saved| add_once(&mut sources.saved, saved));
+        let models = system.models().into_iter().cloned().zip(pipelines).collect();
+        Self { system, models, sources, env: env.clone() }
+    }
+
+    /// The names of the columns of its scores.
+    pub fn classes(&self) -> &[String] {
+        &self.system.classes
+    }
+
+    /// Its engines as the tables name them, such as `ort` or `litert+ort`.
+    pub fn backend(&self) -> String {
+        let engines = self.sources.pipelines().map(|pipeline| pipeline.loaded().label());
+        joined_label(engines.chain(self.sources.saved.iter().map(|_| saved::BACKEND.to_owned())))
+    }
+
+    /// What runs each of [`System::models`]; the first fold's where each has its own.
+    pub fn pipelines(&self) -> impl Iterator<Item = &Pipeline> {
+        self.models.iter().map(|(_, pipelines)| pipelines.first())
+    }
+
+    /// The scores for each window of a sound.
+    pub fn score(&self, audio: Audio) -> Result<Track> {
+        self.check_hears_new_audio()?;
+        let refuse =
+            |cause: &str| Err(Error::input(cause).help("give finite samples, at 100 Hz to 1 MHz"));
+        if audio.samples.is_empty() || !audio.samples.iter().all(|sample| sample.is_finite()) {
+            return refuse("the sound is empty, or holds NaN or infinity");
+        }
+        if !(100..=1_000_000).contains(&audio.rate) {
+            return refuse(&format!("the sample rate cannot be {} Hz", audio.rate));
+        }
+        let clean = Conditions::clean();
+        let scorer = Scorer::new(&self.sources, &clean, None, &self.env);
+        let tracks = scorer.score_audio("the sound", audio)?;
+        scorer.conclude(&mut RunInfo::default())?;
+        Ok(self.env.install(|| self.tracks(&tracks, 0)[0].clone()))
+    }
+
+    /// The scores for each window of an audio file, with its channels mixed down. Any warning about
+    /// the file goes to the environment's observer.
+    pub fn score_file(&self, path: impl AsRef<Path>) -> Result<Track> {
+        let (inputs, mut tracks) = ([Input::probe(path.as_ref())], Vec::new());
+        let keep = |scored: Vec<Track>| {
+            tracks = scored;
+            Ok(())
+        };
+        let summary =
+            self.score_files(&inputs, FileOptions::default(), |file| file.track().clone(), keep)?;
+        summary.warnings.iter().for_each(|warning| self.env.observer().notice(warning));
+        Error::join(summary.unreadable).map_or_else(|| Ok(tracks.remove(0)), Err)
+    }
+
+    /// The track of each of a dataset's recordings on clean audio, as a suite would score it.
+    /// Adds the work done and its warnings to `info`.
+    pub fn score_dataset<'r>(
+        &self,
+        dataset: &Dataset,
+        recordings: &'r Recordings,
+        info: &mut RunInfo,
+    ) -> Result<Scored<'r, Track>> {
+        let clean = Conditions::clean();
+        let scorer = Scorer::new(&self.sources, &clean, dataset.channel, &self.env);
+        let Scored { recordings, kept, skipped } =
+            scorer.score_dataset(dataset, recordings, info, |_, _, tracks| tracks)?;
+        let kept = self.env.install(|| self.tracks(&Tracks::join(kept), 0).into_owned());
+        Ok(Scored { recordings, kept, skipped })
+    }
+
+    /// Its own track for each recording in one trial, from its models' tracks.
+    pub fn tracks<'t>(&self, tracks: &'t Tracks, trial: usize) -> Cow<'t, [Track]> {
+        self.system.tracks(&|source| match source {
+            Source::Saved(saved) => tracks.of_saved(saved),
+            Source::Model(wanted) => {
+                let found = self.models.iter().find(|(model, _)| Arc::ptr_eq(model, wanted));
+                tracks.of_model(&found.expect("each of the system's models is loaded").1, trial)
+            }
+        })
+    }
+
+    /// Refuses a system that only knows a dataset's recordings.
+    pub fn check_hears_new_audio(&self) -> Result<()> {
+        if self.sources.saved.is_empty() {
+            return Ok(());
+        }
+        Err(Error::input("saved predictions cannot score new audio")
+            .in_file(&self.system.path)
+            .help("name a model, or an ensemble of models"))
+    }
+}

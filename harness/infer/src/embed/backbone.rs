@@ -1,0 +1,221 @@
+//! A network without its classifier, and with a new one.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use chorus_core::backend::Network;
+use chorus_core::{Activation, Error, Key, Result, list_some, nearest};
+use chorus_graph::{Dim, Graph, Node, Port, Tensor};
+use chorus_model::{Card, Emits, Model, Setting, Windows};
+use chorus_tflite::Tflite;
+
+use super::Embedder;
+use crate::Env;
+use crate::engines::{Pipeline, Request};
+
+/// Far above any real embedding; more is a feature map that has not been pooled.
+const MAX_WIDTH: usize = 16_384;
+/// What may lie between a classifier's product and the network's output.
+const AFTER_CLASSIFIER: [&str; 11] = [
+    "Add",
+    "Mul",
+    "Div",
+    "Softmax",
+    "LogSoftmax",
+    "Sigmoid",
+    "Identity",
+    "Reshape",
+    "Squeeze",
+    "Flatten",
+    "Cast",
+];
+
+/// `weight` has a row for each of `bias`.
+pub struct Linear {
+    pub weight: Vec<f32>,
+    pub bias: Vec<f32>,
+}
+
+pub struct Backbone {
+    pub embedder: Embedder,
+    /// The model's own card.
+    pub card: Card,
+    body: Body,
+}
+
+enum Body {
+    /// Its one output is the embedding, as `[batch, width]`.
+    Onnx(Graph),
+    /// The whole file.
+    Tflite(Tflite),
+}
+
+impl Backbone {
+    /// The embedding is the value called `named`, or else what the last linear layer reads.
+    /// An error about that carries the key `embedding`.
+    pub fn load(path: &Path, named: Option<&str>, windows: Windows, env: &Env) -> Result<Self> {
+        let mut model = Model::read(path, windows, env.is_offline())?;
+        let (body, width, network) = match model.graph()? {
+            Some(graph) => {
+                let (graph, width) =
+                    cut(graph, &model, named).map_err(|error| error.at("embedding"))?;
+                let network = Arc::new(graph.to_bytes());
+                (Body::Onnx(graph), width, network)
+            }
+            None if named.is_some() => {
+                let error = Error::input("a TFLite file's embedding is what its last layer reads");
+                return Err(error.help("remove `embedding`").at("embedding"));
+            }
+            None => {
+                let (width, network) = expose(&model.network)?;
+                (
+                    Body::Tflite(Tflite::read(&Network { built: None, ..model.network.clone() })?),
+                    width,
+                    network,
+                )
+            }
+        };
+        let card = model.card.clone();
+        model.network_key = Key::of((model.network_key, "embedding", blake3::hash(&network)));
+        model.network.built = Some(network);
+        model.classes = (0..width).map(|place| place.to_string()).collect();
+        (model.activation, model.card.emits, model.card.output) =
+            (Activation::Sigmoid, Some(Emits::Logits), None);
+        let request = Request::default_in(env)?.for_model(&model, &Setting::default(), env)?;
+        let front_end = Arc::clone(&model.front_end);
+        let loaded = Arc::new(request.load(&Arc::new(model), env)?);
+        Ok(Self { embedder: Embedder::of(Pipeline::new(front_end, loaded)), card, body })
+    }
+
+    pub fn width(&self) -> usize {
+        self.embedder.width()
+    }
+
+    /// The file of a network that answers with `head` of the embedding, in the backbone's format.
+    pub fn with_head(&self, head: Linear) -> Vec<u8> {
+        match &self.body {
+            Body::Tflite(file) => {
+                let network = file.clone().with_classifier(&head.weight, &head.bias);
+                Arc::unwrap_or_clone(network.expect("loading replaced this layer once"))
+            }
+            Body::Onnx(graph) => {
+                let (mut graph, classes) = (graph.clone(), head.bias.len());
+                let [weight, bias, logits] =
+                    ["new_head.weight", "new_head.bias", "logits"].map(|name| fresh(&graph, name));
+                let layer = Node::new("Gemm", &[&graph.outputs[0].name, &weight, &bias], &logits);
+                graph.nodes.push(layer.with("transB", 1));
+                graph.constants.insert(weight, Tensor::f32([classes, self.width()], head.weight));
+                graph.constants.insert(bias, Tensor::f32([classes], head.bias));
+                graph.outputs = vec![rows_of(&graph, &logits, classes)];
+                graph.to_bytes()
+            }
+        }
+    }
+}
+
+/// A TFLite network whose last layer passes on what it reads, and the width of that.
+fn expose(network: &Network) -> Result<(usize, Arc<Vec<u8>>)> {
+    let file = Tflite::read(network)?;
+    let exposed = file.embedding_width().filter(|width| *width <= MAX_WIDTH).and_then(|width| {
+        let mut identity = vec![0.0; width * width];
+        identity.iter_mut().step_by(width + 1).for_each(|weight| *weight = 1.0);
+        Some((width, file.with_classifier(&identity, &vec![0.0; width])?))
+    });
+    exposed.ok_or_else(|| {
+        Error::input("the network does not end with a fully connected layer in f32 that has a bias")
+            .in_file(&network.path)
+            .help("use a file that is not quantised, or the network as ONNX")
+    })
+}
+
+/// The graph up to the embedding, and the embedding's width.
+fn cut(mut graph: Graph, model: &Model, named: Option<&str>) -> Result<(Graph, usize)> {
+    let values: Vec<&str> =
+        graph.nodes.iter().flat_map(|node| &node.outputs).map(String::as_str).collect();
+    let ending = || list_some(values.iter().rev().map(|name| format!("`{name}`")), 8);
+    let value = match named {
+        Some(name) if values.contains(&name) => name,
+        Some(name) => {
+            let near =
+                nearest(name, values.iter().copied()).map(|near| format!("did you mean `{near}`?"));
+            let help = near.unwrap_or_else(|| format!("from the end, its values are {}", ending()));
+            return Err(Error::input(format!("{} has no value `{name}`", model.name)).help(help));
+        }
+        None => classifier_input(&graph, model.card.output.as_deref()).ok_or_else(|| {
+            Error::input(format!("{} does not end with a linear layer", model.name)).help(format!(
+                "name the value to read with `embedding`; from the end, they are {}",
+                ending()
+            ))
+        })?,
+    }
+    .to_owned();
+    let flat = fresh(&graph, "embedding");
+    graph.nodes.push(Node::new("Flatten", &[&value], &flat));
+    graph.outputs = vec![Port { shape: None, ..Port::new(&flat, Vec::new()) }];
+    graph.prune();
+
+    let batch = batch_axis(&graph).fixed().unwrap_or(1);
+    let known = graph.simplify(&[&[batch], &model.input_shape()[..]].concat())?;
+    let width = match (known.shape(&flat), classifier_width(model, named)) {
+        (Some(&[rows, width]), _) if rows == batch && width <= MAX_WIDTH => width,
+        (None, Some(width)) => width,
+        _ => {
+            let error = Error::input(format!(
+                "`{value}` is not one row of up to {MAX_WIDTH} numbers for each window"
+            ));
+            return Err(error.help("name a value after the network's pooling with `embedding`"));
+        }
+    };
+    graph.outputs = vec![rows_of(&graph, &flat, width)];
+    Ok((graph, width))
+}
+
+/// The embedding's width as the file shows it, for a graph whose shapes cannot be worked out.
+fn classifier_width(model: &Model, named: Option<&str>) -> Option<usize> {
+    let graph = model.graph().ok()??;
+    if let Some(port) = graph.outputs.iter().find(|port| Some(port.name.as_str()) == named) {
+        return port.shape.as_ref()?.iter().skip(1).map(Dim::fixed).product();
+    }
+    let value = named.or_else(|| classifier_input(&graph, model.card.output.as_deref()))?;
+    let layer = graph.nodes.iter().find(|node| is_linear(node) && node.input(0) == Some(value))?;
+    graph.constant(layer, 1)?.shape.get(usize::from(layer.int("transB") == Some(1))).copied()
+}
+
+fn is_linear(node: &Node) -> bool {
+    node.is("Gemm") || node.is("MatMul")
+}
+
+/// What the linear layer behind `output` reads.
+fn classifier_input<'a>(graph: &'a Graph, output: Option<&'a str>) -> Option<&'a str> {
+    let mut value = graph.outputs[graph.signature().choose_output(output).ok()?].name.as_str();
+    loop {
+        let node = graph.nodes.iter().find(|node| node.outputs.iter().any(|name| name == value))?;
+        if is_linear(node) {
+            return node.input(0);
+        }
+        let mut computed = node.inputs.iter().filter(|name| !graph.constants.contains_key(*name));
+        value = computed.next().filter(|_| AFTER_CLASSIFIER.iter().any(|op| node.is(op)))?;
+    }
+}
+
+fn batch_axis(graph: &Graph) -> Dim {
+    let declared = graph.inputs.first().and_then(|port| port.shape.as_ref()?.first().cloned());
+    declared.unwrap_or_else(|| Dim::Free("batch".into()))
+}
+
+fn rows_of(graph: &Graph, name: &str, width: usize) -> Port {
+    Port::new(name, vec![batch_axis(graph), Dim::Fixed(width)])
+}
+
+/// `name`, lengthened until nothing in the graph has it.
+fn fresh(graph: &Graph, name: &str) -> String {
+    let is_taken = |name: &String| {
+        graph.constants.contains_key(name)
+            || graph.inputs.iter().any(|port| port.name == *name)
+            || graph.nodes.iter().any(|node| node.name == *name || node.outputs.contains(name))
+    };
+    (0..)
+        .map(|more| name.to_owned() + &"_".repeat(more))
+        .find(|name| !is_taken(name))
+        .expect("the names have no end")
+}

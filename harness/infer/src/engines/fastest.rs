@@ -1,0 +1,82 @@
+//! `backend = "fastest"`: the quickest engine and batch size among those that give the same answer.
+
+use std::time::{Duration, Instant};
+
+use chorus_core::backend::Precision;
+use chorus_core::{Error, Result};
+
+use super::choice::readers;
+use super::loaded::test_features;
+use super::{LoadedModel, Runtime};
+use crate::Env;
+
+const BATCHES: [usize; 3] = [1, 8, 32];
+/// Engines that compute in f32 agree within about 2e-5.
+const AGREEMENT: f32 = 1e-3;
+const TIME_FOR_EACH: Duration = Duration::from_millis(60);
+/// Batching saves a call's overhead, which is nothing beside a window that takes this long.
+const TOO_SLOW_TO_BATCH: Duration = Duration::from_millis(100);
+
+/// `reference` is the engine that `auto` chose; every other must agree with it.
+pub(super) fn measure(reference: LoadedModel, max_batch: usize, env: &Env) -> Result<LoadedModel> {
+    let (model, runtime) = (reference.model.clone(), reference.runtime);
+    if runtime.precision != Precision::F32 {
+        return Err(Error::input("`fastest` chooses among engines that agree in f32")
+            .help("name the backend to compute in bf16"));
+    }
+    let windows = test_features(&model.front_end, 3);
+    let expected = reference.outputs(&windows)?;
+    let mut best = (time_per_window(&reference, &windows)?, reference);
+    for backend in readers(&model, env) {
+        let mut previous = Duration::MAX;
+        for batch in BATCHES.into_iter().filter(|&batch| batch <= max_batch) {
+            let Ok(candidate) = LoadedModel::new(&model, backend, Runtime { batch, ..runtime })
+            else {
+                break;
+            };
+            let agrees = candidate
+                .outputs(&windows)
+                .is_ok_and(|outputs| outputs.max_difference(&expected) <= AGREEMENT);
+            if !agrees {
+                break;
+            }
+            let time = time_per_window(&candidate, &windows)?;
+            if time < best.0 {
+                best = (time, candidate);
+            }
+            // A larger batch is worth trying only while batching helps and could still win.
+            if time > previous || time > 3 * best.0 || time > TOO_SLOW_TO_BATCH {
+                break;
+            }
+            previous = time;
+        }
+    }
+    let (time, winner) = best;
+    let milliseconds = time.as_secs_f64() * 1e3;
+    env.observer().notice(&format!(
+        "{} is fastest on {} at batch {}: {milliseconds:.3} ms a window",
+        model.name,
+        winner.label(),
+        winner.runtime.batch
+    ));
+    Ok(winner)
+}
+
+/// The best of several calls, since other work on the machine only ever adds time.
+fn time_per_window(loaded: &LoadedModel, windows: &[Vec<f32>]) -> Result<Duration> {
+    let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+    windows
+        .iter()
+        .cycle()
+        .take(loaded.runtime.batch)
+        .for_each(|features| loaded.model.append_input(features, &mut inputs));
+    let mut session = loaded.session()?;
+    let (started, mut best, mut calls) = (Instant::now(), Duration::MAX, 0);
+    while calls < 2 || started.elapsed() < TIME_FOR_EACH {
+        let call = Instant::now();
+        session.run(&inputs, &mut outputs)?;
+        best = best.min(call.elapsed());
+        calls += 1;
+    }
+    Ok(best / loaded.runtime.batch as u32)
+}

@@ -1,0 +1,85 @@
+//! Gathers windows into the batches that an engine takes.
+
+use std::time::{Duration, Instant};
+
+use chorus_core::Result;
+use chorus_core::backend::Session;
+
+use super::LoadedModel;
+
+/// One worker's session. Each window goes in with a tag, and its raw outputs come back with that
+/// tag, in the same order.
+pub struct Feeder<'a, Tag> {
+    /// Without one, each window's features come straight back.
+    network: Option<&'a LoadedModel>,
+    /// Opened for the first batch, since the cache may leave a model nothing to do.
+    session: Option<Box<dyn Session>>,
+    waiting: Vec<Tag>,
+    inputs: Vec<f32>,
+    outputs: Vec<f32>,
+    /// The windows that have been pushed.
+    pub windows: usize,
+    /// The calls of the engine, and the time spent in them.
+    pub calls: usize,
+    pub time_in_engine: Duration,
+}
+
+impl<'a, Tag> Feeder<'a, Tag> {
+    pub fn new(network: Option<&'a LoadedModel>) -> Self {
+        Self {
+            network,
+            session: None,
+            waiting: Vec::new(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            windows: 0,
+            calls: 0,
+            time_in_engine: Duration::ZERO,
+        }
+    }
+
+    /// Adds one window's features, and runs the batch if that fills it.
+    pub fn push(
+        &mut self,
+        tag: Tag,
+        features: &[f32],
+        done: &mut impl FnMut(Tag, &[f32]),
+    ) -> Result<()> {
+        self.windows += 1;
+        let Some(network) = self.network else {
+            done(tag, features);
+            return Ok(());
+        };
+        self.waiting.push(tag);
+        network.model.append_input(features, &mut self.inputs);
+        if self.waiting.len() == network.runtime.batch { self.flush(done) } else { Ok(()) }
+    }
+
+    /// Runs the windows that wait, if any.
+    pub fn flush(&mut self, done: &mut impl FnMut(Tag, &[f32])) -> Result<()> {
+        let Some(network) = self.network.filter(|_| !self.waiting.is_empty()) else {
+            return Ok(());
+        };
+        let started = Instant::now();
+        let (model, batch) = (&network.model, network.runtime.batch);
+        let length = self.inputs.len() / self.waiting.len();
+        // Copies fill the batch, because zeros make some networks divide by zero.
+        (self.waiting.len()..batch).for_each(|_| self.inputs.extend_from_within(..length));
+        let session = match &mut self.session {
+            Some(session) => session,
+            None => self.session.insert(network.session()?),
+        };
+        session.run(&self.inputs, &mut self.outputs).map_err(|error| error.in_file(&model.path))?;
+        if self.outputs.len() != batch * model.classes.len() {
+            return Err(model.wrong_width(self.outputs.len() / batch));
+        }
+        self.calls += 1;
+        self.time_in_engine += started.elapsed();
+        self.inputs.clear();
+        for (tag, row) in self.waiting.drain(..).zip(self.outputs.chunks_exact(model.classes.len()))
+        {
+            done(tag, row);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! The steps from sound to one row of numbers for each window.
+
+use std::sync::Arc;
+
+use chorus_audio::FrontEnd;
+use chorus_core::Key;
+
+use super::LoadedModel;
+
+/// A front end, and the network that takes its features.
+pub struct Pipeline {
+    /// The model's own, unless its windows are shifted.
+    pub front_end: Arc<FrontEnd>,
+    /// `None` where the features themselves are wanted, as they are for training.
+    pub(crate) network: Option<Arc<LoadedModel>>,
+    /// Equal for pipelines whose features are equal.
+    pub(crate) front_end_key: Key,
+    /// Covers all that decides the rows for a given sound.
+    pub key: Key,
+}
+
+impl Pipeline {
+    /// Gives the network's raw outputs.
+    pub fn new(front_end: Arc<FrontEnd>, network: Arc<LoadedModel>) -> Self {
+        Self { key: network.key(&front_end), network: Some(network), ..Self::features(front_end) }
+    }
+
+    /// Gives the front end's features.
+    pub fn features(front_end: Arc<FrontEnd>) -> Self {
+        let key = Key::of(front_end.fingerprint());
+        Self { front_end, network: None, front_end_key: key, key }
+    }
+
+    /// # Panics
+    /// If the pipeline ends with its features. A classifier's never does.
+    pub fn loaded(&self) -> &LoadedModel {
+        self.network.as_ref().expect("the pipeline has a network")
+    }
+
+    /// The numbers in each row.
+    pub fn width(&self) -> usize {
+        match &self.network {
+            Some(network) => network.model.classes.len(),
+            None => self.front_end.input_shape().iter().product(),
+        }
+    }
+
+    /// The windows in each call of the engine.
+    pub fn batch(&self) -> usize {
+        self.network.as_ref().map_or(1, |network| network.runtime.batch)
+    }
+}

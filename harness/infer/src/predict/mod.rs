@@ -1,0 +1,185 @@
+//! Scoring unlabelled audio, a few files at a time.
+
+mod events;
+mod output;
+mod table;
+
+use std::path::{Path, PathBuf};
+
+use chorus_audio::{decode, files_under};
+use chorus_core::{Error, Matrix, Probabilities, Result, Span};
+use chorus_ensemble::{Hierarchy, Taxonomy, align};
+use chorus_model::{Catalogue, Folds, Model, System, Windows, read_taxonomy};
+
+pub use self::output::Format;
+use self::output::Output;
+use crate::engines::Request;
+use crate::inputs::{Input, find_inputs};
+use crate::{Classifier, Env, FileOptions, FilesSummary, ScoredFile};
+
+const BIRDCLEF_WINDOW_SECONDS: f64 = 5.0;
+pub const DEFAULT_HIERARCHY_THRESHOLD: f32 = Hierarchy::DEFAULT_THRESHOLD;
+
+#[derive(Debug, Clone)]
+pub struct Prediction {
+    /// A model's folder or card, or an ensemble file.
+    pub system: PathBuf,
+    /// Files and folders.
+    pub audio: Vec<PathBuf>,
+    pub format: Format,
+    /// A file, or a folder for formats that have one file for each recording. Standard output if `None`.
+    pub out: Option<PathBuf>,
+    pub overwrite: bool,
+    pub per_clip: bool,
+    /// Answers on this grid in place of the model's own windows.
+    pub window_seconds: Option<f64>,
+    /// A row for each of the highest classes, in place of a column for every class.
+    pub top: Option<usize>,
+    /// The score from which a class is listed.
+    pub threshold: Option<f32>,
+    /// A taxonomy file, and the probability that a hierarchical answer needs.
+    pub taxonomy: Option<(PathBuf, f32)>,
+    pub flags: bool,
+    pub channel: Option<usize>,
+    pub skip_unreadable: bool,
+}
+
+/// One recording's scores.
+struct Answer<'a> {
+    input: &'a Input,
+    flags: String,
+    windows: Vec<Span>,
+    scores: Probabilities,
+}
+
+/// What turns scores into words.
+struct Vocabulary<'a> {
+    system: &'a System,
+    /// The band that its models listen to.
+    band_hz: [f64; 2],
+    hierarchy: Option<(Taxonomy, Hierarchy, f32)>,
+}
+
+impl Prediction {
+    pub fn run(&self, env: &Env) -> Result<FilesSummary> {
+        let windows = if self.per_clip { Windows::AsCard } else { Windows::EndToEnd };
+        let system =
+            Catalogue::new(windows, Folds::Averaged, env.is_offline()).system_at(&self.system)?;
+        // A competition hides its test recordings until the notebook has run once without them.
+        let is_rehearsal =
+            self.format == Format::Birdclef && self.audio.iter().all(|path| is_empty_folder(path));
+        let inputs = if is_rehearsal {
+            Vec::new()
+        } else {
+            env.install(|| find_inputs(&self.audio, self.skip_unreadable))?
+        };
+        let mut request = Request::default_in(env)?;
+        request.runtime.batch = batch_for(&system, &inputs);
+        let classifier = Classifier::load(system, request, env)?;
+        classifier.check_hears_new_audio()?;
+        let vocabulary = self.vocabulary(&classifier)?;
+        let mut output = Output::new(self, &vocabulary, &inputs)?;
+
+        let options =
+            FileOptions { channel: self.channel, with_flags: self.flags, is_timed: false };
+        env.observer().begin("Scoring", inputs.len() as u64);
+        let summary = classifier.score_files(
+            &inputs,
+            options,
+            |file| self.answer(&file, &classifier.system),
+            |answers| output.append(&answers),
+        );
+        env.observer().end();
+        let mut summary = summary?;
+        if is_rehearsal {
+            summary
+                .warnings
+                .push("there are no recordings, so the submission has no rows".to_owned());
+        }
+        // Hours of answers are worth keeping even if the command then fails for a few files.
+        output.finish()?;
+        if let Some(error) = Error::join(summary.unreadable.iter().cloned().map(|cause| {
+            cause.help("the other files were scored; mend these, or pass --skip-unreadable")
+        }))
+        .filter(|_| !self.skip_unreadable)
+        {
+            return Err(error);
+        }
+        summary
+            .warnings
+            .extend(summary.unreadable.iter().map(|cause| format!("skipped {}", cause.message())));
+        Ok(summary)
+    }
+
+    fn vocabulary<'a>(&self, classifier: &'a Classifier) -> Result<Vocabulary<'a>> {
+        let hierarchy = self.taxonomy.as_ref().map(|(path, threshold)| {
+            let taxonomy = read_taxonomy(path)?;
+            let hierarchy =
+                taxonomy.over(classifier.classes()).map_err(|error| error.in_file(path))?;
+            Ok((taxonomy, hierarchy, *threshold))
+        });
+        let bands = classifier.pipelines().map(|pipeline| pipeline.front_end.band_hz());
+        let band_hz = bands
+            .fold([f64::INFINITY, 0.0], |all, band| [all[0].min(band[0]), all[1].max(band[1])]);
+        Ok(Vocabulary { system: &classifier.system, band_hz, hierarchy: hierarchy.transpose()? })
+    }
+
+    fn answer<'a>(&self, file: &ScoredFile<'a>, system: &System) -> Answer<'a> {
+        let (input, facts, track) = (file.input, &file.facts, file.track());
+        let grid = self
+            .window_seconds
+            .or((self.format == Format::Birdclef).then_some(BIRDCLEF_WINDOW_SECONDS));
+        let (windows, scores) = if self.per_clip {
+            let pooled = system.pooling().pool(track);
+            (
+                vec![Span { start: 0.0, end: facts.seconds }],
+                Probabilities(Matrix::new(pooled.len(), pooled)),
+            )
+        } else {
+            let mut windows = grid.map_or_else(
+                || track.windows().to_vec(),
+                |seconds| self.tiles(facts.seconds, seconds),
+            );
+            let mut aligned = align(track, &windows);
+            // A submission needs every row. Elsewhere, what the model did not hear gets no answer.
+            if self.format != Format::Birdclef && !aligned.unheard.is_empty() {
+                windows = (0..windows.len())
+                    .filter(|row| aligned.unheard.binary_search(row).is_err())
+                    .map(|row| windows[row])
+                    .collect();
+                aligned = align(track, &windows);
+            }
+            let scores = aligned.scores;
+            (windows, scores)
+        };
+        Answer { input, flags: facts.flags.join("; "), windows, scores }
+    }
+
+    /// Windows from 0 that cover a recording, leaving out a last sliver of under 1%. A submission
+    /// leaves out up to half a window, since a row that the competition lacks would void it.
+    fn tiles(&self, recording_seconds: f64, seconds: f64) -> Vec<Span> {
+        let sliver = if self.format == Format::Birdclef { 0.5 } else { 0.01 };
+        let count = (recording_seconds / seconds - sliver).ceil().max(1.0) as usize;
+        (0..count)
+            .map(|index| Span { start: index as f64 * seconds, end: (index + 1) as f64 * seconds })
+            .collect()
+    }
+}
+
+/// A last layer of thousands of classes outgrows the processor's caches, so it is read once for
+/// several windows, unless recordings are so short that much of each batch would be padding.
+fn batch_for(system: &System, inputs: &[Input]) -> usize {
+    const BATCH: usize = 4;
+    const MANY_CLASSES: usize = 4096;
+    let seconds: f64 = inputs.iter().filter_map(|input| input.header?.seconds()).sum();
+    let gains = |model: &Model| {
+        model.classes.len() >= MANY_CLASSES
+            && model.front_end.window_count(seconds) >= 4 * BATCH * inputs.len()
+    };
+    if system.models().iter().all(|model| gains(model.models.first())) { BATCH } else { 1 }
+}
+
+fn is_empty_folder(path: &Path) -> bool {
+    let is_audio = |(file, _): &(PathBuf, bool)| decode::is_audio_file(file);
+    path.is_dir() && files_under(path).is_ok_and(|files| !files.iter().any(is_audio))
+}

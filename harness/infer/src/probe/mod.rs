@@ -1,0 +1,121 @@
+//! Looking a model over before it is benchmarked: trying it on each engine, comparing its stages
+//! with the user's Python, and drafting its card.
+
+mod draft;
+mod reference;
+mod sounds;
+mod trial;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chorus_core::backend::Backend;
+use chorus_core::{Error, Result};
+use chorus_model::Model;
+use serde::Serialize;
+
+pub use self::draft::{TO_DO, draft_card};
+use self::reference::Reference;
+pub use self::reference::Stage;
+pub use self::trial::{Batching, Trial};
+use crate::Env;
+use crate::engines::{Choice, Request, Runtime};
+
+/// What to try a model on.
+pub struct Probe {
+    /// Made-up sounds stand in where there is none.
+    pub audio: Option<PathBuf>,
+    /// The user's own `audio`, `input` and `logits` tensors, or some of them.
+    pub reference: Option<PathBuf>,
+    /// Empty for every engine that is present and reads the model.
+    pub backends: Vec<String>,
+    /// The batch size to compare with 1.
+    pub batch: usize,
+    /// The largest difference in an output that counts as agreement.
+    pub tolerance: f32,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Findings {
+    pub windows: usize,
+    /// Whose outputs the engines are compared with: `reference`, or the first engine's name.
+    pub baseline: String,
+    pub trials: Vec<Trial>,
+    /// Each engine that was not asked for by name and did not run, with the reason.
+    pub refusals: Vec<(String, String)>,
+    /// The stages that the reference covers, in the order in which they run.
+    pub stages: Vec<Stage>,
+    pub warnings: Vec<String>,
+}
+
+impl Findings {
+    pub fn all_agree(&self) -> bool {
+        self.trials.iter().all(|trial| trial.agrees) && self.stages.iter().all(|stage| stage.agrees)
+    }
+}
+
+impl Probe {
+    /// An error if no engine runs the model, or if one that was named does not.
+    pub fn run(&self, model: &Arc<Model>, env: &Env) -> Result<Findings> {
+        let mut warnings = Vec::new();
+        let recording =
+            self.audio.as_deref().map(|path| sounds::read(path, &mut warnings)).transpose()?;
+        let reference =
+            self.reference.as_deref().map(|path| Reference::read(path, model, recording.is_some()));
+        let reference = reference.transpose()?.unwrap_or_default();
+        let mut stages = reference.front_end_stages(model, recording.as_ref())?;
+        let (windows, mut expected) = reference.network_case(model, recording);
+        let mut baseline = expected.is_some().then(|| "reference".to_owned());
+
+        let (mut trials, mut refusals) = (Vec::new(), Vec::new());
+        for choice in self.choices(model, env)? {
+            let load = |batch| {
+                Request { choice, runtime: Runtime { batch, ..Runtime::default() } }
+                    .load(model, env)
+            };
+            let present = match choice {
+                Choice::Named(backend) if self.backends.is_empty() => backend.version().map(drop),
+                _ => Ok(()),
+            };
+            match present.and_then(|()| Trial::run(self, load, &windows, &mut expected)) {
+                Ok(trial) => {
+                    baseline.get_or_insert_with(|| trial.backend.clone());
+                    trials.push(trial);
+                }
+                Err(error) if self.backends.is_empty() => refusals.push((choice.name(), error)),
+                Err(error) => return Err(error),
+            }
+        }
+        let Some(first) = trials.first() else {
+            let reasons = Error::join(refusals.into_iter().map(|(_, error)| error));
+            return Err(reasons.unwrap_or_else(|| Error::failure("no backend reads this model")));
+        };
+        if first.ignores_input {
+            warnings.push(format!(
+                "{} gives the same answer to every window: check its weights and its front end",
+                model.name
+            ));
+        }
+        stages.extend(reference.network_stage(&trials));
+        let refusals = refusals
+            .into_iter()
+            .map(|(name, error)| (name.to_owned(), error.to_string()))
+            .collect();
+        Ok(Findings {
+            windows: windows.len(),
+            baseline: baseline.unwrap_or_default(),
+            trials,
+            refusals,
+            stages,
+            warnings,
+        })
+    }
+
+    fn choices(&self, model: &Model, env: &Env) -> Result<Vec<Choice>> {
+        if self.backends.is_empty() {
+            let reads = |backend: &&dyn Backend| backend.reads(model.network.format);
+            return Ok(env.backends().iter().copied().filter(reads).map(Choice::Named).collect());
+        }
+        self.backends.iter().map(|name| Choice::parse(name, env.backends())).collect()
+    }
+}

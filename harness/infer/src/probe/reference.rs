@@ -1,0 +1,245 @@
+//! The user's own tensors from Python. Each stage is given their result of the stage before it, so
+//! that a difference belongs to the stage that shows it.
+
+use std::path::Path;
+
+use chorus_audio::{Audio, AudioSpec, FrontEnd, WindowSpec};
+use chorus_core::{Error, Matrix, Result, list_some};
+use chorus_model::Model;
+use serde::Serialize;
+
+use super::{Trial, sounds};
+
+/// As shares of the reference's own spread. Resamplers of one design differ by a little at the top
+/// of the band, and features of the same samples differ only by rounding.
+const RESAMPLING_TOLERANCE: f64 = 0.005;
+const FEATURE_TOLERANCE: f64 = 0.002;
+/// A logarithm magnifies what the resamplers leave in quiet bands.
+const COMBINED_TOLERANCE: f64 = 0.02;
+
+const SAVE_THEM: &str = "save `audio` (the resampled recording), `input` (the windows' features) and `logits`, or some of them; see docs/architectures.md";
+
+#[derive(Debug, Serialize)]
+pub struct Stage {
+    pub name: &'static str,
+    pub agrees: bool,
+    /// The size of the difference, in words.
+    pub finding: String,
+    /// What to look at if the stage differs.
+    pub advice: &'static str,
+}
+
+#[derive(Default)]
+pub(super) struct Reference {
+    audio: Option<Audio>,
+    inputs: Option<Matrix>,
+    logits: Option<Matrix>,
+}
+
+impl Reference {
+    pub fn read(path: &Path, model: &Model, has_recording: bool) -> Result<Self> {
+        let tensors = chorus_graph::read_tensors(path)?;
+        let refuse = |cause: String, help: &str| Error::input(cause).in_file(path).help(help);
+        // `row` is the shape of one row; axes of size 1 make no difference.
+        let rows = |name: &str, row: &[usize], help| {
+            let Some(tensor) = tensors.get(name) else { return Ok(None) };
+            let sizes = |shape: &[usize]| {
+                shape.iter().copied().filter(|&size| size != 1).collect::<Vec<_>>()
+            };
+            let (given, wanted) = (sizes(&tensor.shape), sizes(row));
+            match tensor.to_f32() {
+                Some(values)
+                    if !values.is_empty()
+                        && given.ends_with(&wanted)
+                        && given.len() <= wanted.len() + 1 =>
+                {
+                    Ok(Some(Matrix::new(row.iter().product(), values.into_owned())))
+                }
+                _ => Err(refuse(
+                    format!(
+                        "`{name}` has the shape {:?}, but the card calls for rows of {row:?}",
+                        tensor.shape
+                    ),
+                    help,
+                )),
+            }
+        };
+        let rate = model.front_end.sample_rate();
+        let reference = Self {
+            audio: rows("audio", &[1], "save one channel of one recording")?
+                .map(|samples| Audio { samples: samples.values().to_vec(), rate }),
+            inputs: rows(
+                "input",
+                model.front_end.input_shape(),
+                "make the card's `seconds`, `hop`, `mels` and `layout` those used in Python",
+            )?,
+            logits: rows(
+                "logits",
+                &[model.classes.len()],
+                "save one row for each window, and check the card's labels",
+            )?,
+        };
+        let (has_audio, has_input) = (reference.audio.is_some(), reference.inputs.is_some());
+        match (&reference.inputs, &reference.logits) {
+            (None, None) if !has_audio => Err(refuse(
+                format!("this file holds only {}", list_some(tensors.keys(), 5)),
+                SAVE_THEM,
+            )),
+            (Some(inputs), Some(logits)) if inputs.row_count() != logits.row_count() => {
+                Err(refuse(
+                    format!(
+                        "`input` has {} windows, but `logits` has {}",
+                        inputs.row_count(),
+                        logits.row_count()
+                    ),
+                    SAVE_THEM,
+                ))
+            }
+            _ if !has_recording
+                && usize::from(has_audio)
+                    + usize::from(has_input)
+                    + usize::from(reference.logits.is_some())
+                    < 2 =>
+            {
+                Err(refuse(
+                    "there is nothing to compare this tensor with".into(),
+                    "name the recording that it came from with --audio",
+                ))
+            }
+            _ => Ok(reference),
+        }
+    }
+
+    pub fn front_end_stages(&self, model: &Model, recording: Option<&Audio>) -> Result<Vec<Stage>> {
+        let mut stages = Vec::new();
+        if let (Some(theirs), Some(recording)) = (&self.audio, recording) {
+            stages.push(resampling(model, recording, theirs)?);
+        }
+        if let (Some(theirs), Some(audio)) = (&self.inputs, self.audio.as_ref().or(recording)) {
+            let ours = sounds::first(&model.front_end, audio.clone(), theirs.row_count());
+            let (name, tolerance, advice) = if audio.rate == model.front_end.sample_rate() {
+                (
+                    "features",
+                    FEATURE_TOLERANCE,
+                    "compare [windows] and [features] with your code, `preset` first",
+                )
+            } else {
+                (
+                    "resampling and features",
+                    COMBINED_TOLERANCE,
+                    "add `audio` to the reference, to tell the two apart",
+                )
+            };
+            stages.push(if ours.len() < theirs.row_count() {
+                Stage {
+                    name,
+                    agrees: false,
+                    finding: format!("{} windows against {}", ours.len(), theirs.row_count()),
+                    advice,
+                }
+            } else {
+                compare(name, &ours.concat(), theirs.values(), tolerance, advice)
+            });
+        }
+        Ok(stages)
+    }
+
+    /// The windows to run the engines on, and the outputs that the user got for them.
+    pub fn network_case(
+        &self,
+        model: &Model,
+        recording: Option<Audio>,
+    ) -> (Vec<Vec<f32>>, Option<Matrix>) {
+        let most =
+            self.logits.as_ref().map_or(usize::MAX, Matrix::row_count).min(sounds::MAX_WINDOWS);
+        let windows = match (&self.inputs, self.audio.clone().or(recording)) {
+            (Some(inputs), _) => inputs.rows().take(most).map(<[f32]>::to_vec).collect(),
+            (None, Some(audio)) if self.logits.is_some() => {
+                sounds::first(&model.front_end, audio, most)
+            }
+            (None, audio) => sounds::sample(&model.front_end, audio),
+        };
+        let leading = |logits: &Matrix| {
+            Matrix::new(
+                logits.column_count(),
+                logits.rows().take(windows.len()).flatten().copied().collect(),
+            )
+        };
+        let expected = self.logits.as_ref().map(leading);
+        (windows, expected)
+    }
+
+    /// The network is the right one if any engine gives the user's outputs.
+    pub fn network_stage(&self, trials: &[Trial]) -> Option<Stage> {
+        let closest = trials
+            .iter()
+            .min_by(|a, b| a.largest_difference.total_cmp(&b.largest_difference))
+            .filter(|_| self.logits.is_some())?;
+        let (name, advice) = match self.inputs {
+            Some(_) => (
+                "network",
+                "check the weights, [network] and `output`, and that Python ran the model after `eval()`",
+            ),
+            None => {
+                ("front end and network", "add `input` to the reference, to tell the two apart")
+            }
+        };
+        Some(Stage {
+            name,
+            agrees: closest.agrees,
+            finding: format!("at most {:.1e}, on {}", closest.largest_difference, closest.backend),
+            advice,
+        })
+    }
+}
+
+fn resampling(model: &Model, recording: &Audio, theirs: &Audio) -> Result<Stage> {
+    let (name, advice) = (
+        "resampling",
+        "compare `sample_rate` and `resampler` with your code, and how it mixes channels",
+    );
+    let length = recording.seconds() * f64::from(theirs.rate);
+    if (length - theirs.samples.len() as f64).abs() > 1.0 {
+        return Ok(Stage {
+            name,
+            agrees: false,
+            finding: format!("{length:.0} samples against {}", theirs.samples.len()),
+            advice,
+        });
+    }
+    // A front end whose one window is the recording's first 30 seconds does nothing but resample.
+    let resampler = model.card.audio.as_ref().and_then(|audio| audio.resampler);
+    let audio = AudioSpec { sample_rate: theirs.rate, resampler, ..AudioSpec::default() };
+    let window =
+        WindowSpec { seconds: theirs.seconds().min(30.0), count: Some(1), ..WindowSpec::default() };
+    let ours = sounds::first(&FrontEnd::new(&audio, &window, None)?, recording.clone(), 1).concat();
+    Ok(compare(
+        name,
+        &ours,
+        &theirs.samples[..ours.len().min(theirs.samples.len())],
+        RESAMPLING_TOLERANCE,
+        advice,
+    ))
+}
+
+fn compare(
+    name: &'static str,
+    ours: &[f32],
+    theirs: &[f32],
+    tolerance: f64,
+    advice: &'static str,
+) -> Stage {
+    let mean = theirs.iter().map(|&value| f64::from(value)).sum::<f64>() / theirs.len() as f64;
+    let spread: f64 = theirs.iter().map(|&value| (f64::from(value) - mean).powi(2)).sum();
+    let differences =
+        || ours.iter().zip(theirs).map(|(ours, theirs)| f64::from(ours - theirs).abs());
+    let share = (differences().map(|difference| difference.powi(2)).sum::<f64>()
+        / spread.max(f64::MIN_POSITIVE))
+    .sqrt();
+    let finding = format!(
+        "at most {:.1e}; {:.2}% of the reference's spread",
+        differences().fold(0.0, f64::max),
+        100.0 * share
+    );
+    Stage { name, agrees: share <= tolerance, finding, advice }
+}

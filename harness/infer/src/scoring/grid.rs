@@ -1,0 +1,309 @@
+//! Runs the pipelines on the versions of one recording that the cache lacks.
+
+use std::time::{Duration, Instant};
+
+use chorus_audio::{Draw, FrontEnd, Level, Mix, Signal, Window};
+use chorus_core::{Result, Span};
+use rayon::prelude::*;
+
+use super::costs::StageClock;
+use super::outputs::Outputs;
+use crate::conditions::{Conditions, Treatment};
+use crate::engines::{Feeder, Pipeline};
+
+/// One recording's raw outputs by pipeline and trial, and the work of filling the gaps.
+pub(crate) struct OutputGrid<'a> {
+    pub pipelines: Vec<&'a Pipeline>,
+    pub outputs: Vec<Vec<Option<Outputs>>>,
+    /// The threads that the recording should keep busy.
+    pub(super) threads: usize,
+    pub(super) clock: &'a StageClock,
+}
+
+/// One for each pipeline. A window's tag is its trial.
+pub(super) type Feeders<'a> = Vec<Feeder<'a, (usize, Window)>>;
+
+/// Some trials that share one recording and one draw of each noise.
+struct Versions<'a> {
+    signal: &'a Signal,
+    /// How much a perturbation stretched the recording.
+    time_scale: f64,
+    /// The trial that is `signal` itself.
+    plain: Option<usize>,
+    noisy: Vec<Noisy<'a>>,
+}
+
+/// A noise, with the trial and the gain of each of its levels. A silent clip gets no noise.
+type Noisy<'a> = (Option<&'a Signal>, Vec<(usize, f32)>);
+
+impl<'a> OutputGrid<'a> {
+    pub fn window_count(&self) -> u64 {
+        self.outputs.iter().flatten().flatten().map(Outputs::window_count).sum()
+    }
+
+    fn lacks(&self, trial: usize) -> bool {
+        self.outputs.iter().any(|trials| trials[trial].is_none())
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.outputs.iter().flatten().all(Option::is_some)
+    }
+
+    /// Whether filling the gaps takes a step that cannot work on sections of a recording.
+    pub fn needs_whole(&self, clean: &Signal, conditions: &Conditions) -> bool {
+        let is_perturbed =
+            |trial: usize| matches!(conditions.trials[trial].treatment, Treatment::Perturbation(_));
+        clean.is_streamed()
+            && (self.pipelines.iter().any(|pipeline| pipeline.front_end.needs_whole(clean))
+                || (0..conditions.trials.len())
+                    .any(|trial| is_perturbed(trial) && self.lacks(trial)))
+    }
+
+    /// Fills every gap. `drawn` is shown each noise's first draw, if it is made; `None` stands for a silent clip.
+    pub fn fill(
+        &mut self,
+        clean: &Signal,
+        clip: &str,
+        conditions: &Conditions,
+        mut drawn: impl FnMut(usize, Option<&Draw>),
+    ) -> Result<()> {
+        let repeats = conditions.trials.iter().map(|trial| trial.repeat + 1).max().unwrap_or(1);
+        for repeat in 0..repeats {
+            let mut levels = vec![Vec::new(); conditions.noises.len()];
+            for (index, trial) in
+                conditions.trials.iter().enumerate().filter(|(_, trial)| trial.repeat == repeat)
+            {
+                match trial.treatment {
+                    Treatment::Noise { noise, snr_db } if self.lacks(index) => {
+                        levels[noise].push((index, snr_db))
+                    }
+                    Treatment::Perturbation(which) if self.lacks(index) => {
+                        let (perturbation, seed) = (
+                            &conditions.perturbations[which],
+                            conditions.perturbation_seed(clip, which, repeat),
+                        );
+                        let time_scale = perturbation.time_scale(seed);
+                        // Once stretched, the labelled windows no longer have the model's length.
+                        let labelled = if time_scale == 1.0 {
+                            clean.labelled_windows().clone()
+                        } else {
+                            Default::default()
+                        };
+                        let signal = Signal::new(perturbation.apply(clean.audio(), seed)?)
+                            .with_labelled_windows(labelled);
+                        self.run(&Versions {
+                            signal: &signal,
+                            time_scale,
+                            plain: Some(index),
+                            noisy: Vec::new(),
+                        })?;
+                    }
+                    _ => {}
+                }
+            }
+            let mut draws = Vec::new();
+            for (noise, levels) in
+                levels.iter().enumerate().filter(|(_, levels)| !levels.is_empty())
+            {
+                draws.push((noise, conditions.draw(clean, clip, noise, repeat)?, levels));
+            }
+            // A silent clip has no SNR, so nothing is added to it.
+            let noisy = draws.iter().map(|(_, draw, levels)| {
+                let gain = |snr_db| draw.as_ref().map_or(0.0, |draw| draw.gain(snr_db));
+                (
+                    draw.as_ref().map(Draw::signal),
+                    levels.iter().map(|&(trial, snr_db)| (trial, gain(snr_db))).collect(),
+                )
+            });
+            self.run(&Versions {
+                signal: clean,
+                time_scale: 1.0,
+                plain: Some(0),
+                noisy: noisy.collect(),
+            })?;
+            draws
+                .iter()
+                .filter(|_| repeat == 0)
+                .for_each(|(noise, draw, _)| drawn(*noise, draw.as_ref()));
+        }
+        Ok(())
+    }
+
+    fn front_ends(&self) -> Vec<&'a FrontEnd> {
+        self.pipelines.iter().map(|pipeline| &*pipeline.front_end).collect()
+    }
+
+    /// Scores a recording's sections on every free thread, as they are decoded.
+    fn run_in_sections(&mut self, versions: &Versions<'_>) -> Result<()> {
+        if versions.noisy.is_empty() && !versions.plain.is_some_and(|trial| self.lacks(trial)) {
+            return Ok(());
+        }
+        let front_ends = self.front_ends();
+        // What the whole already has is marked as done, by outputs without windows.
+        let marks = |trials: &Vec<Option<Outputs>>| {
+            trials.iter().map(|done| done.as_ref().map(|_| Outputs::default())).collect()
+        };
+        let score = |(index, section): (usize, Result<Signal>)| {
+            let section = section?;
+            let mut part = OutputGrid {
+                pipelines: self.pipelines.clone(),
+                outputs: self.outputs.iter().map(marks).collect(),
+                threads: 1,
+                clock: self.clock,
+            };
+            if front_ends.iter().any(|front_end| !front_end.windows(&section).list().is_empty()) {
+                let noises = versions
+                    .noisy
+                    .iter()
+                    .map(|(noise, _)| noise.map(|noise| noise.under(&section)).transpose())
+                    .collect::<Result<Vec<_>>>()?;
+                let noisy = noises
+                    .iter()
+                    .zip(&versions.noisy)
+                    .map(|(noise, (_, levels))| (noise.as_ref(), levels.clone()))
+                    .collect();
+                part.run_whole(&Versions { signal: &section, noisy, ..*versions })?;
+            }
+            Ok((index, part.outputs))
+        };
+        // A long recording has sections enough.
+        let least = if versions.signal.is_too_long_for(&front_ends) { 1 } else { self.threads };
+        let batch = self.pipelines.first().map_or(1, |pipeline| pipeline.batch());
+        let mut sections = versions.signal.sections(&front_ends, least, batch)?;
+        let decoded =
+            std::iter::from_fn(|| self.clock.time(|costs| &mut costs.decode, || sections.next()));
+        let mut parts: Vec<_> =
+            decoded.enumerate().par_bridge().map(score).collect::<Result<_>>()?;
+        parts.sort_by_key(|(index, _)| *index);
+        for (_, part) in parts {
+            for (whole, part) in self.outputs.iter_mut().flatten().zip(part.into_iter().flatten()) {
+                part.into_iter().for_each(|part| whole.get_or_insert_default().append(part));
+            }
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, versions: &Versions<'_>) -> Result<()> {
+        let (signal, front_ends) = (versions.signal, self.front_ends());
+        let is_divisible = !front_ends.iter().any(|front_end| front_end.needs_whole(signal));
+        if signal.is_streamed()
+            || (is_divisible && (self.threads > 1 || signal.is_too_long_for(&front_ends)))
+        {
+            self.run_in_sections(versions)
+        } else {
+            self.run_whole(versions)
+        }
+    }
+
+    fn run_whole(&mut self, versions: &Versions<'_>) -> Result<()> {
+        let mut feeders = self.feeders();
+        self.feed(versions, &mut feeders)?;
+        self.flush(feeders)
+    }
+
+    pub(super) fn feeders(&self) -> Feeders<'a> {
+        self.pipelines.iter().map(|pipeline| Feeder::new(pipeline.network.as_deref())).collect()
+    }
+
+    /// Feeds a clean recording in the place of a trial, so that several can share the engines' batches.
+    pub(super) fn feed_clean(
+        &mut self,
+        signal: &Signal,
+        place: usize,
+        feeders: &mut Feeders<'_>,
+    ) -> Result<()> {
+        self.feed(
+            &Versions { signal, time_scale: 1.0, plain: Some(place), noisy: Vec::new() },
+            feeders,
+        )
+    }
+
+    /// Runs the batches that are not yet full.
+    pub(super) fn flush(&mut self, mut feeders: Feeders<'_>) -> Result<()> {
+        for (index, (feeder, outputs)) in feeders.iter_mut().zip(&mut self.outputs).enumerate() {
+            feeder.flush(&mut keep_in(outputs))?;
+            self.clock.book(|costs| {
+                let member = &mut costs.members[index];
+                member.windows += feeder.windows;
+                member.slots += feeder.calls * self.pipelines[index].batch();
+                member.inference += feeder.time_in_engine.as_secs_f64();
+            });
+        }
+        Ok(())
+    }
+
+    /// Works out each distinct front end's features once, for all the pipelines that share it.
+    fn feed(&mut self, versions: &Versions<'_>, feeders: &mut Feeders<'_>) -> Result<()> {
+        let keys: Vec<_> = self.pipelines.iter().map(|pipeline| pipeline.front_end_key).collect();
+        let mut order: Vec<usize> = (0..keys.len()).collect();
+        order.sort_by_key(|&index| keys[index]);
+        let time_in_engines = |feeders: &Feeders<'_>| {
+            feeders.iter().map(|feeder| feeder.time_in_engine).sum::<Duration>()
+        };
+        for sharing in order.chunk_by(|a, b| keys[*a] == keys[*b]) {
+            let first = sharing[0];
+            if self.clock.is_on() {
+                // Otherwise it happens bit by bit, as the features read the samples.
+                let resample = || self.pipelines[first].front_end.resample(versions.signal);
+                self.clock.time(|costs| &mut costs.members[first].resample, resample);
+            }
+            let (started, before) = (Instant::now(), time_in_engines(feeders));
+            self.feed_sharing_features(sharing, versions, feeders)?;
+            let features = started.elapsed().saturating_sub(time_in_engines(feeders) - before);
+            self.clock.book(|costs| costs.members[first].features += features.as_secs_f64());
+        }
+        Ok(())
+    }
+
+    fn feed_sharing_features(
+        &mut self,
+        sharing: &[usize],
+        versions: &Versions<'_>,
+        feeders: &mut Feeders<'_>,
+    ) -> Result<()> {
+        let gaps: Vec<Vec<bool>> = sharing
+            .iter()
+            .map(|&index| self.outputs[index].iter().map(Option::is_none).collect())
+            .collect();
+        let wanted = |trial: usize| gaps.iter().any(|gaps| gaps[trial]);
+        let plain = versions.plain.filter(|&trial| wanted(trial));
+        let (mut noises, mut trials, mut gains) = (Vec::new(), Vec::new(), Vec::new());
+        for (noise, levels) in &versions.noisy {
+            let levels: (Vec<usize>, Vec<f32>) =
+                levels.iter().copied().filter(|&(trial, _)| wanted(trial)).unzip();
+            if !levels.0.is_empty() {
+                noises.push(noise.unwrap_or(versions.signal));
+                trials.push(levels.0);
+                gains.push(levels.1);
+            }
+        }
+        if plain.is_none() && noises.is_empty() {
+            return Ok(());
+        }
+        let mixes: Vec<Mix<'_>> =
+            noises.iter().zip(&gains).map(|(noise, gains)| Mix { noise, gains }).collect();
+
+        let (front_end, time_scale) = (&self.pipelines[sharing[0]].front_end, versions.time_scale);
+        front_end.sweep(versions.signal, plain.is_some(), &mixes, |level, mut window, features| {
+            let trial = match level {
+                Level::Clean => plain.expect("the clean level comes only when asked for"),
+                Level::Noisy { mix, gain } => trials[mix][gain],
+            };
+            // Spans are kept in the original's time, where the labels are.
+            window.span =
+                Span { start: window.span.start / time_scale, end: window.span.end / time_scale };
+            for (&index, _) in sharing.iter().zip(&gaps).filter(|(_, gaps)| gaps[trial]) {
+                feeders[index].push(
+                    (trial, window),
+                    features,
+                    &mut keep_in(&mut self.outputs[index]),
+                )?;
+            }
+            Ok(())
+        })
+    }
+}
+
+fn keep_in(trials: &mut [Option<Outputs>]) -> impl FnMut((usize, Window), &[f32]) {
+    |(trial, window), row| trials[trial].get_or_insert_default().push(window, row)
+}

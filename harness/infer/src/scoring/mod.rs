@@ -1,0 +1,25 @@
+//! The one path from audio to window scores. Each recording is decoded once, for all models and conditions.
+//!
+//! `dataset` hands recordings to the workers. For each, `recording` looks in the cache and decodes
+//! the file, `grid` runs the front ends and the engines on what is missing, and `scorer` checks the
+//! outputs and turns them into `tracks`.
+
+mod costs;
+mod dataset;
+mod facts;
+mod grid;
+mod output_check;
+mod outputs;
+mod recording;
+mod scorer;
+mod tracks;
+
+pub use self::costs::{Costs, Job, MemberCosts};
+pub use self::dataset::Scored;
+pub use self::facts::Facts;
+pub(crate) use self::grid::OutputGrid;
+pub use self::outputs::track_of;
+pub(crate) use self::recording::AudioFile;
+pub use self::scorer::Scorer;
+pub(crate) use self::scorer::{Fault, Sources};
+pub use self::tracks::Tracks;

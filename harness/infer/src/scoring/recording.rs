@@ -1,0 +1,217 @@
+//! One recording's outputs in every condition, from the cache or from the engines.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use chorus_audio::decode::Header;
+use chorus_audio::{Draw, Opened, Signal, decode};
+use chorus_core::{Error, Key, Result, Span};
+use chorus_dataset::{Clip, Dataset, Recording};
+
+use super::grid::OutputGrid;
+use super::outputs::{self, Outputs};
+use super::{Facts, Fault, Scorer};
+use crate::cache::{Cache, Entry};
+use crate::engines::Pipeline;
+
+pub(crate) struct AudioFile<'a> {
+    pub path: &'a Path,
+    /// Names it in errors, and seeds its noise.
+    pub name: &'a str,
+    /// Of its content. Without one, the cache is not used.
+    pub hash: Option<blake3::Hash>,
+    pub labels: Option<(&'a Dataset, &'a Clip)>,
+}
+
+impl<'a> AudioFile<'a> {
+    pub fn of(dataset: &'a Dataset, Recording { clip, hash, .. }: &'a Recording) -> Self {
+        Self { path: &clip.path, name: &clip.id, hash: Some(*hash), labels: Some((dataset, clip)) }
+    }
+
+    fn labelled_windows(&self, seconds: f64) -> Arc<[Span]> {
+        let windows = self.labels.and_then(|(dataset, clip)| dataset.windows(clip, seconds));
+        windows.into_iter().flatten().map(|(span, _)| span).collect()
+    }
+}
+
+/// A recording's facts with its full grid, or why it has none.
+type Outcome<'a> = std::result::Result<(Facts, OutputGrid<'a>), Fault>;
+
+impl Scorer<'_> {
+    /// The file is decoded only if the cache lacks something.
+    pub(crate) fn outputs_of(&self, file: &AudioFile<'_>, threads: usize) -> Outcome<'_> {
+        let mut grid =
+            self.empty_grid(file.labels.and_then(|(_, clip)| clip.split.as_deref()), threads);
+        let Some(hash) = file.hash.filter(|_| !matches!(self.env.cache(), Cache::Off)) else {
+            let facts = self.fill(&mut grid, self.decode(file.path)?, file)?;
+            self.inferred.fetch_add(grid.window_count(), Ordering::Relaxed);
+            return Ok((facts, grid));
+        };
+        // The name keeps identical recordings, which hear different noise, from racing for one file.
+        let sound = Key::of((hash, self.channel, (decode::VERSION, outputs::VERSION), file.name));
+        let open = |key: Key| self.env.cache().open(Key::of((sound, key)));
+        let mut entries: Vec<Entry> =
+            grid.pipelines.iter().map(|pipeline| open(pipeline.key)).collect();
+        // The facts go with the first model's outputs, which saves a file for each recording.
+        if entries.is_empty() {
+            entries.push(open(Key::of("facts")));
+        }
+        let facts_key = self.facts_key(file);
+        let known: Option<Facts> =
+            entries[0].get(facts_key).and_then(|bytes| serde_json::from_slice(bytes).ok());
+
+        // Which windows are labelled depends on the length, which only decoding tells for sure.
+        let (seconds, opened) = match &known {
+            Some(facts) => (facts.seconds, None),
+            None => self.decode(file.path).map(|opened| (opened.signal.seconds(), Some(opened)))?,
+        };
+        let keys = self.output_keys(&grid, file, seconds);
+        for (index, (outputs, keys)) in grid.outputs.iter_mut().zip(&keys).enumerate() {
+            let stored = |key: &Key| {
+                Outputs::from_bytes(entries[index].get(*key)?, grid.pipelines[index].width())
+            };
+            *outputs = keys.iter().map(stored).collect();
+        }
+        let cached = grid.window_count();
+        self.cached.fetch_add(cached, Ordering::Relaxed);
+        if let Some(facts) = known.filter(|_| grid.is_complete()) {
+            return Ok((facts, grid));
+        }
+
+        let facts =
+            self.fill(&mut grid, opened.map_or_else(|| self.decode(file.path), Ok)?, file)?;
+        self.inferred.fetch_add(grid.window_count() - cached, Ordering::Relaxed);
+        entries[0].put(facts_key, serde_json::to_vec(&facts).expect("facts are plain data"));
+        for ((entry, outputs), keys) in entries.iter_mut().zip(&grid.outputs).zip(keys) {
+            for (key, outputs) in keys.into_iter().zip(outputs.iter().flatten()) {
+                entry.put(key, outputs.to_bytes());
+            }
+        }
+        if let Err(error) = entries.iter().try_for_each(Entry::save) {
+            _ = self.cache_failure.set(error);
+        }
+        Ok((facts, grid))
+    }
+
+    /// Decodes a long file once instead of twice, on clean audio, and so finds no quality flags.
+    /// `None` if the file is short or not just as its `header` says.
+    pub(crate) fn outputs_unmeasured(
+        &self,
+        path: &Path,
+        header: Header,
+    ) -> Option<(Facts, OutputGrid<'_>)> {
+        let signal = Signal::unmeasured(path, self.channel, header.rate, header.frames? as usize)?;
+        let mut grid = self.empty_grid(None, 1);
+        if grid.needs_whole(&signal, self.conditions) {
+            return None;
+        }
+        grid.fill(&signal, "", self.conditions, |_, _| ()).ok()?;
+        Some((Facts { seconds: signal.seconds(), ..Facts::default() }, grid))
+    }
+
+    /// The outputs of short files on clean audio, whose windows share the engines' batches.
+    pub(crate) fn outputs_together(&self, paths: &[&Path]) -> Result<Vec<Outcome<'_>>> {
+        let mut shared = self.empty_grid(None, 1);
+        shared.outputs.fill(vec![None; paths.len()]);
+        let (mut feeders, mut facts) = (shared.feeders(), Vec::new());
+        for (place, path) in paths.iter().enumerate() {
+            facts.push(match self.decode(path) {
+                Ok(opened) => {
+                    let facts = self.facts_of(&opened);
+                    shared.feed_clean(&opened.signal.held()?, place, &mut feeders)?;
+                    Ok(facts)
+                }
+                Err(fault) => Err(fault),
+            });
+        }
+        shared.flush(feeders)?;
+        let own = |(place, facts): (usize, std::result::Result<Facts, Fault>)| {
+            let outputs =
+                shared.outputs.iter_mut().map(|files| vec![files[place].take()]).collect();
+            Ok((facts?, OutputGrid { outputs, ..self.empty_grid(None, 1) }))
+        };
+        Ok(facts.into_iter().enumerate().map(own).collect())
+    }
+
+    pub(super) fn decode(&self, path: &Path) -> std::result::Result<Opened, Fault> {
+        let open = || match self.conditions.noises[..] {
+            [] => Signal::open_clean(path, self.channel, |_| ()),
+            _ => Signal::open(path, self.channel),
+        };
+        self.clock.time(|costs| &mut costs.decode, open).map_err(Fault::Unreadable)
+    }
+
+    fn facts_of(&self, opened: &Opened) -> Facts {
+        self.clock.time(|costs| &mut costs.decode, || Facts::of(opened, self.shortest_window))
+    }
+
+    fn facts_key(&self, file: &AudioFile<'_>) -> Key {
+        let noises: Vec<Key> = (0..self.conditions.noises.len())
+            .map(|noise| self.conditions.noise_key(file.name, noise, 0))
+            .collect();
+        Key::of((
+            env!("CARGO_PKG_VERSION"),
+            file.path,
+            self.shortest_window,
+            noises,
+            &self.bands_hz,
+        ))
+    }
+
+    /// What names each of the grid's outputs within its pipeline's cache entry.
+    fn output_keys(
+        &self,
+        grid: &OutputGrid<'_>,
+        file: &AudioFile<'_>,
+        seconds: f64,
+    ) -> Vec<Vec<Key>> {
+        let trials: Vec<Key> = self
+            .conditions
+            .trials
+            .iter()
+            .map(|trial| self.conditions.key(file.name, *trial))
+            .collect();
+        let labelled = file.labelled_windows(seconds);
+        let keys = |pipeline: &&Pipeline| match &pipeline.front_end.labelled_starts(&labelled)[..] {
+            [] => trials.clone(),
+            starts => {
+                let starts = Key::of(starts);
+                trials.iter().map(|trial| Key::of((*trial, starts))).collect()
+            }
+        };
+        grid.pipelines.iter().map(keys).collect()
+    }
+
+    /// Runs the engines on what the grid lacks.
+    fn fill(
+        &self,
+        grid: &mut OutputGrid<'_>,
+        opened: Opened,
+        file: &AudioFile<'_>,
+    ) -> Result<Facts> {
+        let named = |error: Error| error.context(format!("scoring {}", file.name));
+        let mut facts = self.facts_of(&opened);
+        let mut clean = opened.signal.with_labelled_windows(file.labelled_windows(facts.seconds));
+        if grid.needs_whole(&clean, self.conditions) {
+            clean = self.clock.time(|costs| &mut costs.decode, || clean.held()).map_err(named)?;
+        }
+        let offsets = |draw: Option<&Draw>| {
+            draw.map(|draw| {
+                self.bands_hz.iter().map(|band| draw.band_offset_db(&clean, *band)).collect()
+            })
+        };
+        let mut measured = vec![None; self.conditions.noises.len()];
+        grid.fill(&clean, file.name, self.conditions, |noise, draw| {
+            measured[noise] = Some(offsets(draw))
+        })
+        .map_err(named)?;
+        for (noise, measured) in measured.into_iter().enumerate() {
+            facts.band_offsets_db.push(match measured {
+                Some(offsets) => offsets,
+                None => offsets(self.conditions.draw(&clean, file.name, noise, 0)?.as_ref()),
+            });
+        }
+        Ok(facts)
+    }
+}

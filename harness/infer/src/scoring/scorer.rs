@@ -1,0 +1,167 @@
+//! What all the recordings of one pass share: the pipelines, the conditions, and the checks on outputs.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use chorus_audio::{Audio, Signal};
+use chorus_core::{Error, Result, collect_all};
+use chorus_model::BySplit;
+use chorus_model::saved::Saved;
+use chorus_record::RunInfo;
+
+use super::Tracks;
+use super::costs::StageClock;
+use super::grid::OutputGrid;
+use super::output_check::OutputCheck;
+use super::outputs::Outputs;
+use crate::Env;
+use crate::cache::{Cache, upkeep};
+use crate::conditions::Conditions;
+use crate::engines::Pipeline;
+
+/// Where some classifiers' scores start from, each once.
+#[derive(Clone, Default)]
+pub(crate) struct Sources {
+    pub models: Vec<Arc<BySplit<Pipeline>>>,
+    pub saved: Vec<Arc<Saved>>,
+}
+
+impl Sources {
+    pub fn pipelines(&self) -> impl Iterator<Item = &Pipeline> {
+        self.models.iter().flat_map(|model| model.values())
+    }
+}
+
+/// One pass of some classifiers over some recordings.
+pub struct Scorer<'a> {
+    pub(super) sources: &'a Sources,
+    pub(super) conditions: &'a Conditions,
+    pub(super) channel: Option<usize>,
+    pub(super) env: &'a Env,
+    /// The distinct bands that the models listen to.
+    pub bands_hz: Vec<[f64; 2]>,
+    pub(super) shortest_window: f64,
+    pub(crate) clock: StageClock,
+    /// One for each model.
+    checks: Mutex<Vec<OutputCheck>>,
+    pub(super) cache_failure: OnceLock<Error>,
+    pub(super) inferred: AtomicU64,
+    pub(super) cached: AtomicU64,
+}
+
+/// Why a recording has no outputs.
+pub(crate) enum Fault {
+    /// The fault is this file's, and the others can go on.
+    Unreadable(Error),
+    Fatal(Error),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Fatal(error)
+    }
+}
+
+impl<'a> Scorer<'a> {
+    pub(crate) fn new(
+        sources: &'a Sources,
+        conditions: &'a Conditions,
+        channel: Option<usize>,
+        env: &'a Env,
+    ) -> Self {
+        let front_ends = || sources.pipelines().map(|pipeline| &pipeline.front_end);
+        let mut bands_hz: Vec<[f64; 2]> =
+            front_ends().map(|front_end| front_end.band_hz()).collect();
+        bands_hz.sort_by(|a, b| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
+        bands_hz.dedup();
+        Self {
+            sources,
+            conditions,
+            channel,
+            env,
+            bands_hz,
+            shortest_window: front_ends()
+                .map(|front_end| front_end.window_seconds())
+                .reduce(f64::min)
+                .unwrap_or(0.0),
+            clock: StageClock::default(),
+            checks: Mutex::new(vec![OutputCheck::default(); sources.models.len()]),
+            cache_failure: OnceLock::new(),
+            inferred: AtomicU64::new(0),
+            cached: AtomicU64::new(0),
+        }
+    }
+
+    pub(crate) fn start_clock(&mut self) {
+        self.clock = StageClock::on(self.sources.models.len());
+    }
+
+    /// Scores sound that is in memory, without the cache. `name` seeds any noise.
+    pub fn score_audio(&self, name: &str, audio: Audio) -> Result<Tracks> {
+        let mut grid = self.empty_grid(None, 1);
+        self.env.install(|| grid.fill(&Signal::new(audio), name, self.conditions, |_, _| ()))?;
+        self.check_outputs(grid, name)
+    }
+
+    /// Adds the work done and its warnings to `info`, or gives the error that makes its scores wrong.
+    pub(crate) fn conclude(&self, info: &mut RunInfo) -> Result<()> {
+        let checks = self.checks.lock().expect("no worker panicked");
+        let models = self.sources.models.iter().map(|model| model.first().loaded());
+        let verdicts =
+            collect_all(checks.iter().zip(models).map(|(check, model)| check.verdict(model)))?;
+        let unsaved = self
+            .cache_failure
+            .get()
+            .map(|error| format!("logits were not cached: {}", error.message()));
+        info.warnings.extend(verdicts.into_iter().flatten().chain(unsaved));
+        info.windows_inferred += self.inferred.load(Ordering::Relaxed);
+        info.windows_cached += self.cached.load(Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Checks a full grid's outputs for signs of a wrong card, and turns them into tracks.
+    pub(crate) fn check_outputs(&self, grid: OutputGrid<'_>, name: &str) -> Result<Tracks> {
+        let OutputGrid { pipelines, outputs, .. } = grid;
+        let mut checks = self.checks.lock().expect("no worker panicked");
+        for ((check, trials), pipeline) in checks.iter_mut().zip(&outputs).zip(&pipelines) {
+            check.add(&trials[0].as_ref().expect("the grid is full").values, pipeline.width());
+        }
+        drop(checks);
+        let mut tracks = Tracks::default();
+        for ((model, pipeline), trials) in self.sources.models.iter().zip(pipelines).zip(outputs) {
+            let track = |outputs: Option<Outputs>| {
+                let track = outputs.expect("the grid is full").into_track(pipeline.loaded());
+                Ok(vec![track.map_err(|error| error.context(format!("scoring {name}")))?])
+            };
+            tracks
+                .models
+                .push((Arc::clone(model), trials.into_iter().map(track).collect::<Result<_>>()?));
+        }
+        Ok(tracks)
+    }
+
+    /// A grid with the pipelines for a recording of `split`, and no outputs yet.
+    pub(super) fn empty_grid(&self, split: Option<&str>, threads: usize) -> OutputGrid<'_> {
+        OutputGrid {
+            pipelines: self.sources.models.iter().map(|model| model.get(split)).collect(),
+            outputs: vec![vec![None; self.conditions.trials.len()]; self.sources.models.len()],
+            threads,
+            clock: &self.clock,
+        }
+    }
+
+    /// The threads to share each of so many recordings between, so that none is idle for long.
+    pub(crate) fn threads_for_each(&self, recordings: usize) -> usize {
+        let threads = self.env.threads();
+        (4 * threads / recordings.max(1)).clamp(1, threads)
+    }
+}
+
+impl Drop for Scorer<'_> {
+    fn drop(&mut self) {
+        if matches!(self.env.cache(), Cache::Local | Cache::Merged(_)) {
+            // A cache that cannot be pruned cannot be written either, which `conclude` warns of.
+            _ = upkeep::keep_local_within_limit();
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! From window scores to one row for each thing that has a label.
+
+use chorus_core::{Error, Span};
+use chorus_dataset::{Dataset, Recording};
+use chorus_ensemble::{Pooling, Track, align};
+use chorus_eval::Rules;
+use chorus_record::Unit;
+
+use crate::columns::Projection;
+
+/// What is scored of one recording: the whole of it, or each of its labelled windows.
+#[derive(Debug, Clone)]
+pub struct Units {
+    pub units: Vec<Unit>,
+    /// `None` where the whole clip is scored.
+    windows: Option<Vec<Span>>,
+}
+
+impl Units {
+    pub fn of(dataset: &Dataset, recording: &Recording, seconds: f64) -> Self {
+        let clip = &recording.clip;
+        let unit = |window, labels| Unit {
+            file: clip.name.clone(),
+            window,
+            group: clip.group.clone(),
+            labels,
+        };
+        match dataset.windows(clip, seconds) {
+            Some(windows) => Self {
+                windows: Some(windows.iter().map(|(span, _)| *span).collect()),
+                units: windows.into_iter().map(|(span, labels)| unit(Some(span), labels)).collect(),
+            },
+            None => Self { units: vec![unit(None, clip.labels.clone())], windows: None },
+        }
+    }
+
+    /// Appends a row for each unit, and returns the number of units that no window of the track overlaps.
+    pub fn score(
+        &self,
+        track: &Track,
+        pooling: Pooling,
+        projection: &Projection,
+        scores: &mut Vec<f32>,
+    ) -> usize {
+        let Some(windows) = &self.windows else {
+            projection.append(&pooling.pool(track), scores);
+            return 0;
+        };
+        let aligned = align(track, windows);
+        aligned.scores.rows().for_each(|row| projection.append(row, scores));
+        aligned.unheard.len()
+    }
+}
+
+/// The error for recordings that give no unit. `purpose` reads like "to score".
+pub fn no_units(dataset: &Dataset, purpose: &str) -> Error {
+    Error::input(format!("no recording holds a whole labelled window {purpose}"))
+        .in_file(&dataset.path)
+        .help("shorten the dataset's windows, and check its labels and splits")
+}
+
+/// How a dataset's rows are judged. `threshold` is the score from which a class counts as named.
+pub fn rules_of(dataset: &Dataset, threshold: f32) -> Rules {
+    Rules {
+        task: dataset.task,
+        classes: dataset.classes.len(),
+        positive: dataset.positive.unwrap_or(1),
+        threshold,
+    }
+}

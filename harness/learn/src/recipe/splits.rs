@@ -1,0 +1,93 @@
+//! Which recordings a model learns from and is chosen on, and which it must never hear.
+
+use chorus_core::written::{SplitName, distinct};
+use chorus_core::{Error, Result, list_some};
+use chorus_dataset::Dataset;
+
+/// Splits of these names are for scoring alone.
+const TEST_NAMES: [&str; 2] = ["test", "testing"];
+
+/// The splits of one model, as the dataset spells them.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Splits {
+    /// Empty if the dataset has no splits, and all of it is learned from.
+    pub train: Vec<String>,
+    pub validation: Vec<String>,
+    /// The fold that it is to be scored on.
+    pub held_out: Option<String>,
+}
+
+impl Splits {
+    /// One for each fold, or just one. The arguments are a recipe's keys, which errors name.
+    pub fn plan(
+        dataset: &Dataset,
+        train: &[SplitName],
+        validation: &[SplitName],
+        folds: &[SplitName],
+    ) -> Result<Vec<Self>> {
+        let (train, validation, folds) = (
+            spell(dataset, "train", train)?,
+            spell(dataset, "validation", validation)?,
+            spell(dataset, "folds", folds)?,
+        );
+        let refuse =
+            |key: &str, cause: String, help: String| Err(Error::input(cause).help(help).at(key));
+        let learned: Vec<String> = train.iter().chain(&folds).cloned().collect();
+        if let Some(both) = validation.iter().find(|split| learned.contains(split)) {
+            return refuse(
+                "validation",
+                format!("the split `{both}` would be both learned from and validated on"),
+                "validate on another split, or remove `validation`".into(),
+            );
+        }
+        if let Some(both) = train.iter().find(|split| folds.contains(split)) {
+            return refuse(
+                "train",
+                format!("the fold `{both}` would never be held out"),
+                "remove `train`: each fold's model learns from the other folds".into(),
+            );
+        }
+        let known = dataset.splits();
+        if learned.is_empty() && !known.is_empty() {
+            return refuse(
+                "dataset",
+                format!("the recipe does not say which split of {} to learn from", dataset.name),
+                format!("add `train` or `folds`; the splits are {}", list_some(known, 20)),
+            );
+        }
+        match &folds[..] {
+            [] => Ok(vec![Self { train, validation, held_out: None }]),
+            [_] => refuse(
+                "folds",
+                "one fold leaves no other to learn from".into(),
+                "list every fold".into(),
+            ),
+            _ => {
+                let without = |fold: &String| Self {
+                    train: learned.iter().filter(|split| *split != fold).cloned().collect(),
+                    validation: validation.clone(),
+                    held_out: Some(fold.clone()),
+                };
+                Ok(folds.iter().map(without).collect())
+            }
+        }
+    }
+}
+
+fn spell(dataset: &Dataset, key: &str, written: &[SplitName]) -> Result<Vec<String>> {
+    let one = |name: &SplitName| {
+        let split = dataset
+            .select(&[name])?
+            .first()
+            .and_then(|clip| clip.split.clone())
+            .unwrap_or_default();
+        if TEST_NAMES.contains(&split.to_lowercase().as_str()) {
+            return Err(Error::input(format!("training never reads the split `{split}`"))
+                .help("name another; a model that has met the test split cannot be scored on it"));
+        }
+        Ok(split)
+    };
+    let splits =
+        written.iter().map(one).collect::<Result<Vec<_>>>().map_err(|error| error.at(key))?;
+    distinct(key, &splits).map(|()| splits)
+}

@@ -1,0 +1,172 @@
+//! Scoring a model in training as a suite would score it.
+
+use std::sync::Arc;
+
+use chorus_core::{Activation, Logits, Matrix, Probabilities, Result, Seed};
+use chorus_dataset::{Dataset, Recording, Recordings};
+use chorus_ensemble::Pooling;
+use chorus_eval::{Evaluation, Metric, Resamples, Truth};
+use chorus_infer::columns::{Columns, Projection};
+use chorus_infer::embed::{Embedded, Embedder};
+use chorus_infer::scoring::track_of;
+use chorus_infer::units::{Units, no_units, rules_of};
+use chorus_infer::{Env, Unobserved};
+
+/// The most feature values that are kept from one epoch to the next: 1 GiB.
+const MAX_KEPT_VALUES: usize = 1 << 28;
+/// About the most that are worked out at once, where they are not kept.
+const MAX_FRESH_VALUES: usize = 1 << 24;
+/// The most feature values that the network is given at once.
+const MAX_BATCH_VALUES: usize = 1 << 18;
+
+pub struct Validation<'a> {
+    inputs: Inputs<'a>,
+    /// By recording.
+    units: Vec<Units>,
+    activation: Activation,
+    pooling: Pooling,
+    projection: Projection,
+    truth: Truth,
+}
+
+/// The network's inputs for each recording.
+enum Inputs<'a> {
+    Kept(Vec<Embedded>),
+    /// Worked out again in each epoch, a chunk of recordings at a time.
+    Fresh {
+        embedder: Embedder,
+        dataset: &'a Dataset,
+        chunks: Vec<Recordings>,
+        env: Env,
+    },
+}
+
+impl<'a> Validation<'a> {
+    /// `embedder` gives the network's inputs.
+    pub fn new(
+        dataset: &'a Dataset,
+        recordings: &Recordings,
+        embedder: Embedder,
+        activation: Activation,
+        pooling: Pooling,
+        env: &Env,
+    ) -> Result<Self> {
+        let values_in = |recording: &Recording| {
+            embedder.front_end().window_count(recording.header.seconds().unwrap_or(0.0))
+                * embedder.width()
+        };
+        let embed = |recordings| {
+            let embedded = embedder.embed_dataset(dataset, recordings, env)?;
+            for file in &embedded.skipped {
+                env.observer().notice(&format!("skipped {}", file.cause.message()));
+            }
+            Ok(embedded.recordings.into_iter().map(|(recording, _)| recording).zip(embedded.kept))
+        };
+        if recordings.readable.iter().map(values_in).sum::<usize>() <= MAX_KEPT_VALUES {
+            return Self::of_rows(dataset, embed(recordings)?, activation, pooling);
+        }
+
+        let largest = recordings.readable.iter().map(values_in).max().unwrap_or(1);
+        let chunk_len = (MAX_FRESH_VALUES / largest).max(env.threads());
+        let of = |readable: Vec<Recording>| Recordings { readable, skipped: Vec::new() };
+        let all: Vec<Recordings> =
+            recordings.readable.chunks(chunk_len).map(|chunk| of(chunk.to_vec())).collect();
+        let (mut chunks, mut units) = (Vec::new(), Vec::new());
+        for chunk in &all {
+            let mut readable = Vec::new();
+            for (recording, rows) in embed(chunk)? {
+                units.push(Units::of(dataset, recording, rows.seconds));
+                readable.push(recording.clone());
+            }
+            chunks.push(of(readable));
+        }
+        // The progress that is shown is the training's.
+        let env = env.with(|settings| settings.observer(Arc::new(Unobserved)));
+        Self::of(
+            dataset,
+            Inputs::Fresh { embedder, dataset, chunks, env },
+            units,
+            activation,
+            pooling,
+        )
+    }
+
+    /// For recordings whose windows are the network's inputs already.
+    pub(crate) fn of_rows<'r>(
+        dataset: &Dataset,
+        recordings: impl Iterator<Item = (&'r Recording, Embedded)>,
+        activation: Activation,
+        pooling: Pooling,
+    ) -> Result<Self> {
+        let (units, rows) = recordings
+            .map(|(recording, rows)| (Units::of(dataset, recording, rows.seconds), rows))
+            .unzip();
+        Self::of(dataset, Inputs::Kept(rows), units, activation, pooling)
+    }
+
+    fn of(
+        dataset: &Dataset,
+        inputs: Inputs<'a>,
+        units: Vec<Units>,
+        activation: Activation,
+        pooling: Pooling,
+    ) -> Result<Self> {
+        let rows = || units.iter().flat_map(|units| &units.units);
+        if rows().next().is_none() {
+            return Err(no_units(dataset, "to validate on"));
+        }
+        // No interval is asked for, so the rows need no groups and no resamples.
+        let resamples = Resamples::new(rows().map(|_| ""), 0, Seed(0));
+        let truth = Truth::new(
+            rules_of(dataset, 0.5),
+            rows().map(|unit| unit.labels.as_slice()),
+            resamples,
+        );
+        let projection = Columns::of_dataset(dataset).projection(&dataset.classes);
+        Ok(Self { inputs, units, activation, pooling, projection, truth })
+    }
+
+    /// Each of `metrics` for the network that `predict` runs on a batch of inputs.
+    pub fn score(
+        &self,
+        metrics: &[Metric],
+        predict: impl FnMut(&[f32]) -> Result<Logits>,
+    ) -> Result<Vec<f64>> {
+        let scores = self.probabilities(predict)?;
+        let evaluation = Evaluation::new(&self.truth, [&scores]);
+        Ok(metrics.iter().map(|metric| evaluation.estimate(*metric).value()).collect())
+    }
+
+    /// A row for each labelled clip or window.
+    pub fn probabilities(
+        &self,
+        mut predict: impl FnMut(&[f32]) -> Result<Logits>,
+    ) -> Result<Probabilities> {
+        let classes = self.truth.rules().classes;
+        let (mut units, mut scores) = (self.units.iter(), Vec::new());
+        let mut score = |recordings: &[Embedded]| -> Result<()> {
+            for (Embedded { windows, rows, .. }, units) in recordings.iter().zip(&mut units) {
+                let (width, mut logits) = (rows.column_count(), Matrix::zeros(0, classes));
+                for batch in rows.values().chunks(width * (MAX_BATCH_VALUES / width).max(1)) {
+                    logits.extend(predict(batch)?.values());
+                }
+                let track = track_of(windows, Logits(logits), self.activation);
+                units.score(&track, self.pooling, &self.projection, &mut scores);
+            }
+            Ok(())
+        };
+        match &self.inputs {
+            Inputs::Kept(recordings) => score(recordings)?,
+            Inputs::Fresh { embedder, dataset, chunks, env } => {
+                for chunk in chunks {
+                    let embedded = embedder.embed_dataset(dataset, chunk, env)?;
+                    if let Some(file) = embedded.skipped.into_iter().next() {
+                        return Err(file.cause);
+                    }
+                    score(&embedded.kept)?;
+                }
+            }
+        }
+        Ok(Probabilities(Matrix::new(classes, scores)))
+    }
+}

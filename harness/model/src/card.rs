@@ -1,0 +1,60 @@
+//! A model card as written.
+
+use std::collections::BTreeMap;
+
+use chorus_audio::{AudioSpec, FeatureSpec, WindowSpec};
+use chorus_core::Activation;
+use chorus_ensemble::Pooling;
+use chorus_graph::NetworkOptions;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A Hugging Face folder supplies the labels and the front end that the card leaves out.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Card {
+    pub labels: Option<String>,
+    /// The column of a CSV label file.
+    pub label_column: Option<String>,
+    /// The number of unnamed classes, for a model that is only timed.
+    pub classes: Option<usize>,
+    /// The model's name for a class, and the name to use in its place.
+    #[serde(default)]
+    pub label_map: BTreeMap<String, String>,
+    pub activation: Activation,
+    pub emits: Option<Emits>,
+    /// The output to read, where the network has several.
+    pub output: Option<String>,
+    pub pooling: Option<Pooling>,
+    /// The engine for this model, in place of the suite's.
+    pub backend: Option<String>,
+    pub weights: WeightsSpec,
+    pub architecture: Option<String>,
+    pub network: Option<NetworkOptions>,
+    pub audio: Option<AudioSpec>,
+    pub windows: Option<WindowSpec>,
+    pub features: Option<FeatureSpec>,
+}
+
+/// What the network's output holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Emits {
+    Logits,
+    Probabilities,
+}
+
+/// Exactly one of these is set. A path may be `hf:owner/repo/file`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(transform = chorus_core::written::Alias("checkpoint", "safetensors"))]
+#[schemars(transform = chorus_core::written::Alias("checkpoint", "pt"))]
+pub struct WeightsSpec {
+    pub onnx: Option<String>,
+    pub tflite: Option<String>,
+    /// A `.safetensors` or `.pt` file, or a Hugging Face folder.
+    #[serde(alias = "safetensors", alias = "pt")]
+    pub checkpoint: Option<String>,
+    /// The seed of random weights, for timing.
+    pub random: Option<u64>,
+}

@@ -1,0 +1,263 @@
+//! Reading the models and ensemble files that a suite names.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chorus_core::files::display_path;
+use chorus_core::{Error, Result, TomlSource, collect_all};
+use chorus_ensemble::{Average, EnsembleSpec};
+
+use crate::by_split::BySplit;
+use crate::folds::{Folds, has_folds, name_without_split};
+use crate::model::{Model, Windows};
+use crate::saved::Saved;
+use crate::system::{ConfiguredModel, Kind, Setting, System};
+
+const MAX_DEPTH: usize = 8;
+const MAX_MEMBERS: usize = 10_000;
+
+/// Reads models and ensembles, each model once however many systems use it.
+pub struct Catalogue {
+    windows: Windows,
+    folds: Folds,
+    offline: bool,
+    models: HashMap<PathBuf, Result<Arc<Model>>>,
+    configured: Vec<Arc<ConfiguredModel>>,
+    saved: HashMap<PathBuf, Result<Option<Arc<Saved>>>>,
+    /// The ensemble files being read, outermost first.
+    open: Vec<PathBuf>,
+    members_read: usize,
+}
+
+impl Catalogue {
+    pub fn new(windows: Windows, folds: Folds, offline: bool) -> Self {
+        Self {
+            windows,
+            folds,
+            configured: Vec::new(),
+            offline,
+            models: HashMap::new(),
+            saved: HashMap::new(),
+            open: Vec::new(),
+            members_read: 0,
+        }
+    }
+
+    /// Reads a model, saved predictions or an ensemble file, whichever `path` is.
+    pub fn system_at(&mut self, path: &Path) -> Result<System> {
+        if let Some(system) = self.saved_at(path)? {
+            return Ok(system);
+        }
+        if !has_folds(path) {
+            let file = TomlSource::read(&Model::card_at(path)?)?;
+            if file.parse::<toml::Table>()?.contains_key("members") {
+                return self.ensemble_in(&file, &Setting::default());
+            }
+        }
+        let name = name_without_split(&path.to_string_lossy());
+        self.model_at(path, name, Setting::default(), Average::Probabilities, &|error| error)
+    }
+
+    /// Reads the model, or the saved predictions, that a suite names at `key`.
+    pub fn model(&mut self, source: &TomlSource, key: &str, written: &str) -> Result<System> {
+        self.model_in(source, key, written, Setting::default(), Average::Probabilities)
+    }
+
+    /// `average` is that of the ensemble that names the model, by which its folds are averaged too.
+    fn model_in(
+        &mut self,
+        source: &TomlSource,
+        key: &str,
+        written: &str,
+        setting: Setting,
+        average: Average,
+    ) -> Result<System> {
+        let located = |error: Error| source.locate(error.at(key));
+        let path = source.resolve(written);
+        match self.saved_at(&path)? {
+            Some(_) if setting.shift != 0.0 => {
+                let error = Error::input("the windows of saved predictions cannot be shifted");
+                Err(located(error.help("remove `shifts`")))
+            }
+            Some(system) => Ok(system),
+            None => self.model_at(&path, name_without_split(written), setting, average, &located),
+        }
+    }
+
+    /// `name_of_folds` names the system if `path` holds `{split}`. `located` shows where the path is written.
+    fn model_at(
+        &mut self,
+        path: &Path,
+        name_of_folds: Option<String>,
+        setting: Setting,
+        average: Average,
+        located: &dyn Fn(Error) -> Error,
+    ) -> Result<System> {
+        if !has_folds(path) {
+            let model = self.read_model(&Model::card_at(path).map_err(located)?)?;
+            return Ok(self.configure(BySplit::for_all(model), setting));
+        }
+        let paths = self.folds.paths(path).map_err(located)?;
+        let models = collect_all(paths.into_iter().map(|(split, path)| {
+            Ok((split, self.read_model(&Model::card_at(&path).map_err(located)?)?))
+        }))?;
+        let models = BySplit::for_each(models).expect("there is a fold");
+        check_folds_agree(&models).map_err(located)?;
+        let system = match self.folds {
+            Folds::HeldOut(_) => self.configure(models, setting),
+            Folds::Averaged => {
+                let fold = |model: &Arc<Model>| {
+                    vec![self.configure(BySplit::for_all(Arc::clone(model)), setting.clone())]
+                };
+                System::mean_of(models.values().map(fold).collect(), average).map_err(located)?
+            }
+        };
+        Ok(System { name: name_of_folds.unwrap_or(system.name), path: path.to_owned(), ..system })
+    }
+
+    fn saved_at(&mut self, path: &Path) -> Result<Option<System>> {
+        let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let saved = self
+            .saved
+            .entry(identity)
+            .or_insert_with(|| Ok(Saved::read(path)?.map(Arc::new)))
+            .clone()?;
+        Ok(saved.map(|saved| System {
+            name: saved.name.clone(),
+            path: path.to_owned(),
+            classes: Arc::clone(&saved.classes),
+            activation: saved.activation,
+            named_pooling: saved.card.pooling,
+            kind: Kind::Saved(saved),
+        }))
+    }
+
+    fn read_model(&mut self, card: &Path) -> Result<Arc<Model>> {
+        let identity = card.canonicalize().map_err(|cause| Error::reading(card, &cause))?;
+        let read = || Model::read(card, self.windows, self.offline).map(Arc::new);
+        self.models.entry(identity).or_insert_with(read).clone()
+    }
+
+    fn configure(&mut self, models: BySplit<Arc<Model>>, setting: Setting) -> System {
+        let first = Arc::clone(models.first());
+        let is_same = |other: &&Arc<ConfiguredModel>| {
+            let identity = |(split, model)| (split, Arc::as_ptr(model));
+            other.setting == setting
+                && other.models.iter().map(identity).eq(models.iter().map(identity))
+        };
+        let configured = match self.configured.iter().find(is_same) {
+            Some(known) => Arc::clone(known),
+            None => {
+                Arc::clone(self.configured.push_mut(Arc::new(ConfiguredModel { models, setting })))
+            }
+        };
+        System {
+            name: first.name.clone(),
+            path: first.path.clone(),
+            classes: Arc::clone(&first.classes),
+            activation: first.activation,
+            named_pooling: first.card.pooling,
+            kind: Kind::Model(configured),
+        }
+    }
+
+    /// Reads the ensemble file that `source` names at `key`.
+    pub fn ensemble(
+        &mut self,
+        source: &TomlSource,
+        key: &str,
+        written: &str,
+        setting: &Setting,
+    ) -> Result<System> {
+        let located = |error: Error| source.locate(error.at(key));
+        let path = source.resolve(written);
+        let file = TomlSource::read(&path).map_err(located)?;
+        let identity = path.canonicalize().map_err(|cause| Error::reading(&path, &cause))?;
+        if self.open.contains(&identity) {
+            return Err(located(
+                Error::input(format!("{} contains itself", display_path(&path)))
+                    .help("remove this member"),
+            ));
+        }
+        if self.open.len() >= MAX_DEPTH {
+            return Err(located(
+                Error::input(format!("ensembles are nested more than {MAX_DEPTH} deep"))
+                    .help("list the members in fewer files"),
+            ));
+        }
+        self.open.push(identity);
+        let system = self.ensemble_in(&file, setting);
+        self.open.pop();
+        system
+    }
+
+    fn ensemble_in(&mut self, file: &TomlSource, setting: &Setting) -> Result<System> {
+        self.ensemble_of(chorus_core::FileKind::Ensemble.parse(file)?, file, setting)
+    }
+
+    /// Reads the members of `spec`, as if it were the text of `file`.
+    pub fn ensemble_of(
+        &mut self,
+        spec: EnsembleSpec,
+        file: &TomlSource,
+        setting: &Setting,
+    ) -> Result<System> {
+        let members = collect_all(spec.members.iter().enumerate().map(|(index, member)| {
+            let shifts = [0.0].into_iter().chain(member.shifts.iter().copied());
+            shifts.map(|shift| self.member(file, &spec, index, setting, shift)).collect()
+        }))?;
+        System::ensemble(file.stem(), file.path().to_owned(), spec, members)
+            .map_err(|error| file.locate(error))
+    }
+
+    fn member(
+        &mut self,
+        file: &TomlSource,
+        spec: &EnsembleSpec,
+        index: usize,
+        outer: &Setting,
+        shift: f64,
+    ) -> Result<System> {
+        self.members_read += 1;
+        if self.members_read > MAX_MEMBERS {
+            return Err(Error::input(format!(
+                "the ensembles have more than {MAX_MEMBERS} members in all"
+            ))
+            .in_file(&self.open.first().cloned().unwrap_or_else(|| file.path().to_owned()))
+            .help("use fewer members, shifts or levels of nesting"));
+        }
+        let member = &spec.members[index];
+        let setting = Setting {
+            backend: member.backend.clone().or(outer.backend.clone()),
+            precision: member.precision.or(outer.precision),
+            shift: outer.shift + shift,
+        };
+        let key = format!("members.{index}");
+        match (&member.model, &member.ensemble) {
+            (Some(model), None) => self.model_in(file, &key, model, setting, spec.average),
+            (None, Some(ensemble)) => self.ensemble(file, &key, ensemble, &setting),
+            _ => Err(file.locate(
+                Error::input("a member needs either `model` or `ensemble`")
+                    .help("write it like { model = \"../models/a\" }")
+                    .at(key),
+            )),
+        }
+    }
+}
+
+fn check_folds_agree(models: &BySplit<Arc<Model>>) -> Result<()> {
+    let first = models.first();
+    let differs = |model: &&Arc<Model>| {
+        (&model.classes, model.activation, model.card.pooling)
+            != (&first.classes, first.activation, first.card.pooling)
+    };
+    match models.values().find(differs) {
+        Some(other) => Err(Error::input(format!(
+            "{} and {} differ in their labels, activation or pooling",
+            first.name, other.name
+        ))
+        .help("the models of all folds must agree in those")),
+        None => Ok(()),
+    }
+}

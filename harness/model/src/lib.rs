@@ -1,0 +1,22 @@
+//! What gives scores, as read from files and before any engine has loaded it: model cards, ensembles
+//! and saved predictions.
+
+mod by_split;
+mod card;
+mod catalogue;
+mod data;
+mod folds;
+mod model;
+pub mod saved;
+mod system;
+pub mod training;
+mod weights;
+
+pub use by_split::BySplit;
+pub use card::{Card, Emits, WeightsSpec};
+pub use catalogue::Catalogue;
+pub use data::{UNKNOWN, read_dataset, read_taxonomy};
+pub use folds::Folds;
+pub use model::{Model, Windows};
+pub use system::{ConfiguredModel, Ensemble, Kind, Setting, Source, System, distinct_models};
+pub use weights::Origin;

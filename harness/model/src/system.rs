@@ -1,0 +1,229 @@
+//! The systems that a suite compares: models, and ensembles of models and of other ensembles.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chorus_core::backend::Precision;
+use chorus_core::{Activation, Key, Result};
+use chorus_ensemble::{
+    Average, Combiner, EnsembleSpec, Member, MemberSpec, Pooling, Track, merge_shifted,
+};
+use chorus_record::SystemInfo;
+
+use crate::by_split::BySplit;
+use crate::model::Model;
+use crate::saved::Saved;
+
+/// Something that gives scores.
+#[derive(Clone)]
+pub struct System {
+    pub name: String,
+    /// Its card or its ensemble file.
+    pub path: PathBuf,
+    pub classes: Arc<[String]>,
+    pub activation: Activation,
+    /// As its file names it; see [`System::pooling`].
+    pub(crate) named_pooling: Option<Pooling>,
+    pub kind: Kind,
+}
+
+#[derive(Clone)]
+pub enum Kind {
+    Model(Arc<ConfiguredModel>),
+    Saved(Arc<Saved>),
+    Ensemble(Box<Ensemble>),
+}
+
+#[derive(Clone)]
+pub struct Ensemble {
+    pub spec: EnsembleSpec,
+    pub combiner: Combiner,
+    /// For each member, the system itself and then a copy for each of its shifts.
+    pub members: Vec<Vec<System>>,
+}
+
+/// Where a system's scores start from.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Model(&'a Arc<ConfiguredModel>),
+    Saved(&'a Arc<Saved>),
+}
+
+/// A model, with the engine and the shift that an ensemble file gives it. Systems that were read
+/// together share equal ones.
+pub struct ConfiguredModel {
+    pub models: BySplit<Arc<Model>>,
+    pub setting: Setting,
+}
+
+/// The models that `systems` run, each once, in the order in which they are named.
+pub fn distinct_models<'a>(
+    systems: impl IntoIterator<Item = &'a System>,
+) -> Vec<&'a Arc<ConfiguredModel>> {
+    let mut seen = HashSet::new();
+    let models = systems.into_iter().flat_map(System::models_with_repeats);
+    models.filter(|model| seen.insert(Arc::as_ptr(model))).collect()
+}
+
+/// What an ensemble file says of how a member is run.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Setting {
+    pub backend: Option<String>,
+    pub precision: Option<Precision>,
+    /// Seconds by which the windows are moved.
+    pub shift: f64,
+}
+
+impl System {
+    /// `members` are as in [`Ensemble::members`]. Errors name their key in `spec`.
+    pub fn ensemble(
+        name: String,
+        path: PathBuf,
+        spec: EnsembleSpec,
+        members: Vec<Vec<Self>>,
+    ) -> Result<Self> {
+        let described = members.iter().map(|copies| &copies[0]);
+        let described: Vec<Member<'_>> = described
+            .map(|member| Member {
+                name: &member.name,
+                classes: &member.classes,
+                activation: member.activation,
+                pooling: member.named_pooling,
+            })
+            .collect();
+        let combiner = Combiner::new(&spec, &described)?;
+        Ok(Self {
+            name,
+            path,
+            classes: combiner.classes().into(),
+            activation: combiner.activation(),
+            named_pooling: Some(combiner.pooling())
+                .filter(|pooling| *pooling != Pooling::default_for(combiner.activation())),
+            kind: Kind::Ensemble(Box::new(Ensemble { spec, combiner, members })),
+        })
+    }
+
+    /// The plain mean of `members`, each with its shifted copies: of their logits if `like` is a
+    /// logit average, and else of their probabilities.
+    pub fn mean_of(members: Vec<Vec<Self>>, like: Average) -> Result<Self> {
+        let spec = EnsembleSpec {
+            average: if like == Average::Logits { like } else { Average::Probabilities },
+            activation: None,
+            pooling: None,
+            members: vec![MemberSpec::default(); members.len()],
+            rules: Vec::new(),
+        };
+        let Self { name, path, .. } = members[0][0].clone();
+        Self::ensemble(name, path, spec, members)
+    }
+
+    pub fn pooling(&self) -> Pooling {
+        self.named_pooling.unwrap_or(Pooling::default_for(self.activation))
+    }
+
+    fn sources(&self) -> Vec<Source<'_>> {
+        match &self.kind {
+            Kind::Model(model) => vec![Source::Model(model)],
+            Kind::Saved(saved) => vec![Source::Saved(saved)],
+            Kind::Ensemble(ensemble) => {
+                ensemble.members.iter().flatten().flat_map(Self::sources).collect()
+            }
+        }
+    }
+
+    fn models_with_repeats(&self) -> impl Iterator<Item = &Arc<ConfiguredModel>> {
+        self.sources().into_iter().filter_map(|source| match source {
+            Source::Model(model) => Some(model),
+            Source::Saved(_) => None,
+        })
+    }
+
+    /// The models that it runs, each once.
+    pub fn models(&self) -> Vec<&Arc<ConfiguredModel>> {
+        distinct_models([self])
+    }
+
+    /// The saved predictions that it reads, with repeats.
+    pub fn saved(&self) -> Vec<&Arc<Saved>> {
+        let saved = self.sources().into_iter().filter_map(|source| match source {
+            Source::Saved(saved) => Some(saved),
+            Source::Model(_) => None,
+        });
+        saved.collect()
+    }
+
+    /// True if one recording's scores depend on the other recordings, as a rank average's do.
+    pub fn needs_all_recordings(&self) -> bool {
+        matches!(&self.kind, Kind::Ensemble(ensemble) if ensemble.combiner.needs_all_recordings() || ensemble.members.iter().flatten().any(Self::needs_all_recordings))
+    }
+
+    /// Its track for each recording, given each source's.
+    pub fn tracks<'a>(&self, of_source: &impl Fn(Source<'_>) -> &'a [Track]) -> Cow<'a, [Track]> {
+        let ensemble = match &self.kind {
+            Kind::Model(model) => return Cow::Borrowed(of_source(Source::Model(model))),
+            Kind::Saved(saved) => return Cow::Borrowed(of_source(Source::Saved(saved))),
+            Kind::Ensemble(ensemble) => ensemble,
+        };
+        let member = |copies: &Vec<Self>| {
+            let mut copies: Vec<_> = copies.iter().map(|copy| copy.tracks(of_source)).collect();
+            if copies.len() == 1 {
+                return copies.remove(0);
+            }
+            let merged = |recording: usize| {
+                merge_shifted(
+                    &copies.iter().map(|tracks| &tracks[recording]).collect::<Vec<_>>(),
+                    ensemble.spec.average,
+                )
+            };
+            (0..copies[0].len()).map(merged).collect()
+        };
+        let members: Vec<Cow<'a, [Track]>> = ensemble.members.iter().map(member).collect();
+        Cow::Owned(
+            ensemble.combiner.combine_all(&members.iter().map(AsRef::as_ref).collect::<Vec<_>>()),
+        )
+    }
+
+    pub fn describe(&self) -> SystemInfo {
+        let models: Vec<&Arc<Model>> =
+            self.models_with_repeats().flat_map(|model| model.models.values()).collect();
+        let (members, summary, definition) = match &self.kind {
+            Kind::Saved(saved) => {
+                (Vec::new(), saved.summary(), chorus_core::written::to_json(&saved.card))
+            }
+            Kind::Model(_) => {
+                (Vec::new(), models[0].summary(), chorus_core::written::to_json(&models[0].card))
+            }
+            Kind::Ensemble(ensemble) => {
+                let members: Vec<String> =
+                    ensemble.members.iter().map(|copies| copies[0].name.clone()).collect();
+                let rules = ensemble
+                    .spec
+                    .rules
+                    .iter()
+                    .map(|rule| format!(", {}", rule.name()))
+                    .collect::<String>();
+                let summary = format!(
+                    "{} members, averaged by {}{rules}",
+                    members.len(),
+                    ensemble.spec.average
+                );
+                (members, summary, chorus_core::written::to_json(&ensemble.spec))
+            }
+        };
+        let contents: Vec<Key> = models
+            .iter()
+            .map(|model| model.content_key())
+            .chain(self.saved().iter().map(|saved| Key::of(saved.hash)))
+            .collect();
+        SystemInfo {
+            name: self.name.clone(),
+            members,
+            summary,
+            hash: Key::of((contents, definition.to_string())).hex(),
+            definition,
+            random_weights: models.iter().any(|model| model.card.weights.random.is_some()),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! From a card's weights to a network that engines load.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chorus_audio::FrontEnd;
+use chorus_birdnet::BirdnetFrontEnd;
+use chorus_core::backend::{Format, Network};
+use chorus_core::files::hash_file;
+use chorus_core::{Error, Key, Result, Seed, TomlSource, collect_all};
+use chorus_graph::{Architecture, Graph, Port, Signature, Weights, hub};
+
+use crate::card::Card;
+
+const BIRDNET: &str = "birdnet-2.4";
+
+/// Where a card's network comes from, with any download done.
+#[derive(Debug, Clone)]
+pub enum Origin {
+    Onnx(PathBuf),
+    Tflite(PathBuf),
+    Birdnet(PathBuf),
+    Checkpoint(Architecture, PathBuf),
+    Random(Architecture, u64),
+}
+
+pub(crate) struct Prepared {
+    pub network: Network,
+    pub birdnet: Option<BirdnetFrontEnd>,
+    /// Covers the network and all its weights.
+    pub key: Key,
+}
+
+impl Origin {
+    pub(crate) fn of(card: &Card, source: &TomlSource, offline: bool) -> Result<Self> {
+        let find = |key: &str, written: &str| {
+            let path = if hub::is_reference(written) {
+                hub::resolve(written, offline)
+            } else {
+                Ok(source.resolve(written))
+            };
+            let present = |path: PathBuf| {
+                path.metadata().map_err(|cause| Error::reading(&path, &cause)).map(|_| path)
+            };
+            path.and_then(present).map_err(|error| error.at(key).at("weights"))
+        };
+        let weights = &card.weights;
+        let origin = match (&weights.onnx, &weights.tflite, &weights.checkpoint, weights.random) {
+            (Some(file), None, None, None) => Self::Onnx(find("onnx", file)?),
+            (None, Some(file), None, None) if card.architecture.as_deref() == Some(BIRDNET) => {
+                Self::Birdnet(find("tflite", file)?)
+            }
+            (None, Some(file), None, None) => Self::Tflite(find("tflite", file)?),
+            (None, None, Some(file), None) => {
+                Self::Checkpoint(architecture(card)?, find("checkpoint", file)?)
+            }
+            (None, None, None, Some(seed)) => Self::Random(architecture(card)?, seed),
+            _ => {
+                let error = Error::input("a card needs exactly one source of weights");
+                return Err(error.help("set one of `weights.onnx`, `weights.tflite`, `weights.checkpoint` and `weights.random`").at("weights"));
+            }
+        };
+        if matches!(origin, Self::Onnx(_) | Self::Tflite(_))
+            && (card.architecture.is_some() || card.network.is_some())
+        {
+            let error = Error::input("the weights file describes its own network");
+            return Err(error.help(format!("remove `architecture` and [network]; only \"{BIRDNET}\" goes with a TFLite file")).at("architecture"));
+        }
+        Ok(origin)
+    }
+
+    /// The network as a graph; `None` for a TFLite file.
+    pub(crate) fn graph(
+        &self,
+        card: &Card,
+        input_shape: &[usize],
+        classes: usize,
+    ) -> Result<Option<Graph>> {
+        let (architecture, weights) = match self {
+            Self::Onnx(path) => return Graph::read(path).map(Some),
+            Self::Tflite(_) | Self::Birdnet(_) => return Ok(None),
+            Self::Checkpoint(architecture, path) => (architecture, Weights::Checkpoint(path)),
+            Self::Random(architecture, seed) => (architecture, Weights::Random(Seed(*seed))),
+        };
+        chorus_graph::build(
+            *architecture,
+            &card.network.clone().unwrap_or_default(),
+            weights,
+            input_shape,
+            Some(classes),
+        )
+        .map(Some)
+    }
+
+    pub(crate) fn prepare(
+        &self,
+        card: &Card,
+        card_path: &Path,
+        front_end: &FrontEnd,
+        classes: usize,
+    ) -> Result<Prepared> {
+        let of_file = |format, path: &PathBuf, others: Vec<PathBuf>| {
+            let hashes =
+                collect_all([path].into_iter().chain(&others).map(|file| hash_file(file)))?;
+            Ok(Prepared {
+                network: Network { format, path: path.clone(), built: None },
+                birdnet: None,
+                key: Key::of(hashes),
+            })
+        };
+        let path = match self {
+            Self::Onnx(path) => {
+                let signature = chorus_graph::inspect(path)?;
+                check_emits(card, &signature)?;
+                return of_file(Format::Onnx, path, signature.external_files);
+            }
+            Self::Tflite(path) => return of_file(Format::Tflite, path, Vec::new()),
+            Self::Birdnet(path) => return birdnet(path, front_end),
+            Self::Checkpoint(_, path) => path,
+            Self::Random(..) => card_path,
+        };
+        let bytes = self
+            .graph(card, front_end.input_shape(), classes)?
+            .expect("an architecture has a graph")
+            .to_bytes();
+        let key = Key::of(blake3::hash(&bytes));
+        Ok(Prepared {
+            network: Network {
+                format: Format::Onnx,
+                path: path.to_owned(),
+                built: Some(Arc::new(bytes)),
+            },
+            birdnet: None,
+            key,
+        })
+    }
+}
+
+/// Refuses to apply an activation twice, unless the card insists.
+fn check_emits(card: &Card, signature: &Signature) -> Result<()> {
+    let is_read = |port: &Port| {
+        card.output.as_ref().map_or(signature.outputs.len() == 1, |name| *name == port.name)
+    };
+    let output = signature.outputs.iter().position(is_read).filter(|_| card.emits.is_none());
+    let Some(activation) = output.and_then(|output| signature.activations[output]) else {
+        return Ok(());
+    };
+    let error = Error::input(format!(
+        "the network gives probabilities, not logits: it ends in a {activation:?}"
+    ));
+    let name = format!("{activation:?}").to_lowercase();
+    Err(error
+        .help(format!("give the card `emits = \"probabilities\"` and `activation = \"{name}\"`"))
+        .at("activation"))
+}
+
+fn architecture(card: &Card) -> Result<Architecture> {
+    let Some(name) = &card.architecture else {
+        let error = Error::input("these weights do not say what network they belong to");
+        return Err(error
+            .help(
+                "add `architecture`, such as \"efficientnet_b0\"; docs/architectures.md lists them",
+            )
+            .at("weights"));
+    };
+    chorus_core::parse_choice(name).map_err(|error| error.at("architecture"))
+}
+
+fn birdnet(path: &Path, front_end: &FrontEnd) -> Result<Prepared> {
+    let (birdnet, network) = chorus_birdnet::split(path)?;
+    let (rate, length) = (BirdnetFrontEnd::SAMPLE_RATE, birdnet.window_length());
+    if (front_end.sample_rate(), front_end.input_shape()) != (rate, &[length][..]) {
+        let error = Error::input(format!(
+            "BirdNET takes {length} samples at {rate} Hz, but the card gives {}",
+            front_end.summary()
+        ));
+        return Err(error
+            .help("start from models/birdnet/model.toml, which has no [features]")
+            .at("windows"));
+    }
+    Ok(Prepared { network, birdnet: Some(birdnet), key: Key::of((BIRDNET, hash_file(path)?)) })
+}
