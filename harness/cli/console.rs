@@ -3,27 +3,10 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use chorus_infer::{Env, EnvBuilder, Observer};
+use chorus::{EnvBuilder, Observer};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-
-use crate::backends::{BACKENDS, TRAINER};
-
-/// Set by `--quiet`.
-pub static IS_QUIET: AtomicBool = AtomicBool::new(false);
-
-fn is_quiet() -> bool {
-    IS_QUIET.load(Ordering::Relaxed)
-}
-
-/// Says what is being done, unless the user asked for quiet.
-pub fn note(line: impl Display) {
-    if !is_quiet() {
-        eprintln!("note: {line}");
-    }
-}
 
 /// Prints a result. A reader that has gone, as after `| head`, is not an error.
 pub fn show(text: impl Display) {
@@ -34,24 +17,29 @@ pub fn warn_of(warnings: &[String]) {
     warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
 }
 
-/// Draws a progress bar when standard error is a terminal, and gives each notice once.
+/// What the global flags ask for. It draws a progress bar when standard error is a terminal, and
+/// gives each notice once.
+#[derive(Clone)]
 pub struct Console {
+    pub is_quiet: bool,
+    threads: Option<u16>,
     bar: ProgressBar,
-    noticed: Mutex<HashSet<String>>,
+    noticed: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Console {
-    pub fn new() -> Self {
+    pub fn new(is_quiet: bool, threads: Option<u16>) -> Self {
         let style = ProgressStyle::with_template("{msg} {bar:40} {percent:>3}%  {eta} left");
-        Self {
-            bar: ProgressBar::hidden().with_style(style.expect("the template is valid")),
-            noticed: Mutex::default(),
-        }
+        let bar = ProgressBar::hidden().with_style(style.expect("the template is valid"));
+        Self { is_quiet, threads, bar, noticed: Arc::default() }
     }
 
-    /// The defaults, for a command to override with its flags.
-    pub fn env() -> EnvBuilder {
-        let env = Env::builder(BACKENDS).trainer(TRAINER).observer(Arc::new(Self::new()));
+    /// The settings of the global flags, for a command to add its own to.
+    pub fn env(&self) -> EnvBuilder {
+        let mut env = chorus::env().observer(Arc::new(self.clone()));
+        if let Some(threads) = self.threads {
+            env = env.threads(threads.into());
+        }
         match std::env::current_exe() {
             Ok(program) => env.timing_worker(program, vec!["timing-worker".into()]),
             Err(_) => env,
@@ -61,8 +49,10 @@ impl Console {
 
 impl Observer for Console {
     fn notice(&self, line: &str) {
-        if self.noticed.lock().is_ok_and(|mut noticed| noticed.insert(line.to_owned())) {
-            self.bar.suspend(|| note(line));
+        if !self.is_quiet
+            && self.noticed.lock().is_ok_and(|mut noticed| noticed.insert(line.to_owned()))
+        {
+            self.bar.suspend(|| eprintln!("note: {line}"));
         }
     }
 
@@ -70,7 +60,7 @@ impl Observer for Console {
         self.bar.reset();
         self.bar.set_length(total);
         self.bar.set_message(stage.to_owned());
-        if !is_quiet() {
+        if !self.is_quiet {
             self.bar.set_draw_target(ProgressDrawTarget::stderr());
         }
     }

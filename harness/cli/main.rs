@@ -1,16 +1,15 @@
 //! The `bench` command.
 
-mod backends;
 mod commands;
 mod console;
 
 use std::process::ExitCode;
-use std::sync::atomic::Ordering;
 
-use chorus_core::ErrorKind;
+use chorus::ErrorKind;
 use clap::Parser;
 
 use crate::commands::{Command, Outcome};
+use crate::console::Console;
 
 // Workers allocate and free buffers of megabytes, which the system allocator hands back to the kernel each time.
 #[global_allocator]
@@ -38,19 +37,16 @@ Exit status: 0 done; 1 a gate failed; 2 bad input or usage; 3 another failure.";
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    console::IS_QUIET.store(arguments.quiet, Ordering::Relaxed);
     // SAFETY: no other thread has started.
     unsafe {
         #[cfg(feature = "ort")]
         chorus_ort::disable_telemetry();
         if let Some(threads) = arguments.threads {
-            // rayon and polars each size their own pool, and share one budget this way.
-            std::env::set_var("RAYON_NUM_THREADS", threads.to_string());
+            // polars sizes its own pool.
             std::env::set_var("POLARS_MAX_THREADS", threads.to_string());
         }
     }
-    let outcome = arguments.command.execute();
-    match outcome {
+    match arguments.command.execute(&Console::new(arguments.quiet, arguments.threads)) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::Failed) => ExitCode::from(1),
         Err(error) => {

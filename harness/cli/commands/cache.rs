@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use chorus_core::Result;
+use chorus::Result;
+use chorus::cache::{local_folder, upkeep};
 use chorus_core::files::cache_folder;
-use chorus_infer::cache::{local_folder, upkeep};
 use clap::Subcommand;
 
 use super::Outcome;
@@ -60,16 +60,7 @@ pub fn execute(Arguments { action }: Arguments) -> Result<Outcome> {
 
 fn describe() -> Result<()> {
     show(cache_folder().display());
-    let mut parts: Vec<_> = std::fs::read_dir(cache_folder())
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.is_dir())
-        .collect();
-    parts.sort();
-    for part in parts {
-        let usage = upkeep::usage(&part);
+    for (part, usage) in upkeep::parts() {
         let limit = if part == local_folder() {
             format!(", limited to {}", size(upkeep::limit()?))
         } else {

@@ -1,11 +1,9 @@
-//! `bench check`, which tells the kinds of file apart, and checks suites and ensembles itself.
+//! `bench check`
 
 use std::path::{Path, PathBuf};
 
-use chorus_core::{Error, FileKind, Result, TomlSource, list_some};
-use chorus_infer::Env;
-use chorus_model::{Catalogue, Folds, Windows};
-use chorus_runner::{Plan, RunOptions};
+use chorus::{Env, Error, FileKind, Plan, Result, RunOptions, models, project};
+use chorus_core::list_some;
 
 use super::{Outcome, check_dataset, check_model};
 use crate::console::{Console, show, warn_of};
@@ -28,38 +26,28 @@ pub struct Arguments {
     model: check_model::Options,
 }
 
-pub fn execute(arguments: Arguments) -> Result<Outcome> {
+pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
     let path = &arguments.file;
-    let env = Console::env().offline(arguments.offline).build()?;
-    if path.is_dir()
-        || path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("toml"))
-    {
-        return check_model::execute(path, arguments.model, &env);
-    }
-    match FileKind::of(&TomlSource::read(path)?)? {
-        Some(FileKind::Card) => check_model::execute(path, arguments.model, &env),
-        Some(_) if arguments.model.names_a_file() => {
+    let env = console.env().offline(arguments.offline).build()?;
+    match project::kind_of(path)? {
+        FileKind::Card => check_model::execute(path, arguments.model, &env),
+        _ if arguments.model.names_a_file() => {
             let error = Error::input(
                 "--audio and --reference are for one model, and this is no model card",
             );
             Err(error.in_file(path).help("check each model by itself"))
         }
-        Some(FileKind::Recipe) => super::train::check(path, &env),
-        Some(FileKind::Suite) => check_suite(path, &env),
-        Some(FileKind::Dataset) => check_dataset::execute(path, &env),
-        Some(FileKind::Ensemble | FileKind::Predictions) => {
-            let system = Catalogue::new(Windows::AsCard, Folds::Averaged, env.is_offline())
-                .system_at(path)?;
+        FileKind::Recipe => super::train::check(path, &env),
+        FileKind::Suite => check_suite(path, &env),
+        FileKind::Dataset => check_dataset::execute(path, &env),
+        FileKind::Ensemble | FileKind::Predictions => {
+            let system = models::read_system(path, &env)?;
             show(format_args!(
                 "{} is valid, and has {} classes.",
                 system.name,
                 system.classes.len()
             ));
             Ok(Outcome::Done)
-        }
-        None => {
-            let help = "a suite has `dataset`, a dataset file `task`, a model card `weights`, and an ensemble `members`";
-            Err(Error::input("this is none of Chorus's files").in_file(path).help(help))
         }
     }
 }

@@ -2,19 +2,15 @@
 
 use std::path::Path;
 
-use chorus_core::Result;
-use chorus_dataset::Dataset;
-use chorus_infer::Env;
+use chorus::{Env, Result, datasets};
 
 use super::Outcome;
 use crate::console::{show, warn_of};
 
 pub fn execute(path: &Path, env: &Env) -> Result<Outcome> {
-    let dataset = Dataset::load(path)?;
+    let dataset = datasets::load(path, env)?;
     warn_of(&dataset.warnings);
-    env.observer().begin("decoding", dataset.clips.len() as u64);
-    let audit = dataset.audit(|| env.observer().advance(1));
-    env.observer().end();
+    let audit = datasets::audit(&dataset, env);
     show(&audit);
     match audit.unreadable {
         Some(error) if dataset.skip_unreadable => {

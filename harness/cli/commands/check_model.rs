@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chorus_core::Result;
-use chorus_infer::Env;
-use chorus_infer::probe::{Batching, Findings, Probe, Trial};
-use chorus_model::Model;
+use chorus::models::Model;
+use chorus::probe::{Batching, Findings, Probe, Trial};
+use chorus::{Env, Result, Windows};
 use comfy_table::{Table, presets};
 
 use super::Outcome;
@@ -47,7 +46,7 @@ impl Options {
 
 pub fn execute(path: &Path, options: Options, env: &Env) -> Result<Outcome> {
     let Options { audio, reference, backends, batch, tolerance, json } = options;
-    let model = Arc::new(Model::read(path, chorus_model::Windows::AsCard, env.is_offline())?);
+    let model = Arc::new(Model::read(path, Windows::AsCard, env.is_offline())?);
     let probe = Probe { audio, reference, backends, batch: batch.into(), tolerance };
     let findings = probe.run(&model, env)?;
     warn_of(&findings.warnings);

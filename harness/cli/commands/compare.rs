@@ -1,12 +1,12 @@
 //! `bench compare`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use chorus_core::{Error, Result};
-use chorus_reports::Destination;
+use chorus::Result;
+use chorus::runs::{self, RunFolder};
 
 use super::Outcome;
-use crate::console::{show, warn_of};
+use crate::console::{Console, show, warn_of};
 
 /// Give the paired differences between two runs, and the clips whose answers changed
 #[derive(clap::Args)]
@@ -23,31 +23,19 @@ pub struct Arguments {
     out: Option<PathBuf>,
 }
 
-pub fn execute(Arguments { before, after, out }: Arguments) -> Result<Outcome> {
-    let destination = out.as_deref().map(Destination::check).transpose()?;
-    if let Some(destination) = &destination {
-        [&before, &after].into_iter().try_for_each(|run| refuse_to_replace(run, destination))?;
+pub fn execute(Arguments { before, after, out }: Arguments, console: &Console) -> Result<Outcome> {
+    let folder = out.map(RunFolder::at).transpose()?;
+    if let Some(folder) = &folder {
+        folder.check_apart_from(&before)?;
+        folder.check_apart_from(&after)?;
     }
-    let title = format!("{} against {}", after.display(), before.display());
-    let (before, after) = (chorus_reports::read(&before)?, chorus_reports::read(&after)?);
-    let comparison = chorus_runner::gates::compare(&before, &after, title)?;
+    let env = console.env().build()?;
+    let comparison = runs::compare(&before, &after, &env)?;
     warn_of(&comparison.info.warnings);
-    show(chorus_reports::terminal(&comparison));
-    if let Some(destination) = destination {
-        let report = destination.path().join("report.html");
-        chorus_reports::write(&comparison, destination)?;
-        show(format_args!("\nReport: {}", report.display()));
+    show(runs::summary(&comparison));
+    if let Some(folder) = folder {
+        folder.write(&comparison, &env)?;
+        show(format_args!("\nReport: {}", folder.path().join("report.html").display()));
     }
     Ok(Outcome::Done)
-}
-
-/// Refuses to write over a run that is being compared with.
-pub(super) fn refuse_to_replace(run: &Path, destination: &Destination) -> Result<()> {
-    match (run.canonicalize(), destination.path().canonicalize()) {
-        (Ok(real), Ok(out)) if real == out => {
-            let error = Error::input("--out would replace a run that is being compared with");
-            Err(error.in_file(run).help("give --out another folder"))
-        }
-        _ => Ok(()),
-    }
 }

@@ -1,6 +1,6 @@
 //! `bench completions`
 
-use chorus_core::Result;
+use chorus::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 

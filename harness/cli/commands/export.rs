@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use chorus::models::{self, Model};
+use chorus::{Result, Windows};
 use chorus_core::files::display_path;
-use chorus_core::{Error, Result};
-use chorus_model::Model;
+use chorus_core::list_some;
 
 use super::Outcome;
-use super::new_file::write_new;
 use crate::console::show;
 
 /// Write a model's network as one ONNX file, with its weights inside
@@ -28,21 +28,14 @@ pub struct Arguments {
 }
 
 pub fn execute(Arguments { model, out, offline }: Arguments) -> Result<Outcome> {
-    let model = Model::read(&model, chorus_model::Windows::AsCard, offline)?;
-    let graph = model.graph()?.ok_or_else(|| {
-        let error = Error::input("Chorus does not convert TFLite files to ONNX");
-        error
-            .in_file(&model.path)
-            .help("run the file as it is, or convert it with `python -m tf2onnx.convert --tflite`")
-    })?;
+    let model = Model::read(&model, Windows::AsCard, offline)?;
     let path = out.unwrap_or_else(|| format!("{}.onnx", model.name).into());
-    write_new(&path, &graph.to_bytes())?;
-    let ports = |ports: &[chorus_graph::Port]| chorus_core::list_some(ports, 5);
+    let graph = models::export(&model, &path)?;
     show(format_args!(
         "Wrote {}: {} to {}, opset {}.",
         display_path(&path),
-        ports(&graph.inputs),
-        ports(&graph.outputs),
+        list_some(&graph.inputs, 5),
+        list_some(&graph.outputs, 5),
         graph.opset
     ));
     Ok(Outcome::Done)

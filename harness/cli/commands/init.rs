@@ -1,10 +1,14 @@
 //! `bench init`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use chorus_core::Result;
+use chorus::probe::TO_DO;
+use chorus::{Result, datasets, models, project};
+use chorus_core::files::display_path;
+use chorus_core::list_some;
 
-use super::{Outcome, init_dataset, init_model, init_project};
+use super::Outcome;
+use crate::console::{Console, show, warn_of};
 
 /// Start a project, or draft a model card or a dataset file
 #[derive(clap::Args)]
@@ -30,10 +34,44 @@ pub struct Arguments {
     out: Option<PathBuf>,
 }
 
-pub fn execute(Arguments { project, model, dataset, out }: Arguments) -> Result<Outcome> {
-    match (model, dataset) {
-        (Some(file), _) => init_model::execute(&file, out),
-        (_, Some(folder)) => init_dataset::execute(&folder, out),
-        _ => init_project::execute(&project.expect("clap requires a source")),
+pub fn execute(
+    Arguments { project, model, dataset, out }: Arguments,
+    console: &Console,
+) -> Result<Outcome> {
+    if let Some(weights) = model {
+        let (path, unsettled) = models::draft_card(&weights, out)?;
+        show(format_args!(
+            "Wrote {}. Lines marked {TO_DO}, which the weights cannot settle: {unsettled}.",
+            display_path(&path)
+        ));
+        show("Settle them, then try the card with `bench check`.");
+    } else if let Some(source) = dataset {
+        draft_dataset(&source, out, console)?;
+    } else if let Some(folder) = project {
+        let files = project::write_starter(&folder)?;
+        let suite = folder.join("suites/noise.toml");
+        show(format_args!("Wrote {files} files. Next: bench run {}", suite.display()));
     }
+    Ok(Outcome::Done)
+}
+
+fn draft_dataset(source: &Path, out: Option<PathBuf>, console: &Console) -> Result<()> {
+    let (path, unused) = datasets::draft(source, out)?;
+    if let Some(remark) = unused {
+        show(remark);
+    }
+    let name = display_path(&path);
+    let dataset = datasets::load(&path, &console.env().build()?).map_err(|error| {
+        error.context(format!("the draft {name} is written, but needs mending"))
+    })?;
+    warn_of(&dataset.warnings);
+    let splits = dataset.splits();
+    show(format_args!(
+        "Wrote {name} (clips: {}; classes: {}; splits: {}).",
+        dataset.clips.len(),
+        dataset.classes.len(),
+        if splits.is_empty() { "none".to_owned() } else { list_some(splits, 10) }
+    ));
+    show("Read it through, then audit it with `bench check`.");
+    Ok(())
 }

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use chorus::active::{LearnerSpec, Strategy};
+use chorus::label::{Manifest, Search, Server, Settings, Sheet, import};
+use chorus::{Observer, Result, Seed};
 use chorus_core::files::display_path;
-use chorus_core::{Result, Seed, parse_choice};
-use chorus_learn::active::{LearnerSpec, Strategy};
-use chorus_learn::label::{Manifest, Search, Server, Settings, Sheet, import};
+use chorus_core::parse_choice;
 
 use super::Outcome;
-use crate::console::{Console, note, show, warn_of};
+use crate::console::{Console, show, warn_of};
 
 /// Label the clips that active learning picks, on a local page or as CSV
 #[derive(clap::Args)]
@@ -89,7 +90,7 @@ fn parse_strategy(name: &str) -> std::result::Result<Strategy, String> {
     parse_choice(name).map_err(|error| error.to_string())
 }
 
-pub fn execute(arguments: Arguments) -> Result<Outcome> {
+pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
     let channel = arguments.channel.map(|channel| usize::from(channel) - 1);
     let manifest = Manifest::open(&arguments.answers, &arguments.audio, &arguments.class, channel)?;
     let (answers, dataset) = (display_path(&manifest.path), display_path(&manifest.dataset));
@@ -105,11 +106,11 @@ pub fn execute(arguments: Arguments) -> Result<Outcome> {
     }
     // A port that is taken should be known before hours of audio are read.
     let server = sheet.is_none().then(|| Server::bind(arguments.port)).transpose()?;
-    let env = Console::env().offline(arguments.offline).build()?;
+    let env = console.env().offline(arguments.offline).build()?;
     let search = Search::new(manifest, settings(&arguments), &env)?;
     warn_of(&search.warnings);
     if arguments.examples.is_empty() && !search.manifest.has_a_yes()? {
-        note(
+        console.notice(
             "batches are random until one clip is a yes; --examples starts from calls that you have",
         );
     }

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use chorus_core::Result;
-use chorus_runner::shard;
+use chorus::{Result, shard};
 
 use super::Outcome;
 use super::publish::Publishing;
@@ -33,9 +32,9 @@ pub struct Arguments {
     publishing: Publishing,
 }
 
-pub fn execute(arguments: Arguments) -> Result<Outcome> {
-    let env = Console::env().offline(arguments.offline).build()?;
-    arguments.publishing.publish(arguments.out.as_deref(), Path::new("merged"), |options| {
+pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
+    let env = console.env().offline(arguments.offline).build()?;
+    arguments.publishing.publish(arguments.out.as_deref(), Path::new("merged"), &env, |options| {
         shard::merge(&arguments.shards, arguments.suite.as_deref(), &env, options)
     })
 }

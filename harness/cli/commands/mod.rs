@@ -9,12 +9,8 @@ mod completions;
 mod data;
 mod export;
 mod init;
-mod init_dataset;
-mod init_model;
-mod init_project;
 mod label;
 mod merge;
-mod new_file;
 mod predict;
 mod publish;
 mod report;
@@ -24,8 +20,10 @@ mod submit;
 mod timing_worker;
 mod train;
 
-use chorus_core::Result;
+use chorus::Result;
 use clap::Subcommand;
+
+use crate::console::Console;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -56,24 +54,24 @@ pub enum Outcome {
 }
 
 impl Command {
-    pub fn execute(self) -> Result<Outcome> {
+    pub fn execute(self, console: &Console) -> Result<Outcome> {
         match self {
-            Self::Run(arguments) => run::execute(arguments),
-            Self::Check(arguments) => check::execute(arguments),
-            Self::Report(arguments) => report::execute(arguments),
-            Self::Compare(arguments) => compare::execute(arguments),
-            Self::Predict(arguments) => predict::execute(arguments),
-            Self::Train(arguments) => train::execute(arguments),
-            Self::Label(arguments) => label::execute(arguments),
-            Self::TimingWorker(arguments) => timing_worker::execute(arguments),
-            Self::Init(arguments) => init::execute(arguments),
+            Self::Run(arguments) => run::execute(arguments, console),
+            Self::Check(arguments) => check::execute(arguments, console),
+            Self::Report(arguments) => report::execute(arguments, console),
+            Self::Compare(arguments) => compare::execute(arguments, console),
+            Self::Predict(arguments) => predict::execute(arguments, console),
+            Self::Train(arguments) => train::execute(arguments, console),
+            Self::Label(arguments) => label::execute(arguments, console),
+            Self::TimingWorker(arguments) => timing_worker::execute(arguments, console),
+            Self::Init(arguments) => init::execute(arguments, console),
             Self::Export(arguments) => export::execute(arguments),
             Self::Cache(arguments) => cache::execute(arguments),
-            Self::Merge(arguments) => merge::execute(arguments),
-            Self::Submit(arguments) => submit::execute(arguments),
+            Self::Merge(arguments) => merge::execute(arguments, console),
+            Self::Submit(arguments) => submit::execute(arguments, console),
             Self::Completions(arguments) => completions::execute(arguments),
-            Self::Data(arguments) => data::execute(arguments),
-            Self::Runtime(arguments) => runtime::execute(arguments),
+            Self::Data(arguments) => data::execute(arguments, console),
+            Self::Runtime(arguments) => runtime::execute(arguments, console),
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use chorus_core::written::within;
-use chorus_core::{Error, Result, parse_choice};
-use chorus_infer::predict::{DEFAULT_HIERARCHY_THRESHOLD, Format, Prediction};
+use chorus::predict::{DEFAULT_HIERARCHY_THRESHOLD, Format, Prediction};
+use chorus::{Error, Observer, Result};
+use chorus_core::parse_choice;
 
 use super::Outcome;
-use crate::console::{Console, note, warn_of};
+use crate::console::{Console, warn_of};
 
 /// Score unlabelled audio with a model or an ensemble
 #[derive(clap::Args)]
@@ -82,7 +82,7 @@ pub struct Arguments {
     offline: bool,
 }
 
-pub fn execute(arguments: Arguments) -> Result<Outcome> {
+pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
     within("--top", arguments.top.unwrap_or(1), 1..=1_000_000)?;
     within("--threshold", arguments.threshold.unwrap_or(0.0), 0.0..=1.0)?;
     within("--hierarchy-threshold", arguments.hierarchy_threshold, 0.0..=1.0)?;
@@ -120,14 +120,15 @@ pub fn execute(arguments: Arguments) -> Result<Outcome> {
         channel: arguments.channel.map(|channel| usize::from(channel) - 1),
         skip_unreadable: arguments.skip_unreadable,
     };
-    let env = Console::env()
+    let env = console
+        .env()
         .choose_backend(arguments.backend.as_deref())
         .offline(arguments.offline)
         .build()?;
     let summary = prediction.run(&env)?;
     warn_of(&summary.warnings);
     if let Some(out) = &prediction.out {
-        note(format_args!(
+        console.notice(&format!(
             "wrote {} (recordings: {}, minutes: {:.1})",
             out.display(),
             summary.files,

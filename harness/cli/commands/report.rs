@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use chorus_core::Result;
+use chorus::{Result, runs};
 
 use super::Outcome;
 use super::publish::print_run;
+use crate::console::Console;
 
 /// Draw a saved run's report and plots again
 #[derive(clap::Args)]
@@ -19,9 +20,8 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn execute(Arguments { run: folder, json }: Arguments) -> Result<Outcome> {
-    let run = chorus_reports::read(&folder)?;
-    chorus_reports::draw(&run, &folder)?;
+pub fn execute(Arguments { run: folder, json }: Arguments, console: &Console) -> Result<Outcome> {
+    let run = runs::redraw(&folder, &console.env().build()?)?;
     print_run(&run, Some(&folder), json);
     Ok(Outcome::Done)
 }

@@ -1,11 +1,10 @@
 //! `bench run`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use chorus_core::Result;
-use chorus_infer::cache::Cache;
-use chorus_runner::Plan;
-use chorus_runner::shard::Shard;
+use chorus::cache::Cache;
+use chorus::shard::Shard;
+use chorus::{Plan, Result, runs};
 
 use super::Outcome;
 use super::publish::Publishing;
@@ -45,18 +44,15 @@ pub struct Arguments {
     shard: Option<Shard>,
 }
 
-pub fn execute(arguments: Arguments) -> Result<Outcome> {
-    let env = Console::env()
+pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
+    let env = console
+        .env()
         .choose_backend(arguments.backend.as_deref())
         .cache(if arguments.no_cache { Cache::Off } else { Cache::Local })
         .offline(arguments.offline)
         .build()?;
     if let Some(shard) = arguments.shard {
-        let stem = arguments.suite.file_stem().unwrap_or_default().to_string_lossy();
-        // No time is in the name, so that a second try finds the first one's work.
-        let folder = arguments.out.unwrap_or_else(|| {
-            Path::new("runs").join(format!("{stem}-shard-{shard}").replace('/', "-of-"))
-        });
+        let folder = arguments.out.unwrap_or_else(|| runs::shard_folder(&arguments.suite, shard));
         let (recordings, info) = Plan::read(&arguments.suite, &env)?.run_shard(shard, &folder)?;
         warn_of(&info.warnings);
         show(format_args!(
@@ -65,8 +61,7 @@ pub fn execute(arguments: Arguments) -> Result<Outcome> {
         ));
         return Ok(Outcome::Done);
     }
-    let out = arguments.out.as_deref();
-    arguments
-        .publishing
-        .publish(out, &arguments.suite, |options| Plan::read(&arguments.suite, &env)?.run(options))
+    let Arguments { suite, out, publishing, .. } = arguments;
+    publishing
+        .publish(out.as_deref(), &suite, &env, |options| Plan::read(&suite, &env)?.run(options))
 }

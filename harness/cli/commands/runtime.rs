@@ -1,16 +1,16 @@
 //! `bench runtime`: the engines' native libraries.
 
-use chorus_core::backend::{Backend, Format};
+use chorus::backend::{Backend, Format};
+use chorus::runtime::{self, Wheel, wheel_of};
+use chorus::{BACKENDS, Result};
+use chorus_core::collect_all;
 use chorus_core::files::display_path;
-use chorus_core::{Result, collect_all};
-use chorus_runtime::{WHEELS, Wheel};
 use clap::Subcommand;
 use clap::builder::PossibleValuesParser;
 use comfy_table::{Table, presets};
 
 use super::Outcome;
-use crate::backends::BACKENDS;
-use crate::console::{note, show};
+use crate::console::{Console, show};
 
 /// List or install the engines' native libraries
 #[derive(clap::Args)]
@@ -31,16 +31,14 @@ enum Action {
     },
 }
 
-pub fn execute(arguments: Arguments) -> Result<Outcome> {
+pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
     match arguments.action.unwrap_or(Action::List) {
         Action::List => list(),
-        Action::Install { names } => _ = collect_all(names.iter().map(|name| install(name)))?,
+        Action::Install { names } => {
+            _ = collect_all(names.iter().map(|name| install(name, console)))?
+        }
     }
     Ok(Outcome::Done)
-}
-
-fn wheel_of(backend: &str) -> Option<&'static Wheel> {
-    WHEELS.into_iter().find(|wheel| wheel.backend == backend)
 }
 
 fn list() {
@@ -70,15 +68,12 @@ fn row(backend: &dyn Backend) -> [String; 4] {
     ]
 }
 
-fn install(name: &str) -> Result<()> {
+fn install(name: &str, console: &Console) -> Result<()> {
     let Some(wheel) = wheel_of(name) else {
         show(format!("{name} is built in"));
         return Ok(());
     };
-    if wheel.find().is_err() && std::env::var_os(wheel.variable).is_none() {
-        note(format_args!("installing {} {} with pip", wheel.engine, wheel.pinned));
-    }
-    let library = wheel.install()?;
+    let library = runtime::install(wheel, console)?;
     show(format!("{} {} is at {}", wheel.engine, library.version, display_path(&library.path)));
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The hidden command that timing starts for each contestant.
 
-use chorus_core::Result;
+use chorus::Result;
 
 use super::Outcome;
 use crate::console::Console;
@@ -8,7 +8,7 @@ use crate::console::Console;
 #[derive(clap::Args)]
 pub struct Arguments {}
 
-pub fn execute(_: Arguments) -> Result<Outcome> {
-    chorus_runner::timing::serve(&Console::env().threads(1).build()?);
+pub fn execute(_: Arguments, console: &Console) -> Result<Outcome> {
+    chorus::serve_timing(&console.env().threads(1).build()?);
     Ok(Outcome::Done)
 }

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use chorus::Env;
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, collect_all};
-use chorus_infer::Env;
 use chorus_learn::recipe::{Library, LightRecipe, Options, Recipe, Trained};
 use chorus_model::training::Record;
 
@@ -55,12 +55,12 @@ fn read(path: &Path) -> Result<Kind> {
     Ok(kind)
 }
 
-pub fn execute(arguments: Arguments) -> Result<Outcome> {
+pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
     if arguments.out.is_some() && arguments.recipes.len() > 1 {
         return Err(Error::input("--out names one recipe's folder, but there are several recipes")
             .help("set `out` in each recipe, or train them one by one"));
     }
-    let env = Console::env().offline(arguments.offline).build()?;
+    let env = console.env().offline(arguments.offline).build()?;
     let options = Options {
         overwrite: arguments.overwrite,
         pause_after: arguments.pause_after.map(|epochs| epochs as usize),

@@ -114,7 +114,7 @@ impl Plan {
     }
 
     /// The recordings of the splits at `key`, on which something is fitted. They must be apart from the scored ones.
-    pub fn held_out(&self, splits: &[impl AsRef<str>], key: &str) -> Result<Recordings> {
+    pub(crate) fn held_out(&self, splits: &[impl AsRef<str>], key: &str) -> Result<Recordings> {
         let mut held_out = select(&self.dataset, splits, key, &self.source)?;
         let scored = self.recordings.splits();
         let refuse = |cause: String, help: &str| {

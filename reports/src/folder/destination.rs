@@ -11,7 +11,7 @@ use super::staging;
 const LITTER: [&str; 5] = [".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", ".gitignore"];
 
 /// A folder that is absent, empty, or holds an earlier run.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Destination(PathBuf);
 
 impl Destination {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{env, fs};
 
-use chorus_core::files::write_atomically;
+use chorus_core::files::{cache_folder, write_atomically};
 use chorus_core::{Error, Result};
 
 const LIMIT_VARIABLE: &str = "BENCH_CACHE_LIMIT";
@@ -48,6 +48,15 @@ pub fn limit() -> Result<u64> {
 pub fn usage(folder: &Path) -> Usage {
     let files = list(folder);
     Usage { files: files.len(), bytes: files.iter().map(|file| file.bytes).sum() }
+}
+
+/// Each folder of the user's cache, such as `logits`, by name.
+pub fn parts() -> Vec<(PathBuf, Usage)> {
+    let entries = fs::read_dir(cache_folder()).into_iter().flatten().flatten();
+    let mut folders: Vec<_> =
+        entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+    folders.sort();
+    folders.iter().map(|folder| (folder.clone(), usage(folder))).collect()
 }
 
 fn list(folder: &Path) -> Vec<Stored> {

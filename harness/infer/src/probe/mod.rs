@@ -57,6 +57,10 @@ impl Findings {
 impl Probe {
     /// An error if no engine runs the model, or if one that was named does not.
     pub fn run(&self, model: &Arc<Model>, env: &Env) -> Result<Findings> {
+        env.install(|| self.examine(model, env))
+    }
+
+    fn examine(&self, model: &Arc<Model>, env: &Env) -> Result<Findings> {
         let mut warnings = Vec::new();
         let recording =
             self.audio.as_deref().map(|path| sounds::read(path, &mut warnings)).transpose()?;

@@ -45,7 +45,12 @@ pub struct Search {
 }
 
 impl Search {
+    /// Reads and embeds the recordings and the examples.
     pub fn new(manifest: Manifest, settings: Settings, env: &Env) -> Result<Self> {
+        env.install(|| Self::embed(manifest, settings, env))
+    }
+
+    fn embed(manifest: Manifest, settings: Settings, env: &Env) -> Result<Self> {
         let mut sources: Vec<(Option<String>, PathBuf)> = recordings(&manifest.root)?
             .into_iter()
             .map(|(name, path)| (Some(name), path))
@@ -105,6 +110,10 @@ impl Search {
 
     /// Learns from all the answers so far, and picks the next batch. Empty once all is answered.
     pub fn next_batch(&self, env: &Env) -> Result<Vec<Clip>> {
+        env.install(|| self.pick_batch(env))
+    }
+
+    fn pick_batch(&self, env: &Env) -> Result<Vec<Clip>> {
         let Settings { strategy, batch, seed, .. } = self.settings;
         let answers = self.answers_by_item()?;
         let is_positive = |answer| (answer != Answer::Unsure).then_some(answer == Answer::Yes);

@@ -1,7 +1,7 @@
 //! Adds a backend, and runs a suite on it.
 //!
 //! ```sh
-//! cargo run --release -p chorus-runner --example own_backend -- suites/accuracy.toml
+//! cargo run --release --example own_backend -- suites/accuracy.toml
 //! ```
 //!
 //! This one wraps ONNX Runtime and rounds the features to whole numbers of eighths first, as a
@@ -9,12 +9,9 @@
 
 use std::path::PathBuf;
 
-use chorus_core::backend::{Backend, Format, LoadOptions, Model, Network, Session};
-use chorus_core::{Error, Result};
-use chorus_infer::Env;
-use chorus_infer::Observer;
+use chorus::backend::{Backend, Format, LoadOptions, Model, Network, Session};
+use chorus::{Error, Observer, Plan, Result, RunOptions};
 use chorus_ort::Ort;
-use chorus_runner::Plan;
 
 struct Coarse;
 
@@ -79,12 +76,12 @@ impl Observer for Notices {
 fn main() -> Result<()> {
     let suite =
         PathBuf::from(std::env::args_os().nth(1).ok_or_else(|| Error::input("name a suite"))?);
-    let env = Env::builder(&[&Coarse])
+    let env = chorus::env()
+        .add_backend(&Coarse)
         .choose_backend(Some("coarse"))
         .observer(std::sync::Arc::new(Notices))
         .build()?;
-    for row in Plan::read(&suite, &env)?.run(&chorus_runner::RunOptions::default())?.tables.results
-    {
+    for row in Plan::read(&suite, &env)?.run(&RunOptions::default())?.tables.results {
         println!(
             "{} {} {} {:.3}",
             row.cell.system, row.cell.condition, row.metric, row.figure.value

@@ -1,9 +1,9 @@
 //! The only place that lists the backends.
 
 use chorus_core::backend::Backend;
-use chorus_core::learn::Trainer;
+use chorus_infer::{Env, EnvBuilder};
 
-/// In the order that `auto` tries them.
+/// The engines in this build, in the order that `auto` tries them.
 pub const BACKENDS: &[&dyn Backend] = &[
     #[cfg(feature = "ort")]
     &chorus_ort::Ort,
@@ -19,7 +19,10 @@ pub const BACKENDS: &[&dyn Backend] = &[
     &chorus_candle::Candle,
 ];
 
-#[cfg(feature = "candle")]
-pub const TRAINER: Option<&dyn Trainer> = Some(&chorus_train::CandleTrainer);
-#[cfg(not(feature = "candle"))]
-pub const TRAINER: Option<&dyn Trainer> = None;
+/// The default settings of an [`Env`], with [`BACKENDS`] and, given the feature `candle`, a trainer.
+pub fn env() -> EnvBuilder {
+    let settings = Env::builder(BACKENDS);
+    #[cfg(feature = "candle")]
+    let settings = settings.trainer(Some(&chorus_train::CandleTrainer));
+    settings
+}

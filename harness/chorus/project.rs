@@ -1,13 +1,10 @@
-//! `bench init DIR`: a starter project, with the suites, models, dataset files and manual that Chorus ships.
+//! A project's files: the starter that Chorus ships, and telling their kinds apart.
 
 use std::path::Path;
 
 use chorus_core::files::write_atomically;
-use chorus_core::{Error, Result};
+use chorus_core::{Error, FileKind, Result, TomlSource};
 use include_dir::{Dir, File, include_dir};
-
-use super::Outcome;
-use crate::console::show;
 
 static SOURCES: [(&str, Dir<'_>); 4] = [
     ("docs", include_dir!("$CARGO_MANIFEST_DIR/docs")),
@@ -26,7 +23,9 @@ const EDITOR_RULES: &str = r#"rule = [
 ]
 "#;
 
-pub fn execute(folder: &Path) -> Result<Outcome> {
+/// Writes the shipped suites, models, dataset files and manual into `folder`, and returns the
+/// number of files. Writes nothing if that would change a file.
+pub fn write_starter(folder: &Path) -> Result<usize> {
     let schemas = chorus_runner::schemas::all().map(|(kind, schema)| {
         (folder.join(format!("schemas/{kind}.json")), format!("{:#}\n", schema.as_value()))
     });
@@ -46,15 +45,23 @@ pub fn execute(folder: &Path) -> Result<Outcome> {
             .help("name a new folder; nothing was written"));
     }
     files.iter().try_for_each(|(path, content)| write_atomically(path, content))?;
-    show(format_args!(
-        "Wrote {} files. Next: bench run {}",
-        files.len(),
-        folder.join("suites/noise.toml").display()
-    ));
-    Ok(Outcome::Done)
+    Ok(files.len())
 }
 
 fn gather<'a>(source: &'a Dir<'a>, found: &mut impl FnMut(&'a File<'a>)) {
     source.files().for_each(&mut *found);
     source.dirs().for_each(|inner| gather(inner, found));
+}
+
+/// What a file describes. A folder, or a file that is not TOML, is taken for a model.
+pub fn kind_of(path: &Path) -> Result<FileKind> {
+    if path.is_dir()
+        || path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("toml"))
+    {
+        return Ok(FileKind::Card);
+    }
+    FileKind::of(&TomlSource::read(path)?)?.ok_or_else(|| {
+        let help = "a suite has `dataset`, a dataset file `task`, a model card `weights`, and an ensemble `members`";
+        Error::input("this is none of Chorus's files").in_file(path).help(help)
+    })
 }

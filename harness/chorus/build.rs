@@ -1,4 +1,4 @@
-//! `bench init` embeds these folders, and cargo does not notice new files in them by itself.
+//! The starter project embeds these folders, and cargo does not notice new files in them by itself.
 
 fn main() {
     for folder in ["docs", "suites", "configs", "models"] {

@@ -1,0 +1,58 @@
+//! Models and ensembles as files: reading them, drafting a card, and exporting to ONNX.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use chorus_core::files::folder_of;
+pub use chorus_graph::Graph;
+use chorus_infer::probe::{self, TO_DO};
+use chorus_model::{Catalogue, Folds};
+pub use chorus_model::{Model, System};
+
+use crate::new_file::write_new;
+use crate::{Env, Error, Result, Windows};
+
+/// Reads and checks a model, an ensemble or a table of predictions, and loads no engine.
+pub fn read_system(path: &Path, env: &Env) -> Result<System> {
+    env.install(|| {
+        Catalogue::new(Windows::AsCard, Folds::Averaged, env.is_offline()).system_at(path)
+    })
+}
+
+/// Writes a first card for some weights, to `out` or else beside them. Returns its path, and the
+/// number of lines that the weights cannot settle.
+pub fn draft_card(weights: &Path, out: Option<PathBuf>) -> Result<(PathBuf, usize)> {
+    // A Hugging Face name has no folder for the card to go in.
+    let beside = if weights.is_dir() {
+        weights
+    } else if weights.exists() {
+        folder_of(weights)
+    } else {
+        Path::new(".")
+    };
+    let path = out.unwrap_or_else(|| beside.join(card_name(weights)));
+    fs::create_dir_all(folder_of(&path)).map_err(|cause| Error::writing(&path, cause))?;
+    let card = probe::draft_card(weights, folder_of(&path))?;
+    write_new(&path, card.as_bytes())?;
+    Ok((path, card.matches(&format!("{TO_DO}:")).count()))
+}
+
+/// A model takes its folder's name, unless the folder holds several.
+fn card_name(weights: &Path) -> PathBuf {
+    let neighbours = fs::read_dir(folder_of(weights)).into_iter().flatten().flatten();
+    let alike = neighbours.filter(|file| file.path().extension() == weights.extension()).count();
+    let name = weights.file_name().filter(|_| weights.is_file() && alike > 1);
+    Path::new(name.unwrap_or("model".as_ref())).with_extension("toml")
+}
+
+/// Writes a model's network to a new ONNX file, with its weights inside, and returns the graph.
+pub fn export(model: &Model, out: &Path) -> Result<Graph> {
+    let graph = model.graph()?.ok_or_else(|| {
+        let error = Error::input("Chorus does not convert TFLite files to ONNX");
+        error
+            .in_file(&model.path)
+            .help("run the file as it is, or convert it with `python -m tf2onnx.convert --tflite`")
+    })?;
+    write_new(out, &graph.to_bytes())?;
+    Ok(graph)
+}
