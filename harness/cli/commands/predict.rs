@@ -83,10 +83,6 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
-    within("--top", arguments.top.unwrap_or(1), 1..=1_000_000)?;
-    within("--threshold", arguments.threshold.unwrap_or(0.0), 0.0..=1.0)?;
-    within("--hierarchy-threshold", arguments.hierarchy_threshold, 0.0..=1.0)?;
-    within("--window-seconds", arguments.window_seconds.unwrap_or(1.0), 0.01..=86_400.0)?;
     let extension = arguments.out.as_ref().and_then(|out| out.extension());
     let format = match &arguments.format {
         Some(name) => parse_choice(name).map_err(|error| error.context("--format"))?,

@@ -7,6 +7,7 @@ mod table;
 use std::path::{Path, PathBuf};
 
 use chorus_audio::{decode, files_under};
+use chorus_core::written::within;
 use chorus_core::{Error, Matrix, Probabilities, Result, Span};
 use chorus_ensemble::{Hierarchy, Taxonomy, align};
 use chorus_model::{Catalogue, Folds, Model, System, Windows, read_taxonomy};
@@ -20,7 +21,8 @@ use crate::{Classifier, Env, FileOptions, FilesSummary, ScoredFile};
 const BIRDCLEF_WINDOW_SECONDS: f64 = 5.0;
 pub const DEFAULT_HIERARCHY_THRESHOLD: f32 = Hierarchy::DEFAULT_THRESHOLD;
 
-#[derive(Debug, Clone)]
+/// What to score, and where the answers go.
+#[derive(Debug, Clone, Default)]
 pub struct Prediction {
     /// A model's folder or card, or an ensemble file.
     pub system: PathBuf,
@@ -61,18 +63,25 @@ struct Vocabulary<'a> {
 }
 
 impl Prediction {
+    /// Scores every file, and writes the answers.
     pub fn run(&self, env: &Env) -> Result<FilesSummary> {
+        let hierarchy_threshold = self.taxonomy.as_ref().map_or(0.0, |(_, threshold)| *threshold);
+        within("--top", self.top.unwrap_or(1), 1..=1_000_000)?;
+        within("--threshold", self.threshold.unwrap_or(0.0), 0.0..=1.0)?;
+        within("--hierarchy-threshold", hierarchy_threshold, 0.0..=1.0)?;
+        within("--window-seconds", self.window_seconds.unwrap_or(1.0), 0.01..=86_400.0)?;
+        env.install(|| self.score(env))
+    }
+
+    fn score(&self, env: &Env) -> Result<FilesSummary> {
         let windows = if self.per_clip { Windows::AsCard } else { Windows::EndToEnd };
         let system =
             Catalogue::new(windows, Folds::Averaged, env.is_offline()).system_at(&self.system)?;
         // A competition hides its test recordings until the notebook has run once without them.
         let is_rehearsal =
             self.format == Format::Birdclef && self.audio.iter().all(|path| is_empty_folder(path));
-        let inputs = if is_rehearsal {
-            Vec::new()
-        } else {
-            env.install(|| find_inputs(&self.audio, self.skip_unreadable))?
-        };
+        let inputs =
+            if is_rehearsal { Vec::new() } else { find_inputs(&self.audio, self.skip_unreadable)? };
         let mut request = Request::default_in(env)?;
         request.runtime.batch = batch_for(&system, &inputs);
         let classifier = Classifier::load(system, request, env)?;

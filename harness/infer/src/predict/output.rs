@@ -21,9 +21,10 @@ const EVENT_THRESHOLD: f32 = 0.5;
 /// Text is made a piece at a time, as an hour of BirdNET's scores fills 100 MB.
 const CELLS_PER_TASK: usize = 1 << 18;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
+    #[default]
     Csv,
     Parquet,
     /// A BirdCLEF submission: `row_id`, and a column for each class.
