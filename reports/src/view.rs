@@ -6,10 +6,10 @@ use std::hash::Hash;
 use chorus_record::{
     CLEAN, Cell, ComparisonRow, ConditionInfo, Figure, MetricInfo, Run, SweepPoint,
 };
+use chorus_table::rounded;
 
 use crate::chart::{COLOURS, Key, Look, Row};
 use crate::document::{Block, Entry};
-use crate::folder::rounded;
 use crate::text;
 
 /// One system on one engine.

@@ -207,7 +207,7 @@ fn a_stored_run_of_each_format_version_opens_whole() {
     assert_eq!(run.info.format_version, 1);
     for (name, table) in run.tables.each() {
         let file = format!("old/{}.csv", name.replace('_', "-"));
-        assert_eq!(table.has_rows(), project.path(&file).exists(), "{name}");
+        assert_eq!(table.row_count() > 0, project.path(&file).exists(), "{name}");
     }
     let stored = crate::support::read_csv(&project.path("old/results.csv"));
     assert!(

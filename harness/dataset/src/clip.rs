@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use chorus_core::Span;
-
-use crate::table::same_heading;
+use chorus_table::same_heading;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Clip {

@@ -6,12 +6,12 @@ use std::path::Path;
 use chorus_audio::decode::is_audio_file;
 use chorus_core::files::{display_path, folder_of, real_path, written_from};
 use chorus_core::{Error, Result, list_some};
+use chorus_table::Table;
 
 use crate::annotations::{format_of, holds_detections, names_labels};
 use crate::file::AnnotationFormat;
 use crate::load::audio_folder_tables;
 use crate::recordings::{Location, Recordings, file_name};
-use crate::table::Table;
 
 const LABEL_COLUMNS: [&str; 12] = [
     "label",

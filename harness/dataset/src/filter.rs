@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chorus_core::{Error, Result, list_some};
+use chorus_table::Table;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::choices;
-use crate::table::Table;
 use crate::text::Texts;
 
 /// Conditions by column. A row must meet them all. Values match in any letter case, since a

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, list_some};
+use chorus_table::{Layout, Row, Table, tidy};
 
 use crate::recordings::{Location, Recordings};
-use crate::table::{Layout, Row, Table, tidy};
 
 /// Whether a whole name, not a part of one, is a usual name for a split or a fold.
 pub(crate) fn is_split_name(name: &str) -> bool {

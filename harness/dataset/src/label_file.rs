@@ -4,9 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use chorus_core::{Error, Result, list_some};
+use chorus_table::{Table, read_lines, same_heading, tidy};
 use serde_json::Value;
-
-use crate::table::{Table, read_lines, same_heading, tidy};
 
 const NAME_COLUMNS: [&str; 10] = [
     "label",

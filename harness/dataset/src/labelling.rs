@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use chorus_core::{Error, Result, Task, list_some};
+use chorus_table::tidy;
 
 use crate::file::DatasetFile;
-use crate::table::tidy;
 
 /// What a label cell says.
 #[derive(Debug, PartialEq)]

@@ -18,7 +18,6 @@ mod load;
 mod manifest;
 mod recordings;
 mod selection;
-pub mod table;
 mod text;
 mod windows;
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, Task, TomlSource, collect_all, list_some};
+use chorus_table::{Table, same_heading};
 use regex::Regex;
 
 use crate::dataset::{choices, spelling_key};
@@ -13,7 +14,6 @@ use crate::file::DatasetFile;
 use crate::labelling::Labelling;
 use crate::manifest::{Gatherer, Origin, Roles, expected_headings, named_splits};
 use crate::recordings::Recordings;
-use crate::table::Table;
 use crate::{Clip, Dataset, Event, annotations, folders};
 
 impl Dataset {
@@ -227,9 +227,7 @@ pub(crate) fn audio_folder_tables(
         .iter()
         .filter(|file| matches!(file.file_name(), "metadata.csv" | "metadata.jsonl"));
     let mut tables = collect_all(files.map(|file| Table::read(&file.path, expected)))?;
-    tables.retain(|table| {
-        table.headings.iter().any(|heading| crate::table::same_heading(heading, "file_name"))
-    });
+    tables.retain(|table| table.headings.iter().any(|heading| same_heading(heading, "file_name")));
     Ok(tables)
 }
 

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, Span, Task, list_some};
+use chorus_table::{Row, Table};
 
 use crate::dataset::spelling_key;
 use crate::entry::{Entry, first_faults};
@@ -11,7 +12,6 @@ use crate::file::DatasetFile;
 use crate::folders::is_split_name;
 use crate::labelling::{Labelling, Reading};
 use crate::recordings::{Location, Recordings, folder};
-use crate::table::{Row, Table};
 
 const FILE_COLUMNS: [&str; 4] = ["file", "file_name", "file_path", "path"];
 const LABEL_COLUMNS: [&str; 2] = ["label", "labels"];

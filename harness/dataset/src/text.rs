@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 
+use chorus_table::tidy;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
-
-use crate::table::tidy;
 
 /// A string, an integer or a boolean, as text.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -5,8 +5,8 @@ use std::path::Path;
 use chorus_core::files::display_path;
 use chorus_core::{Error, FileKind, Result, TomlSource};
 use chorus_dataset::Dataset;
-use chorus_dataset::table::Table;
 use chorus_ensemble::Taxonomy;
+use chorus_table::Table;
 
 /// The level of an answer that names no taxon.
 pub const UNKNOWN: &str = "unknown";

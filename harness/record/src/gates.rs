@@ -1,30 +1,31 @@
 //! The tables of gates, and of one run against another.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Cell, Figure};
 
-row! {
-    /// One rule of one gate, for one row that the gate matches.
-    GateRow {
-        /// Its place in the suite, from 1.
-        gate: usize,
-        cell: Cell,
-        batch: Option<usize>,
-        threads: Option<usize>,
-        metric: String,
-        /// `min`, `max`, `max_drop` or `max_ratio`.
-        rule: String,
-        limit: f64,
-        /// What is held against the limit: the metric, how much worse it is than the baseline's,
-        /// or how many times worse than `against`'s.
-        figure: Figure,
-        /// The other side of a drop or a ratio.
-        against: String,
-        /// [`GateRow::PASS`], [`GateRow::FAIL`] or [`GateRow::INCONCLUSIVE`].
-        verdict: String,
-        /// Whether an inconclusive verdict fails the run.
-        strict: bool,
-        note: String,
-    }
+/// One rule of one gate, for one row that the gate matches.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct GateRow {
+    /// Its place in the suite, from 1.
+    pub gate: usize,
+    pub cell: Cell,
+    pub batch: Option<usize>,
+    pub threads: Option<usize>,
+    pub metric: String,
+    /// `min`, `max`, `max_drop` or `max_ratio`.
+    pub rule: String,
+    pub limit: f64,
+    /// What is held against the limit: the metric, how much worse it is than the baseline's,
+    /// or how many times worse than `against`'s.
+    pub figure: Figure,
+    /// The other side of a drop or a ratio.
+    pub against: String,
+    /// [`GateRow::PASS`], [`GateRow::FAIL`] or [`GateRow::INCONCLUSIVE`].
+    pub verdict: String,
+    /// Whether an inconclusive verdict fails the run.
+    pub strict: bool,
+    pub note: String,
 }
 
 impl GateRow {
@@ -37,25 +38,24 @@ impl GateRow {
     }
 }
 
-row! {
-    /// A figure of one run against the same figure of an earlier one.
-    DifferenceRow {
-        cell: Cell,
-        batch: Option<usize>,
-        threads: Option<usize>,
-        metric: String,
-        before_system: String,
-        before_backend: String,
-        before: f64,
-        after: f64,
-        /// After minus before.
-        difference: Figure,
-        /// Of the paired test, corrected for the number of figures; empty for times.
-        p_adjusted: f64,
-        /// [`DifferenceRow::BETTER`], [`DifferenceRow::WORSE`], or `same`, `unclear` or
-        /// [`DifferenceRow::OTHER_MACHINE`].
-        change: String,
-    }
+/// A figure of one run against the same figure of an earlier one.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct DifferenceRow {
+    pub cell: Cell,
+    pub batch: Option<usize>,
+    pub threads: Option<usize>,
+    pub metric: String,
+    pub before_system: String,
+    pub before_backend: String,
+    pub before: f64,
+    pub after: f64,
+    /// After minus before.
+    pub difference: Figure,
+    /// Of the paired test, corrected for the number of figures; empty for times.
+    pub p_adjusted: f64,
+    /// [`DifferenceRow::BETTER`], [`DifferenceRow::WORSE`], or `same`, `unclear` or
+    /// [`DifferenceRow::OTHER_MACHINE`].
+    pub change: String,
 }
 
 impl DifferenceRow {
@@ -66,18 +66,17 @@ impl DifferenceRow {
     pub const OTHER_MACHINE: &str = "other machine";
 }
 
-row! {
-    /// A clip or window that two runs answer differently. Classes are joined by `;`.
-    ChangeRow {
-        cell: Cell,
-        file: String,
-        start_s: Option<f64>,
-        label: String,
-        before: String,
-        after: String,
-        /// `broken` or `fixed` if the answer has more or fewer mistakes than before; else `changed`.
-        change: String,
-    }
+/// A clip or window that two runs answer differently. Classes are joined by `;`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChangeRow {
+    pub cell: Cell,
+    pub file: String,
+    pub start_s: Option<f64>,
+    pub label: String,
+    pub before: String,
+    pub after: String,
+    /// `broken` or `fixed` if the answer has more or fewer mistakes than before; else `changed`.
+    pub change: String,
 }
 
 impl ChangeRow {

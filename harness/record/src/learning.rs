@@ -1,86 +1,82 @@
 //! The tables of simulated labelling, and of what linear prediction hears.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Figure;
 
 /// The metric of positives found over those that random picking would be expected to find.
 pub const ENRICHMENT: &str = "enrichment";
 
-row! {
-    /// Where one seed's labelling stands after a round. Round 0 knows only the starting clips.
-    SeedRoundRow {
-        /// The strategy.
-        system: String,
-        /// Counts from 1.
-        seed: usize,
-        round: usize,
-        /// The clips in the pool before any was picked, and the positives among them.
-        pool: usize,
-        pool_positives: usize,
-        /// The clips picked so far, and the positives among them.
-        labelled: usize,
-        found: usize,
-        enrichment: f64,
-        /// On the held-out clips, if there are any.
-        f1: f64,
-    }
+/// Where one seed's labelling stands after a round. Round 0 knows only the starting clips.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SeedRoundRow {
+    /// The strategy.
+    pub system: String,
+    /// Counts from 1.
+    pub seed: usize,
+    pub round: usize,
+    /// The clips in the pool before any was picked, and the positives among them.
+    pub pool: usize,
+    pub pool_positives: usize,
+    /// The clips picked so far, and the positives among them.
+    pub labelled: usize,
+    pub found: usize,
+    pub enrichment: f64,
+    /// On the held-out clips, if there are any.
+    pub f1: f64,
 }
 
-row! {
-    /// The mean and standard deviation of a figure over the seeds, after a round. A seed that has
-    /// stopped keeps its last figures.
-    RoundRow {
-        system: String,
-        round: usize,
-        /// The seeds that had not stopped before this round.
-        running: usize,
-        /// `labelled`, `found`, `new_found` (in this round), `enrichment` or `f1`.
-        measure: String,
-        mean: f64,
-        sd: f64,
-    }
+/// The mean and standard deviation of a figure over the seeds, after a round. A seed that has
+/// stopped keeps its last figures.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RoundRow {
+    pub system: String,
+    pub round: usize,
+    /// The seeds that had not stopped before this round.
+    pub running: usize,
+    /// `labelled`, `found`, `new_found` (in this round), `enrichment` or `f1`.
+    pub measure: String,
+    pub mean: f64,
+    pub sd: f64,
 }
 
-row! {
-    /// How like its references a matcher finds a clip.
-    SimilarityRow {
-        model: String,
-        file: String,
-        label: String,
-        similarity: f64,
-        threshold: f64,
-    }
+/// How like its references a matcher finds a clip.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SimilarityRow {
+    pub model: String,
+    pub file: String,
+    pub label: String,
+    pub similarity: f64,
+    pub threshold: f64,
 }
 
-row! {
-    /// A point of one class's spectral envelope.
-    EnvelopeRow {
-        model: String,
-        class: String,
-        hz: f64,
-        /// The median and the quartiles of the clips' levels, in decibels above each clip's mean level.
-        level: Figure,
-    }
+/// A point of one class's spectral envelope.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct EnvelopeRow {
+    pub model: String,
+    pub class: String,
+    pub hz: f64,
+    /// The median and the quartiles of the clips' levels, in decibels above each clip's mean level.
+    pub level: Figure,
 }
 
-row! {
-    /// The median and the quartiles of one class's `centroid` or `bandwidth`, in hertz.
-    BandwidthRow {
-        model: String,
-        class: String,
-        measure: String,
-        hz: Figure,
-    }
+/// The median and the quartiles of one class's `centroid` or `bandwidth`, in hertz.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct BandwidthRow {
+    pub model: String,
+    pub class: String,
+    pub measure: String,
+    pub hz: Figure,
 }
 
-row! {
-    /// The extremes of a short stretch of one clip, before and after a model's band-pass filter.
-    FilteredRow {
-        model: String,
-        file: String,
-        seconds: f64,
-        raw_min: f64,
-        raw_max: f64,
-        filtered_min: f64,
-        filtered_max: f64,
-    }
+/// The extremes of a short stretch of one clip, before and after a model's band-pass filter.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct FilteredRow {
+    pub model: String,
+    pub file: String,
+    pub seconds: f64,
+    pub raw_min: f64,
+    pub raw_max: f64,
+    pub filtered_min: f64,
+    pub filtered_max: f64,
 }

@@ -1,8 +1,6 @@
 //! What a run found, as plain data. The runner fills a [`Run`], the reports crate stores it as a
 //! run folder, and reports, comparisons and gates work from what that folder holds.
 
-#[macro_use]
-pub mod table;
 mod ablation;
 mod gates;
 mod info;
@@ -10,10 +8,10 @@ mod learning;
 mod media;
 mod quality;
 mod scores;
-pub mod spreadsheet;
 mod timing;
 
 pub use ablation::*;
+use chorus_table::Records;
 pub use gates::*;
 pub use info::*;
 pub use learning::*;
@@ -34,8 +32,31 @@ pub struct Run {
     pub media: Media,
 }
 
+macro_rules! tables {
+    ($($name:ident: $row:ty,)+) => {
+        /// Each table is stored as a CSV file of its name, with `_` as `-`.
+        #[derive(Debug, Clone, Default, PartialEq)]
+        pub struct Tables { $(pub $name: Vec<$row>,)+ }
+
+        impl Tables {
+            /// Every table with its name.
+            pub fn each(&self) -> Vec<(&'static str, &dyn Records)> {
+                vec![$((stringify!($name), &self.$name),)+]
+            }
+
+            pub fn each_mut(&mut self) -> Vec<(&'static str, &mut dyn Records)> {
+                vec![$((stringify!($name), &mut self.$name),)+]
+            }
+
+            /// Moves every row of `other` to the end of its table here.
+            pub fn append(&mut self, mut other: Self) {
+                $(self.$name.append(&mut other.$name);)+
+            }
+        }
+    };
+}
+
 tables! {
-    /// Each table is stored as a CSV file of its name, with `_` as `-`.
     results: ResultRow,
     predictions: PredictionRow,
     per_class: ClassRow,

@@ -1,206 +1,193 @@
 //! The tables of how well systems classify.
 
+use serde::{Deserialize, Serialize};
+
 /// The condition in which nothing is added to the audio.
 pub const CLEAN: &str = "clean";
 
-row! {
-    /// One system on one engine in one condition.
-    Cell {
-        system: String,
-        backend: String,
-        /// [`CLEAN`], a noise's name, or a perturbation with its level, such as `gain=0.5`.
-        condition: String,
-        snr_db: Option<f64>,
-    }
+/// One system on one engine in one condition.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    pub system: String,
+    pub backend: String,
+    /// [`CLEAN`], a noise's name, or a perturbation with its level, such as `gain=0.5`.
+    pub condition: String,
+    pub snr_db: Option<f64>,
 }
 
-row! {
-    /// A figure with its 95% interval. Each part is NaN where it is not defined.
-    Figure {
-        value: f64,
-        lo: f64,
-        hi: f64,
-    }
+/// A figure with its 95% interval. Each part is NaN where it is not defined.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Figure {
+    pub value: f64,
+    pub lo: f64,
+    pub hi: f64,
 }
 
-row! {
-    /// A headline figure.
-    ResultRow {
-        cell: Cell,
-        batch: Option<usize>,
-        threads: Option<usize>,
-        metric: String,
-        figure: Figure,
-        /// The clips, windows or timed calls behind the figure.
-        n: usize,
-    }
+/// A headline figure.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ResultRow {
+    pub cell: Cell,
+    pub batch: Option<usize>,
+    pub threads: Option<usize>,
+    pub metric: String,
+    pub figure: Figure,
+    /// The clips, windows or timed calls behind the figure.
+    pub n: usize,
 }
 
-row! {
-    /// A system's answer for one clip, or for one window of it.
-    PredictionRow {
-        cell: Cell,
-        file: String,
-        /// The true labels, joined by `;`.
-        label: String,
-        top_label: String,
-        top_score: f64,
-        /// Counts from 1.
-        repeat: usize,
-        start_s: Option<f64>,
-        end_s: Option<f64>,
-    }
+/// A system's answer for one clip, or for one window of it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PredictionRow {
+    pub cell: Cell,
+    pub file: String,
+    /// The true labels, joined by `;`.
+    pub label: String,
+    pub top_label: String,
+    pub top_score: f64,
+    /// Counts from 1.
+    pub repeat: usize,
+    pub start_s: Option<f64>,
+    pub end_s: Option<f64>,
 }
 
-row! {
-    /// One class's `precision`, `recall`, `f1`, `average_precision` or `roc_auc`.
-    ClassRow {
-        cell: Cell,
-        class: String,
-        metric: String,
-        figure: Figure,
-        /// The rows of which this class is true.
-        support: usize,
-    }
+/// One class's `precision`, `recall`, `f1`, `average_precision` or `roc_auc`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClassRow {
+    pub cell: Cell,
+    pub class: String,
+    pub metric: String,
+    pub figure: Figure,
+    /// The rows of which this class is true.
+    pub support: usize,
 }
 
-row! {
-    /// A cell of a confusion matrix that is not zero.
-    ConfusionRow {
-        cell: Cell,
-        label: String,
-        predicted: String,
-        /// Averaged over repeats.
-        count: f64,
-        /// The share of `label`'s rows.
-        share: Figure,
-    }
+/// A cell of a confusion matrix that is not zero.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ConfusionRow {
+    pub cell: Cell,
+    pub label: String,
+    pub predicted: String,
+    /// Averaged over repeats.
+    pub count: f64,
+    /// The share of `label`'s rows.
+    pub share: Figure,
 }
 
-row! {
-    /// `cell`'s system minus another, on the same clips.
-    ComparisonRow {
-        cell: Cell,
-        other_system: String,
-        other_backend: String,
-        metric: String,
-        difference: Figure,
-        p_value: f64,
-        /// Corrected for the number of pairs in this ranking.
-        p_adjusted: f64,
-        supported: bool,
-    }
+/// `cell`'s system minus another, on the same clips.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ComparisonRow {
+    pub cell: Cell,
+    pub other_system: String,
+    pub other_backend: String,
+    pub metric: String,
+    pub difference: Figure,
+    pub p_value: f64,
+    /// Corrected for the number of pairs in this ranking.
+    pub p_adjusted: f64,
+    pub supported: bool,
 }
 
 /// The slice column that sets clips which leak from another split (`leaked`) apart from the
 /// rest (`clean`).
 pub const LEAKAGE: &str = "leakage";
 
-row! {
-    /// A metric on the clips that share a value of a manifest column, or of [`LEAKAGE`].
-    SliceRow {
-        cell: Cell,
-        column: String,
-        slice: String,
-        metric: String,
-        figure: Figure,
-        n: usize,
-    }
+/// A metric on the clips that share a value of a manifest column, or of [`LEAKAGE`].
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SliceRow {
+    pub cell: Cell,
+    pub column: String,
+    pub slice: String,
+    pub metric: String,
+    pub figure: Figure,
+    pub n: usize,
 }
 
-row! {
-    /// A point of a curve on clean audio: `roc` (false against true positive rate),
-    /// `precision_recall` (recall against precision), `threshold_precision`, `threshold_recall`,
-    /// `threshold_f1`, and `reliability` or `reliability_calibrated` (confidence against accuracy).
-    CurveRow {
-        cell: Cell,
-        curve: String,
-        x: f64,
-        y: f64,
-        /// The rows in a reliability bin.
-        n: Option<usize>,
-    }
+/// A point of a curve on clean audio: `roc` (false against true positive rate),
+/// `precision_recall` (recall against precision), `threshold_precision`, `threshold_recall`,
+/// `threshold_f1`, and `reliability` or `reliability_calibrated` (confidence against accuracy).
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct CurveRow {
+    pub cell: Cell,
+    pub curve: String,
+    pub x: f64,
+    pub y: f64,
+    /// The rows in a reliability bin.
+    pub n: Option<usize>,
 }
 
-row! {
-    /// A whole sweep in two figures.
-    SweepRow {
-        system: String,
-        backend: String,
-        /// The noise or perturbation.
-        sweep: String,
-        metric: String,
-        /// The area under the curve over the width of the axis: the mean score across it.
-        area: Figure,
-        /// The level at which the score is half the clean one, if the sweep reaches it.
-        halves_at: Option<f64>,
-    }
+/// A whole sweep in two figures.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SweepRow {
+    pub system: String,
+    pub backend: String,
+    /// The noise or perturbation.
+    pub sweep: String,
+    pub metric: String,
+    /// The area under the curve over the width of the axis: the mean score across it.
+    pub area: Figure,
+    /// The level at which the score is half the clean one, if the sweep reaches it.
+    pub halves_at: Option<f64>,
 }
 
-row! {
-    /// The SNR within the band that a model listens to, over the clips.
-    BandSnrRow {
-        model: String,
-        condition: String,
-        snr_db: f64,
-        low_hz: f64,
-        high_hz: f64,
-        median_snr_db: f64,
-        min_snr_db: f64,
-        max_snr_db: f64,
-    }
+/// The SNR within the band that a model listens to, over the clips.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct BandSnrRow {
+    pub model: String,
+    pub condition: String,
+    pub snr_db: f64,
+    pub low_hz: f64,
+    pub high_hz: f64,
+    pub median_snr_db: f64,
+    pub min_snr_db: f64,
+    pub max_snr_db: f64,
 }
 
-row! {
-    /// A setting fitted on a validation split, and what it does to one metric on the scored split.
-    CalibrationRow {
-        cell: Cell,
-        /// `temperature` or `threshold`.
-        setting: String,
-        fitted: f64,
-        metric: String,
-        before: f64,
-        after: Figure,
-    }
+/// A setting fitted on a validation split, and what it does to one metric on the scored split.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct CalibrationRow {
+    pub cell: Cell,
+    /// `temperature` or `threshold`.
+    pub setting: String,
+    pub fitted: f64,
+    pub metric: String,
+    pub before: f64,
+    pub after: Figure,
 }
 
-row! {
-    /// How often answers stop at one level of a taxonomy (or at `unknown`), and are right there.
-    HierarchyRow {
-        cell: Cell,
-        level: String,
-        coverage: Figure,
-        accuracy: f64,
-        accuracy_lo: f64,
-        accuracy_hi: f64,
-        n: usize,
-    }
+/// How often answers stop at one level of a taxonomy (or at `unknown`), and are right there.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct HierarchyRow {
+    pub cell: Cell,
+    pub level: String,
+    pub coverage: Figure,
+    pub accuracy: f64,
+    pub accuracy_lo: f64,
+    pub accuracy_hi: f64,
+    pub n: usize,
 }
 
-row! {
-    /// What a system says of a sound that holds none of its classes.
-    ProbeRow {
-        system: String,
-        backend: String,
-        probe: String,
-        top_label: String,
-        top_score: f64,
-    }
+/// What a system says of a sound that holds none of its classes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProbeRow {
+    pub system: String,
+    pub backend: String,
+    pub probe: String,
+    pub top_label: String,
+    pub top_score: f64,
 }
 
-row! {
-    /// A clip of the scored split.
-    ClipRow {
-        file: String,
-        group: String,
-        hash: String,
-        seconds: Option<f64>,
-        sample_rate: Option<usize>,
-        /// Quality flags with their reasons, joined by `; `.
-        flags: String,
-        /// How the clip leaks from another split; empty if it does not.
-        leak: String,
-        /// Why the clip was left out; empty if it was scored.
-        skipped: String,
-    }
+/// A clip of the scored split.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClipRow {
+    pub file: String,
+    pub group: String,
+    pub hash: String,
+    pub seconds: Option<f64>,
+    pub sample_rate: Option<usize>,
+    /// Quality flags with their reasons, joined by `; `.
+    pub flags: String,
+    /// How the clip leaks from another split; empty if it does not.
+    pub leak: String,
+    /// Why the clip was left out; empty if it was scored.
+    pub skipped: String,
 }

@@ -1,5 +1,7 @@
 //! The tables of how fast systems are.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{CLEAN, Cell, Figure, ResultRow};
 
 /// The timing executor's two kinds of work, each asked for by the suite's table of its name.
@@ -73,15 +75,14 @@ impl Measure {
 /// The metric that says how far a timed system's answers lie from the reference engine's.
 pub const MAX_LOGIT_DIFF: &str = "max_logit_diff";
 
-row! {
-    /// One thing that is timed.
-    Setup {
-        system: String,
-        backend: String,
-        batch: usize,
-        /// For latency, the threads of one call; for throughput, the workers, of one thread each.
-        threads: usize,
-    }
+/// One thing that is timed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub system: String,
+    pub backend: String,
+    pub batch: usize,
+    /// For latency, the threads of one call; for throughput, the workers, of one thread each.
+    pub threads: usize,
 }
 
 impl Setup {
@@ -101,23 +102,22 @@ impl Setup {
     }
 }
 
-row! {
-    /// How a setup fared. Its figures are in `results`.
-    SetupRow {
-        setup: Setup,
-        /// [`SetupRow::TIMED`], [`SetupRow::REFUSED`] or [`SetupRow::WRONG`].
-        status: String,
-        /// Why it has no speed, or what to know of its speed.
-        note: String,
-        /// The engine whose answers it is held against.
-        reference: String,
-        max_logit_diff: f64,
-        launches: usize,
-        /// Timed calls, or passes over the recordings.
-        samples: usize,
-        /// Samples that took far longer than the rest.
-        outliers: usize,
-    }
+/// How a setup fared. Its figures are in `results`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SetupRow {
+    pub setup: Setup,
+    /// [`SetupRow::TIMED`], [`SetupRow::REFUSED`] or [`SetupRow::WRONG`].
+    pub status: String,
+    /// Why it has no speed, or what to know of its speed.
+    pub note: String,
+    /// The engine whose answers it is held against.
+    pub reference: String,
+    pub max_logit_diff: f64,
+    pub launches: usize,
+    /// Timed calls, or passes over the recordings.
+    pub samples: usize,
+    /// Samples that took far longer than the rest.
+    pub outliers: usize,
 }
 
 impl SetupRow {
@@ -133,50 +133,46 @@ impl SetupRow {
 pub type LatencyRow = SetupRow;
 pub type ThroughputRow = SetupRow;
 
-row! {
-    /// One timed call. Launches and rounds count from 1.
-    LatencySampleRow {
-        setup: Setup,
-        launch: usize,
-        round: usize,
-        milliseconds: f64,
-    }
+/// One timed call. Launches and rounds count from 1.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct LatencySampleRow {
+    pub setup: Setup,
+    pub launch: usize,
+    pub round: usize,
+    pub milliseconds: f64,
 }
 
-row! {
-    /// The reference engine's time over this setup's, at the same batch size and threads.
-    SpeedupRow {
-        setup: Setup,
-        reference: String,
-        speedup: Figure,
-    }
+/// The reference engine's time over this setup's, at the same batch size and threads.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SpeedupRow {
+    pub setup: Setup,
+    pub reference: String,
+    pub speedup: Figure,
 }
 
-row! {
-    /// A stage's part of the workers' time in one pass over the recordings.
-    StageRow {
-        setup: Setup,
-        stage: String,
-        seconds: f64,
-        share: f64,
-    }
+/// A stage's part of the workers' time in one pass over the recordings.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct StageRow {
+    pub setup: Setup,
+    pub stage: String,
+    pub seconds: f64,
+    pub share: f64,
 }
 
-row! {
-    /// A job's projected time against its limit.
-    TimeLimitRow {
-        setup: Setup,
-        recordings: usize,
-        recording_minutes: f64,
-        /// More than the setup's workers if this machine has too few.
-        cores: usize,
-        limit_minutes: f64,
-        start_up_seconds: f64,
-        minutes: Figure,
-        margin_minutes: f64,
-        /// `fits`, `too slow` or `too close to call`, by the interval.
-        verdict: String,
-    }
+/// A job's projected time against its limit.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TimeLimitRow {
+    pub setup: Setup,
+    pub recordings: usize,
+    pub recording_minutes: f64,
+    /// More than the setup's workers if this machine has too few.
+    pub cores: usize,
+    pub limit_minutes: f64,
+    pub start_up_seconds: f64,
+    pub minutes: Figure,
+    pub margin_minutes: f64,
+    /// `fits`, `too slow` or `too close to call`, by the interval.
+    pub verdict: String,
 }
 
 impl TimeLimitRow {

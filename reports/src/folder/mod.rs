@@ -1,6 +1,5 @@
 //! The run folder: storing a [`Run`] and reading it back.
 
-mod csv;
 mod destination;
 mod media;
 mod scores;
@@ -15,7 +14,6 @@ use chorus_record::{FORMAT_VERSION, Media, Run, RunInfo, Scores, Tables};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use csv::rounded;
 pub use destination::Destination;
 pub(crate) use staging::Staging;
 
@@ -28,7 +26,7 @@ const ALWAYS_WRITTEN: [&str; 2] = ["results", "predictions"];
 struct RunFile {
     #[serde(flatten)]
     info: RunInfo,
-    /// The rows of each table's file, by which a missing or cut file is noticed.
+    /// Each table's number of rows, which reveals a file that is missing or cut short.
     rows: BTreeMap<String, usize>,
     media: Media,
 }
@@ -45,19 +43,19 @@ pub fn write(run: &Run, destination: Destination) -> Result<()> {
     let tables: Vec<_> = run.tables.each().into_iter().zip(stored.each_mut()).collect();
     let tables = tables
         .into_par_iter()
-        .filter(|((name, table), _)| table.has_rows() || ALWAYS_WRITTEN.contains(name));
+        .filter(|((name, table), _)| table.row_count() > 0 || ALWAYS_WRITTEN.contains(name));
     let store_tables = tables.map(|((name, table), (_, stored))| {
-        let (file, columns) = (table_file(name), csv::round(table.columns()));
-        let rows = staging.stream(&file, |file| csv::write(&columns, file))?;
-        // The report shows no predictions, and they are by far the longest table.
+        let file = table_file(name);
+        staging.stream(&file, |file| table.write_csv(file))?;
+        // The report is drawn from the tables as stored, so that drawing it again gives the same
+        // files. It shows no predictions, and they are by far the longest table.
         if name != "predictions" {
-            stored.fill(columns)?;
+            stored.read_csv(&staging.read(&file)?, table.row_count())?;
         }
-        Ok((file, rows))
+        Ok((file, table.row_count()))
     });
     let mut rows: BTreeMap<_, _> = store_tables.collect::<Result<_>>()?;
 
-    // Drawing from the rounded figures makes a report drawn again from the folder the same.
     let info = RunInfo { format_version: FORMAT_VERSION, ..run.info.clone() };
     let stored = Run { info, tables: stored, scores: Scores::default(), media: run.media.clone() };
     let store_scores = || {
@@ -84,18 +82,10 @@ pub fn write(run: &Run, destination: Destination) -> Result<()> {
 pub fn read(folder: &Path) -> Result<Run> {
     let RunFile { info, rows, media } = read_run_file(folder)?;
     let mut run = Run { info, media: media::read(media, folder)?, ..Run::default() };
-    let count = |file: &str, found: usize| match rows[file] {
-        expected if expected == found => Ok(()),
-        expected => Err(Error::input(format!("it has {found} rows, but the run wrote {expected}"))),
-    };
     for (name, table) in run.tables.each_mut() {
         let file = table_file(name);
-        if rows.contains_key(&file) {
-            read_part(folder, &file, |bytes| {
-                let (found, columns) = csv::read(bytes, table.columns())?;
-                count(&file, found)?;
-                table.fill(columns)
-            })?;
+        if let Some(&row_count) = rows.get(&file) {
+            read_part(folder, &file, |bytes| table.read_csv(&bytes, row_count))?;
         }
     }
     if rows.contains_key(SCORES_FILE) {

@@ -82,6 +82,11 @@ impl Staging {
         Ok(written)
     }
 
+    /// Reads back a file that was staged.
+    pub fn read(&self, name: &str) -> Result<Vec<u8>> {
+        fs::read(self.staged(name)).map_err(|cause| Error::writing(&self.folder.join(name), cause))
+    }
+
     fn staged(&self, name: &str) -> PathBuf {
         self.stage.path().join(name.replace('/', "+"))
     }

@@ -3,33 +3,23 @@
 use std::fs;
 
 use chorus_core::{ErrorKind, Span};
-use chorus_record::table::Values;
 use chorus_record::{Run, Tables};
 use chorus_reports::{Destination, draw, read};
 use tempfile::TempDir;
 
 use crate::{files, made_up, text, write_to, written};
 
-fn assert_same_tables(ours: &Tables, theirs: &Tables) {
-    for ((table, ours), (_, theirs)) in ours.each().into_iter().zip(theirs.each()) {
-        for (ours, theirs) in ours.columns().into_iter().zip(theirs.columns()) {
-            if let (Values::Number(before), Values::Number(after)) = (&ours.values, &theirs.values)
-            {
-                let close = |(before, after): (&Option<f64>, &Option<f64>)| {
-                    before == after
-                        || before
-                            .zip(*after)
-                            .is_some_and(|(a, b)| (a - b).abs() <= 5e-6 * a.abs().min(0.1))
-                };
-                assert!(
-                    before.len() == after.len() && before.iter().zip(after).all(close),
-                    "{table}.{}",
-                    ours.name
-                );
-            } else {
-                assert_eq!(ours, theirs, "{table}");
-            }
-        }
+/// Compares the tables' `Debug` text word by word, allowing for the rounding of numbers.
+fn assert_same_tables(before: &Tables, after: &Tables) {
+    let [before, after] = [before, after].map(|tables| format!("{tables:?}"));
+    let [before, after] =
+        [&before, &after].map(|text| Vec::from_iter(text.split_inclusive([' ', ',', '(', ')'])));
+    let number = |word: &str| word.trim_end_matches([' ', ',', ')']).parse::<f64>().ok();
+    assert_eq!(before.len(), after.len());
+    for (before, after) in before.into_iter().zip(after) {
+        let numbers = number(before).zip(number(after));
+        let is_close = numbers.is_some_and(|(a, b)| (a - b).abs() <= 5e-6 * a.abs().min(0.1));
+        assert!(before == after || is_close, "{before} became {after}");
     }
 }
 

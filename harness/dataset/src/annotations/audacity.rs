@@ -4,9 +4,9 @@ use std::path::Path;
 
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, Span};
+use chorus_table::tidy;
 
 use super::Mark;
-use crate::table::tidy;
 
 pub(super) fn is_track(opening: &str) -> bool {
     opening

@@ -11,13 +11,13 @@ use std::path::Path;
 use chorus_audio::decode;
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, Span, list_some};
+use chorus_table::read_lines;
 
 pub(crate) use self::raven::{holds_detections, names_labels};
 use crate::entry::{Entry, first_faults};
 use crate::file::{AnnotationFormat, Annotations, DatasetFile};
 use crate::labelling::Labelling;
 use crate::recordings::{Location, Recordings, file_name, folder, walk};
-use crate::table::read_lines;
 
 /// An event as an annotation file gives it.
 #[derive(Debug, PartialEq)]

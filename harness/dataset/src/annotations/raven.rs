@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use chorus_core::{Error, Result, Span};
+use chorus_table::Table;
 
-use chorus_record::spreadsheet::unguard;
+use chorus_table::spreadsheet::unguard;
 
 use super::Mark;
 use crate::recordings::file_name;
-use crate::table::Table;
 
 const BEGIN: &str = "Begin Time (s)";
 const END: &str = "End Time (s)";

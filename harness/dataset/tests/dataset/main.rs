@@ -7,7 +7,6 @@ mod folders;
 mod label_files;
 mod manifests;
 mod public_data;
-mod tables;
 
 use std::fs;
 use std::path::PathBuf;

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use chorus_core::Span;
-use chorus_record::spreadsheet::guard;
+use chorus_table::spreadsheet::guard;
 
 use super::Answer;
 

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 
 use chorus_core::files::{display_path, folder_of, write_atomically};
 use chorus_core::{Error, Result, list_some};
-use chorus_parquet::{Cells, Columns};
-use chorus_record::spreadsheet::guard;
+use chorus_table::{Columns, CsvWriter, ParquetWriter};
 use rayon::prelude::*;
 use serde::Deserialize;
 use tempfile::{NamedTempFile, TempPath};
@@ -45,7 +44,7 @@ pub(super) struct Output<'a> {
 
 enum Sink<'a> {
     Csv(Box<dyn Write + Send>),
-    Parquet(Box<chorus_parquet::Writer>),
+    Parquet(Box<ParquetWriter<File>>),
     Folder(&'a Path),
 }
 
@@ -102,7 +101,7 @@ impl<'a> Output<'a> {
                     create_beside(path).map_err(|cause| Error::writing(path, cause))?.into_parts();
                 let sink = match format {
                     Format::Parquet => Sink::Parquet(Box::new(
-                        chorus_parquet::Writer::new(file, layout.clone())
+                        ParquetWriter::new(file, layout.clone())
                             .map_err(|cause| Error::writing(path, cause))?,
                     )),
                     _ => Sink::Csv(Box::new(file)),
@@ -111,11 +110,9 @@ impl<'a> Output<'a> {
             }
         };
         if let Sink::Csv(sink) = &mut output.sink {
-            let mut header = csv::Writer::from_writer(sink);
-            header
-                .write_record(layout.iter().map(|(name, _)| guard(name).into_owned()))
-                .map_err(|cause| prediction.failed(cause))?;
-            header.flush().map_err(|cause| prediction.failed(cause))?;
+            let mut writer = CsvWriter::new(sink);
+            let written = writer.header(layout.iter().map(|(name, _)| name.as_str()));
+            written.and_then(|()| writer.finish()).map_err(|cause| prediction.failed(cause))?;
         }
         Ok(output)
     }
@@ -253,22 +250,7 @@ fn distinct_names(inputs: &[Input], name: impl Fn(&Input) -> PathBuf) -> Result<
     }
 }
 
-fn csv_rows(columns: &Columns) -> Vec<u8> {
-    let Some((_, Cells::Text(first))) = columns.first() else {
-        unreachable!("a table starts with names")
-    };
-    let (mut writer, mut digits) = (csv::Writer::from_writer(Vec::new()), ryu::Buffer::new());
-    for row in 0..first.len() {
-        for (_, cells) in columns {
-            let written = match cells {
-                Cells::Text(cells) => writer.write_field(&*guard(&cells[row])),
-                Cells::Numbers(cells) => writer.write_field(cells[row].to_string()),
-                Cells::Scores(cells) if cells[row].is_nan() => writer.write_field(""),
-                Cells::Scores(cells) => writer.write_field(digits.format(cells[row])),
-            };
-            written.expect("memory takes every write");
-        }
-        writer.write_record(None::<&[u8]>).expect("every row has every column");
-    }
-    writer.into_inner().expect("memory takes every write")
+fn csv_rows(columns: &Columns<'_>) -> Vec<u8> {
+    let mut writer = CsvWriter::new(Vec::new());
+    writer.append(columns).and_then(|()| writer.finish()).expect("memory takes every write")
 }

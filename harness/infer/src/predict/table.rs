@@ -1,7 +1,7 @@
 //! Answers as the columns of a table.
 
 use chorus_model::UNKNOWN;
-use chorus_parquet::{Cells, Columns};
+use chorus_table::{Cells, Columns};
 use rayon::prelude::*;
 
 use super::{Answer, Format, Prediction, Vocabulary};
@@ -46,10 +46,10 @@ pub(super) fn columns(
     lines: &[Line<'_>],
     prediction: &Prediction,
     vocabulary: &Vocabulary<'_>,
-) -> Columns {
+) -> Columns<'static> {
     let is_list = prediction.is_list();
     let text = |name: &str, cell: &dyn Fn(&Line<'_>) -> String| {
-        (name.to_owned(), Cells::Text(lines.iter().map(cell).collect()))
+        (name.to_owned(), Cells::text(lines.iter().map(cell)))
     };
     let time = |name: &str, cell: &dyn Fn(&Line<'_>) -> f64| {
         (
@@ -84,11 +84,8 @@ pub(super) fn columns(
             .map(|line| hierarchy.answer(line.scores(), system.activation, *threshold))
             .collect();
         let named = |name: &dyn Fn(&chorus_ensemble::Answer<'_>) -> String| {
-            Cells::Text(
-                answers
-                    .iter()
-                    .map(|answer| answer.as_ref().map_or(UNKNOWN.to_owned(), name))
-                    .collect(),
+            Cells::text(
+                answers.iter().map(|answer| answer.as_ref().map_or(UNKNOWN.to_owned(), name)),
             )
         };
         columns.push(("answer".to_owned(), named(&|answer| answer.name.to_owned())));

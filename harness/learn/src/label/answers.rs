@@ -1,13 +1,12 @@
 //! The manifest of answers, and the dataset file through which the other commands read it.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use chorus_core::files::{display_path, folder_of, write_atomically, written_from};
 use chorus_core::{Error, Result, Span, TomlSource, collect_all};
-use chorus_dataset::table::{Layout, Row, Table};
-use chorus_record::spreadsheet::guard;
+use chorus_table::spreadsheet::{guard, write_verbatim};
+use chorus_table::{Layout, Row, Table};
 use serde::{Deserialize, Serialize};
 
 const NO: &str = "other";
@@ -218,7 +217,7 @@ impl Manifest {
         let replace = || {
             let mut file = tempfile::Builder::new()
                 .make_in(folder_of(&self.path), |name| File::create_new(name))?;
-            file.write_all(&csv_bytes(rows.into_iter().map(|row| row.cells).collect()))?;
+            write_verbatim(&Vec::from_iter(rows.into_iter().map(|row| row.cells)), &mut file)?;
             file.as_file().sync_all()?;
             std::io::Result::Ok(file.persist(&self.path).map(drop)?)
         };
@@ -253,13 +252,4 @@ impl Manifest {
             path(&folder.join(self.path.file_name().unwrap_or_default()), &self.root),
         )
     }
-}
-
-/// With a byte order mark only where a spreadsheet needs one to read the text as UTF-8.
-pub(super) fn csv_bytes(rows: Vec<Vec<String>>) -> Vec<u8> {
-    let is_ascii = rows.iter().flatten().all(|cell| cell.is_ascii());
-    let start = Vec::from(if is_ascii { "" } else { "\u{feff}" });
-    let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(start);
-    let written = rows.iter().try_for_each(|row| writer.write_record(row));
-    written.ok().and_then(|()| writer.into_inner().ok()).expect("the rows go to memory")
 }

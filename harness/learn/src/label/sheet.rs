@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use chorus_core::files::{display_path, real_path, write_atomically};
 use chorus_core::{Error, Result, collect_all};
-use chorus_dataset::table::{Row, Table};
+use chorus_table::spreadsheet::write_verbatim;
+use chorus_table::{Row, Table};
 
-use super::answers::csv_bytes;
 use super::{Answer, Clip, Manifest, Stretch};
 
 const HEADINGS: [&str; 6] = ["file", "start", "end", "sound", "speed", "answer"];
@@ -50,7 +50,9 @@ impl Sheet {
             ];
             rows.push([clip.stretch.cells(), rest].concat());
         }
-        write_atomically(&self.path, &csv_bytes(rows))
+        let mut bytes = Vec::new();
+        write_verbatim(&rows, &mut bytes).expect("memory takes every write");
+        write_atomically(&self.path, &bytes)
     }
 }
 

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use chorus_core::{Activation, Error, Matrix, Result, Span};
+use chorus_table::AnyTable;
 use rayon::prelude::*;
 
 use super::SavedCard;
-use super::sheet::Sheet;
 
 const ROW_ID: [&str; 1] = ["row_id"];
 const FILE: [&str; 8] =
@@ -53,15 +53,15 @@ pub(super) struct Scores {
 
 /// `classes` are those of the card's label file.
 pub(super) fn read(path: &Path, card: &SavedCard, classes: Option<Vec<String>>) -> Result<Scores> {
-    let sheet = Sheet::read(path, &[&ROW_ID[..], &FILE].concat())?;
+    let table = AnyTable::read(path, &[&ROW_ID[..], &FILE].concat())?;
     let refuse = |cause: &str, help: &str| Err(Error::input(cause).in_file(path).help(help));
-    let (start, end) = (sheet.find(&START), sheet.find(&END));
-    let (key, places) = match (sheet.find(&FILE), sheet.find(&ROW_ID)) {
+    let (start, end) = (table.find(&START), table.find(&END));
+    let (key, places) = match (table.find(&FILE), table.find(&ROW_ID)) {
         (Some(file), _) => (
             file,
-            sheet.text(file).into_iter().zip(windows(&sheet, file, start, end, card)?).collect(),
+            table.text(file).into_iter().zip(windows(&table, file, start, end, card)?).collect(),
         ),
-        (None, Some(row_id)) => (row_id, kaggle_places(&sheet, row_id, card)?),
+        (None, Some(row_id)) => (row_id, kaggle_places(&table, row_id, card)?),
         (None, None) => {
             return refuse(
                 "no column names the recordings",
@@ -74,35 +74,35 @@ pub(super) fn read(path: &Path, card: &SavedCard, classes: Option<Vec<String>>) 
         return refuse("the table has no rows", "save a row for each clip or window");
     }
 
-    let mut taken = vec![Some(key), start, end, sheet.find(&ROW_ID)];
+    let mut taken = vec![Some(key), start, end, table.find(&ROW_ID)];
     taken.extend(
         NOT_CLASSES
             .into_iter()
             .chain(card.ignore.iter().map(String::as_str))
-            .map(|name| sheet.find(&[name])),
+            .map(|name| table.find(&[name])),
     );
     let mut rest: Vec<usize> =
-        (0..sheet.headings.len()).filter(|column| !taken.contains(&Some(*column))).collect();
-    let among_rest = |names: &[&str]| sheet.find(names).filter(|column| rest.contains(column));
-    let (label, score) = match (&card.label_column, among_rest(&LABEL), sheet.find(&["top_label"]))
+        (0..table.headings.len()).filter(|column| !taken.contains(&Some(*column))).collect();
+    let among_rest = |names: &[&str]| table.find(names).filter(|column| rest.contains(column));
+    let (label, score) = match (&card.label_column, among_rest(&LABEL), table.find(&["top_label"]))
     {
-        (Some(name), ..) if sheet.find(&[name]).is_none() => {
+        (Some(name), ..) if table.find(&[name]).is_none() => {
             return refuse(
                 &format!("there is no column `{name}`"),
                 "mend the card's `label_column`",
             );
         }
         (Some(name), ..) => {
-            (sheet.find(&[name]), among_rest(&SCORE).or(sheet.find(&["top_score"])))
+            (table.find(&[name]), among_rest(&SCORE).or(table.find(&["top_score"])))
         }
         // As in a run's predictions.csv, where `label` is the truth.
-        (None, Some(_), Some(top)) => (Some(top), sheet.find(&["top_score"])),
+        (None, Some(_), Some(top)) => (Some(top), table.find(&["top_score"])),
         (None, label, _) => (label, among_rest(&SCORE)),
     };
     // Beside a column for each class, labels and a top score say nothing more, or are the truth.
     let names_columns = |label: usize| {
-        let named: BTreeSet<String> = sheet.text(label).into_iter().collect();
-        rest.iter().any(|column| named.contains(&sheet.headings[*column]))
+        let named: BTreeSet<String> = table.text(label).into_iter().collect();
+        rest.iter().any(|column| named.contains(&table.headings[*column]))
     };
     let has_class_columns = card.label_column.is_none() && label.is_some_and(names_columns);
     let passed_over =
@@ -110,15 +110,15 @@ pub(super) fn read(path: &Path, card: &SavedCard, classes: Option<Vec<String>>) 
     let (label, score) = if has_class_columns { (None, None) } else { (label, score) };
     rest.retain(|column| !passed_over.contains(&Some(*column)));
     let detections: Vec<Vec<(String, f32)>> = match (label, score) {
-        (Some(label), Some(score)) => sheet
+        (Some(label), Some(score)) => table
             .text(label)
             .into_iter()
-            .zip(sheet.numbers(score)?)
+            .zip(numbers(&table, score)?)
             .map(|(label, score)| vec![(label, score as f32)])
             .collect(),
         (Some(label), None) if rest.is_empty() || card.label_column.is_some() => {
             // Kaggle's `birds` holds several codes; any other label may have spaces of its own.
-            let separator = if sheet.find(&["birds"]) == Some(label) { ' ' } else { ';' };
+            let separator = if table.find(&["birds"]) == Some(label) { ' ' } else { ';' };
             let named = |cell: &String| {
                 cell.split(separator)
                     .map(str::trim)
@@ -126,7 +126,7 @@ pub(super) fn read(path: &Path, card: &SavedCard, classes: Option<Vec<String>>) 
                     .map(|label| (label.to_owned(), 1.0))
                     .collect()
             };
-            sheet.text(label).iter().map(named).collect()
+            table.text(label).iter().map(named).collect()
         }
         _ if rest.is_empty() => {
             return refuse(
@@ -136,18 +136,18 @@ pub(super) fn read(path: &Path, card: &SavedCard, classes: Option<Vec<String>>) 
         }
         _ => {
             let Some(classes) = classes else {
-                return refuse_counts(from_columns(&sheet, &rest, places)?)
+                return refuse_counts(from_columns(&table, &rest, places)?)
                     .map_err(|error| error.in_file(path));
             };
             let column = |class: &String| {
-                sheet.headings.iter().position(|heading| heading == class).ok_or_else(|| {
+                table.headings.iter().position(|heading| heading == class).ok_or_else(|| {
                     Error::input(format!("there is no column `{class}`"))
                         .in_file(path)
                         .help("give each label in the card's label file a column")
                 })
             };
             return from_columns(
-                &sheet,
+                &table,
                 &classes.iter().map(column).collect::<Result<Vec<_>>>()?,
                 places,
             );
@@ -203,16 +203,21 @@ fn complete_pairs(values: &mut Matrix) -> Result<()> {
     Ok(())
 }
 
+fn numbers(table: &AnyTable<'_>, column: usize) -> Result<Vec<f64>> {
+    let help = "every column but the file and the times needs a score in every row; leave others out with `ignore = [...]` in a card";
+    table.numbers(column).map_err(|error| error.help(help))
+}
+
 fn windows(
-    sheet: &Sheet<'_>,
+    table: &AnyTable<'_>,
     file: usize,
     start: Option<usize>,
     end: Option<usize>,
     card: &SavedCard,
 ) -> Result<Vec<Option<Span>>> {
-    let times = |column: Option<usize>| column.map(|column| sheet.numbers(column)).transpose();
+    let times = |column: Option<usize>| column.map(|column| numbers(table, column)).transpose();
     let spans: Vec<Span> = match (times(start)?, times(end)?, card.window_seconds) {
-        (None, None, _) => return Ok(vec![None; sheet.text(file).len()]),
+        (None, None, _) => return Ok(vec![None; table.text(file).len()]),
         (Some(starts), Some(ends), _) => {
             starts.into_iter().zip(ends).map(|(start, end)| Span { start, end }).collect()
         }
@@ -225,7 +230,7 @@ fn windows(
         _ => {
             return Err(Error::input(format!(
                 "{}: only one end of each window is given",
-                sheet.place(0)
+                table.place(0)
             ))
             .help("add both `start_s` and `end_s`, or set `window_seconds` in a card"));
         }
@@ -233,7 +238,7 @@ fn windows(
     match spans.iter().position(|span| span.start < 0.0 || span.end <= span.start) {
         Some(row) => Err(Error::input(format!(
             "{}: the window runs from {} to {} s",
-            sheet.place(row),
+            table.place(row),
             spans[row].start,
             spans[row].end
         ))
@@ -244,7 +249,7 @@ fn windows(
 
 /// `soundscape_29201_15` is the window of `soundscape_29201` that ends at 15 s.
 fn kaggle_places(
-    sheet: &Sheet<'_>,
+    table: &AnyTable<'_>,
     column: usize,
     card: &SavedCard,
 ) -> Result<Vec<(String, Option<Span>)>> {
@@ -255,9 +260,9 @@ fn kaggle_places(
                 end.parse::<f64>().ok().filter(|end| end.is_finite() && *end > 0.0)?,
             ))
         });
-        parts.ok_or_else(|| Error::input(format!("{}: the row_id `{id}` does not end in a time", sheet.place(row))).help("write it as {stem}_{end_seconds}, or call the column `file` if each row is a whole clip"))
+        parts.ok_or_else(|| Error::input(format!("{}: the row_id `{id}` does not end in a time", table.place(row))).help("write it as {stem}_{end_seconds}, or call the column `file` if each row is a whole clip"))
     };
-    let ends = sheet.text(column).into_iter().enumerate().map(split).collect::<Result<Vec<_>>>()?;
+    let ends = table.text(column).into_iter().enumerate().map(split).collect::<Result<Vec<_>>>()?;
     let mut sorted: Vec<&(String, f64)> = ends.iter().collect();
     sorted.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     let gaps = sorted
@@ -277,7 +282,7 @@ fn identity((file, window): &(String, Option<Span>)) -> (&str, Option<[u64; 2]>)
 }
 
 fn from_columns(
-    sheet: &Sheet<'_>,
+    table: &AnyTable<'_>,
     columns: &[usize],
     places: Vec<(String, Option<Span>)>,
 ) -> Result<Scores> {
@@ -285,7 +290,7 @@ fn from_columns(
     if let Some(row) = places.iter().position(|place| !seen.insert(identity(place))) {
         let error = Error::input(format!(
             "{}: a second row for the same part of {}",
-            sheet.place(row),
+            table.place(row),
             places[row].0
         ));
         return Err(
@@ -294,12 +299,12 @@ fn from_columns(
     }
     let mut values = Matrix::zeros(places.len(), columns.len());
     let numbers: Vec<Result<Vec<f64>>> =
-        columns.par_iter().map(|&column| sheet.numbers(column)).collect();
+        columns.par_iter().map(|&column| numbers(table, column)).collect();
     for (class, numbers) in numbers.into_iter().enumerate() {
         values.rows_mut().zip(numbers?).for_each(|(row, number)| row[class] = number as f32);
     }
     Ok(Scores {
-        classes: columns.iter().map(|&column| sheet.headings[column].clone()).collect(),
+        classes: columns.iter().map(|&column| table.headings[column].clone()).collect(),
         places,
         values,
         is_sparse: false,

@@ -1,7 +1,6 @@
 //! Saved predictions as a model, so that a model from any framework can be scored and ensembled.
 
 mod layout;
-mod sheet;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};

@@ -16,7 +16,7 @@ pub(super) fn parse(text: &str, expected: &[&str]) -> Result<(Vec<String>, Vec<R
         .into_iter()
         .rev()
         .filter_map(|separator| Header::find(text, separator, expected))
-        .max_by_key(Header::merit);
+        .max_by_key(Header::plausibility);
     let header = best.ok_or_else(|| {
         Error::input("the table is empty").help("it needs a header that names its columns")
     })?;
@@ -30,7 +30,7 @@ pub(super) fn parse(text: &str, expected: &[&str]) -> Result<(Vec<String>, Vec<R
         .filter(|row| !row.names_the_separator())
         .collect();
     let (headings, mut rows) = (&header.row.cells, body(true));
-    if let Some(row) = rows.iter().find(|row| header.has_swallowed_rows(row)) {
+    if let Some(row) = rows.iter().find(|row| header.has_rows_inside_a_cell(row)) {
         if header.separator != b'\t' {
             return Err(Error::input(format!(
                 "a quotation mark on line {} is never closed",
@@ -45,11 +45,12 @@ pub(super) fn parse(text: &str, expected: &[&str]) -> Result<(Vec<String>, Vec<R
         |row: &Row| headings.len() > 1 && row.cells.len() == 1 && row.cells[0].starts_with("# ");
     remarks.extend(rows.extract_if(.., |row| is_comment(row)));
     rows.retain(|row| !header.is_repeated_by(row));
-    if header.lacks_row_names(text, &rows) {
+    if header.has_unnamed_row_numbers(text, &rows) {
         rows.iter_mut().for_each(|row| _ = row.cells.remove(0));
     }
     for row in &mut rows {
-        // A tab is never part of a cell, so there a spare cell has not shifted the others.
+        // An extra cell usually means an unquoted separator inside a cell, which shifts the later
+        // columns. Cells do not hold tabs, so extra cells in a tab-separated file are harmless.
         if row.cells.len() > header.width && header.separator != b'\t' {
             let cause = format!(
                 "line {} has {} cells, but the header on line {} has {}",
@@ -79,11 +80,11 @@ impl Row {
 struct Header {
     separator: u8,
     row: Row,
-    /// Its cells, the empty ones at its end included.
+    /// The number of its cells, including empty ones at the end.
     width: usize,
     expected_headings: usize,
-    /// The opening rows that have as many cells as it has.
-    rows_alike: usize,
+    /// How many of the opening rows have the same width.
+    rows_of_same_width: usize,
 }
 
 impl Header {
@@ -115,7 +116,7 @@ impl Header {
                 row,
                 width: *width,
                 expected_headings,
-                rows_alike: opening.iter().filter(|other| other.1 == *width).count(),
+                rows_of_same_width: opening.iter().filter(|other| other.1 == *width).count(),
             }
         });
         // A header may leave one cell empty, above the row numbers.
@@ -125,13 +126,13 @@ impl Header {
         })
     }
 
-    fn merit(&self) -> impl Ord + use<> {
-        (self.expected_headings, self.width > 1, self.rows_alike, self.width)
+    fn plausibility(&self) -> impl Ord + use<> {
+        (self.expected_headings, self.width > 1, self.rows_of_same_width, self.width)
     }
 
-    /// R's `write.table` numbers the rows, and gives that column no heading. It quotes the headings,
-    /// or else a table's own numbering follows.
-    fn lacks_row_names(&self, text: &str, rows: &[Row]) -> bool {
+    /// Detects R's `write.table`, which adds a first column of row numbers without a heading. As
+    /// further evidence, the headings must be quoted or the next column must number the rows too.
+    fn has_unnamed_row_numbers(&self, text: &str, rows: &[Row]) -> bool {
         let is_numbering = |column: usize| {
             let numbers: HashSet<u64> =
                 rows.iter().filter_map(|row| row.cells[column].parse().ok()).collect();
@@ -147,13 +148,13 @@ impl Header {
             && (is_quoted || (is_numbering(1) && !has_channels))
     }
 
-    /// As where several files were joined into one.
+    /// The header comes again where several files were concatenated.
     fn is_repeated_by(&self, row: &Row) -> bool {
         self.row.cells.len() > 1 && row.cells == self.row.cells
     }
 
-    /// Whether a cell of several lines holds what looks like a whole row.
-    fn has_swallowed_rows(&self, row: &Row) -> bool {
+    /// Detects an unclosed quotation mark, which makes the following rows part of one cell.
+    fn has_rows_inside_a_cell(&self, row: &Row) -> bool {
         let looks_like_a_row = |line: &str| {
             line.bytes().filter(|&byte| byte == self.separator).count()
                 >= (self.row.cells.len() - 1).max(1)
@@ -168,7 +169,7 @@ fn rows(text: &str, separator: u8, quoting: bool) -> impl Iterator<Item = Row> {
     rows_with_widths(text, separator, quoting).map(|(row, _)| row)
 }
 
-/// The rows that are not blank, each without the empty cells at its end, and its width with them.
+/// Each row that is not blank, without its trailing empty cells, and its width before their removal.
 fn rows_with_widths(
     text: &str,
     separator: u8,

@@ -31,7 +31,7 @@ impl Table {
     }
 }
 
-/// The decimal marks that some cell uses beyond doubt.
+/// The decimal marks found in cells that have only one reading.
 fn marks_in<'a>(cells: impl Iterator<Item = &'a String>) -> Vec<char> {
     let mut marks = Vec::new();
     for mark in cells.filter_map(|cell| {
@@ -44,17 +44,18 @@ fn marks_in<'a>(cells: impl Iterator<Item = &'a String>) -> Vec<char> {
     marks
 }
 
-fn other(mark: char) -> char {
+fn other_mark(mark: char) -> char {
     if mark == '.' { ',' } else { '.' }
 }
 
-/// The last mark, unless it is repeated and so separates thousands.
+/// The cell's last point or comma. If that is repeated it separates thousands, and the decimal mark
+/// is the other one.
 fn decimal_mark(cell: &str) -> Option<char> {
     let last = cell.chars().rfind(|c| matches!(c, '.' | ','))?;
-    Some(if cell.matches(last).count() > 1 { other(last) } else { last })
+    Some(if cell.matches(last).count() > 1 { other_mark(last) } else { last })
 }
 
-/// Whether the only mark could as well separate thousands.
+/// Whether the cell's one mark could mean either decimals or thousands, as in `1,234`.
 fn is_ambiguous(cell: &str) -> bool {
     let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     let parts = cell.trim_start_matches(['-', '+']).split_once(['.', ',']);
@@ -92,7 +93,7 @@ fn parse(cell: &str, marks: &[char]) -> Result<f64> {
 
 fn plain(text: &str, mark: char) -> Option<f64> {
     let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
-    let mut groups = whole.split([other(mark), ' ', '\u{202f}', '\'', '’']);
+    let mut groups = whole.split([other_mark(mark), ' ', '\u{202f}', '\'', '’']);
     let mut number = groups.next()?.replace('−', "-");
     for group in groups {
         number += Some(group).filter(|group| group.len() == 3)?;

@@ -20,11 +20,11 @@ pub struct Table {
     pub layout: Layout,
 }
 
-/// What a file holds beside its data, for whoever writes it back.
+/// The parts of a file that are not data, kept so that the file can be written back.
 #[derive(Debug, Clone, Default)]
 pub struct Layout {
     pub header_line: usize,
-    /// Titles above the header and comments among the rows, of any width.
+    /// Titles above the header and comments among the rows. They may have any number of cells.
     pub remarks: Vec<Row>,
 }
 
@@ -45,7 +45,8 @@ impl Table {
         Self::parse(path, &read_lines(path)?, expected)
     }
 
-    pub(crate) fn parse(path: &Path, text: &str, expected: &[&str]) -> Result<Self> {
+    /// Like [`read`](Self::read), for the text that [`read_lines`] gave for `path`.
+    pub fn parse(path: &Path, text: &str, expected: &[&str]) -> Result<Self> {
         let is_json = text.trim_start().trim_start_matches('[').trim_start().starts_with('{');
         let (headings, rows, layout) = if is_json {
             json::parse(text).map(|(headings, rows)| (headings, rows, Layout::default()))
@@ -103,7 +104,8 @@ impl Table {
         }
     }
 
-    pub(crate) fn listed_headings(&self) -> String {
+    /// The headings in backquotes, for a message.
+    pub fn listed_headings(&self) -> String {
         list_some(
             self.headings
                 .iter()
@@ -115,7 +117,7 @@ impl Table {
 }
 
 /// A file's text with every line ended by `\n`.
-pub(crate) fn read_lines(path: &Path) -> Result<String> {
+pub fn read_lines(path: &Path) -> Result<String> {
     let text = read_text(path)?;
     if text.contains('\0') {
         return Err(Error::input("this is not UTF-8 text")
@@ -132,7 +134,7 @@ pub(crate) fn read_lines(path: &Path) -> Result<String> {
 }
 
 /// Text in NFC, without the spaces and invisible marks around it.
-pub(crate) fn tidy(text: &str) -> String {
+pub fn tidy(text: &str) -> String {
     let text = text.trim_matches(|c: char| {
         c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{200e}' | '\u{200f}')
     });
@@ -143,7 +145,8 @@ pub(crate) fn tidy(text: &str) -> String {
     }
 }
 
-pub(crate) fn same_heading(a: &str, b: &str) -> bool {
+/// Whether two headings differ only in case, spaces, `_` and `-`.
+pub fn same_heading(a: &str, b: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = char> {
         text.nfkc()
             .filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-'))

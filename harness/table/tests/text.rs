@@ -1,10 +1,21 @@
-use chorus_dataset::table::Table;
+//! Text tables as users save them.
+
+use chorus_core::Result;
+use chorus_table::Table;
 use proptest::prelude::*;
 
-use super::*;
+#[track_caller]
+fn mentions<T: std::fmt::Debug>(result: Result<T>, phrases: &[&str]) {
+    let error = result.unwrap_err();
+    assert!(error.remedy().is_some(), "{error}");
+    assert!(phrases.iter().all(|phrase| error.to_string().contains(phrase)), "{error}");
+}
 
 fn read(content: impl AsRef<[u8]>, expected: &[&str]) -> Result<Table> {
-    Table::read(&Folder::with_audio(&[]).write("table.csv", content), expected)
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("table.csv");
+    std::fs::write(&path, content).unwrap();
+    Table::read(&path, expected)
 }
 
 fn numbers(cells: &[&str]) -> Result<Vec<f64>> {

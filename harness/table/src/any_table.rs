@@ -1,0 +1,95 @@
+//! A user's table in any format, read by column.
+
+use std::path::Path;
+
+use chorus_core::files::display_path;
+use chorus_core::{Error, Result};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::spreadsheet::unguard;
+use crate::{Cells, ParquetTable, Table};
+
+/// A Parquet file, or any text file that [`Table`] reads.
+pub struct AnyTable<'a> {
+    path: &'a Path,
+    pub headings: Vec<String>,
+    body: Body,
+}
+
+enum Body {
+    Text(Table),
+    Parquet(Vec<Cells<'static>>),
+}
+
+impl<'a> AnyTable<'a> {
+    /// `expected` are headings that tell the header from a title above it.
+    pub fn read(path: &'a Path, expected: &[&str]) -> Result<Self> {
+        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet")) {
+            let table = Table::read(path, expected)?;
+            let headings = table.headings.iter().map(|heading| unguard(heading).to_owned());
+            return Ok(Self { path, headings: headings.collect(), body: Body::Text(table) });
+        }
+        let unreadable = |error: Error| {
+            let help = "save it again as Parquet with plain columns of text and numbers, or as CSV";
+            error.in_file(path).help(help)
+        };
+        let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
+        let table = ParquetTable::parse(bytes).map_err(unreadable)?;
+        let headings: Vec<String> = table.headings().map(|name| name.nfc().collect()).collect();
+        let columns = (0..headings.len()).map(|column| table.cells(column).map_err(unreadable));
+        Ok(Self { path, body: Body::Parquet(columns.collect::<Result<_>>()?), headings })
+    }
+
+    /// The column of the first of `names` that the table has, whatever its case and punctuation.
+    pub fn find(&self, names: &[&str]) -> Option<usize> {
+        let letters = |text: &str| -> String {
+            text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+        };
+        names.iter().find_map(|name| {
+            self.headings.iter().position(|heading| letters(heading) == letters(name))
+        })
+    }
+
+    pub fn text(&self, column: usize) -> Vec<String> {
+        match &self.body {
+            Body::Text(table) => {
+                table.rows.iter().map(|row| unguard(&row.cells[column]).to_owned()).collect()
+            }
+            Body::Parquet(columns) => match &columns[column] {
+                Cells::Text(cells) => {
+                    cells.iter().map(|cell| cell.trim().nfc().collect()).collect()
+                }
+                Cells::Numbers(cells) => cells.iter().map(f64::to_string).collect(),
+                _ => unreachable!("Parquet is read as text or as numbers"),
+            },
+        }
+    }
+
+    /// A column in which every cell is a finite number.
+    pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
+        let refuse = |place: String, fault: &str| {
+            Err(Error::input(format!("{place}: the column `{}` {fault}", self.headings[column])))
+        };
+        let numbers: Vec<f64> = match &self.body {
+            Body::Text(table) => {
+                table.numbers(column)?.into_iter().map(|cell| cell.unwrap_or(f64::NAN)).collect()
+            }
+            Body::Parquet(columns) => match &columns[column] {
+                Cells::Numbers(cells) => cells.clone(),
+                _ => return refuse(display_path(self.path), "holds text"),
+            },
+        };
+        match numbers.iter().position(|number| !number.is_finite()) {
+            Some(row) => refuse(self.place(row), "has no number"),
+            None => Ok(numbers),
+        }
+    }
+
+    /// The file and line of a row, for a message.
+    pub fn place(&self, row: usize) -> String {
+        match &self.body {
+            Body::Text(table) => table.place(&table.rows[row]),
+            Body::Parquet(_) => format!("{}, row {}", display_path(self.path), row + 1),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Typed columns, from which CSV and Parquet are both written.
+
+use std::borrow::Cow;
+
+/// One column's cells. A missing cell is empty text, or NaN.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cells<'a> {
+    Text(Vec<Cow<'a, str>>),
+    Numbers(Vec<f64>),
+    Scores(Vec<f32>),
+    Counts(Vec<u32>),
+}
+
+/// Each column's heading and cells. All columns have the same length.
+pub type Columns<'a> = Vec<(String, Cells<'a>)>;
+
+impl Cells<'_> {
+    pub fn text<'a>(cells: impl IntoIterator<Item = impl Into<Cow<'a, str>>>) -> Cells<'a> {
+        Cells::Text(cells.into_iter().map(Into::into).collect())
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Text(cells) => cells.len(),
+            Self::Numbers(cells) => cells.len(),
+            Self::Scores(cells) => cells.len(),
+            Self::Counts(cells) => cells.len(),
+        }
+    }
+}

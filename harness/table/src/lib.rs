@@ -1,0 +1,27 @@
+//! Reading and writing every table.
+//!
+//! | to | use |
+//! | --- | --- |
+//! | read a text table as a user saved it | [`Table`] |
+//! | read a user's table by column, be it text or Parquet | [`AnyTable`] |
+//! | store a list of structs as CSV, and read it back | [`Records`] |
+//! | write typed [`Columns`], some rows at a time | [`CsvWriter`], [`ParquetWriter`] |
+//! | read Parquet | [`ParquetTable`] |
+//!
+//! Parquet goes through polars. CSV goes through the `csv` crate, which tells each row's line and
+//! starts no threads. Any parallel work runs on the caller's rayon pool, never on polars' own.
+
+mod any_table;
+mod columns;
+mod csv_writer;
+mod parquet;
+mod records;
+pub mod spreadsheet;
+mod text;
+
+pub use any_table::AnyTable;
+pub use columns::{Cells, Columns};
+pub use csv_writer::CsvWriter;
+pub use parquet::{ParquetTable, ParquetWriter};
+pub use records::{Records, rounded};
+pub use text::{Layout, Row, Table, read_lines, same_heading, tidy};
