@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use chorus_record::Figure;
+use chorus_record::Interval;
 
 use crate::chart::{Look, Picture, Plot};
 use crate::text;
@@ -88,7 +88,7 @@ impl Entry {
         Self::number(text::thousands(count))
     }
 
-    pub fn figure<'a>(figure: impl Into<Option<&'a Figure>>) -> Self {
+    pub fn figure<'a>(figure: impl Into<Option<&'a Interval>>) -> Self {
         match figure.into() {
             Some(figure) if !figure.value.is_nan() => {
                 // A bare number would pass for a certain one.

@@ -1,6 +1,6 @@
 //! Words for times and gates, which sections and CI files share.
 
-use chorus_record::{CLEAN, Cell, Figure, GateRow, MAX_LOGIT_DIFF, Measure};
+use chorus_record::{CLEAN, Cell, GateRow, GateRule, Interval, Measure, MetricKind};
 
 use crate::document::Entry;
 use crate::text::{self, NO_VALUE};
@@ -18,15 +18,14 @@ pub fn amount(value: f64) -> String {
 
 /// How the figures of a metric are written.
 pub fn digits(metric: &str) -> fn(f64) -> String {
-    if Measure::from_name(metric).is_some() || metric == MAX_LOGIT_DIFF {
-        amount
-    } else {
-        text::score
+    match MetricKind::of(metric) {
+        MetricKind::Timed(_) | MetricKind::LogitDiff => amount,
+        _ => text::score,
     }
 }
 
 /// Empty if there is no interval.
-pub fn range(figure: &Figure, digits: fn(f64) -> String) -> String {
+pub fn range(figure: &Interval, digits: fn(f64) -> String) -> String {
     match (figure.lo, figure.hi) {
         (lo, hi) if lo.is_nan() || hi.is_nan() => String::new(),
         (lo, hi) if lo < 0.0 => format!("{} to {}", digits(lo), digits(hi)),
@@ -34,7 +33,7 @@ pub fn range(figure: &Figure, digits: fn(f64) -> String) -> String {
     }
 }
 
-pub fn entry(figure: Option<&Figure>, digits: fn(f64) -> String) -> Entry {
+pub fn entry(figure: Option<&Interval>, digits: fn(f64) -> String) -> Entry {
     figure.map_or(Entry::number(NO_VALUE), |figure| Entry {
         detail: range(figure, digits),
         ..Entry::number(digits(figure.value))
@@ -42,7 +41,7 @@ pub fn entry(figure: Option<&Figure>, digits: fn(f64) -> String) -> Entry {
 }
 
 /// For a sentence: `0.281 ms (95% interval 0.275–0.290)`.
-pub fn phrase(figure: &Figure, unit: &str) -> String {
+pub fn phrase(figure: &Interval, unit: &str) -> String {
     format!("{} {unit} (95% interval {})", amount(figure.value), range(figure, amount))
 }
 
@@ -70,16 +69,16 @@ pub fn gate_place(row: &GateRow) -> String {
 /// `accuracy ≥ 0.55`, `macro_f1 worsens ≤ 0.02`.
 pub fn gate_rule(row: &GateRow) -> String {
     let (metric, limit) = (&row.metric, text::number(row.limit));
-    match row.rule.as_str() {
-        "min" => format!("{metric} ≥ {limit}"),
-        "max" => format!("{metric} ≤ {limit}"),
-        "max_drop" => format!("{metric} worsens ≤ {limit}"),
-        _ => format!("{metric} ratio ≤ {limit}"),
+    match row.rule {
+        GateRule::Min => format!("{metric} ≥ {limit}"),
+        GateRule::Max => format!("{metric} ≤ {limit}"),
+        GateRule::MaxDrop => format!("{metric} worsens ≤ {limit}"),
+        GateRule::MaxRatio => format!("{metric} ratio ≤ {limit}"),
     }
 }
 
 pub fn gate_digits(row: &GateRow) -> fn(f64) -> String {
-    if row.rule == "max_ratio" { text::score } else { digits(&row.metric) }
+    if row.rule == GateRule::MaxRatio { text::score } else { digits(&row.metric) }
 }
 
 /// What was measured, as a sentence without its full stop.
@@ -91,13 +90,13 @@ pub fn gate_outcome(row: &GateRow) -> String {
     let interval = Some(range(&row.figure, digits)).filter(|range| !range.is_empty());
     let interval = interval.map(|range| format!(" (95% interval {range})")).unwrap_or_default();
     let (value, limit) = (digits(row.figure.value) + &interval, text::number(row.limit));
-    match row.rule.as_str() {
-        "min" => format!("{metric} of {place} is {value}, and must be at least {limit}"),
-        "max" => format!("{metric} of {place} is {value}, and must be at most {limit}"),
-        "max_drop" => format!(
+    match row.rule {
+        GateRule::Min => format!("{metric} of {place} is {value}, and must be at least {limit}"),
+        GateRule::Max => format!("{metric} of {place} is {value}, and must be at most {limit}"),
+        GateRule::MaxDrop => format!(
             "{metric} of {place} is worse than the baseline's by {value}, and the limit is {limit}"
         ),
-        _ => format!(
+        GateRule::MaxRatio => format!(
             "{metric} of {place} is {value} times as bad as that of {}, and the limit is {limit}",
             row.against
         ),

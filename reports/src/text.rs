@@ -1,6 +1,6 @@
 //! Numbers and names as readers see them.
 
-use chorus_record::Figure;
+use chorus_record::Interval;
 
 /// Stands for a figure that is not defined.
 pub const NO_VALUE: &str = "–";
@@ -59,16 +59,12 @@ pub fn percent(share: f64) -> String {
 }
 
 /// `0.292–0.514`; empty if there is no interval.
-pub fn interval(figure: &Figure) -> String {
-    match (figure.lo, figure.hi) {
-        (lo, hi) if lo.is_nan() || hi.is_nan() => String::new(),
-        (lo, hi) if lo < 0.0 => format!("{} to {}", score(lo), score(hi)),
-        (lo, hi) => format!("{}–{}", score(lo), score(hi)),
-    }
+pub fn interval(figure: &Interval) -> String {
+    crate::measured::range(figure, score)
 }
 
 /// A figure for a sentence: `0.403 (95% interval 0.292–0.514)`.
-pub fn with_interval(figure: &Figure) -> String {
+pub fn with_interval(figure: &Interval) -> String {
     match interval(figure).as_str() {
         "" => score(figure.value),
         interval => format!("{} (95% interval {interval})", score(figure.value)),

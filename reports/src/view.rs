@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use chorus_record::{
-    CLEAN, Cell, ComparisonRow, ConditionInfo, Figure, MetricInfo, Run, SweepPoint,
+    CLEAN, Cell, ComparisonRow, ConditionInfo, Interval, MetricInfo, Run, SweepPoint,
 };
 use chorus_table::rounded;
 
@@ -80,6 +80,7 @@ pub struct Sweep<'a> {
     pub name: &'a str,
     /// The axis's title, with its unit.
     pub axis: &'a str,
+    unit: &'a str,
     pub is_noise: bool,
     /// From the highest SNR down, or else from the lowest level up.
     pub levels: Vec<(f64, Condition<'a>)>,
@@ -93,7 +94,7 @@ impl<'a> Sweep<'a> {
             .map(|(point, info)| (point.level, Condition::new(&info.name, info.snr_db)))
             .collect();
         levels.sort_by(|a, b| if is_noise { b.0.total_cmp(&a.0) } else { a.0.total_cmp(&b.0) });
-        Self { name: &first.sweep, axis: &first.axis, is_noise, levels }
+        Self { name: &first.sweep, axis: &first.axis, unit: &first.unit, is_noise, levels }
     }
 
     /// `pink noise`, `low pass`.
@@ -109,14 +110,9 @@ impl<'a> Sweep<'a> {
         text::heading(&self.phrase())
     }
 
-    /// A level with the unit that the axis's title has in brackets.
     pub fn with_unit(&self, level: String) -> String {
-        match self.axis.rsplit_once('(').and_then(|(_, unit)| unit.strip_suffix(')')) {
-            Some("factor") => format!("{level}×"),
-            // A phrase, such as `share of the peak`, explains the axis and is no unit.
-            Some(unit) if !unit.contains(' ') => format!("{level} {unit}"),
-            _ => level,
-        }
+        let space = if matches!(self.unit, "" | "×") { "" } else { " " };
+        format!("{level}{space}{}", self.unit)
     }
 }
 
@@ -127,7 +123,7 @@ pub struct View<'a> {
     /// The suite's metrics; any that is not defined on clean audio comes after those that are.
     pub metrics: Vec<&'a MetricInfo>,
     pub sweeps: Vec<Sweep<'a>>,
-    figures: HashMap<(&'a str, &'a str, Condition<'a>, &'a str), &'a Figure>,
+    figures: HashMap<(&'a str, &'a str, Condition<'a>, &'a str), &'a Interval>,
 }
 
 impl<'a> View<'a> {
@@ -218,15 +214,20 @@ impl<'a> View<'a> {
     }
 
     /// A figure of quality, if it was measured and is defined.
-    pub fn figure(&self, entrant: &Entrant, condition: Condition, metric: &str) -> Option<Figure> {
+    pub fn figure(
+        &self,
+        entrant: &Entrant,
+        condition: Condition,
+        metric: &str,
+    ) -> Option<Interval> {
         self.figures
             .get(&(entrant.system, entrant.backend, condition, metric))
-            .map(|figure| (*figure).clone())
+            .map(|figure| **figure)
             .filter(|figure| !figure.value.is_nan())
     }
 
     /// The entrant that ranks first, with the ranking metric and its clean figure.
-    pub fn best(&self) -> Option<(&Entrant<'a>, &'a MetricInfo, Figure)> {
+    pub fn best(&self) -> Option<(&Entrant<'a>, &'a MetricInfo, Interval)> {
         let (best, metric) = (self.entrants.first()?, self.metric()?);
         Some((best, metric, self.figure(best, Condition::CLEAN, &metric.name)?))
     }
@@ -281,7 +282,7 @@ impl<'a> View<'a> {
     pub fn marks(
         &self,
         label: impl Into<String>,
-        figure: impl Fn(&Entrant) -> Option<Figure>,
+        figure: impl Fn(&Entrant) -> Option<Interval>,
     ) -> Row {
         let marks =
             self.shown().into_iter().filter_map(|entrant| Some((entrant.look, figure(entrant)?)));
@@ -305,16 +306,11 @@ impl<'a> View<'a> {
 }
 
 /// Higher is better, whichever way the metric points; a missing figure is the worst.
-pub fn merit(metric: &MetricInfo, figure: Option<&Figure>) -> f64 {
+pub fn merit(metric: &MetricInfo, figure: Option<&Interval>) -> f64 {
     figure
-        .map(|figure| if metric.higher_is_better { figure.value } else { -figure.value })
+        .map(|figure| metric.direction().merit(figure.value))
         .filter(|merit| !merit.is_nan())
         .unwrap_or(f64::NEG_INFINITY)
-}
-
-/// Whether a metric judges the order of scores, as AP and AUC do, and not decisions.
-pub fn ranks_scores(metric: &MetricInfo) -> bool {
-    ["auc", "ap", "average_precision"].iter().any(|ending| metric.name.ends_with(ending))
 }
 
 /// Items by their key, in the order in which the keys first appear.

@@ -7,6 +7,7 @@
 use std::sync::OnceLock;
 
 use multiversion::multiversion;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::formula::Sum;
@@ -18,11 +19,19 @@ const Z: f64 = 1.959_963_984_540_054;
 const UNSEEN: f64 = 0.1;
 
 /// A figure with its 95% interval. A part that is not defined is NaN.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Interval {
     pub value: f64,
     pub lo: f64,
     pub hi: f64,
+}
+
+impl Interval {
+    pub const UNDEFINED: Self = Self::value_only(f64::NAN);
+
+    pub const fn value_only(value: f64) -> Self {
+        Self { value, lo: f64::NAN, hi: f64::NAN }
+    }
 }
 
 /// The kind of number that a figure is, which shapes its interval.
@@ -143,7 +152,7 @@ impl Estimate {
         let (value, Spread { variance, centres }) = (self.value, self.spread());
         let Basis { groups, rows, .. } = self.basis;
         if variance.is_nan() {
-            return Interval { value, lo: f64::NAN, hi: f64::NAN };
+            return Interval::value_only(value);
         }
 
         let (lo, hi) = match self.scale {

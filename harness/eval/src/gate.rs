@@ -1,5 +1,7 @@
 //! The rules by which a figure passes or fails a gate.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Interval;
 use crate::timing::across_launches_at;
 
@@ -19,9 +21,11 @@ pub enum Limit {
     AtMost(f64),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Pass,
+    #[default]
     Fail,
     Inconclusive,
 }
@@ -58,7 +62,7 @@ pub fn sequential_interval(launches: &[f64]) -> Interval {
     let interval =
         across_launches_at(launches, RISK * MIN_LAUNCHES as f64 / (count * (count + 1.0)).max(1.0));
     if launches.len() < MIN_LAUNCHES {
-        return Interval { lo: f64::NAN, hi: f64::NAN, ..interval };
+        return Interval::value_only(interval.value);
     }
     interval
 }

@@ -26,7 +26,7 @@ pub use curves::{OperatingPoint, operating_points, trace};
 pub use estimate::{Estimate, Interval};
 pub use evaluation::{Confusion, Evaluation};
 pub use fit::{apply_temperature, fit_temperature, fit_threshold};
-pub use metric::Metric;
+pub use metric::{Direction, Metric};
 pub use paired::{Difference, SIGNIFICANCE, holm};
 pub use probability::{Bin, reliability};
 pub use resamples::Resamples;

@@ -92,9 +92,26 @@ metrics! {
     FlipRate: "flip_rate", "Flip rate", ANY;
 }
 
+/// Which way a metric improves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    HigherIsBetter,
+    LowerIsBetter,
+}
+
+impl Direction {
+    /// `value` with the sign at which higher is better. For a difference, positive is a gain.
+    pub fn merit(self, value: f64) -> f64 {
+        if self == Self::HigherIsBetter { value } else { -value }
+    }
+}
+
 impl Metric {
-    pub fn higher_is_better(self) -> bool {
-        !matches!(self, Self::LogLoss | Self::Brier | Self::Ece | Self::FlipRate)
+    pub fn direction(self) -> Direction {
+        match self {
+            Self::LogLoss | Self::Brier | Self::Ece | Self::FlipRate => Direction::LowerIsBetter,
+            _ => Direction::HigherIsBetter,
+        }
     }
 
     /// Whether the metric depends only on the order of each class's scores.

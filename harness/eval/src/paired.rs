@@ -35,10 +35,7 @@ impl Estimate {
         };
         let Spread { variance, centres: (least, most) } = paired.spread();
         if variance.is_nan() {
-            return Difference {
-                interval: Interval { value, lo: f64::NAN, hi: f64::NAN },
-                p_value: f64::NAN,
-            };
+            return Difference { interval: Interval::value_only(value), p_value: f64::NAN };
         }
         // One more row on which the systems disagree, because a few disagreements
         // that all go one way prove little. None at all does not prove equality, so grant a whole group.

@@ -11,8 +11,6 @@ use crate::estimate::{critical_t, student};
 /// A percentile is given only if this many samples lie beyond it.
 const SAMPLES_BEYOND: f64 = 10.0;
 
-const UNDEFINED: Interval = Interval { value: f64::NAN, lo: f64::NAN, hi: f64::NAN };
-
 /// The fewest samples that give the percentile below which `share` of them lie.
 pub fn samples_needed(share: f64) -> usize {
     (SAMPLES_BEYOND / (1.0 - share)).round() as usize
@@ -56,7 +54,7 @@ fn around(value: f64, log_margin: f64) -> Interval {
 pub fn percentile(launches: &[Vec<f64>], share: f64) -> Interval {
     let all = sorted(launches.iter().flatten().copied());
     if all.len() < samples_needed(share) {
-        return UNDEFINED;
+        return Interval::UNDEFINED;
     }
     let value = quantile_of_sorted(&all, share);
     let own: Vec<f64> = launches.iter().map(|own| quantile(own.iter().copied(), share)).collect();

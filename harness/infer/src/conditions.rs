@@ -231,9 +231,10 @@ impl Conditions {
     }
 
     pub fn describe(&self, treatment: Treatment) -> ConditionInfo {
-        let point = |sweep: &str, axis: &str, level| SweepPoint {
+        let point = |sweep: &str, axis: &str, unit: &str, level| SweepPoint {
             sweep: sweep.to_owned(),
             axis: axis.to_owned(),
+            unit: unit.to_owned(),
             level,
         };
         let hash = self.key("", Trial { treatment, repeat: 0 }).hex();
@@ -246,15 +247,15 @@ impl Conditions {
                 ConditionInfo {
                     name: name.clone(),
                     snr_db: Some(snr_db),
-                    point: Some(point(name, "SNR (dB)", snr_db)),
+                    point: Some(point(name, "SNR (dB)", "dB", snr_db)),
                     hash,
                 }
             }
             Treatment::Perturbation(index) => {
                 let perturbation = &self.perturbations[index];
-                let point = perturbation
-                    .axis()
-                    .map(|(axis, level)| point(perturbation.family(), axis, level));
+                let point = perturbation.axis().map(|(axis, level)| {
+                    point(perturbation.family(), axis, perturbation.unit(), level)
+                });
                 ConditionInfo { name: perturbation.name().to_owned(), snr_db: None, point, hash }
             }
         }

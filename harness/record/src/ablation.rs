@@ -2,32 +2,33 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cell, Figure};
-
-/// One system minus another on the same clips.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct PairedTest {
-    pub difference: Figure,
-    pub p_value: f64,
-    /// Corrected for the number of tests of this ensemble, condition and metric.
-    pub p_adjusted: f64,
-    pub supported: bool,
-}
+use crate::{Cell, Interval, PairedTest};
 
 /// A variant of an ensemble, which is `cell`'s system, minus the ensemble as written.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct AblationRow {
     pub cell: Cell,
     pub ensemble: String,
-    /// `alone`, `left_out`, `rule_off`, `average` or `weights`.
-    pub kind: String,
+    pub kind: VariantKind,
     /// Such as `without owl-cnn`.
     pub variant: String,
     pub metric: String,
     pub test: PairedTest,
 }
 
-/// How unlike two members of `cell`'s ensemble are, each scoring alone.
+/// What a variant changes: it keeps one member, drops one, drops rules, or averages otherwise.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum VariantKind {
+    #[default]
+    Alone,
+    LeftOut,
+    RuleOff,
+    Average,
+    Weights,
+}
+
+/// How much two members of `cell`'s ensemble differ, each scoring alone.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct DiversityRow {
     pub cell: Cell,
@@ -36,19 +37,29 @@ pub struct DiversityRow {
     /// Pearson's, of score minus truth over all rows and classes.
     pub error_correlation: f64,
     /// The share of rows on which their answers differ.
-    pub disagreement: Figure,
+    pub disagreement: Interval,
 }
 
-/// The [`SearchRow::role`] of the search's result.
-pub const TUNED: &str = "tuned";
+/// The search's result, which has no test of its own, or a system that it is compared with.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SearchRole {
+    #[default]
+    Tuned,
+    #[serde(rename = "best member")]
+    BestMember,
+    #[serde(rename = "equal weights")]
+    EqualWeights,
+    #[serde(rename = "as written")]
+    AsWritten,
+}
 
 /// The tuned ensemble minus `cell`'s system, on data that the search did not see.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SearchRow {
     pub cell: Cell,
     pub ensemble: String,
-    /// [`TUNED`], whose test is empty; `as written`, `equal weights` or `best member`.
-    pub role: String,
+    pub role: SearchRole,
     /// The members, weights, average and rules.
     pub recipe: String,
     pub metric: String,
@@ -65,11 +76,11 @@ pub struct BudgetRow {
     pub budget_seconds: f64,
     /// The sum of the members' times for that audio.
     pub seconds: f64,
-    /// The time of the whole, which only the tuned ensemble has.
+    /// The time measured for the members together. Only the tuned ensemble has one.
     pub measured_seconds: Option<f64>,
     pub metric: String,
-    /// On the tuning split, which made the choice.
+    /// On the tuning split, where the members were chosen.
     pub tuning_value: f64,
     /// On the scored split.
-    pub figure: Figure,
+    pub figure: Interval,
 }

@@ -2,39 +2,44 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cell, Figure};
+use crate::{Cell, Interval, Verdict};
+
+/// The key of a gate that sets a limit.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GateRule {
+    #[default]
+    Min,
+    Max,
+    MaxDrop,
+    MaxRatio,
+}
 
 /// One rule of one gate, for one row that the gate matches.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct GateRow {
-    /// Its place in the suite, from 1.
+    /// The gate's position in the suite, from 1.
     pub gate: usize,
     pub cell: Cell,
     pub batch: Option<usize>,
     pub threads: Option<usize>,
     pub metric: String,
-    /// `min`, `max`, `max_drop` or `max_ratio`.
-    pub rule: String,
+    pub rule: GateRule,
     pub limit: f64,
-    /// What is held against the limit: the metric, how much worse it is than the baseline's,
+    /// What is compared with the limit: the metric, how much worse it is than the baseline's,
     /// or how many times worse than `against`'s.
-    pub figure: Figure,
-    /// The other side of a drop or a ratio.
+    pub figure: Interval,
+    /// What a drop or a ratio is relative to.
     pub against: String,
-    /// [`GateRow::PASS`], [`GateRow::FAIL`] or [`GateRow::INCONCLUSIVE`].
-    pub verdict: String,
+    pub verdict: Verdict,
     /// Whether an inconclusive verdict fails the run.
     pub strict: bool,
     pub note: String,
 }
 
 impl GateRow {
-    pub const PASS: &str = "pass";
-    pub const FAIL: &str = "fail";
-    pub const INCONCLUSIVE: &str = "inconclusive";
-
     pub fn fails_run(&self) -> bool {
-        self.verdict == Self::FAIL || (self.strict && self.verdict == Self::INCONCLUSIVE)
+        self.verdict == Verdict::Fail || (self.strict && self.verdict == Verdict::Inconclusive)
     }
 }
 
@@ -50,20 +55,23 @@ pub struct DifferenceRow {
     pub before: f64,
     pub after: f64,
     /// After minus before.
-    pub difference: Figure,
+    pub difference: Interval,
     /// Of the paired test, corrected for the number of figures; empty for times.
     pub p_adjusted: f64,
-    /// [`DifferenceRow::BETTER`], [`DifferenceRow::WORSE`], or `same`, `unclear` or
-    /// [`DifferenceRow::OTHER_MACHINE`].
-    pub change: String,
+    pub change: FigureChange,
 }
 
-impl DifferenceRow {
-    pub const BETTER: &str = "better";
-    pub const WORSE: &str = "worse";
-    pub const SAME: &str = "same";
-    pub const UNCLEAR: &str = "unclear";
-    pub const OTHER_MACHINE: &str = "other machine";
+/// What became of a figure between two runs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FigureChange {
+    #[default]
+    Same,
+    Better,
+    Worse,
+    Unclear,
+    #[serde(rename = "other machine")]
+    OtherMachine,
 }
 
 /// A clip or window that two runs answer differently. Classes are joined by `;`.
@@ -75,12 +83,15 @@ pub struct ChangeRow {
     pub label: String,
     pub before: String,
     pub after: String,
-    /// `broken` or `fixed` if the answer has more or fewer mistakes than before; else `changed`.
-    pub change: String,
+    pub change: AnswerChange,
 }
 
-impl ChangeRow {
-    pub const BROKEN: &str = "broken";
-    pub const FIXED: &str = "fixed";
-    pub const CHANGED: &str = "changed";
+/// Whether an answer has as many mistakes as before, more, or fewer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AnswerChange {
+    #[default]
+    Changed,
+    Broken,
+    Fixed,
 }

@@ -6,6 +6,8 @@ use chorus_core::Task;
 use chorus_core::backend::{Device, Precision};
 use serde::{Deserialize, Serialize};
 
+use crate::{Direction, Metric};
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunInfo {
     pub format_version: u32,
@@ -65,6 +67,9 @@ pub struct DatasetInfo {
     pub skipped_clips: usize,
     /// Scored clips that share a group or their audio with another split, or that a model learned from.
     pub leaked_clips: usize,
+    /// Those of the leaked clips that a model learned from.
+    #[serde(default)]
+    pub learned_clips: usize,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -74,7 +79,7 @@ pub struct SystemInfo {
     pub members: Vec<String>,
     /// One line, such as `16 kHz, 5 windows of 2 s, 64 log-mels`.
     pub summary: String,
-    /// Covers the weights and the card, or the members and the recipe.
+    /// Covers the weights and the card, or the members and how they are combined.
     pub hash: String,
     /// The card or the ensemble file with its defaults filled in.
     pub definition: serde_json::Value,
@@ -103,6 +108,17 @@ pub struct MetricInfo {
     pub higher_is_better: bool,
 }
 
+impl MetricInfo {
+    pub fn direction(&self) -> Direction {
+        if self.higher_is_better { Direction::HigherIsBetter } else { Direction::LowerIsBetter }
+    }
+
+    /// Whether it judges the order of scores, as AP and AUC do, and not decisions.
+    pub fn ranks_scores(&self) -> bool {
+        Metric::from_name(&self.name).is_some_and(Metric::ranks_scores)
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ConditionInfo {
     /// As in the tables' `condition` column.
@@ -110,7 +126,7 @@ pub struct ConditionInfo {
     pub snr_db: Option<f64>,
     /// Its place on a curve; `None` for clean audio and for chains.
     pub point: Option<SweepPoint>,
-    /// Covers all that decides what it does to the audio, such as a background's files.
+    /// Covers everything that determines the altered audio, including any background files.
     #[serde(default)]
     pub hash: String,
 }
@@ -121,6 +137,9 @@ pub struct SweepPoint {
     pub sweep: String,
     /// The axis's title with its unit, such as `SNR (dB)`.
     pub axis: String,
+    /// What follows a level in a sentence, such as `dB` or `×`; empty for a share.
+    #[serde(default)]
+    pub unit: String,
     pub level: f64,
 }
 

@@ -1,10 +1,10 @@
-//! The tables of simulated labelling, and of what linear prediction hears.
+//! The tables of simulated labelling, and of linear prediction (LPC).
 
 use serde::{Deserialize, Serialize};
 
-use crate::Figure;
+use crate::Interval;
 
-/// The metric of positives found over those that random picking would be expected to find.
+/// The positives found, divided by the number that random picking is expected to find.
 pub const ENRICHMENT: &str = "enrichment";
 
 /// Where one seed's labelling stands after a round. Round 0 knows only the starting clips.
@@ -40,7 +40,7 @@ pub struct RoundRow {
     pub sd: f64,
 }
 
-/// How like its references a matcher finds a clip.
+/// A clip's similarity to an LPC matcher's reference clips.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SimilarityRow {
     pub model: String,
@@ -57,7 +57,7 @@ pub struct EnvelopeRow {
     pub class: String,
     pub hz: f64,
     /// The median and the quartiles of the clips' levels, in decibels above each clip's mean level.
-    pub level: Figure,
+    pub level: Interval,
 }
 
 /// The median and the quartiles of one class's `centroid` or `bandwidth`, in hertz.
@@ -66,7 +66,7 @@ pub struct BandwidthRow {
     pub model: String,
     pub class: String,
     pub measure: String,
-    pub hz: Figure,
+    pub hz: Interval,
 }
 
 /// The extremes of a short stretch of one clip, before and after a model's band-pass filter.

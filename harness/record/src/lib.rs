@@ -6,16 +6,20 @@ mod gates;
 mod info;
 mod learning;
 mod media;
+mod metric;
 mod quality;
 mod scores;
 mod timing;
 
 pub use ablation::*;
+pub use chorus_eval::gate::Verdict;
+pub use chorus_eval::{Direction, Interval, Metric};
 use chorus_table::Records;
 pub use gates::*;
 pub use info::*;
 pub use learning::*;
 pub use media::*;
+pub use metric::*;
 pub use quality::*;
 pub use scores::*;
 pub use timing::*;
@@ -23,13 +27,18 @@ pub use timing::*;
 /// The version of the run folder's format.
 pub const FORMAT_VERSION: u32 = 1;
 
-/// Everything in a run folder that is not drawn from the rest.
+/// The data of a run folder. The report and the plots are drawn from it.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Run {
     pub info: RunInfo,
     pub tables: Tables,
     pub scores: Scores,
     pub media: Media,
+}
+
+/// A variant of one of the tables' enums, spelled as the tables store it.
+pub fn stored_name(variant: impl serde::Serialize) -> String {
+    std::fmt::from_fn(|formatter| variant.serialize(formatter)).to_string()
 }
 
 macro_rules! tables {
@@ -70,10 +79,10 @@ tables! {
     hierarchy: HierarchyRow,
     probes: ProbeRow,
     clips: ClipRow,
-    latency: LatencyRow,
+    latency: SetupRow,
     latency_samples: LatencySampleRow,
     speedups: SpeedupRow,
-    throughput: ThroughputRow,
+    throughput: SetupRow,
     stages: StageRow,
     time_limit: TimeLimitRow,
     gates: GateRow,

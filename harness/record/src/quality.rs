@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Interval;
+
 /// The condition in which nothing is added to the audio.
 pub const CLEAN: &str = "clean";
 
@@ -15,14 +17,6 @@ pub struct Cell {
     pub snr_db: Option<f64>,
 }
 
-/// A figure with its 95% interval. Each part is NaN where it is not defined.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Figure {
-    pub value: f64,
-    pub lo: f64,
-    pub hi: f64,
-}
-
 /// A headline figure.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ResultRow {
@@ -30,7 +24,7 @@ pub struct ResultRow {
     pub batch: Option<usize>,
     pub threads: Option<usize>,
     pub metric: String,
-    pub figure: Figure,
+    pub figure: Interval,
     /// The clips, windows or timed calls behind the figure.
     pub n: usize,
 }
@@ -56,7 +50,7 @@ pub struct ClassRow {
     pub cell: Cell,
     pub class: String,
     pub metric: String,
-    pub figure: Figure,
+    pub figure: Interval,
     /// The rows of which this class is true.
     pub support: usize,
 }
@@ -70,7 +64,17 @@ pub struct ConfusionRow {
     /// Averaged over repeats.
     pub count: f64,
     /// The share of `label`'s rows.
-    pub share: Figure,
+    pub share: Interval,
+}
+
+/// One system minus another on the same clips.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PairedTest {
+    pub difference: Interval,
+    pub p_value: f64,
+    /// Corrected for the number of tests in its family.
+    pub p_adjusted: f64,
+    pub supported: bool,
 }
 
 /// `cell`'s system minus another, on the same clips.
@@ -80,11 +84,8 @@ pub struct ComparisonRow {
     pub other_system: String,
     pub other_backend: String,
     pub metric: String,
-    pub difference: Figure,
-    pub p_value: f64,
     /// Corrected for the number of pairs in this ranking.
-    pub p_adjusted: f64,
-    pub supported: bool,
+    pub test: PairedTest,
 }
 
 /// The slice column that sets clips which leak from another split (`leaked`) apart from the
@@ -98,7 +99,7 @@ pub struct SliceRow {
     pub column: String,
     pub slice: String,
     pub metric: String,
-    pub figure: Figure,
+    pub figure: Interval,
     pub n: usize,
 }
 
@@ -124,7 +125,7 @@ pub struct SweepRow {
     pub sweep: String,
     pub metric: String,
     /// The area under the curve over the width of the axis: the mean score across it.
-    pub area: Figure,
+    pub area: Interval,
     /// The level at which the score is half the clean one, if the sweep reaches it.
     pub halves_at: Option<f64>,
 }
@@ -151,7 +152,7 @@ pub struct CalibrationRow {
     pub fitted: f64,
     pub metric: String,
     pub before: f64,
-    pub after: Figure,
+    pub after: Interval,
 }
 
 /// How often answers stop at one level of a taxonomy (or at `unknown`), and are right there.
@@ -159,7 +160,7 @@ pub struct CalibrationRow {
 pub struct HierarchyRow {
     pub cell: Cell,
     pub level: String,
-    pub coverage: Figure,
+    pub coverage: Interval,
     pub accuracy: f64,
     pub accuracy_lo: f64,
     pub accuracy_hi: f64,

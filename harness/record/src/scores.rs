@@ -14,7 +14,7 @@ pub struct Scores {
     pub blocks: Vec<ScoreBlock>,
 }
 
-/// What gets one answer: a clip, or one window of it.
+/// One scored row: a clip, or one window of it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Unit {
     pub file: String,

@@ -10,7 +10,7 @@ use chorus_infer::Env;
 use chorus_infer::embed::{Embedder, FeatureSet};
 use chorus_learn::matcher::{Matcher, mean_of_rows};
 use chorus_model::Model;
-use chorus_record::{BandwidthRow, EnvelopeRow, Figure, FilteredRow, SimilarityRow, Tables};
+use chorus_record::{BandwidthRow, EnvelopeRow, FilteredRow, Interval, SimilarityRow, Tables};
 
 use crate::Plan;
 
@@ -170,10 +170,10 @@ fn add_classes(
     Ok(())
 }
 
-fn quartiles(rows: &[Vec<f32>], column: usize) -> Figure {
+fn quartiles(rows: &[Vec<f32>], column: usize) -> Interval {
     let [lo, value, hi] = [0.25, 0.5, 0.75]
         .map(|share| quantile(rows.iter().map(|row| f64::from(row[column])), share));
-    Figure { value, lo, hi }
+    Interval { value, lo, hi }
 }
 
 /// The loudest window of the first clip of the positive class.

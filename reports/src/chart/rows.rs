@@ -1,6 +1,6 @@
 //! Figures in labelled rows: rankings, forest plots and bars, each with its error bar.
 
-use chorus_record::Figure;
+use chorus_record::Interval;
 
 use super::axis::{Axis, BOTTOM_MARGIN};
 use super::palette::{INK, Look, SHADE};
@@ -14,7 +14,7 @@ pub(super) const TIGHT_ROW: f32 = 16.0;
 pub struct Row {
     pub label: String,
     /// Several are set one under another.
-    pub marks: Vec<(Look, Figure)>,
+    pub marks: Vec<(Look, Interval)>,
     /// Written right of the plot.
     pub note: String,
 }

@@ -1,6 +1,6 @@
 //! Lines with interval bands, curves and scatter plots.
 
-use chorus_record::Figure;
+use chorus_record::Interval;
 
 use super::Chart;
 use super::axis::{Axis, BOTTOM_MARGIN, Scale};
@@ -20,16 +20,15 @@ pub struct Series {
     pub look: Look,
     pub trace: Trace,
     /// Each x with its y. Intervals make a band around a line.
-    pub points: Vec<(f64, Figure)>,
+    pub points: Vec<(f64, Interval)>,
     /// The score on clean audio, which has a place of its own left of the axis.
-    pub clean: Option<Figure>,
+    pub clean: Option<Interval>,
 }
 
 impl Series {
     /// Points without intervals.
     pub fn plain(look: Look, trace: Trace, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        let points =
-            points.into_iter().map(|(x, value)| (x, Figure { value, lo: f64::NAN, hi: f64::NAN }));
+        let points = points.into_iter().map(|(x, value)| (x, Interval::value_only(value)));
         Self { look, trace, points: points.collect(), clean: None }
     }
 }

@@ -4,6 +4,7 @@ mod destination;
 mod media;
 mod scores;
 mod staging;
+mod upgrade;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -80,7 +81,9 @@ pub fn write(run: &Run, destination: Destination) -> Result<()> {
 /// Reads a finished run folder. Figures come back as they were stored: to six decimals or six
 /// significant digits, whichever is finer.
 pub fn read(folder: &Path) -> Result<Run> {
-    let RunFile { info, rows, media } = read_run_file(folder)?;
+    let json = read_run_file(folder)?;
+    let RunFile { info, rows, media } = RunFile::deserialize(&json)
+        .map_err(|cause| damaged(Error::input(cause), &folder.join(RUN_FILE)))?;
     let mut run = Run { info, media: media::read(media, folder)?, ..Run::default() };
     for (name, table) in run.tables.each_mut() {
         let file = table_file(name);
@@ -91,10 +94,11 @@ pub fn read(folder: &Path) -> Result<Run> {
     if rows.contains_key(SCORES_FILE) {
         run.scores = read_part(folder, SCORES_FILE, scores::read)?;
     }
+    upgrade::fill_missing_fields(&mut run, &json);
     Ok(run)
 }
 
-fn read_run_file(folder: &Path) -> Result<RunFile> {
+fn read_run_file(folder: &Path) -> Result<serde_json::Value> {
     let path = folder.join(RUN_FILE);
     if !path.exists() {
         let (cause, help) = match () {
@@ -124,7 +128,7 @@ fn read_run_file(folder: &Path) -> Result<RunFile> {
             .in_file(&path)
             .help("update Chorus, or run the suite again with this one"));
     }
-    serde_json::from_value(json).map_err(|cause| damaged(Error::input(cause), &path))
+    Ok(json)
 }
 
 /// Parses one file of a run folder, and names it in any error.

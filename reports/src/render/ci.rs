@@ -1,33 +1,32 @@
 //! The files that CI services read.
 
 use chorus_core::Result;
-use chorus_record::{GateRow, MAX_LOGIT_DIFF, Measure, ResultRow, Run};
+use chorus_record::{
+    Direction, GateRow, Measure, MetricKind, ResultRow, Run, Verdict, stored_name,
+};
 use maud::html;
 use serde_json::{Map, Value, json};
 
+use super::markdown;
+use crate::document::Document;
 use crate::folder::Staging;
 use crate::measured::{gate_outcome, gate_place, gate_rule, place};
 use crate::text::{number, printable};
 
-/// `summary` is the text of `summary.md`.
-pub fn stage(run: &Run, summary: &str, staging: &Staging) -> Result<()> {
+pub fn stage(run: &Run, document: &Document, staging: &Staging) -> Result<()> {
     if run.tables.results.is_empty() && run.tables.differences.is_empty() {
         return Ok(());
     }
     if !run.tables.gates.is_empty() {
         staging.put("junit.xml", junit(run).as_bytes())?;
     }
-    // A job's page cannot reach the folder's files, so pictures and links to them would be broken.
-    let blocks = summary
-        .split("\n\n")
-        .filter(|block| !block.starts_with("![") && !block.contains("](report.html)"));
-    staging
-        .put("ci/step-summary.md", (blocks.collect::<Vec<_>>().join("\n\n") + "\n").as_bytes())?;
+    staging.put("ci/step-summary.md", markdown::standalone(document).as_bytes())?;
 
     let rows: Vec<&ResultRow> =
         run.tables.results.iter().filter(|row| row.figure.value.is_finite()).collect();
-    let (bigger, smaller): (Vec<_>, Vec<_>) =
-        rows.iter().partition(|row| higher_is_better(run, &row.metric));
+    let (bigger, smaller): (Vec<_>, Vec<_>) = rows
+        .iter()
+        .partition(|row| MetricKind::of(&row.metric).direction() == Direction::HigherIsBetter);
     let files = [
         ("ci/bencher.json", bencher(&rows)),
         ("ci/bigger-is-better.json", bigger.into_iter().map(custom_benchmark).collect()),
@@ -41,7 +40,7 @@ pub fn stage(run: &Run, summary: &str, staging: &Staging) -> Result<()> {
 /// A test case for each rule and row. An undecided gate that is not strict counts as skipped.
 fn junit(run: &Run) -> String {
     let rows = &run.tables.gates;
-    let is_skipped = |row: &GateRow| !row.fails_run() && row.verdict != GateRow::PASS;
+    let is_skipped = |row: &GateRow| !row.fails_run() && row.verdict != Verdict::Pass;
     let failures = rows.iter().filter(|row| row.fails_run()).count();
     let skipped = rows.iter().filter(|row| is_skipped(row)).count();
     let suites = html! {
@@ -52,7 +51,7 @@ fn junit(run: &Run) -> String {
                     @let outcome = printable(&gate_outcome(row));
                     testcase classname=(printable(&gate_place(row))) name=(printable(&format!("gate {}: {}", row.gate, gate_rule(row)))) {
                         @if row.fails_run() {
-                            failure type=(row.verdict) message=(outcome) { (printable(&row.note)) }
+                            failure type=(stored_name(row.verdict)) message=(outcome) { (printable(&row.note)) }
                         } @else if is_skipped(row) {
                             skipped message={ "inconclusive: " (outcome) } {}
                         } @else {
@@ -64,13 +63,6 @@ fn junit(run: &Run) -> String {
         }
     };
     format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n", suites.into_string())
-}
-
-fn higher_is_better(run: &Run, metric: &str) -> bool {
-    let listed =
-        run.info.metrics.iter().find(|info| info.name == metric).map(|info| info.higher_is_better);
-    let timed = || Measure::from_name(metric).map(Measure::higher_is_better);
-    listed.or_else(timed).unwrap_or(![MAX_LOGIT_DIFF, "flip_rate"].contains(&metric))
 }
 
 fn name(row: &ResultRow) -> String {

@@ -5,6 +5,15 @@ use crate::document::{Block, Document, Entry, Table};
 use crate::text::printable;
 
 pub fn render(document: &Document) -> String {
+    body(document, true) + "\n\nThe whole report is in [report.html](report.html).\n"
+}
+
+/// Without pictures and links, for a page that cannot reach the run folder's files.
+pub fn standalone(document: &Document) -> String {
+    body(document, false) + "\n"
+}
+
+fn body(document: &Document, with_plots: bool) -> String {
     let findings = document.findings.iter().map(|finding| {
         format!("- {}{}", if finding.caution { "**Caution:** " } else { "" }, escape(&finding.text))
     });
@@ -15,9 +24,10 @@ pub fn render(document: &Document) -> String {
     ];
     for section in document.sections.iter().filter(|section| section.in_summary) {
         parts.push(format!("## {}", section.title));
-        parts.extend(section.blocks.iter().filter_map(block));
+        let shown =
+            section.blocks.iter().filter(|one| with_plots || !matches!(one, Block::Plot(_)));
+        parts.extend(shown.filter_map(block));
     }
-    parts.push("The whole report is in [report.html](report.html).\n".into());
     parts.join("\n\n")
 }
 

@@ -47,8 +47,7 @@ pub(crate) fn stage(run: &Run, staging: &Staging) -> Result<()> {
         Ok((plot.name.as_str(), (drawing.panels, drawing.columns)))
     });
     let drawings: HashMap<_, _> = drawings.collect::<Result<_>>()?;
-    let summary = markdown::render(&document);
-    ci::stage(run, &summary, staging)?;
+    ci::stage(run, &document, staging)?;
     staging.put(PAGE, html::render(&document, &drawings).as_bytes())?;
-    staging.put(SUMMARY, summary.as_bytes())
+    staging.put(SUMMARY, markdown::render(&document).as_bytes())
 }

@@ -1,6 +1,6 @@
 //! What each member and rule adds to an ensemble.
 
-use chorus_record::{AblationRow, CLEAN, Cell, DiversityRow, Figure, MetricInfo, PairedTest};
+use chorus_record::{AblationRow, CLEAN, Cell, DiversityRow, Interval, MetricInfo, PairedTest};
 
 use crate::chart::{Axis, Key, Look, Plot, Row, RowChart};
 use crate::document::{Block, Entry, Finding, Section, Table};
@@ -19,7 +19,7 @@ pub(super) enum Verdict {
 
 impl Verdict {
     pub fn of(test: &PairedTest, metric: &MetricInfo) -> Self {
-        match (test.supported, (test.difference.value > 0.0) == metric.higher_is_better) {
+        match (test.supported, metric.direction().merit(test.difference.value) > 0.0) {
             (false, _) => Self::Unclear,
             (true, true) => Self::Better,
             (true, false) => Self::Worse,
@@ -148,7 +148,7 @@ fn noisy_finding(
 fn forest(title: &str, rows: &[&AblationRow], metric: &MetricInfo) -> RowChart {
     let row = |row: &&AblationRow| Row {
         label: row.variant.clone(),
-        marks: vec![(Look::NEUTRAL.hollow(!row.test.supported), row.test.difference.clone())],
+        marks: vec![(Look::NEUTRAL.hollow(!row.test.supported), row.test.difference)],
         note: if row.test.supported {
             Verdict::of(&row.test, metric).word().into()
         } else {
@@ -181,7 +181,7 @@ pub(super) fn test_row(
     row
 }
 
-pub(super) fn score<'a>(view: &View<'a>, cell: &Cell, metric: &MetricInfo) -> Option<&'a Figure> {
+pub(super) fn score<'a>(view: &View<'a>, cell: &Cell, metric: &MetricInfo) -> Option<&'a Interval> {
     view.run
         .tables
         .results

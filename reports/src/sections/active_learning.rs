@@ -1,6 +1,6 @@
 //! What each way of picking clips to label finds.
 
-use chorus_record::{ENRICHMENT, Figure, ResultRow, RoundRow, Run};
+use chorus_record::{ENRICHMENT, Interval, ResultRow, RoundRow, Run};
 
 use crate::chart::{Axis, Key, Look, Plot, Series, Trace, XyChart};
 use crate::document::{Block, Entry, Section, Table};
@@ -66,7 +66,7 @@ impl Strategy<'_> {
         self.rounds.iter().rfind(|row| row.measure == measure).copied()
     }
 
-    fn result(&self, metric: &str) -> Option<&Figure> {
+    fn result(&self, metric: &str) -> Option<&Interval> {
         self.results.iter().find(|row| row.metric == metric).map(|row| &row.figure)
     }
 
@@ -78,7 +78,7 @@ impl Strategy<'_> {
         let point = |row: &&RoundRow| {
             (
                 row.round as f64,
-                Figure {
+                Interval {
                     value: row.mean,
                     lo: (row.mean - row.sd).clamp(0.0, f64::MAX),
                     hi: row.mean + row.sd,
@@ -104,7 +104,7 @@ impl Strategy<'_> {
 }
 
 fn finding(strategies: &[Strategy], metric: &str) -> String {
-    let mut ranked: Vec<(&Strategy, &Figure)> = strategies
+    let mut ranked: Vec<(&Strategy, &Interval)> = strategies
         .iter()
         .filter_map(|strategy| Some((strategy, strategy.result(metric)?)))
         .collect();

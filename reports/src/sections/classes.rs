@@ -7,7 +7,7 @@ use chorus_record::ClassRow;
 use crate::chart::{Axis, HeatCell, HeatMap, Plot, Row, RowChart, Series, Trace, XyChart};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text::{self, heading};
-use crate::view::{Entrant, View, distinct, ranks_scores};
+use crate::view::{Entrant, View, distinct};
 
 /// Of more classes, the plot by class shows the weakest, and a scatter plot shows them all.
 const MAX_CLASSES: usize = 40;
@@ -19,7 +19,11 @@ pub fn section(view: &View) -> Section {
         view.run.tables.per_class.iter().filter(|row| best.owns_clean(&row.cell)).collect();
     let metrics = distinct(own.iter().map(|row| row.metric.as_str()));
     // A suite that ranks by scores, not by decisions, is shown the same way here.
-    let wanted = if view.metric().is_some_and(ranks_scores) { "average_precision" } else { "f1" };
+    let wanted = if view.metric().is_some_and(|metric| metric.ranks_scores()) {
+        "average_precision"
+    } else {
+        "f1"
+    };
     let Some(metric) =
         metrics.iter().copied().find(|metric| *metric == wanted).or(metrics.first().copied())
     else {
@@ -81,7 +85,7 @@ fn by_class(view: &View, best: &Entrant, metric: &str, weakest_first: &[&ClassRo
     }
     let rows = classes.iter().map(|row| Row {
         label: row.class.clone(),
-        marks: vec![(best.look.hollow(row.figure.lo.is_nan()), row.figure.clone())],
+        marks: vec![(best.look.hollow(row.figure.lo.is_nan()), row.figure)],
         note: format!("n = {}", text::thousands(row.support)),
     });
     let plot = Plot::new("classes", format!("{} of each class", heading(metric)), caption)

@@ -1,6 +1,9 @@
 //! What changed since an earlier run.
 
-use chorus_record::{CLEAN, ChangeRow, DifferenceRow, MAX_LOGIT_DIFF, Measure};
+use chorus_record::{
+    AnswerChange, CLEAN, ChangeRow, DifferenceRow, FigureChange, MAX_LOGIT_DIFF, Measure,
+    stored_name,
+};
 
 use crate::chart::{Axis, Look, Plot, Row, RowChart};
 use crate::document::{Entry, Section, Table};
@@ -16,7 +19,7 @@ fn name(row: &DifferenceRow) -> String {
 }
 
 fn is_clear(row: &DifferenceRow) -> bool {
-    [DifferenceRow::WORSE, DifferenceRow::BETTER].contains(&row.change.as_str())
+    matches!(row.change, FigureChange::Worse | FigureChange::Better)
 }
 
 pub fn section(view: &View) -> Section {
@@ -29,7 +32,7 @@ pub fn section(view: &View) -> Section {
     }
     let plot = plot(view, &rows);
     rows.sort_by_key(|row| {
-        (!is_clear(row), row.batch.is_some(), row.change != DifferenceRow::WORSE)
+        (!is_clear(row), row.batch.is_some(), row.change != FigureChange::Worse)
     });
     add_findings(&mut section, view, &rows);
 
@@ -42,7 +45,7 @@ pub fn section(view: &View) -> Section {
             Entry::number(digits(row.before)),
             Entry::number(digits(row.after)),
             measured::entry(Some(&row.difference), digits),
-            Entry { strong: is_clear(row), ..Entry::text(&row.change) },
+            Entry { strong: is_clear(row), ..Entry::text(stored_name(row.change)) },
         ]
     });
     let caption = "Later minus earlier, with 95% intervals. Quality is paired clip by clip, and a change is called only if it survives Holm's correction for the number of figures. Times are not paired: the machine may have drifted between the runs.";
@@ -60,10 +63,10 @@ pub fn section(view: &View) -> Section {
 
 /// `rows` start with the clear changes.
 fn add_findings(section: &mut Section, view: &View, rows: &[&DifferenceRow]) {
-    let with = |change: &str| rows.iter().filter(|row| row.change == change).count();
+    let with = |change| rows.iter().filter(|row| row.change == change).count();
     let (all, first) = (count(rows.len(), "figure"), rows[0]);
-    section.find(match (with(DifferenceRow::WORSE), with(DifferenceRow::BETTER)) {
-        _ if with(DifferenceRow::SAME) == rows.len() => "Every figure is the same as in the earlier run.".into(),
+    section.find(match (with(FigureChange::Worse), with(FigureChange::Better)) {
+        _ if with(FigureChange::Same) == rows.len() => "Every figure is the same as in the earlier run.".into(),
         (0, 0) => format!("Against the earlier run, the data shows no clear change in {all}."),
         (worse, better) => format!(
             "Against the earlier run, of {all}, {worse} got worse and {better} better: {} of {} went from {} to {} (difference {}).",
@@ -76,33 +79,33 @@ fn add_findings(section: &mut Section, view: &View, rows: &[&DifferenceRow]) {
     });
     let clean: Vec<_> =
         view.run.tables.changes.iter().filter(|row| row.cell.condition == CLEAN).collect();
-    let those = |change: &str| clean.iter().filter(|row| row.change == change).count();
+    let those = |change| clean.iter().filter(|row| row.change == change).count();
     if !clean.is_empty() {
-        let (broken, fixed) = (those(ChangeRow::BROKEN), those(ChangeRow::FIXED));
+        let (broken, fixed) = (those(AnswerChange::Broken), those(AnswerChange::Fixed));
         section.find(format!(
             "On clean audio, {} changed: {broken} for the worse and {fixed} for the better.",
             count(clean.len(), "answer")
         ));
     }
-    if with(DifferenceRow::OTHER_MACHINE) > 0 {
+    if with(FigureChange::OtherMachine) > 0 {
         section.caution("The two runs were timed on different machines, so their times say nothing of the change.");
     }
 }
 
 fn plot(view: &View, rows: &[&DifferenceRow]) -> Plot {
     let quality = rows.iter().filter(|row| {
-        Measure::from_name(&row.metric).is_none() && row.change != DifferenceRow::SAME
+        Measure::from_name(&row.metric).is_none() && row.change != FigureChange::Same
     });
     let panels =
         grouped(quality, |row| &row.metric).into_iter().take(MAX_PANELS).map(|(metric, rows)| {
             let marks = rows.into_iter().take(MAX_ROWS).map(|row| {
-                let colour = if row.change == DifferenceRow::WORSE { 4 } else { 0 };
+                let colour = if row.change == FigureChange::Worse { 4 } else { 0 };
                 let look =
                     if is_clear(row) { Look::new(colour, 0) } else { Look::NEUTRAL.hollow(true) };
                 Row {
                     label: name(row),
-                    marks: vec![(look, row.difference.clone())],
-                    note: row.change.clone(),
+                    marks: vec![(look, row.difference)],
+                    note: stored_name(row.change),
                 }
             });
             RowChart {
@@ -123,8 +126,8 @@ fn changed_clips(view: &View) -> Table {
     changes.sort_by_key(|row| {
         (
             row.cell.condition != CLEAN,
-            row.change != ChangeRow::BROKEN,
-            row.change != ChangeRow::FIXED,
+            row.change != AnswerChange::Broken,
+            row.change != AnswerChange::Fixed,
         )
     });
     let is_mixed = changes.iter().any(|row| row.cell != changes[0].cell);
@@ -146,7 +149,7 @@ fn changed_clips(view: &View) -> Table {
         vec![
             Entry::text(format!("{}{start}{of}", row.file)),
             Entry { detail, ..Entry::text(format!("{before} → {after}")) },
-            Entry::text(&row.change),
+            Entry::text(stored_name(row.change)),
         ]
     });
     Table::new(

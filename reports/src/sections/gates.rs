@@ -1,6 +1,6 @@
 //! Which gates hold.
 
-use chorus_record::GateRow;
+use chorus_record::{GateRow, GateRule, Verdict, stored_name};
 
 use crate::document::{Block, Entry, Section, Table};
 use crate::measured::{self, gate_digits, gate_outcome, gate_place, gate_rule};
@@ -18,27 +18,27 @@ pub fn section(view: &View) -> Section {
     let gates = |keep: fn(&GateRow) -> bool| {
         distinct(rows.iter().filter(|row| keep(row)).map(|row| row.gate)).len()
     };
-    let is_open = |row: &GateRow| row.verdict == GateRow::INCONCLUSIVE && !row.strict;
+    let is_open = |row: &GateRow| row.verdict == Verdict::Inconclusive && !row.strict;
     section.find(match (gates(|_| true), gates(GateRow::fails_run), gates(is_open)) {
         (1, 0, 0) => "The gate holds.".into(),
         (all, 0, 0) => format!("All {all} gates hold."),
         (all, 0, open) => format!("No gate failed, but {open} of {all} could not be decided."),
         (all, failed, _) => format!("{failed} of {} failed.", count(all, "gate")),
     });
-    rows.sort_by_key(|row| (!row.fails_run(), row.verdict == GateRow::PASS));
-    for row in rows.iter().take(MAX_FINDINGS).filter(|row| row.verdict != GateRow::PASS) {
-        let state = if row.verdict == GateRow::FAIL { "failed" } else { "is inconclusive" };
+    rows.sort_by_key(|row| (!row.fails_run(), row.verdict == Verdict::Pass));
+    for row in rows.iter().take(MAX_FINDINGS).filter(|row| row.verdict != Verdict::Pass) {
+        let state = if row.verdict == Verdict::Fail { "failed" } else { "is inconclusive" };
         let text = format!("Gate {} {state}: {}.", row.gate, gate_outcome(row));
         if row.fails_run() { section.find(text) } else { section.caution(text) }
     }
 
     let entries = rows.iter().map(|row| {
-        let verdict =
-            if row.fails_run() { row.verdict.to_uppercase() } else { row.verdict.clone() };
+        let verdict = stored_name(row.verdict);
+        let verdict = if row.fails_run() { verdict.to_uppercase() } else { verdict };
         let figure = measured::entry(Some(&row.figure), gate_digits(row));
-        let what = match row.rule.as_str() {
-            "max_drop" => "worse by ",
-            "max_ratio" => "ratio ",
+        let what = match row.rule {
+            GateRule::MaxDrop => "worse by ",
+            GateRule::MaxRatio => "ratio ",
             _ => "",
         };
         vec![

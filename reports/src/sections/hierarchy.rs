@@ -1,6 +1,6 @@
 //! Answers at the most specific level of a taxonomy that a system is sure of.
 
-use chorus_record::{CLEAN, Figure, HierarchyRow};
+use chorus_record::{CLEAN, HierarchyRow, Interval};
 
 use crate::chart::{Axis, Plot, RowChart};
 use crate::document::{Block, Entry, Section, Table};
@@ -9,8 +9,8 @@ use crate::view::{View, grouped};
 
 const UNKNOWN: &str = "unknown";
 
-fn accuracy(row: &HierarchyRow) -> Figure {
-    Figure { value: row.accuracy, lo: row.accuracy_lo, hi: row.accuracy_hi }
+fn accuracy(row: &HierarchyRow) -> Interval {
+    Interval { value: row.accuracy, lo: row.accuracy_lo, hi: row.accuracy_hi }
 }
 
 pub fn section(view: &View) -> Section {
@@ -33,7 +33,7 @@ pub fn section(view: &View) -> Section {
     }
 
     let levels = grouped(rows.iter().copied(), |row| row.level.as_str());
-    let panel = |title: &str, axis: &str, figure: fn(&HierarchyRow) -> Figure| {
+    let panel = |title: &str, axis: &str, figure: fn(&HierarchyRow) -> Interval| {
         let rows = levels.iter().map(|(level, rows)| {
             view.marks(*level, |entrant| {
                 rows.iter().find(|row| entrant.owns(&row.cell)).map(|row| figure(row))
@@ -42,7 +42,7 @@ pub fn section(view: &View) -> Section {
         RowChart::new(title, Axis::unit(axis), rows)
     };
     let panels = [
-        panel("Coverage", "Share of answers that stop here", |row| row.coverage.clone()),
+        panel("Coverage", "Share of answers that stop here", |row| row.coverage),
         panel("Accuracy", "Share of those that are right", accuracy),
     ];
     let caption = "A system answers at the most specific level whose summed probability reaches the threshold. On clean audio; lines are 95% intervals.";

@@ -1,6 +1,6 @@
 //! How long one call takes.
 
-use chorus_record::{Figure, Measure, Setup, SpeedupRow};
+use chorus_record::{Interval, Measure, Setup, SpeedupRow};
 
 use super::timed::Timed;
 use crate::chart::{
@@ -48,7 +48,7 @@ pub fn section(view: &View) -> Section {
     section.add(speedup_plot(&timed, speedups));
     let rates = medians.iter().map(|&(setup, time)| {
         let rate = |milliseconds: f64| setup.batch as f64 * 1e3 / milliseconds;
-        (setup, Figure { value: rate(time.value), lo: rate(time.hi), hi: rate(time.lo) })
+        (setup, Interval { value: rate(time.value), lo: rate(time.hi), hi: rate(time.lo) })
     });
     let rates: Vec<_> = rates.collect();
     section.add(timed.scaling("latency-scaling", "Windows per second", &rates));
@@ -70,7 +70,11 @@ pub fn section(view: &View) -> Section {
 }
 
 /// `simple` are the setups of the smallest batch and the fewest threads.
-fn finding(timed: &Timed, simple: &[(&Setup, &Figure)], speedups: &[SpeedupRow]) -> Option<String> {
+fn finding(
+    timed: &Timed,
+    simple: &[(&Setup, &Interval)],
+    speedups: &[SpeedupRow],
+) -> Option<String> {
     let (setup, time) = simple.iter().min_by(|a, b| a.1.value.total_cmp(&b.1.value))?;
     let (Setup { system, backend, .. }, time) = (setup, phrase(time, "ms a call"));
     let setting = timed.setting(setup);
@@ -84,15 +88,19 @@ fn finding(timed: &Timed, simple: &[(&Setup, &Figure)], speedups: &[SpeedupRow])
     });
     let lead = alike.max_by(|a, b| a.speedup.value.total_cmp(&b.speedup.value)).map(|row| {
         let (SpeedupRow { speedup, reference, .. }, other) = (row, &row.setup.backend);
-        let lead = |winner: &str, loser: &str, times: &Figure| {
+        let lead = |winner: &str, loser: &str, times: &Interval| {
             let (value, interval) = (amount(times.value), range(times, amount));
             format!(" On {winner} it is {value} times as fast as on {loser} ({interval}).")
         };
         if speedup.lo > 1.0 {
             lead(other, reference, speedup)
         } else if speedup.hi < 1.0 {
-            let Figure { value, lo, hi } = speedup;
-            lead(reference, other, &Figure { value: value.recip(), lo: hi.recip(), hi: lo.recip() })
+            let Interval { value, lo, hi } = speedup;
+            lead(
+                reference,
+                other,
+                &Interval { value: value.recip(), lo: hi.recip(), hi: lo.recip() },
+            )
         } else {
             format!(" The samples cannot tell {other} from {reference}.")
         }
@@ -139,10 +147,7 @@ fn speedup_plot(timed: &Timed, speedups: &[SpeedupRow]) -> Plot {
             let name = if timed.systems.len() > 1 { format!("{system}, ") } else { String::new() };
             Row {
                 label: name + &timed.setting(&rows[0].setup),
-                marks: rows
-                    .iter()
-                    .map(|row| (timed.look(&row.setup), row.speedup.clone()))
-                    .collect(),
+                marks: rows.iter().map(|row| (timed.look(&row.setup), row.speedup)).collect(),
                 note: String::new(),
             }
         });
@@ -156,14 +161,14 @@ fn speedup_plot(timed: &Timed, speedups: &[SpeedupRow]) -> Plot {
 }
 
 /// The ranking metric against latency, with the setups that no other beats in both.
-fn trade_off(view: &View, timed: &Timed, simple: &[(&Setup, &Figure)]) -> Option<Plot> {
+fn trade_off(view: &View, timed: &Timed, simple: &[(&Setup, &Interval)]) -> Option<Plot> {
     let metric = view.metric()?;
     let scored = simple.iter().filter_map(|&(setup, time)| {
         let Setup { system, backend, .. } = setup;
         let entrant = view.entrants.iter().find(|entrant| entrant.is(system, backend))?;
         Some((setup, time.value, view.figure(entrant, Condition::CLEAN, &metric.name)?))
     });
-    let mut points: Vec<(&Setup, f64, Figure)> = scored.collect();
+    let mut points: Vec<(&Setup, f64, Interval)> = scored.collect();
     let legend = timed.legend(points.iter().map(|(setup, ..)| *setup));
     points.sort_by(|a, b| a.1.total_cmp(&b.1));
     let mut best = f64::NEG_INFINITY;
@@ -181,7 +186,7 @@ fn trade_off(view: &View, timed: &Timed, simple: &[(&Setup, &Figure)]) -> Option
     let series = points.iter().map(|(setup, time, figure)| Series {
         look: timed.look(setup),
         trace: Trace::Marked,
-        points: vec![(*time, figure.clone())],
+        points: vec![(*time, figure)],
         clean: None,
     });
     let chart = XyChart {

@@ -1,6 +1,6 @@
 //! What models on linear prediction hear, and how a matcher rates each clip.
 
-use chorus_record::{BandwidthRow, EnvelopeRow, Figure, FilteredRow, SimilarityRow};
+use chorus_record::{BandwidthRow, EnvelopeRow, FilteredRow, Interval, SimilarityRow};
 
 use crate::chart::{Axis, Key, Look, Plot, Series, Trace, XyChart};
 use crate::document::{Entry, Section, Table};
@@ -62,7 +62,7 @@ fn envelopes(model: &str, rows: Vec<&EnvelopeRow>, key: impl Fn(&str) -> Key) ->
     let series = classes.iter().map(|(class, rows)| Series {
         look: key(class).look,
         trace: Trace::Curve,
-        points: rows.iter().map(|row| (row.hz, row.level.clone())).collect(),
+        points: rows.iter().map(|row| (row.hz, row.level)).collect(),
         clean: None,
     });
     let caption = "The median and the quartiles over up to 100 clips of each of the first 8 classes. A clip's envelope is the mean over its frames.";
@@ -107,9 +107,9 @@ fn filtered(model: &str, rows: &[&FilteredRow]) -> Plot {
         rows.iter().flat_map(|row| [row.raw_min, row.raw_max, row.filtered_min, row.filtered_max]),
     );
     let panel = |title, extremes: fn(&FilteredRow) -> [f64; 2]| {
-        let points = rows.iter().flat_map(|row| {
-            extremes(row).map(|value| (row.seconds, Figure { value, lo: f64::NAN, hi: f64::NAN }))
-        });
+        let points = rows
+            .iter()
+            .flat_map(|row| extremes(row).map(|value| (row.seconds, Interval::value_only(value))));
         let series = Series {
             look: Look::new(0, 0),
             trace: Trace::Curve,

@@ -1,6 +1,6 @@
 //! What each system says of sounds that hold none of its classes.
 
-use chorus_record::Figure;
+use chorus_record::Interval;
 
 use crate::chart::{Axis, Plot, RowChart};
 use crate::document::{Block, Entry, Section, Table};
@@ -29,7 +29,7 @@ pub fn section(view: &View) -> Section {
     let probes = grouped(rows, |row| row.probe.as_str()).into_iter().map(|(probe, rows)| {
         let row = |entrant: &Entrant| rows.iter().find(|row| entrant.is(&row.system, &row.backend));
         view.marks(probe, |entrant| {
-            Some(Figure {
+            Some(Interval {
                 value: row(entrant).map_or(f64::NAN, |row| row.top_score),
                 lo: f64::NAN,
                 hi: f64::NAN,

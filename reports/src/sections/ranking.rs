@@ -6,7 +6,7 @@ use super::verdict::tested;
 use crate::chart::{Axis, Key, Look, Plot, Row, RowChart};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text::{self, p_value};
-use crate::view::{Condition, Entrant, View, grouped, merit, ranks_scores};
+use crate::view::{Condition, Entrant, View, grouped, merit};
 
 /// With more pairs than five systems make, only those with the best are plotted.
 const MAX_PAIRS: usize = 10;
@@ -32,7 +32,7 @@ pub fn section(view: &View) -> Section {
     let dataset = &view.run.info.dataset;
     if dataset.positive.is_none()
         && dataset.classes_with_positive > 0
-        && metrics.iter().copied().any(ranks_scores)
+        && metrics.iter().any(|metric| metric.ranks_scores())
     {
         let classes = text::count(dataset.classes, "class");
         section.add(Block::Note(format!(
@@ -111,7 +111,7 @@ fn ranking(view: &View, metric: &MetricInfo) -> RowChart {
         };
         Row {
             label: entrant.label.clone(),
-            marks: vec![(entrant.look, figure.clone())],
+            marks: vec![(entrant.look, figure)],
             note: text::score(figure.value) + standing,
         }
     });
@@ -122,23 +122,23 @@ fn ranking(view: &View, metric: &MetricInfo) -> RowChart {
 fn differences(view: &View, best: &Entrant, metric: &MetricInfo) -> Plot {
     let mut tests = view.comparisons(&metric.name);
     let rank = |system: &str| view.entrants.iter().position(|entrant| entrant.system == system);
-    tests.sort_by_cached_key(|test| (rank(&test.cell.system), rank(&test.other_system)));
+    tests.sort_by_cached_key(|pair| (rank(&pair.cell.system), rank(&pair.other_system)));
     if tests.len() > MAX_PAIRS {
-        tests.retain(|test| {
-            best.owns(&test.cell) || best.is(&test.other_system, &test.other_backend)
+        tests.retain(|pair| {
+            best.owns(&pair.cell) || best.is(&pair.other_system, &pair.other_backend)
         });
         tests.truncate(MAX_PAIRS);
     }
-    let row = |test: &&ComparisonRow| Row {
-        label: format!("{} − {}", test.cell.system, test.other_system),
-        marks: vec![(Look::NEUTRAL.hollow(!test.supported), test.difference.clone())],
+    let row = |pair: &&ComparisonRow| Row {
+        label: format!("{} − {}", pair.cell.system, pair.other_system),
+        marks: vec![(Look::NEUTRAL.hollow(!pair.test.supported), pair.test.difference)],
         note: format!(
             "p {}{}",
-            if test.p_adjusted < 0.001 { "" } else { "= " },
-            p_value(test.p_adjusted)
+            if pair.test.p_adjusted < 0.001 { "" } else { "= " },
+            p_value(pair.test.p_adjusted)
         ),
     };
-    let engines = grouped(tests, |test| &test.cell.backend);
+    let engines = grouped(tests, |pair| &pair.cell.backend);
     let axis = Axis::linear(format!("Difference in {}", text::in_sentence(&metric.title)));
     let panels = engines.iter().map(|(engine, tests)| {
         let title = if engines.len() > 1 { engine.as_str() } else { "" };
@@ -155,16 +155,16 @@ fn differences(view: &View, best: &Entrant, metric: &MetricInfo) -> Plot {
 }
 
 fn tests(view: &View, metric: &MetricInfo) -> Table {
-    let rows = view.comparisons(&metric.name).into_iter().map(|test| {
+    let rows = view.comparisons(&metric.name).into_iter().map(|pair| {
         vec![
-            view.entry(&test.cell.system, &test.cell.backend),
-            view.entry(&test.other_system, &test.other_backend),
-            Entry::figure(&test.difference),
-            Entry::number(p_value(test.p_value)),
-            Entry::number(p_value(test.p_adjusted)),
+            view.entry(&pair.cell.system, &pair.cell.backend),
+            view.entry(&pair.other_system, &pair.other_backend),
+            Entry::figure(&pair.test.difference),
+            Entry::number(p_value(pair.test.p_value)),
+            Entry::number(p_value(pair.test.p_adjusted)),
             Entry {
-                strong: test.supported,
-                ..Entry::text(if test.supported { "supported" } else { "cannot tell" })
+                strong: pair.test.supported,
+                ..Entry::text(if pair.test.supported { "supported" } else { "cannot tell" })
             },
         ]
     });

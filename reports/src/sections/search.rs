@@ -1,6 +1,6 @@
 //! The search for an ensemble, and the score against the time budget.
 
-use chorus_record::{BudgetRow, CLEAN, MetricInfo, SearchRow, TUNED};
+use chorus_record::{BudgetRow, CLEAN, MetricInfo, SearchRole, SearchRow, stored_name};
 
 use super::ablation::{Verdict, score, test_row};
 use crate::chart::{Axis, Key, Look, Plot, Series, Trace, XyChart};
@@ -23,7 +23,9 @@ pub fn section(view: &View) -> Section {
             "{} The result is {ensemble}-tuned.toml, in the run folder.",
             method(view)
         )));
-        let tests = rows.iter().map(|row| test_row(view, &row.role, &row.cell, &row.test, metric));
+        let tests = rows
+            .iter()
+            .map(|row| test_row(view, &stored_name(row.role), &row.cell, &row.test, metric));
         let header = ["System", &metric.title, "Tuned minus it", "Corrected p", "Tuned is"];
         section.add(
             Table::new(
@@ -36,7 +38,7 @@ pub fn section(view: &View) -> Section {
         );
         section.add(Block::List(
             rows.iter()
-                .map(|row| format!("{}: {}", text::heading(&row.role), row.recipe))
+                .map(|row| format!("{}: {}", text::heading(&stored_name(row.role)), row.recipe))
                 .collect(),
         ));
         let priced: Vec<_> =
@@ -56,14 +58,15 @@ fn method(view: &View) -> String {
 }
 
 fn finding(view: &View, ensemble: &str, rows: &[&SearchRow], metric: &MetricInfo) -> String {
-    let (tuned, rivals): (Vec<&SearchRow>, Vec<_>) = rows.iter().partition(|row| row.role == TUNED);
+    let (tuned, rivals): (Vec<&SearchRow>, Vec<_>) =
+        rows.iter().partition(|row| row.role == SearchRole::Tuned);
     let figure = tuned
         .first()
         .and_then(|row| score(view, &row.cell, metric))
         .map_or(text::NO_VALUE.into(), text::with_interval);
-    let phrase = |row: &&SearchRow| match row.role.as_str() {
-        "as written" => "the ensemble as written",
-        "best member" => "the best member",
+    let phrase = |row: &&SearchRow| match row.role {
+        SearchRole::AsWritten => "the ensemble as written",
+        SearchRole::BestMember => "the best member",
         _ => "equal weights",
     };
     let verdicts = [
@@ -113,11 +116,11 @@ fn add_budget(section: &mut Section, ensemble: &str, rows: &[&BudgetRow], metric
     ];
     let series = |look, trace, points| Series { look, trace, points, clean: None };
     let series = vec![
-        series(looks[0].1, Trace::Scatter, vec![(measured, winner.figure.clone())]),
+        series(looks[0].1, Trace::Scatter, vec![(measured, winner.figure)]),
         series(
             looks[1].1,
             Trace::Marked,
-            frontier.iter().map(|row| (row.seconds, row.figure.clone())).collect(),
+            frontier.iter().map(|row| (row.seconds, row.figure)).collect(),
         ),
         Series::plain(
             looks[2].1,

@@ -1,6 +1,6 @@
 //! Scores by a manifest's columns, and with and without the clips that leak from another split.
 
-use chorus_record::{CLEAN, ClipRow, LEAKAGE, SliceRow};
+use chorus_record::{CLEAN, LEAKAGE, SliceRow};
 
 use crate::chart::{Axis, Plot, Row, RowChart};
 use crate::document::{Block, Entry, Section, Table};
@@ -25,7 +25,7 @@ pub fn section(view: &View) -> Section {
         let figure = |rows: &[&SliceRow], metric: &str, entrant: &Entrant| {
             rows.iter()
                 .find(|row| row.metric == metric && entrant.owns(&row.cell))
-                .map(|row| row.figure.clone())
+                .map(|row| row.figure)
         };
 
         let panels = metrics.iter().take(2).map(|metric| {
@@ -89,8 +89,7 @@ fn leakage(view: &View, rows: &[&SliceRow]) -> Option<String> {
     if leaked == 0 {
         return None;
     }
-    let is_learned = |clip: &ClipRow| clip.leak.ends_with("learned from it");
-    let how = match (view.run.tables.clips.iter().any(is_learned), leaked) {
+    let how = match (dataset.learned_clips > 0, leaked) {
         (true, _) => {
             "came from a model's own training data, or from recordings like it, which flatters that model"
         }

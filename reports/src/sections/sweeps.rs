@@ -1,6 +1,6 @@
 //! Each metric against the SNR, or against another sweep's level.
 
-use chorus_record::{Figure, MetricInfo};
+use chorus_record::{Interval, MetricInfo};
 
 use super::ranking::scores;
 use crate::chart::{Axis, Plot, Series, Trace, XyChart};
@@ -136,7 +136,7 @@ fn finding(
     sweep: &Sweep,
     best: &Entrant,
     metric: &MetricInfo,
-    clean: &Figure,
+    clean: &Interval,
 ) -> Option<(f64, String)> {
     let figures = sweep.levels.iter().filter_map(|(level, condition)| {
         Some((*level, view.figure(best, *condition, &metric.name)?))

@@ -1,6 +1,6 @@
 //! Whether a job will finish within its time limit.
 
-use chorus_record::TimeLimitRow;
+use chorus_record::{TimeLimitVerdict, stored_name};
 
 use super::timed::Timed;
 use crate::chart::{Axis, Plot, Row, RowChart};
@@ -27,10 +27,10 @@ pub fn section(view: &View) -> Section {
             continue;
         };
         let margin = amount(best.margin_minutes.abs());
-        let verdict = match best.verdict.as_str() {
-            TimeLimitRow::FITS => format!("fits the limit of {limit} with {margin} to spare"),
-            TimeLimitRow::TOO_SLOW => format!("misses the limit of {limit} by {margin}"),
-            _ => format!("is too close to the limit of {limit} to call"),
+        let verdict = match best.verdict {
+            TimeLimitVerdict::Fits => format!("fits the limit of {limit} with {margin} to spare"),
+            TimeLimitVerdict::TooSlow => format!("misses the limit of {limit} by {margin}"),
+            TimeLimitVerdict::TooClose => format!("is too close to the limit of {limit} to call"),
         };
         section.find(format!(
             "For {job} on {}, {system} on {} is projected to take {}, which {verdict}.",
@@ -48,8 +48,10 @@ pub fn section(view: &View) -> Section {
     }
 
     let entries = rows.iter().map(|row| {
-        let verdict =
-            Entry { strong: row.verdict != TimeLimitRow::FITS, ..Entry::text(&row.verdict) };
+        let verdict = Entry {
+            strong: row.verdict != TimeLimitVerdict::Fits,
+            ..Entry::text(stored_name(row.verdict))
+        };
         let [margin, start_up] =
             [row.margin_minutes, row.start_up_seconds].map(amount).map(Entry::number);
         timed.row(
@@ -72,7 +74,7 @@ pub fn section(view: &View) -> Section {
 
     let bars = rows.iter().take(24).map(|row| Row {
         label: format!("{}, {}", timed.label(&row.setup), timed.setting(&row.setup)),
-        marks: vec![(timed.look(&row.setup), row.minutes.clone())],
+        marks: vec![(timed.look(&row.setup), row.minutes)],
         note: format!("{} min", amount(row.minutes.value)),
     });
     let chart = RowChart::new("", Axis::linear("Projected total (minutes)"), bars);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use chorus_record::{Figure, Measure, Setup, SetupRow};
+use chorus_record::{Interval, Measure, Setup, SetupRow, SetupStatus, stored_name};
 
 use crate::chart::{Axis, COLOURS, Key, Look, Plot, Series, Trace, XyChart};
 use crate::document::{Block, Entry, Section};
@@ -18,7 +18,7 @@ pub struct Timed<'a> {
     /// `thread` or `worker`.
     unit: &'static str,
     view: &'a View<'a>,
-    figures: HashMap<(&'a str, &'a str, usize, usize, &'a str), &'a Figure>,
+    figures: HashMap<(&'a str, &'a str, usize, usize, &'a str), &'a Interval>,
 }
 
 impl<'a> Timed<'a> {
@@ -38,13 +38,13 @@ impl<'a> Timed<'a> {
         }
     }
 
-    pub fn figure(&self, setup: &'a Setup, measure: Measure) -> Option<&'a Figure> {
+    pub fn figure(&self, setup: &'a Setup, measure: Measure) -> Option<&'a Interval> {
         let key = (&*setup.system, &*setup.backend, setup.batch, setup.threads, measure.name());
         self.figures.get(&key).copied()
     }
 
     /// The setups that have `measure`, with their figures.
-    pub fn with(&self, measure: Measure) -> Vec<(&'a Setup, &'a Figure)> {
+    pub fn with(&self, measure: Measure) -> Vec<(&'a Setup, &'a Interval)> {
         let setups = self.rows.iter().map(|row| &row.setup);
         setups.filter_map(|setup| Some((setup, self.figure(setup, measure)?))).collect()
     }
@@ -96,7 +96,11 @@ impl<'a> Timed<'a> {
 
     /// A row's headline figure, or why it has none.
     pub fn entry_or_status(&self, row: &'a SetupRow, measure: Measure) -> Entry {
-        if row.is_timed() { self.entry(&row.setup, measure) } else { Entry::number(&row.status) }
+        if row.is_timed() {
+            self.entry(&row.setup, measure)
+        } else {
+            Entry::number(stored_name(row.status))
+        }
     }
 
     pub fn legend<'s>(&self, setups: impl IntoIterator<Item = &'s Setup>) -> Vec<Key> {
@@ -107,7 +111,7 @@ impl<'a> Timed<'a> {
 
     /// Says why setups have no speed, and what else to know of them.
     pub fn add_notes(&self, section: &mut Section) {
-        let wrong = self.rows.iter().filter(|row| row.status == SetupRow::WRONG);
+        let wrong = self.rows.iter().filter(|row| row.status == SetupStatus::WrongAnswer);
         let wrong: Vec<String> =
             wrong.map(|row| format!("{} on {}", row.setup.system, row.setup.backend)).collect();
         if !wrong.is_empty() {
@@ -126,7 +130,7 @@ impl<'a> Timed<'a> {
     }
 
     /// `rate` against batch size and against threads, wherever the suite varies them.
-    pub fn scaling(&self, name: &str, title: &str, rate: &[(&'a Setup, Figure)]) -> Plot {
+    pub fn scaling(&self, name: &str, title: &str, rate: &[(&'a Setup, Interval)]) -> Plot {
         let entrants = grouped(rate, |(setup, _)| (&setup.system, &setup.backend));
         let shown: Vec<_> = entrants.iter().take(COLOURS.len()).map(|(_, points)| points).collect();
         let panel = |x_title: String,
@@ -139,7 +143,7 @@ impl<'a> Timed<'a> {
             let series = shown.iter().map(|points| {
                 let own = points.iter().filter(|(setup, _)| other(setup) == least);
                 let mut own: Vec<_> =
-                    own.map(|(setup, figure)| (x(setup) as f64, figure.clone())).collect();
+                    own.map(|(setup, figure)| (x(setup) as f64, figure)).collect();
                 own.sort_by(|a, b| a.0.total_cmp(&b.0));
                 Series {
                     look: self.look(points[0].0),

@@ -38,7 +38,7 @@ fn a_lead_is_claimed_only_as_far_as_the_tests_go() {
         (true, "support its lead over every other system"),
         (false, "cannot tell it from any other system"),
     ] {
-        run.tables.comparisons.iter_mut().for_each(|test| test.supported = supported);
+        run.tables.comparisons.iter_mut().for_each(|test| test.test.supported = supported);
         assert_says(&run, &[expected]);
     }
     run.tables.comparisons.clear();

@@ -83,6 +83,27 @@ fn drawing_again_from_the_folder_gives_the_same_files() {
 }
 
 #[test]
+fn fields_that_the_first_release_lacks_are_recovered_from_its_wording() {
+    let mut run = made_up::small();
+    run.tables.clips[..2].iter_mut().for_each(|clip| clip.leak = "owl learned from it".into());
+    let axes = ["Gain (factor)", "Low-pass cutoff (Hz)", "Clipping level (share of the peak)"];
+    let points = run.info.conditions.iter_mut().filter_map(|one| one.point.as_mut());
+    points.zip(axes).for_each(|(point, axis)| point.axis = axis.into());
+    let folder = written(&run);
+    let facts = || {
+        let info = read(folder.path()).unwrap().info;
+        let units = info.conditions.into_iter().filter_map(|one| Some(one.point?.unit));
+        (info.dataset.learned_clips, units.take(4).collect::<Vec<_>>().join("|"))
+    };
+    assert_eq!(facts(), (0, "dB|dB|dB|dB".to_owned()), "stored fields outrank wording");
+
+    let json = text(&folder, "run.json");
+    let old = json.replace("\"learned_clips\"", "\"gone\"").replace("\"unit\"", "\"gone\"");
+    fs::write(folder.path().join("run.json"), old).unwrap();
+    assert_eq!(facts(), (2, "×|Hz||dB".to_owned()));
+}
+
+#[test]
 fn a_run_without_rows_has_only_the_fixed_files() {
     let folder = written(&Run::default());
     assert!(files(folder.path()).keys().eq([

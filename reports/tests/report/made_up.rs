@@ -10,8 +10,8 @@ pub fn numbered(stem: &str, count: usize) -> Vec<String> {
     (1..=count).map(|number| format!("{stem}{number}")).collect()
 }
 
-pub fn figure(value: f64) -> Figure {
-    Figure { value, lo: value * 0.8, hi: value + (1.0 - value) * 0.15 }
+pub fn figure(value: f64) -> Interval {
+    Interval { value, lo: value * 0.8, hi: value + (1.0 - value) * 0.15 }
 }
 
 /// Three systems and five classes.
@@ -53,7 +53,7 @@ pub fn run(systems: &[String], backends: &[&str], classes: &[String]) -> Run {
                 |(rival, name)| {
                     let (value, supported) = (skill(index) - skill(rival), index - rival > 1);
                     let (difference, p_value) = (
-                        Figure { value, lo: value - 0.15, hi: value + 0.15 },
+                        Interval { value, lo: value - 0.15, hi: value + 0.15 },
                         if supported { 0.0004 } else { 0.2 },
                     );
                     let (cell, other_system, other_backend) =
@@ -63,10 +63,12 @@ pub fn run(systems: &[String], backends: &[&str], classes: &[String]) -> Run {
                         other_system,
                         other_backend,
                         metric: "accuracy".into(),
-                        difference,
-                        p_value,
-                        p_adjusted: p_value * 3.0,
-                        supported,
+                        test: PairedTest {
+                            difference,
+                            p_value,
+                            p_adjusted: p_value * 3.0,
+                            supported,
+                        },
                     }
                 },
             ));
@@ -92,7 +94,12 @@ fn info(systems: &[String], backends: &[&str], classes: usize) -> RunInfo {
             hash: String::new(),
             name: name.into(),
             snr_db: Some(level),
-            point: Some(SweepPoint { sweep: name.into(), axis: "SNR (dB)".into(), level }),
+            point: Some(SweepPoint {
+                sweep: name.into(),
+                axis: "SNR (dB)".into(),
+                unit: "dB".into(),
+                level,
+            }),
         })
     };
     let plain = |name: &str| ConditionInfo { name: name.into(), ..ConditionInfo::default() };

@@ -62,6 +62,16 @@ impl PerturbKind {
         self.facts().1
     }
 
+    pub(super) fn unit(self) -> &'static str {
+        match self {
+            Self::Gain | Self::Speed | Self::TimeStretch => "×",
+            Self::PitchShift => "semitones",
+            Self::LowPass | Self::HighPass => "Hz",
+            Self::BandPass => "octaves",
+            _ => "",
+        }
+    }
+
     pub(super) fn check_level(self, level: f64) -> Result<()> {
         let (name, title, levels) = self.facts();
         if levels.contains(&level) {

@@ -54,6 +54,11 @@ impl Perturbation {
         self.axis
     }
 
+    /// What follows a sweep's level in a sentence; empty for a share or a chain.
+    pub fn unit(&self) -> &'static str {
+        self.axis.map_or("", |_| self.steps[0].effect.kind.unit())
+    }
+
     /// All that decides the result beside the recording and the seed.
     pub fn fingerprint(&self) -> String {
         let steps = self.steps.iter().map(|step| {

@@ -149,7 +149,7 @@ fn a_perfect_system_gets_the_best_value_and_keeps_its_temperature() {
             row.scores = (0..case.classes).map(|class| row.labels.contains(&class).into()).collect()
         });
         for (metric, interval) in perfect.figures() {
-            assert_near(interval.value, metric.higher_is_better().into(), 1e-12, metric);
+            assert_near(interval.value, metric.direction().merit(1.0).max(0.0), 1e-12, metric);
         }
         let (labels, scores) = perfect.labels_and_scores();
         assert_eq!(

@@ -38,6 +38,14 @@ impl Runtime {
         format!("{backend}{precision}{device}")
     }
 
+    /// The [`label`](Self::label) of `backend` at each precision on each device.
+    pub fn all_labels(backend: &str) -> impl Iterator<Item = String> {
+        [Precision::F32, Precision::Bf16].into_iter().flat_map(move |precision| {
+            let runtime = |device| Self { precision, device, ..Self::default() };
+            [Device::Cpu, Device::Cuda].map(|device| runtime(device).label(backend))
+        })
+    }
+
     pub fn options_for(&self, model: &Model) -> LoadOptions {
         let Self { batch, threads, precision, device } = *self;
         LoadOptions {

@@ -1,7 +1,7 @@
 //! From each seed's rounds to the means over the seeds.
 
 use chorus_eval::{Interval, mean_of};
-use chorus_record::{CLEAN, Cell, ENRICHMENT, Figure, ResultRow, RoundRow, SeedRoundRow, Tables};
+use chorus_record::{CLEAN, Cell, ENRICHMENT, ResultRow, RoundRow, SeedRoundRow, Tables};
 
 /// Adds the tables of one strategy, given the rows of each of its seeds.
 pub(super) fn summarise(seeds: &[Vec<SeedRoundRow>], backend: &str, tables: &mut Tables) {
@@ -38,8 +38,7 @@ pub(super) fn summarise(seeds: &[Vec<SeedRoundRow>], backend: &str, tables: &mut
             });
             if round == last && measure != "new_found" {
                 // Seeds that happen to agree do not make a figure certain.
-                let mean =
-                    if sd > 0.0 { mean } else { Interval { lo: f64::NAN, hi: f64::NAN, ..mean } };
+                let mean = if sd > 0.0 { mean } else { Interval::value_only(mean.value) };
                 let most = if measure == "f1" { 1.0 } else { f64::INFINITY };
                 tables.results.push(ResultRow {
                     cell: Cell {
@@ -49,7 +48,7 @@ pub(super) fn summarise(seeds: &[Vec<SeedRoundRow>], backend: &str, tables: &mut
                         snr_db: None,
                     },
                     metric: measure.into(),
-                    figure: Figure {
+                    figure: Interval {
                         value: mean.value,
                         lo: mean.lo.clamp(0.0, most),
                         hi: mean.hi.clamp(0.0, most),
@@ -93,7 +92,7 @@ mod tests {
             [("labelled", 2, 0.0), ("found", 2, 6.0), ("new_found", 2, 3.0), (ENRICHMENT, 2, 6.0)]
         );
         // scipy.stats.t.interval(0.95, 2, 6, 2 / 3 ** 0.5)
-        let Figure { lo, hi, .. } = tables.results[2].figure;
+        let Interval { lo, hi, .. } = tables.results[2].figure;
         assert!((lo - 1.0317).abs() < 1e-4 && (hi - 10.9683).abs() < 1e-4, "{lo} to {hi}");
     }
 }

@@ -177,10 +177,7 @@ impl Fit<'_> {
         let metric = self.kept_by?;
         let score =
             (*epoch.scores.get(self.metrics.iter().position(|other| *other == metric)?)?)?;
-        Some((
-            if metric.higher_is_better() { score } else { -score },
-            -epoch.scores[0].unwrap_or(f64::INFINITY),
-        ))
+        Some((metric.direction().merit(score), -epoch.scores[0].unwrap_or(f64::INFINITY)))
     }
 }
 

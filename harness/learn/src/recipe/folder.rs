@@ -6,7 +6,7 @@ use chorus_audio::{AudioSpec, FeatureSpec, WindowSpec};
 use chorus_core::files::write_atomically;
 use chorus_core::{Activation, Error, Result};
 use chorus_ensemble::Pooling;
-use chorus_eval::Metric;
+use chorus_eval::{Direction, Metric};
 use chorus_model::training::{RECORD, Record};
 use chorus_model::{Card, WeightsSpec};
 
@@ -125,7 +125,10 @@ impl ModelFolder {
         let (mut losses, mut scores) =
             (vec![("Training loss".to_owned(), curve(&|epoch| Some(epoch.loss)))], Vec::new());
         for (index, metric) in metrics.iter().enumerate() {
-            let panel = if metric.higher_is_better() { &mut scores } else { &mut losses };
+            let panel = match metric.direction() {
+                Direction::HigherIsBetter => &mut scores,
+                Direction::LowerIsBetter => &mut losses,
+            };
             panel.push((
                 format!("{} on validation", metric.title()),
                 curve(&|epoch| *epoch.scores.get(index)?),

@@ -5,8 +5,6 @@ use chorus_eval::{Evaluation, Metric, Truth};
 use chorus_record::{Cell, DiversityRow, Unit};
 use rayon::prelude::*;
 
-use crate::figures::figure;
-
 /// One row for each pair of `members`, which are names with their scores for `units`.
 pub fn rows(
     cell: &Cell,
@@ -33,7 +31,7 @@ pub fn rows(
             member: errors[a].0.to_owned(),
             other_member: errors[b].0.to_owned(),
             error_correlation: dot(&errors[a].1, &errors[b].1) / (squares[a] * squares[b]).sqrt(),
-            disagreement: figure(disagreement.interval()),
+            disagreement: disagreement.interval(),
         });
     rows.collect()
 }

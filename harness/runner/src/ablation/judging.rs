@@ -1,10 +1,10 @@
 //! Scores an ensemble's variants and the search's contenders in each condition, and tests the gaps.
 
 use chorus_core::Probabilities;
-use chorus_eval::{Difference, Estimate, Metric, SIGNIFICANCE, Truth, holm};
+use chorus_eval::{Estimate, Metric, Truth};
 use chorus_infer::conditions::Treatment;
 use chorus_record::{
-    AblationRow, BudgetRow, Cell, Figure, PairedTest, ResultRow, SearchRow, Tables,
+    AblationRow, BudgetRow, Cell, Interval, PairedTest, ResultRow, SearchRow, Tables, stored_name,
 };
 use rayon::prelude::*;
 
@@ -14,7 +14,7 @@ use super::recipe::{Recipe, Variant};
 use super::sample::{Sample, recipes_per_task};
 use super::tuning::Tuning;
 use crate::evaluate::Evaluation;
-use crate::figures::figure;
+use crate::figures::paired_tests;
 use crate::suite::ablation::Budget;
 
 pub struct Judging<'a> {
@@ -50,7 +50,11 @@ impl Judging<'_> {
             .filter(|(_, trial)| trial.treatment == treatment)
         {
             let heard = self.hear(index);
-            let member_of = |entry: usize| self.variants.get(entry.checked_sub(1)?)?.member_alone();
+            // Entry 0 is the ensemble as written, and the variants follow it.
+            let member_of = |entry: usize| {
+                let member = self.variants.get(entry.checked_sub(1)?)?.only_member?;
+                Some(self.pool.names[member].as_str())
+            };
             let measure = |(entry, recipes): (usize, &&[Recipe])| {
                 let scores = self.scores(&heard, recipes);
                 (
@@ -106,7 +110,7 @@ impl Judging<'_> {
                 measured_seconds: priced.measured_seconds,
                 metric: metric.name(),
                 tuning_value: priced.tried.estimate.value(),
-                figure: figure(self.estimates(&scores, &[metric])[0].interval()),
+                figure: self.estimates(&scores, &[metric])[0].interval(),
             }
         });
         rows.collect()
@@ -120,12 +124,13 @@ impl Judging<'_> {
         estimates: &[Estimate],
         tables: &mut Tables,
     ) {
-        let tests = corrected(estimates.iter().map(|estimate| estimate.minus(written)).collect());
+        let tests =
+            paired_tests(estimates.iter().map(|estimate| estimate.minus(written)).collect());
         for ((variant, estimate), test) in self.variants.iter().zip(estimates).zip(tests) {
             tables.ablation.push(AblationRow {
                 cell: self.add_result(cell, &variant.label, metric, estimate, &mut tables.results),
                 ensemble: cell.system.clone(),
-                kind: variant.kind.to_owned(),
+                kind: variant.kind,
                 variant: variant.label.clone(),
                 metric: metric.name(),
                 test,
@@ -141,36 +146,34 @@ impl Judging<'_> {
         tables: &mut Tables,
     ) {
         let (Some(tuning), [tuned, rivals @ ..]) = (self.tuning, estimates) else { return };
-        let nan = f64::NAN;
         let untested = PairedTest {
-            difference: Figure { value: nan, lo: nan, hi: nan },
-            p_value: nan,
-            p_adjusted: nan,
+            difference: Interval::UNDEFINED,
+            p_value: f64::NAN,
+            p_adjusted: f64::NAN,
             supported: false,
         };
         let tests = [untested]
             .into_iter()
-            .chain(corrected(rivals.iter().map(|rival| tuned.minus(rival)).collect()));
+            .chain(paired_tests(rivals.iter().map(|rival| tuned.minus(rival)).collect()));
         for ((contender, estimate), test) in tuning.contenders.iter().zip(estimates).zip(tests) {
             // A contender that results.csv has already keeps the name that it has there.
             let cell = match contender.recipes == [self.pool.written()]
                 && !std::ptr::eq(estimate, tuned)
             {
                 true => cell.clone(),
-                false => {
-                    self.add_result(cell, contender.role, metric, estimate, &mut tables.results)
-                }
+                false => self.add_result(
+                    cell,
+                    &stored_name(contender.role),
+                    metric,
+                    estimate,
+                    &mut tables.results,
+                ),
             };
-            let (ensemble, role, recipe) = (
-                self.pool.entry.system.name.clone(),
-                contender.role.to_owned(),
-                contender.summary.clone(),
-            );
             tables.search.push(SearchRow {
                 cell,
-                ensemble,
-                role,
-                recipe,
+                ensemble: self.pool.entrant.system.name.clone(),
+                role: contender.role,
+                recipe: contender.summary.clone(),
                 metric: metric.name(),
                 test,
             });
@@ -195,7 +198,7 @@ impl Judging<'_> {
                 batch: None,
                 threads: None,
                 metric,
-                figure: figure(estimate.interval()),
+                figure: estimate.interval(),
                 n: self.truth.row_count(),
             });
         }
@@ -235,17 +238,4 @@ impl Judging<'_> {
             snr_db: condition.snr_db,
         }
     }
-}
-
-/// One family of tests.
-pub fn corrected(differences: Vec<Difference>) -> Vec<PairedTest> {
-    let adjusted =
-        holm(&differences.iter().map(|difference| difference.p_value).collect::<Vec<_>>());
-    let test = |(Difference { interval, p_value }, p_adjusted)| PairedTest {
-        difference: figure(interval),
-        p_value,
-        p_adjusted,
-        supported: p_adjusted < SIGNIFICANCE,
-    };
-    differences.into_iter().zip(adjusted).map(test).collect()
 }

@@ -1,6 +1,7 @@
 //! An ensemble made from a pool of candidates, and the single changes that an ablation makes to it.
 
 use chorus_ensemble::{Average, EnsembleSpec, MemberSpec};
+use chorus_record::VariantKind;
 
 /// An ensemble file whose members are named by their place in a pool.
 #[derive(Debug, Clone, PartialEq)]
@@ -11,16 +12,11 @@ pub struct Recipe {
 }
 
 pub struct Variant {
-    /// As in `AblationRow::kind`.
-    pub kind: &'static str,
+    pub kind: VariantKind,
     pub label: String,
     pub recipe: Recipe,
-}
-
-impl Variant {
-    pub fn member_alone(&self) -> Option<&str> {
-        self.label.strip_suffix(" alone").filter(|_| self.kind == "alone")
-    }
+    /// The position of the member that scores alone, in a variant of that kind.
+    pub only_member: Option<usize>,
 }
 
 impl Recipe {
@@ -59,27 +55,25 @@ impl Recipe {
     pub fn variants(&self, names: &[String]) -> Vec<Variant> {
         let (members, rules) = (&self.spec.members, &self.spec.rules);
         let mut variants = Vec::new();
-        let mut add = |kind, label, recipe| variants.push(Variant { kind, label, recipe });
         if members.len() > 1 {
             for (place, name) in names.iter().enumerate() {
-                let alone = |(other, member): (usize, &mut MemberSpec)| {
-                    member.weight = f64::from(other == place)
-                };
-                add(
-                    "alone",
-                    format!("{name} alone"),
-                    self.unaveraged()
-                        .edited(|spec| spec.members.iter_mut().enumerate().for_each(alone)),
-                );
+                let mut recipe = self.unaveraged();
+                for (other, member) in recipe.spec.members.iter_mut().enumerate() {
+                    member.weight = f64::from(other == place);
+                }
+                let (kind, label) = (VariantKind::Alone, format!("{name} alone"));
+                variants.push(Variant { kind, label, recipe, only_member: Some(place) });
             }
         }
+        let mut add =
+            |kind, label, recipe| variants.push(Variant { kind, label, recipe, only_member: None });
         // With two members, leaving one out is the other alone.
         if members.len() > 2 {
             for (place, name) in
                 names.iter().enumerate().filter(|(place, _)| members[*place].weight > 0.0)
             {
                 add(
-                    "left_out",
+                    VariantKind::LeftOut,
                     format!("without {name}"),
                     self.edited(|spec| spec.members[place].weight = 0.0),
                 );
@@ -87,23 +81,31 @@ impl Recipe {
         }
         for (place, name) in numbered(rules.iter().map(|rule| rule.name())).into_iter().enumerate()
         {
-            add("rule_off", format!("no {name}"), self.edited(|spec| _ = spec.rules.remove(place)));
+            add(
+                VariantKind::RuleOff,
+                format!("no {name}"),
+                self.edited(|spec| _ = spec.rules.remove(place)),
+            );
         }
         if rules.len() > 1 {
-            add("rule_off", "no rules".to_owned(), self.edited(|spec| spec.rules.clear()));
+            add(
+                VariantKind::RuleOff,
+                "no rules".to_owned(),
+                self.edited(|spec| spec.rules.clear()),
+            );
         }
         for average in Average::ALL
             .into_iter()
             .filter(|average| members.len() > 1 && *average != self.spec.average)
         {
             add(
-                "average",
+                VariantKind::Average,
                 format!("averaged by {average}"),
                 self.edited(|spec| *spec = spec.with_average(average)),
             );
         }
         if members.iter().any(|member| member.weight != members[0].weight) {
-            add("weights", "equal weights".to_owned(), self.with_equal_weights());
+            add(VariantKind::Weights, "equal weights".to_owned(), self.with_equal_weights());
         }
         variants
     }

@@ -170,7 +170,7 @@ impl Search<'_> {
     }
 
     fn merit(&self, estimate: &Estimate) -> f64 {
-        if self.metric.higher_is_better() { estimate.value() } else { -estimate.value() }
+        self.metric.direction().merit(estimate.value())
     }
 
     fn beats(&self, one: &Estimate, other: &Estimate, level: f64) -> bool {

@@ -4,9 +4,9 @@ use chorus_core::{Activation, Logits, Matrix, Probabilities, Seed, Span, Task};
 use chorus_ensemble::{Combiner, EnsembleSpec, Member, MemberSpec, Rule, Track};
 use chorus_eval::{Evaluation, Metric, Resamples, Rules, Truth};
 
-use super::judging::corrected;
 use super::recipe::Recipe;
 use super::search::Search;
+use crate::figures::paired_tests;
 
 const RECORDINGS: usize = 60;
 const WINDOWS: usize = 6;
@@ -118,7 +118,7 @@ fn tune(planted: &[Planted], rules: Vec<Rule>, seed: u64) -> (Recipe, Vec<bool>)
         Evaluation::new(&scored.truth, [&scored.scores(recipe).unwrap()]).estimate(Metric::MacroAp)
     };
     let tests =
-        corrected([&pool, &member].map(|rival| estimate(&tuned).minus(&estimate(rival))).into());
+        paired_tests([&pool, &member].map(|rival| estimate(&tuned).minus(&estimate(rival))).into());
     (tuned, tests.iter().map(|test| test.supported && test.difference.value > 0.0).collect())
 }
 

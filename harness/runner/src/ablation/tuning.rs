@@ -2,7 +2,7 @@
 
 use chorus_core::{Error, Result, Seed};
 use chorus_eval::Truth;
-use chorus_record::TUNED;
+use chorus_record::SearchRole;
 
 use super::cost::Prices;
 use super::pool::Pool;
@@ -17,7 +17,7 @@ pub const SEARCH_RESAMPLES: usize = 256;
 pub struct Tuning {
     /// Tuned on all the rows that the search may see.
     pub winner: Recipe,
-    /// [`TUNED`] first.
+    /// The tuned ensemble comes first.
     pub contenders: Vec<Contender>,
     /// Each scored row's fold; empty without cross-validation.
     pub fold_of_row: Vec<usize>,
@@ -26,7 +26,7 @@ pub struct Tuning {
 }
 
 pub struct Contender {
-    pub role: &'static str,
+    pub role: SearchRole,
     pub summary: String,
     /// One for all rows, or one for each fold, tuned without that fold.
     pub recipes: Vec<Recipe>,
@@ -129,12 +129,12 @@ impl Tuner<'_> {
     fn beside_rivals(&self, winner: Recipe, member: Recipe) -> Tuning {
         let written = self.pool.written();
         let mut recipes = vec![
-            (TUNED, winner.clone()),
-            ("best member", member),
-            ("equal weights", written.with_equal_weights()),
+            (SearchRole::Tuned, winner.clone()),
+            (SearchRole::BestMember, member),
+            (SearchRole::EqualWeights, written.with_equal_weights()),
         ];
         if written != recipes[2].1 {
-            recipes.push(("as written", written));
+            recipes.push((SearchRole::AsWritten, written));
         }
         recipes.retain(|(_, recipe)| self.pool.system(recipe).is_ok());
         let contender = |(role, recipe): (_, Recipe)| Contender {

@@ -146,6 +146,7 @@ pub(super) fn summarise(
     }
     // The same clips in another order are the same data.
     contents.sort_unstable();
+    let is_learned = |leak: &&Leak| matches!(leak.cause, LeakCause::Learned(_));
     DatasetInfo {
         task: Some(dataset.task),
         positive: dataset.positive.map(|class| dataset.classes[class].clone()),
@@ -161,6 +162,7 @@ pub(super) fn summarise(
             .len(),
         skipped_clips: scored.skipped.len(),
         leaked_clips: leaks.iter().flatten().count(),
+        learned_clips: leaks.iter().flatten().filter(is_learned).count(),
         ..crate::plan::describe_dataset(plan)
     }
 }

@@ -7,7 +7,7 @@ use chorus_model::{UNKNOWN, read_taxonomy};
 use chorus_record::{CLEAN, HierarchyRow, Scores};
 
 use super::Evaluation;
-use crate::figures::{Settings, figure};
+use crate::figures::Settings;
 use crate::plan::Plan;
 
 /// The dataset's taxonomy over the run's columns. A clip has one answer only in a multi-class task.
@@ -70,7 +70,7 @@ impl Evaluation<'_> {
                 rows.push(HierarchyRow {
                     cell: block.cell.clone(),
                     level: name.to_owned(),
-                    coverage: figure(resamples.share(|unit| Some(stops_here(unit))).interval()),
+                    coverage: resamples.share(|unit| Some(stops_here(unit))).interval(),
                     accuracy: accuracy.value,
                     accuracy_lo: accuracy.lo,
                     accuracy_hi: accuracy.hi,

@@ -23,13 +23,12 @@ const RANGE_DB: f64 = 70.0;
 
 pub(super) fn gather(plan: &Plan, collected: &Collected<'_>, tables: &Tables) -> Result<Media> {
     // The best system's mistakes are the ones that the others are least likely to mend.
-    let sign = if plan.metrics[0].higher_is_better() { 1.0 } else { -1.0 };
+    let merit = |value| plan.metrics[0].direction().merit(value);
     let ranked = tables
         .results
         .iter()
         .filter(|row| row.cell.condition == CLEAN && row.metric == plan.metrics[0].name());
-    let best =
-        ranked.rev().max_by(|a, b| (sign * a.figure.value).total_cmp(&(sign * b.figure.value)));
+    let best = ranked.rev().max_by(|a, b| merit(a.figure.value).total_cmp(&merit(b.figure.value)));
     let mut answers: Vec<&PredictionRow> = tables
         .predictions
         .iter()

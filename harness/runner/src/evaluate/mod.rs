@@ -19,7 +19,7 @@ use chorus_infer::scoring::Tracks;
 use chorus_infer::units::{Units, no_units};
 use chorus_infer::{Classifier, Classifiers};
 use chorus_model::System;
-use chorus_record::{ConditionInfo, MetricInfo, Run};
+use chorus_record::{ConditionInfo, Direction, MetricInfo, Run};
 
 pub use self::collect::Collected;
 use crate::figures;
@@ -178,7 +178,7 @@ impl<'a> Evaluation<'a> {
             .map(|metric| MetricInfo {
                 name: metric.name(),
                 title: metric.title(),
-                higher_is_better: metric.higher_is_better(),
+                higher_is_better: metric.direction() == Direction::HigherIsBetter,
             })
             .collect();
         run.info.conditions = conditions;

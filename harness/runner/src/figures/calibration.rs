@@ -5,7 +5,7 @@ use chorus_eval::{Evaluation, Metric, Truth, apply_temperature, fit_temperature,
 use chorus_record::{CLEAN, CalibrationRow, Cell, Scores, Tables};
 use rayon::prelude::*;
 
-use super::{Judge, Settings, curves, figure};
+use super::{Judge, Settings, curves};
 
 /// Fills `calibration` and the `reliability_calibrated` curves, for each clean cell that both splits
 /// have. `settings` describes the columns of `scored`; the headline figures are not changed.
@@ -45,7 +45,7 @@ fn calibrate_cell(
             fitted,
             metric: metric.name(),
             before: before.estimate(*metric).value(),
-            after: figure(after.estimate(*metric).interval()),
+            after: after.estimate(*metric).interval(),
         }));
     };
 

@@ -4,7 +4,7 @@ use chorus_eval::{Evaluation, Metric, Truth};
 use chorus_record::{CLEAN, Cell, ClassRow, ConfusionRow, ResultRow, SliceRow, Tables};
 use rayon::prelude::*;
 
-use super::{Headline, Judge, MAX_CLASS_ROWS, Settings, curves, figure};
+use super::{Headline, Judge, MAX_CLASS_ROWS, Settings, curves};
 
 const CLASS_METRICS: [Metric; 5] =
     [Metric::Precision, Metric::Recall, Metric::F1, Metric::AveragePrecision, Metric::RocAuc];
@@ -54,7 +54,7 @@ impl<'a> Tabulator<'a> {
 
         let mut tables = Tables { slices: self.slice_rows(cell), ..Tables::default() };
         for (metric, estimate) in self.metrics.iter().zip(&estimates).chain(flips) {
-            let (metric, figure) = (metric.name(), figure(estimate.interval()));
+            let (metric, figure) = (metric.name(), estimate.interval());
             tables.results.push(ResultRow {
                 cell: cell.clone(),
                 batch: None,
@@ -89,7 +89,7 @@ impl<'a> Tabulator<'a> {
                     cell: cell.clone(),
                     class: self.judge.class_name(class).to_owned(),
                     metric: metric.name(),
-                    figure: figure(evaluation.of_class(class, metric).interval()),
+                    figure: evaluation.of_class(class, metric).interval(),
                     support,
                 })
         };
@@ -107,7 +107,7 @@ impl<'a> Tabulator<'a> {
             label: self.judge.class_name(entry.label).to_owned(),
             predicted: self.judge.class_name(entry.predicted).to_owned(),
             count: entry.count,
-            share: figure(entry.share),
+            share: entry.share,
         };
         evaluation.confusion().into_iter().map(row).collect()
     }
@@ -121,7 +121,7 @@ impl<'a> Tabulator<'a> {
                 column: (*column).to_owned(),
                 slice: (*value).to_owned(),
                 metric: metric.name(),
-                figure: figure(evaluation.estimate(*metric).interval()),
+                figure: evaluation.estimate(*metric).interval(),
                 n: truth.row_count(),
             }));
         }

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use chorus_eval::{Metric, SIGNIFICANCE, holm};
-use chorus_record::{CLEAN, ComparisonRow};
+use chorus_eval::{Difference, Estimate, Metric, SIGNIFICANCE, holm};
+use chorus_record::{CLEAN, ComparisonRow, PairedTest};
 
-use super::{Headline, figure};
+use super::Headline;
 
 /// Each pair of systems once, the better one first. Where a system ran on several backends, each
 /// backend has a ranking of its own.
@@ -31,30 +31,35 @@ fn rank(systems: &[&Headline<'_>], index: usize, metric: Metric) -> Vec<Comparis
     let mut ranking: Vec<_> =
         systems.iter().map(|system| (system.cell, &system.estimates[index])).collect();
     ranking.retain(|(_, estimate)| !estimate.value().is_nan());
-    let sign = if metric.higher_is_better() { -1.0 } else { 1.0 };
-    ranking.sort_by(|a, b| (sign * a.1.value()).total_cmp(&(sign * b.1.value())));
+    let merit = |estimate: &Estimate| metric.direction().merit(estimate.value());
+    ranking.sort_by(|a, b| merit(b.1).total_cmp(&merit(a.1)));
 
-    let mut pairs = Vec::new();
+    let (mut pairs, mut differences) = (Vec::new(), Vec::new());
     for (place, (cell, estimate)) in ranking.iter().enumerate() {
-        pairs.extend(
-            ranking[place + 1..]
-                .iter()
-                .map(|(other, worse)| (*cell, *other, estimate.minus(worse))),
-        );
-    }
-    let adjusted =
-        holm(&pairs.iter().map(|(.., difference)| difference.p_value).collect::<Vec<_>>());
-    let rows = pairs.into_iter().zip(adjusted).map(|((cell, other, difference), p_adjusted)| {
-        ComparisonRow {
-            cell: cell.clone(),
-            other_system: other.system.clone(),
-            other_backend: other.backend.clone(),
-            metric: metric.name(),
-            difference: figure(difference.interval),
-            p_value: difference.p_value,
-            p_adjusted,
-            supported: p_adjusted < SIGNIFICANCE,
+        for (other, worse) in &ranking[place + 1..] {
+            pairs.push((*cell, *other));
+            differences.push(estimate.minus(worse));
         }
-    });
-    rows.collect()
+    }
+    let rows = pairs.into_iter().zip(paired_tests(differences));
+    rows.map(|((cell, other), test)| ComparisonRow {
+        cell: cell.clone(),
+        other_system: other.system.clone(),
+        other_backend: other.backend.clone(),
+        metric: metric.name(),
+        test,
+    })
+    .collect()
+}
+
+/// Treats the differences as one family of tests, with Holm's correction.
+pub fn paired_tests(differences: Vec<Difference>) -> Vec<PairedTest> {
+    let adjusted = holm(&Vec::from_iter(differences.iter().map(|difference| difference.p_value)));
+    let test = |(Difference { interval, p_value }, p_adjusted)| PairedTest {
+        difference: interval,
+        p_value,
+        p_adjusted,
+        supported: p_adjusted < SIGNIFICANCE,
+    };
+    differences.into_iter().zip(adjusted).map(test).collect()
 }

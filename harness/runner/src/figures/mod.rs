@@ -12,8 +12,9 @@ mod tests;
 
 pub use calibration::calibrate;
 use chorus_core::{Seed, Task};
-use chorus_eval::{Estimate, Interval, Metric, Rules};
-use chorus_record::{Cell, ConditionInfo, Figure, Scores, Tables};
+use chorus_eval::{Estimate, Metric, Rules};
+use chorus_record::{Cell, ConditionInfo, Scores, Tables};
+pub use comparisons::paired_tests;
 pub use judge::Judge;
 use rayon::prelude::*;
 
@@ -75,9 +76,4 @@ pub fn measure(scores: &Scores, settings: &Settings<'_>) -> Tables {
     };
     parts.into_iter().for_each(|part| tables.append(part));
     tables
-}
-
-/// An interval as the tables hold it.
-pub fn figure(Interval { value, lo, hi }: Interval) -> Figure {
-    Figure { value, lo, hi }
 }

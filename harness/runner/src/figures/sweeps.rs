@@ -1,9 +1,9 @@
 //! Each system's curve along each sweep, as its area and the level at which the score halves.
 
-use chorus_eval::{Metric, area_under, halves_at};
+use chorus_eval::{Direction, Metric, area_under, halves_at};
 use chorus_record::{CLEAN, Cell, SweepRow};
 
-use super::{Headline, Settings, figure};
+use super::{Headline, Settings};
 
 struct Curve<'a> {
     /// Any of its cells.
@@ -75,9 +75,9 @@ fn summarise(
         backend: curve.cell.backend.clone(),
         sweep: curve.sweep.to_owned(),
         metric: metric.name(),
-        area: figure(area_under(&estimates).interval()),
+        area: area_under(&estimates).interval(),
         halves_at: clean
-            .filter(|_| metric.higher_is_better())
+            .filter(|_| metric.direction() == Direction::HigherIsBetter)
             .and_then(|clean| halves_at(&values, mildest, clean.estimates[index].value())),
     }
 }

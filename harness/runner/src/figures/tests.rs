@@ -129,14 +129,14 @@ fn a_ranking_puts_the_better_system_first_and_supports_only_clear_gaps() {
     for (rows, sign) in comparisons.chunks(3).zip([1.0, -1.0]) {
         let found: Vec<_> = rows
             .iter()
-            .map(|row| (row.cell.system.as_str(), row.other_system.as_str(), row.supported))
+            .map(|row| (row.cell.system.as_str(), row.other_system.as_str(), row.test.supported))
             .collect();
         assert_eq!(
             found,
             [("best", "good", false), ("best", "poor", true), ("good", "poor", true)]
         );
-        assert!(rows.iter().all(|row| sign * row.difference.value > 0.0));
-        assert_eq!(rows[1].p_adjusted, 3.0 * rows[1].p_value);
+        assert!(rows.iter().all(|row| sign * row.test.difference.value > 0.0));
+        assert_eq!(rows[1].test.p_adjusted, 3.0 * rows[1].test.p_value);
     }
     assert_eq!(comparisons.len(), 6);
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use chorus_eval::Rules;
-use chorus_record::{ChangeRow, Run, ScoreBlock, Unit};
+use chorus_record::{AnswerChange, ChangeRow, Run, ScoreBlock, Unit};
 use rayon::prelude::*;
 
 use super::compare::{Pairing, settings};
@@ -60,9 +60,9 @@ pub(super) fn rows(before: &Run, after: &Run, pairing: &Pairing<'_>) -> Vec<Chan
             let truth = (was != is).then(|| later.names(&unit.labels))?;
             let mistakes = |answer: &BTreeSet<&str>| answer.symmetric_difference(&truth).count();
             let change = match mistakes(&is).cmp(&mistakes(&was)) {
-                std::cmp::Ordering::Greater => ChangeRow::BROKEN,
-                std::cmp::Ordering::Less => ChangeRow::FIXED,
-                std::cmp::Ordering::Equal => ChangeRow::CHANGED,
+                std::cmp::Ordering::Greater => AnswerChange::Broken,
+                std::cmp::Ordering::Less => AnswerChange::Fixed,
+                std::cmp::Ordering::Equal => AnswerChange::Changed,
             };
             let joined = |names: &BTreeSet<&str>| Vec::from_iter(names.iter().copied()).join(";");
             Some(ChangeRow {
@@ -72,7 +72,7 @@ pub(super) fn rows(before: &Run, after: &Run, pairing: &Pairing<'_>) -> Vec<Chan
                 label: joined(&truth),
                 before: joined(&was),
                 after: joined(&is),
-                change: change.to_owned(),
+                change,
             })
         }));
     }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use chorus_core::{Error, Result, list_some, nearest};
 use chorus_eval::Metric;
-use chorus_infer::engines::{Choice, Request, joined_label};
+use chorus_infer::engines::{Choice, Request, Runtime, joined_label};
 use chorus_model::{ConfiguredModel, System};
-use chorus_record::{CLEAN, MAX_LOGIT_DIFF, Measure, Run, Work};
+use chorus_record::{CLEAN, MAX_LOGIT_DIFF, Measure, MetricKind, Run, Work};
 
 use crate::Plan;
-use crate::suite::gates::{GateSpec, Kind};
+use crate::suite::gates::GateSpec;
 use crate::timing::grid;
 
 fn unknown(key: &str, name: &str, known: &[String]) -> Error {
@@ -52,8 +52,8 @@ pub(super) fn check(gate: &GateSpec, plan: &Plan) -> Result<()> {
         check_names(&system, &other.backend, plan).map_err(|error| error.at("against"))?;
     }
     let works: &[Work] = match gate.kind() {
-        Kind::Timed(measure) => &[measure.work()],
-        Kind::LogitDiff => &[Work::Latency, Work::Throughput],
+        MetricKind::Timed(measure) => &[measure.work()],
+        MetricKind::LogitDiff => &[Work::Latency, Work::Throughput],
         _ => &[],
     };
     // A fault in the table itself is reported when timing is checked.
@@ -73,13 +73,15 @@ fn check_metric(gate: &GateSpec, plan: &Plan) -> Result<()> {
     let suite = &plan.suite;
     let has_limit = suite.throughput.as_ref().is_some_and(|spec| spec.time_limit.is_some());
     let remedy = match gate.kind() {
-        Kind::Quality(Metric::FlipRate) if plan.conditions.trials.len() > 1 => return Ok(()),
-        Kind::Quality(Metric::FlipRate) => "add [noise] or [[perturb]]",
-        Kind::Quality(metric) if plan.metrics.contains(&metric) => return Ok(()),
-        Kind::Quality(_) | Kind::Other if suite.active_learning.is_some() => return Ok(()),
-        Kind::Quality(_) => "add it to `metrics`",
-        Kind::Timed(Measure::ProjectedMinutes) if !has_limit => "add [throughput.time_limit]",
-        Kind::Timed(measure) => match measure.work() {
+        MetricKind::Quality(Metric::FlipRate) if plan.conditions.trials.len() > 1 => return Ok(()),
+        MetricKind::Quality(Metric::FlipRate) => "add [noise] or [[perturb]]",
+        MetricKind::Quality(metric) if plan.metrics.contains(&metric) => return Ok(()),
+        MetricKind::Quality(_) | MetricKind::Other if suite.active_learning.is_some() => {
+            return Ok(());
+        }
+        MetricKind::Quality(_) => "add it to `metrics`",
+        MetricKind::Timed(Measure::ProjectedMinutes) if !has_limit => "add [throughput.time_limit]",
+        MetricKind::Timed(measure) => match measure.work() {
             Work::Latency if suite.latency.is_none() => "add [latency]",
             Work::Throughput if suite.throughput.is_none() => "add [throughput]",
             _ if plan.requests.iter().any(|asked| asked.choice == Choice::Fastest) => {
@@ -91,9 +93,11 @@ fn check_metric(gate: &GateSpec, plan: &Plan) -> Result<()> {
             }
             _ => return Ok(()),
         },
-        Kind::LogitDiff if suite.latency.is_some() || suite.throughput.is_some() => return Ok(()),
-        Kind::LogitDiff => "add [latency] or [throughput]",
-        Kind::Other => {
+        MetricKind::LogitDiff if suite.latency.is_some() || suite.throughput.is_some() => {
+            return Ok(());
+        }
+        MetricKind::LogitDiff => "add [latency] or [throughput]",
+        MetricKind::Other => {
             let timed = Measure::ALL.iter().map(|measure| measure.name()).chain([MAX_LOGIT_DIFF]);
             let known: Vec<String> = plan
                 .metrics
@@ -129,16 +133,21 @@ fn check_names(system: &Option<String>, backend: &Option<String>, plan: &Plan) -
     match labels.collect::<Option<std::collections::BTreeSet<String>>>() {
         Some(labels) => require("backend", backend, labels),
         None => backend.iter().flat_map(|label| label.split('+')).try_for_each(|label| {
-            let name = label.trim_end_matches("-cuda").trim_end_matches("-bf16");
             let names = plan.env.backends().iter().map(|backend| backend.name());
-            require("backend", Some(name), names.chain([chorus_model::saved::BACKEND]))
+            let names: Vec<&str> = names.chain([chorus_model::saved::BACKEND]).collect();
+            let is_possible = |name: &&str| Runtime::all_labels(name).any(|own| own == label);
+            if names.iter().any(is_possible) {
+                Ok(())
+            } else {
+                require("backend", Some(label), names)
+            }
         }),
     }
 }
 
 fn check_condition(gate: &GateSpec, plan: &Plan, is_timed: bool) -> Result<()> {
     let all = plan.conditions.treatments().map(|treatment| plan.conditions.describe(treatment));
-    let is_flips = gate.kind() == Kind::Quality(Metric::FlipRate);
+    let is_flips = gate.kind() == MetricKind::Quality(Metric::FlipRate);
     let all: Vec<_> =
         all.filter(|one| if one.name == CLEAN { !is_flips } else { !is_timed }).collect();
     if all.iter().any(|one| gate.picks_condition(&one.name, one.snr_db)) {
@@ -165,7 +174,7 @@ pub(super) fn check_baseline(gate: &GateSpec, plan: &Plan, baseline: Option<&Run
         );
     };
     let machine = chorus_infer::machine::describe(&plan.env);
-    let is_timed = matches!(gate.kind(), Kind::Timed(_));
+    let is_timed = matches!(gate.kind(), MetricKind::Timed(_));
     if let Some(cause) = super::compare::other_machine(&baseline.info.machine, &machine)
         && is_timed
         && !gate.any_machine
@@ -178,14 +187,14 @@ pub(super) fn check_baseline(gate: &GateSpec, plan: &Plan, baseline: Option<&Run
     let (metric, rows) = (gate.metric_name(), &baseline.tables.results);
     let rows = rows.iter().filter(|row| gate.picks_condition(&row.cell.condition, row.cell.snr_db));
     // Any metric of quality can be worked out from the baseline's scores.
-    let is_quality = matches!(gate.kind(), Kind::Quality(_));
+    let is_quality = matches!(gate.kind(), MetricKind::Quality(_));
     let rows: Vec<_> =
         rows.filter(|row| row.metric == metric || (is_quality && row.batch.is_none())).collect();
     let picked = plan.systems.iter().map(|system| &system.name);
     let mut picked =
         picked.filter(|name| gate.system.as_ref().is_none_or(|wanted| wanted == *name));
     match picked.find(|name| rows.iter().all(|row| row.cell.system != **name)) {
-        Some(name) if gate.kind() != Kind::Other => Err(missing_from_baseline(&metric, name)),
+        Some(name) if gate.kind() != MetricKind::Other => Err(missing_from_baseline(&metric, name)),
         _ => Ok(()),
     }
 }

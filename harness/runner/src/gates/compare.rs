@@ -6,14 +6,14 @@ use chorus_core::{Error, Result, Seed, list_some};
 use chorus_eval::timing::unpaired_difference;
 use chorus_eval::{Interval, Metric, SIGNIFICANCE, holm};
 use chorus_record::{
-    Cell, ConditionInfo, DifferenceRow, Figure, Machine, ResultRow, Run, RunInfo, Tables,
+    Cell, ConditionInfo, DifferenceRow, FigureChange, Machine, MetricKind, ResultRow, Run, RunInfo,
+    Tables,
 };
 use rayon::prelude::*;
 
 use super::changes;
 use crate::Plan;
-use crate::figures::{Judge, Settings, figure};
-use crate::suite::gates::Kind;
+use crate::figures::{Judge, Settings};
 
 /// Why two machines' times cannot be compared, if they cannot.
 pub(super) fn other_machine(before: &Machine, after: &Machine) -> Option<String> {
@@ -173,10 +173,6 @@ fn key<'a>(cell: &'a Cell, row: &'a ResultRow) -> impl std::hash::Hash + Eq + 'a
     (&cell.system, &cell.backend, &cell.condition, level, row.batch, row.threads, &row.metric)
 }
 
-pub(super) fn interval(Figure { value, lo, hi }: &Figure) -> Interval {
-    Interval { value: *value, lo: *lo, hi: *hi }
-}
-
 /// Fills `differences` and `changes`, and says what could not be compared.
 pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<String>)> {
     check_data(before, after)?;
@@ -207,7 +203,7 @@ pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<Str
             Some((old.value(), new.value(), difference.interval, difference.p_value))
         };
         let unpaired = || {
-            let (mut old, new) = (interval(&stored?.figure), interval(&row.figure));
+            let (mut old, new) = (stored?.figure, row.figure);
             // A stored figure has six decimals or six digits, and rounding is no change.
             if (new.value - old.value).abs() <= (5e-6 * old.value.abs()).min(5e-7) {
                 old.value = new.value;
@@ -224,9 +220,9 @@ pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<Str
             before_backend: cell.backend.clone(),
             before: old,
             after: new,
-            difference: figure(difference),
+            difference,
             p_adjusted: p_value,
-            change: String::new(),
+            change: FigureChange::default(),
         })
     };
     let rows = after.tables.results.par_iter().zip(&cells).zip(stored);
@@ -236,10 +232,10 @@ pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<Str
     let adjusted = holm(&differences.iter().map(|row| row.p_adjusted).collect::<Vec<_>>());
     for (row, p_adjusted) in differences.iter_mut().zip(adjusted) {
         row.p_adjusted = p_adjusted;
-        row.change = change(row, machines.is_some()).to_owned();
+        row.change = change(row, machines.is_some());
     }
 
-    let has_times = differences.iter().any(|row| row.change == DifferenceRow::OTHER_MACHINE);
+    let has_times = differences.iter().any(|row| row.change == FigureChange::OtherMachine);
     let mut warnings = Vec::from_iter(
         machines.filter(|_| has_times).map(|cause| format!("times are not comparable: {cause}")),
     );
@@ -263,19 +259,19 @@ pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<Str
     Ok((Tables { differences, changes, ..Tables::default() }, warnings))
 }
 
-fn change(row: &DifferenceRow, is_other_machine: bool) -> &'static str {
-    let (kind, Figure { value, lo, hi }) = (Kind::of(&row.metric), &row.difference);
+fn change(row: &DifferenceRow, is_other_machine: bool) -> FigureChange {
+    let (kind, Interval { value, lo, hi }) = (MetricKind::of(&row.metric), &row.difference);
     let is_clear = if row.p_adjusted.is_nan() {
         *lo > 0.0 || *hi < 0.0
     } else {
         row.p_adjusted < SIGNIFICANCE
     };
     match kind {
-        Kind::Timed(_) if is_other_machine => DifferenceRow::OTHER_MACHINE,
-        _ if value.abs() <= 1e-6 * row.before.abs() => DifferenceRow::SAME,
-        _ if !is_clear => DifferenceRow::UNCLEAR,
-        _ if (*value > 0.0) == kind.higher_is_better() => DifferenceRow::BETTER,
-        _ => DifferenceRow::WORSE,
+        MetricKind::Timed(_) if is_other_machine => FigureChange::OtherMachine,
+        _ if value.abs() <= 1e-6 * row.before.abs() => FigureChange::Same,
+        _ if !is_clear => FigureChange::Unclear,
+        _ if kind.direction().merit(*value) > 0.0 => FigureChange::Better,
+        _ => FigureChange::Worse,
     }
 }
 
@@ -296,5 +292,6 @@ pub fn compare(before: &Run, after: &Run, title: String) -> Result<Run> {
         RunInfo { title, warnings, attachments: Default::default(), ..after.info.clone() };
     // Leakage flatters both runs alike, and each one's own report tells of it.
     info.dataset.leaked_clips = 0;
+    info.dataset.learned_clips = 0;
     Ok(Run { info, tables, ..Run::default() })
 }

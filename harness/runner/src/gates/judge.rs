@@ -3,13 +3,14 @@
 use chorus_core::{Error, Result};
 use chorus_eval::Interval;
 use chorus_eval::gate::{Limit, Verdict};
-use chorus_record::{CLEAN, Cell, Figure, GateRow, Measure, ResultRow, Run, Setup, SetupRow, Work};
+use chorus_record::{
+    CLEAN, Cell, Direction, GateRow, GateRule, Measure, MetricKind, ResultRow, Run, Setup,
+    SetupRow, SetupStatus, Work, stored_name,
+};
 
 use super::checks::{known_label, missing_from_baseline};
-use super::compare::interval;
 use crate::Plan;
-use crate::figures::figure;
-use crate::suite::gates::{GateSpec, Kind, Rule};
+use crate::suite::gates::GateSpec;
 use crate::timing::Retimer;
 
 pub(super) struct Judge<'a> {
@@ -25,10 +26,8 @@ pub(super) struct Target {
     cell: Cell,
     batch: Option<usize>,
     threads: Option<usize>,
-    figure: std::result::Result<Figure, String>,
+    figure: std::result::Result<Interval, String>,
 }
-
-const UNDEFINED: Figure = Figure { value: f64::NAN, lo: f64::NAN, hi: f64::NAN };
 
 impl Target {
     pub fn setup(&self) -> Setup {
@@ -49,25 +48,15 @@ impl Target {
 }
 
 /// A difference, later minus earlier, as how much worse the later is.
-pub(super) fn as_drop(Interval { value, lo, hi }: Interval, kind: Kind) -> Interval {
-    if kind.higher_is_better() {
-        Interval { value: 0.0 - value, lo: -hi, hi: -lo }
-    } else {
-        Interval { value, lo, hi }
+pub(super) fn as_drop(Interval { value, lo, hi }: Interval, kind: MetricKind) -> Interval {
+    match kind.direction() {
+        Direction::HigherIsBetter => Interval { value: 0.0 - value, lo: -hi, hi: -lo },
+        Direction::LowerIsBetter => Interval { value, lo, hi },
     }
 }
 
-pub(super) fn limit_of(rule: Rule, limit: f64) -> Limit {
-    if rule == Rule::Min { Limit::AtLeast(limit) } else { Limit::AtMost(limit) }
-}
-
-pub(super) fn word(verdict: Verdict) -> String {
-    match verdict {
-        Verdict::Pass => GateRow::PASS,
-        Verdict::Fail => GateRow::FAIL,
-        Verdict::Inconclusive => GateRow::INCONCLUSIVE,
-    }
-    .to_owned()
+pub(super) fn limit_of(row: &GateRow) -> Limit {
+    if row.rule == GateRule::Min { Limit::AtLeast(row.limit) } else { Limit::AtMost(row.limit) }
 }
 
 impl<'a> Judge<'a> {
@@ -82,17 +71,17 @@ impl<'a> Judge<'a> {
                     batch: target.batch,
                     threads: target.threads,
                     metric: gate.metric_name(),
-                    rule: rule.key().to_owned(),
+                    rule,
                     limit,
-                    figure: UNDEFINED,
-                    verdict: word(Verdict::Fail),
+                    figure: Interval::UNDEFINED,
+                    verdict: Verdict::Fail,
                     strict: gate.strict,
                     ..GateRow::default()
                 };
                 rows.extend(match (&target.figure, gate.kind()) {
                     (Err(cause), _) => Some(GateRow { note: cause.clone(), ..row }),
-                    (_, Kind::Timed(measure)) => self.sampled(gate, measure, &target, rule, row)?,
-                    (Ok(figure), _) => Some(self.measured(gate, figure, &target, rule, row)?),
+                    (_, MetricKind::Timed(measure)) => self.sampled(gate, measure, &target, row)?,
+                    (Ok(figure), _) => Some(self.measured(gate, figure, &target, row)?),
                 });
             }
         }
@@ -104,21 +93,21 @@ impl<'a> Judge<'a> {
         Ok(rows)
     }
 
-    pub fn setups(&self, kind: Kind) -> Vec<&'a SetupRow> {
+    pub fn setups(&self, kind: MetricKind) -> Vec<&'a SetupRow> {
         let tables = &self.run.tables;
         let is_projected = |row: &&SetupRow| {
             tables.time_limit.iter().any(|one| one.setup.threads == row.setup.threads)
         };
         match kind {
-            Kind::Timed(Measure::ProjectedMinutes) => {
+            MetricKind::Timed(Measure::ProjectedMinutes) => {
                 tables.throughput.iter().filter(is_projected).collect()
             }
-            Kind::Timed(measure) if measure.work() == Work::Latency => {
+            MetricKind::Timed(measure) if measure.work() == Work::Latency => {
                 tables.latency.iter().collect()
             }
-            Kind::Timed(_) => tables.throughput.iter().collect(),
-            Kind::LogitDiff => tables.latency.iter().chain(&tables.throughput).collect(),
-            Kind::Quality(_) | Kind::Other => Vec::new(),
+            MetricKind::Timed(_) => tables.throughput.iter().collect(),
+            MetricKind::LogitDiff => tables.latency.iter().chain(&tables.throughput).collect(),
+            MetricKind::Quality(_) | MetricKind::Other => Vec::new(),
         }
     }
 
@@ -128,12 +117,11 @@ impl<'a> Judge<'a> {
             cell: row.setup.cell(),
             batch: Some(row.setup.batch),
             threads: Some(row.setup.threads),
-            figure: match row.status.as_str() {
-                SetupRow::REFUSED => Err(format!("{}: {}", row.status, row.note)),
-                SetupRow::WRONG if kind != Kind::LogitDiff => {
-                    Err(format!("{}: {}", row.status, row.note))
+            figure: match (row.status, kind) {
+                (SetupStatus::Timed, _) | (SetupStatus::WrongAnswer, MetricKind::LogitDiff) => {
+                    Ok(Interval::value_only(row.max_logit_diff))
                 }
-                _ => Ok(Figure { value: row.max_logit_diff, ..UNDEFINED }),
+                _ => Err(format!("{}: {}", stored_name(row.status), row.note)),
             },
         };
         let of_result = |row: &ResultRow| {
@@ -141,7 +129,7 @@ impl<'a> Judge<'a> {
             Target { cell, batch, threads, figure: Ok(figure) }
         };
         let mut targets: Vec<Target> = match kind {
-            Kind::Timed(_) | Kind::LogitDiff => {
+            MetricKind::Timed(_) | MetricKind::LogitDiff => {
                 self.setups(kind).into_iter().map(of_setup).collect()
             }
             _ => self
@@ -159,7 +147,7 @@ impl<'a> Judge<'a> {
         if gate.system.is_none() && targets.iter().any(is_listed) {
             targets.retain(is_listed);
         }
-        if matches!(kind, Kind::Quality(_)) && !self.plan.metrics.is_empty() {
+        if matches!(kind, MetricKind::Quality(_)) && !self.plan.metrics.is_empty() {
             targets.extend(self.unscored(gate));
         }
         targets.retain(|target| gate.picks(&target.cell, target.batch, target.threads));
@@ -223,15 +211,14 @@ impl<'a> Judge<'a> {
     fn measured(
         &self,
         gate: &GateSpec,
-        own: &Figure,
+        own: &Interval,
         target: &Target,
-        rule: Rule,
         mut row: GateRow,
     ) -> Result<GateRow> {
-        row.figure = own.clone();
-        if rule == Rule::MaxDrop {
+        row.figure = *own;
+        if row.rule == GateRule::MaxDrop {
             let difference = self.difference(target, &row.metric)?;
-            row.figure = figure(as_drop(interval(&difference.difference), gate.kind()));
+            row.figure = as_drop(difference.difference, gate.kind());
             row.against = "the baseline".to_owned();
             row.note = format!("from {:.4} to {:.4}", difference.before, difference.after);
             if difference.before_backend != target.cell.backend {
@@ -241,9 +228,6 @@ impl<'a> Judge<'a> {
         if row.figure.value.is_nan() {
             row.note = "the metric is not defined on this data".to_owned();
         }
-        Ok(GateRow {
-            verdict: word(limit_of(rule, row.limit).judge_value(row.figure.value)),
-            ..row
-        })
+        Ok(GateRow { verdict: limit_of(&row).judge_value(row.figure.value), ..row })
     }
 }

@@ -6,14 +6,13 @@ use chorus_core::{Error, Result};
 use chorus_eval::Interval;
 use chorus_eval::gate::Verdict;
 use chorus_eval::timing::unpaired_difference;
-use chorus_record::{GateRow, Measure, Setup, SetupRow, Work};
+use chorus_record::{GateRow, GateRule, Measure, Setup, SetupRow, Work};
 
 use super::checks::missing_from_baseline;
-use super::compare::{interval, other_machine};
-use super::judge::{Judge, Target, as_drop, limit_of, word};
+use super::compare::other_machine;
+use super::judge::{Judge, Target, as_drop, limit_of};
 use super::sampling::decide;
-use crate::figures::figure;
-use crate::suite::gates::{GateSpec, Rule};
+use crate::suite::gates::GateSpec;
 use crate::timing::Retimer;
 
 const DEFAULT_SECONDS: f64 = 60.0;
@@ -43,11 +42,11 @@ impl<'a> Judge<'a> {
         gate: &GateSpec,
         measure: Measure,
         target: &Target,
-        rule: Rule,
         mut row: GateRow,
     ) -> Result<Option<GateRow>> {
         let setup = target.setup();
-        let rival = (rule == Rule::MaxRatio).then(|| self.rival(gate, &setup)).transpose()?;
+        let rival =
+            (row.rule == GateRule::MaxRatio).then(|| self.rival(gate, &setup)).transpose()?;
         if let Some(rival) = rival {
             row.against = format!("{} on {}", rival.setup.system, rival.setup.backend);
             if rival.setup == setup {
@@ -59,8 +58,9 @@ impl<'a> Judge<'a> {
                 }));
             }
         }
-        let before =
-            (rule == Rule::MaxDrop).then(|| self.baseline_figure(target, &mut row)).transpose()?;
+        let before = (row.rule == GateRule::MaxDrop)
+            .then(|| self.baseline_figure(target, &mut row))
+            .transpose()?;
 
         let (run, max_seconds) = (self.run, gate.seconds.unwrap_or(DEFAULT_SECONDS));
         let sides = [Some(&setup), rival.map(|rival| &rival.setup)];
@@ -75,7 +75,7 @@ impl<'a> Judge<'a> {
             let note = format!(
                 "one launch would need {seconds:.0} s for this percentile; raise the gate's `seconds`"
             );
-            return Ok(Some(GateRow { verdict: word(Verdict::Inconclusive), note, ..row }));
+            return Ok(Some(GateRow { verdict: Verdict::Inconclusive, note, ..row }));
         }
         let (observer, retimer) = (self.plan.env.observer(), self.retimer(measure.work())?);
         observer.begin(&format!("Gate {}", row.gate), (max_seconds * 1e3) as u64);
@@ -88,7 +88,7 @@ impl<'a> Judge<'a> {
         let judged = |own| {
             before.map_or(own, |before| as_drop(unpaired_difference(own, before), gate.kind()))
         };
-        let decision = decide(limit_of(rule, row.limit), max_seconds, draw, judged);
+        let decision = decide(limit_of(&row), max_seconds, draw, judged);
         observer.end();
 
         let decision = decision?;
@@ -98,12 +98,7 @@ impl<'a> Judge<'a> {
             ""
         };
         let note = format!("launches: {}{advice}{}", decision.launches, row.note);
-        Ok(Some(GateRow {
-            figure: figure(decision.interval),
-            verdict: word(decision.verdict),
-            note,
-            ..row
-        }))
+        Ok(Some(GateRow { figure: decision.interval, verdict: decision.verdict, note, ..row }))
     }
 
     fn baseline_figure(&self, target: &Target, row: &mut GateRow) -> Result<Interval> {
@@ -120,7 +115,7 @@ impl<'a> Judge<'a> {
         row.against = "the baseline".to_owned();
         let machines = other_machine(&baseline.info.machine, &self.run.info.machine);
         row.note = machines.map(|cause| format!("; {cause}")).unwrap_or_default();
-        Ok(interval(&old.figure))
+        Ok(old.figure)
     }
 
     fn retimer(&mut self, work: Work) -> Result<&mut Retimer<'a>> {

@@ -3,7 +3,7 @@
 use chorus_core::written::within;
 use chorus_core::{Error, Result};
 use chorus_eval::Metric;
-use chorus_record::{CLEAN, Cell, MAX_LOGIT_DIFF, Measure};
+use chorus_record::{CLEAN, Cell, GateRule, MetricKind, stored_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -47,70 +47,22 @@ pub struct Against {
     pub backend: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
-    Quality(Metric),
-    Timed(Measure),
-    LogitDiff,
-    /// Another row of `results.csv`, such as active learning's `enrichment`.
-    Other,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Rule {
-    Min,
-    Max,
-    MaxDrop,
-    MaxRatio,
-}
-
-impl Rule {
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Min => "min",
-            Self::Max => "max",
-            Self::MaxDrop => "max_drop",
-            Self::MaxRatio => "max_ratio",
-        }
-    }
-}
-
-impl Kind {
-    pub fn of(metric: &str) -> Self {
-        let name = metric.trim().to_lowercase();
-        match (Metric::from_name(&name), Measure::from_name(&name)) {
-            (Some(metric), _) => Self::Quality(metric),
-            (_, Some(measure)) => Self::Timed(measure),
-            _ if name == MAX_LOGIT_DIFF => Self::LogitDiff,
-            _ => Self::Other,
-        }
-    }
-
-    pub fn higher_is_better(self) -> bool {
-        match self {
-            Self::Quality(metric) => metric.higher_is_better(),
-            Self::Timed(measure) => measure.higher_is_better(),
-            Self::LogitDiff => false,
-            Self::Other => true,
-        }
-    }
-}
-
 impl GateSpec {
-    pub(crate) fn kind(&self) -> Kind {
-        Kind::of(&self.metric)
+    pub(crate) fn kind(&self) -> MetricKind {
+        MetricKind::of(&self.metric)
     }
 
     /// As the tables spell it.
     pub(crate) fn metric_name(&self) -> String {
         match self.kind() {
-            Kind::Quality(metric) => metric.name(),
+            MetricKind::Quality(metric) => metric.name(),
             _ => self.metric.trim().to_lowercase(),
         }
     }
 
-    pub(crate) fn rules(&self) -> Vec<(Rule, f64)> {
-        let rules = [Rule::Min, Rule::Max, Rule::MaxDrop, Rule::MaxRatio].into_iter();
+    pub(crate) fn rules(&self) -> Vec<(GateRule, f64)> {
+        let rules =
+            [GateRule::Min, GateRule::Max, GateRule::MaxDrop, GateRule::MaxRatio].into_iter();
         let limits = [self.min, self.max, self.max_drop, self.max_ratio];
         rules.zip(limits).filter_map(|(rule, limit)| Some((rule, limit?))).collect()
     }
@@ -119,15 +71,15 @@ impl GateSpec {
     pub(crate) fn check(&self) -> Result<()> {
         let refuse =
             |key: &str, cause: &str, help: &str| Err(Error::input(cause).help(help).at(key));
-        let is_timed = matches!(self.kind(), Kind::Timed(_));
+        let is_timed = matches!(self.kind(), MetricKind::Timed(_));
         for (rule, limit) in self.rules() {
             within(
-                rule.key(),
+                &stored_name(rule),
                 limit,
-                if rule == Rule::MaxRatio { 0.001..=1e6 } else { -1e12..=1e12 },
+                if rule == GateRule::MaxRatio { 0.001..=1e6 } else { -1e12..=1e12 },
             )?;
         }
-        if let Kind::Quality(metric) = self.kind() {
+        if let MetricKind::Quality(metric) = self.kind() {
             self.rules()
                 .into_iter()
                 .try_for_each(|(rule, limit)| check_bound(metric, rule, limit))?;
@@ -179,7 +131,7 @@ impl GateSpec {
             None => {
                 name == CLEAN
                     || self.snr_db.is_some()
-                    || self.kind() == Kind::Quality(Metric::FlipRate)
+                    || self.kind() == MetricKind::Quality(Metric::FlipRate)
             }
         };
         is_named
@@ -201,25 +153,24 @@ impl GateSpec {
 }
 
 /// Refuses a limit with which the gate could never fail, or never hold, such as one in percent.
-fn check_bound(metric: Metric, rule: Rule, limit: f64) -> Result<()> {
+fn check_bound(metric: Metric, rule: GateRule, limit: f64) -> Result<()> {
     let (least, most) = match metric {
         Metric::LogLoss | Metric::Brier => return Ok(()),
         Metric::Mcc => (-1.0, 1.0),
         _ => (0.0, 1.0),
     };
     let is_possible = match rule {
-        Rule::Min | Rule::Max => (least..=most).contains(&limit),
-        Rule::MaxDrop => limit.abs() < most - least,
-        Rule::MaxRatio => true,
+        GateRule::Min | GateRule::Max => (least..=most).contains(&limit),
+        GateRule::MaxDrop => limit.abs() < most - least,
+        GateRule::MaxRatio => true,
     };
     if is_possible {
         return Ok(());
     }
-    let cause = format!(
-        "`{} = {limit}` decides nothing, as {metric} lies between {least} and {most}",
-        rule.key()
-    );
-    Err(Error::input(cause).help("write a share, not a percentage: 0.02 for 2%").at(rule.key()))
+    let key = stored_name(rule);
+    let cause =
+        format!("`{key} = {limit}` decides nothing, as {metric} lies between {least} and {most}");
+    Err(Error::input(cause).help("write a share, not a percentage: 0.02 for 2%").at(key))
 }
 
 #[cfg(test)]

@@ -3,9 +3,8 @@
 use chorus_eval::Interval;
 use chorus_eval::gate::{Limit, Verdict};
 use chorus_infer::scoring::Job;
-use chorus_record::{Setup, TimeLimitRow};
+use chorus_record::{Setup, TimeLimitRow, TimeLimitVerdict};
 
-use crate::figures::figure;
 use crate::suite::timing::TimeLimitSpec;
 
 #[derive(Debug, Clone)]
@@ -29,9 +28,9 @@ impl Projection {
 
     pub fn row(&self, setup: &Setup, minutes: Interval, start_up_seconds: f64) -> TimeLimitRow {
         let verdict = match Limit::AtMost(self.limit_minutes).judge_interval(minutes) {
-            Verdict::Pass => TimeLimitRow::FITS,
-            Verdict::Fail => TimeLimitRow::TOO_SLOW,
-            Verdict::Inconclusive => TimeLimitRow::TOO_CLOSE,
+            Verdict::Pass => TimeLimitVerdict::Fits,
+            Verdict::Fail => TimeLimitVerdict::TooSlow,
+            Verdict::Inconclusive => TimeLimitVerdict::TooClose,
         };
         TimeLimitRow {
             setup: setup.clone(),
@@ -40,9 +39,9 @@ impl Projection {
             cores: self.job.workers,
             limit_minutes: self.limit_minutes,
             start_up_seconds,
-            minutes: figure(minutes),
+            minutes,
             margin_minutes: self.limit_minutes - minutes.value,
-            verdict: verdict.to_owned(),
+            verdict,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use chorus_core::{Result, Seed};
 use chorus_eval::timing::{paired_ratio, samples_needed};
-use chorus_record::{Measure, Setup, Work};
+use chorus_record::{Direction, Measure, Setup, Work};
 
 use super::field::{Entry, Field, grid};
 use super::launch::launch;
@@ -63,7 +63,7 @@ impl<'a> Retimer<'a> {
         Ok(match measure {
             _ if against.is_none() => figure(0),
             Measure::P50 => paired_ratio(&sides[0].laps.rounds, &sides[1].laps.rounds),
-            _ if measure.higher_is_better() => figure(1) / figure(0),
+            _ if measure.direction() == Direction::HigherIsBetter => figure(1) / figure(0),
             _ => figure(0) / figure(1),
         })
     }

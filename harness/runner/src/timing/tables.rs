@@ -5,13 +5,12 @@ use chorus_eval::Interval;
 use chorus_eval::timing::{across_launches, count_outliers, paired_ratio, percentile, quantile};
 use chorus_infer::scoring::Costs;
 use chorus_record::{
-    Figure, LatencySampleRow, MAX_LOGIT_DIFF, Measure, Run, Setup, SetupRow, SpeedupRow, StageRow,
-    Tables, Work,
+    LatencySampleRow, MAX_LOGIT_DIFF, Measure, Run, Setup, SetupRow, SetupStatus, SpeedupRow,
+    StageRow, Tables, Work,
 };
 
 use super::field::Entry;
 use super::launch::Launch;
-use crate::figures::figure;
 
 /// The share of outliers past which a setup gets a warning.
 const MANY_OUTLIERS: f64 = 0.05;
@@ -71,22 +70,22 @@ impl Outcome<'_> {
     fn row(&self) -> SetupRow {
         let setup = self.entry.setup.clone();
         let (status, note) = match &self.fault {
-            Some(Fault::Refused(error)) => (SetupRow::REFUSED, error.message().to_owned()),
+            Some(Fault::Refused(error)) => (SetupStatus::CannotRun, error.message().to_owned()),
             Some(Fault::Wrong(cause)) => {
-                (SetupRow::WRONG, format!("against {}, {cause}", self.reference))
+                (SetupStatus::WrongAnswer, format!("against {}, {cause}", self.reference))
             }
             None => {
                 let other =
                     self.launches[0].loading.batches.iter().find(|batch| **batch != setup.batch);
                 let note = other.map(|batch| format!("the network only takes batches of {batch}"));
-                (SetupRow::TIMED, note.unwrap_or_default())
+                (SetupStatus::Timed, note.unwrap_or_default())
             }
         };
         let launches = if self.fault.is_none() { &self.launches[..] } else { &[] };
         let samples: Vec<f64> = launches.iter().flat_map(Launch::milliseconds).collect();
         SetupRow {
             setup,
-            status: status.to_owned(),
+            status,
             note,
             reference: self.reference.clone(),
             max_logit_diff: self.max_logit_diff,
@@ -101,7 +100,7 @@ impl Outcome<'_> {
         for measure in Measure::ALL.iter().filter(|measure| measure.work() == work) {
             let (interval, n) = self.interval(*measure);
             if interval.value > 0.0 {
-                tables.results.push(setup.result(measure.name(), figure(interval), n));
+                tables.results.push(setup.result(measure.name(), interval, n));
             }
         }
         match work {
@@ -128,7 +127,7 @@ impl Outcome<'_> {
             _ if value.is_nan() => {}
             Some(row) => row.figure.value = row.figure.value.max(value),
             None => {
-                let figure = Figure { value, lo: f64::NAN, hi: f64::NAN };
+                let figure = Interval::value_only(value);
                 tables.results.push(setup.result(MAX_LOGIT_DIFF, figure, 1));
             }
         }
@@ -177,7 +176,7 @@ fn speedups(timed: &[&Outcome<'_>]) -> Vec<SpeedupRow> {
             SpeedupRow {
                 setup: other.entry.setup.clone(),
                 reference: engines[0].entry.setup.backend.clone(),
-                speedup: figure(across_launches(&ratios.collect::<Vec<_>>())),
+                speedup: across_launches(&ratios.collect::<Vec<_>>()),
             }
         }));
     }
