@@ -5,27 +5,27 @@ use std::collections::HashSet;
 
 use chorus_record::Interval;
 
-use crate::chart::{Look, Picture, Plot};
+use crate::chart::{Look, Plot, SpectrogramChart};
 use crate::text;
 
 pub struct Document {
     pub title: String,
     /// The data, the systems and the date, in a few words each.
     pub facts: Vec<String>,
-    /// Marks every figure, as `Synthetic data` does; mostly empty.
+    /// A label for every plot, such as `Synthetic data`; usually empty.
     pub stamp: &'static str,
-    /// The first is the report's answer.
+    /// The first is the report's main conclusion.
     pub findings: Vec<Finding>,
     pub sections: Vec<Section>,
 }
 
 pub struct Finding {
     pub text: String,
-    /// Tells why a figure should not be taken at its word.
+    /// Whether this is a warning that a figure may mislead.
     pub caution: bool,
 }
 
-/// A section without blocks is left out, though its findings count.
+/// A section without blocks is not shown, but its findings still open the report.
 #[derive(Default)]
 pub struct Section {
     pub title: &'static str,
@@ -44,14 +44,14 @@ pub enum Block {
     Facts(Vec<(&'static str, String)>),
     Table(Table),
     Plot(Plot),
-    Clips(Vec<Clip>),
+    Clips(Vec<AudioClip>),
     /// Shown when the reader opens its heading.
     Folded(String, Vec<Block>),
 }
 
-/// A sound to see and hear.
-pub struct Clip {
-    pub picture: Picture,
+/// A clip's spectrogram and its playable audio.
+pub struct AudioClip {
+    pub picture: SpectrogramChart,
     pub facts: Vec<(&'static str, String)>,
     pub wav: Vec<u8>,
 }
@@ -68,7 +68,7 @@ pub struct Table {
 #[derive(Default, Clone)]
 pub struct Entry {
     pub text: String,
-    /// Smaller and second, as an interval is; a narrow terminal drops it.
+    /// Secondary text, such as an interval, in smaller type. A narrow terminal drops it.
     pub detail: String,
     pub numeric: bool,
     pub strong: bool,
@@ -91,7 +91,7 @@ impl Entry {
     pub fn figure<'a>(figure: impl Into<Option<&'a Interval>>) -> Self {
         match figure.into() {
             Some(figure) if !figure.value.is_nan() => {
-                // A bare number would pass for a certain one.
+                // Without this note, the number would look exact.
                 let detail = Some(text::interval(figure))
                     .filter(|interval| !interval.is_empty())
                     .unwrap_or("no interval".into());
@@ -195,7 +195,7 @@ impl Section {
         self.blocks.extend(Some(block.into()).filter(Block::shows));
     }
 
-    pub fn find(&mut self, text: impl Into<String>) {
+    pub fn finding(&mut self, text: impl Into<String>) {
         self.findings.push(Finding { text: text.into(), caution: false });
     }
 

@@ -1,6 +1,6 @@
 //! The plot of a training's history.
 
-use crate::chart::{Axis, Key, Look, Plot, Series, Trace, XyChart};
+use crate::chart::{Axis, LegendKey, Look, Plot, Series, Trace, XyChart};
 
 /// A name, and each epoch's number and value.
 type Curve = (String, Vec<(f64, f64)>);
@@ -28,7 +28,7 @@ pub fn history_png(title: &str, is_synthetic: bool, losses: &[Curve], scores: &[
         .iter()
         .chain(scores)
         .zip(0..)
-        .map(|((name, _), index)| Key { label: name.clone(), look: look(index) });
+        .map(|((name, _), index)| LegendKey { label: name.clone(), look: look(index) });
     let plot = Plot::new("history", format!("Training of {title}"), "")
         .legend(legend)
         .panels(panels.into_iter().filter_map(panel));

@@ -6,7 +6,7 @@ use crate::document::Entry;
 use crate::text::{self, NO_VALUE};
 use crate::view::Condition;
 
-/// Three significant digits, zeros included, as times want.
+/// Three significant digits with trailing zeros kept, for times and other measured amounts.
 pub fn amount(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),

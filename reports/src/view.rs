@@ -8,7 +8,7 @@ use chorus_record::{
 };
 use chorus_table::rounded;
 
-use crate::chart::{COLOURS, Key, Look, Row};
+use crate::chart::{COLOURS, LegendKey, Look, Row};
 use crate::document::{Block, Entry};
 use crate::text;
 
@@ -35,8 +35,8 @@ impl Entrant<'_> {
         cell.condition == CLEAN && self.owns(cell)
     }
 
-    pub fn key(&self) -> Key {
-        Key { label: self.label.clone(), look: self.look }
+    pub fn key(&self) -> LegendKey {
+        LegendKey { label: self.label.clone(), look: self.look }
     }
 
     pub fn entry(&self) -> Entry {
@@ -160,7 +160,7 @@ impl<'a> View<'a> {
         let mut pairs = distinct(
             self.run.tables.results.iter().map(|row| (&*row.cell.system, &*row.cell.backend)),
         );
-        // An ablation's variants have results too, but the best of them is picked on the scored clips.
+        // An ablation's variants are not ranked: picking the best of them on the scored clips is biased.
         let suite = &self.run.info.systems;
         pairs.retain(|(name, _)| {
             suite.is_empty() || suite.iter().any(|system| system.name == *name)
@@ -180,7 +180,8 @@ impl<'a> View<'a> {
             };
             pairs.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
         }
-        // Colours follow the suite, so that they hold from run to run, unless only the best can have one.
+        // Colours follow the suite's order, so they are stable from run to run. With more systems than
+        // colours, the best get them.
         if systems.len() > COLOURS.len() {
             systems = distinct(pairs.iter().map(|(system, _)| *system));
         }
@@ -252,7 +253,7 @@ impl<'a> View<'a> {
             .map_or_else(|| Entry::text(system), Entrant::entry)
     }
 
-    /// As many of the best as one plot can hold apart. Each system comes before any second engine.
+    /// The best, up to the number of colours. Every system gets a place before any second engine does.
     pub fn shown(&self) -> Vec<&Entrant<'a>> {
         let is_first = |entrant: &Entrant| {
             self.entrants.iter().find(|other| other.system == entrant.system) == Some(entrant)
@@ -264,7 +265,7 @@ impl<'a> View<'a> {
         shown.into_iter().map(|(_, entrant)| entrant).collect()
     }
 
-    pub fn legend(&self) -> Vec<Key> {
+    pub fn legend(&self) -> Vec<LegendKey> {
         self.shown().into_iter().map(Entrant::key).collect()
     }
 

@@ -1,11 +1,11 @@
-//! Axes: a range that holds the data, round ticks, and the way from values to pixels.
+//! Axes: a range that holds the data, round ticks, and the mapping from values to pixels.
 
 use plotters::coord::combinators::{IntoLogRange, LogCoord};
 use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordf64;
 
 use super::palette::{GRID, RULE};
-use super::scene::{Area, Scene, Type};
+use super::scene::{Area, Scene, TextStyle};
 use crate::text::number;
 
 #[derive(Debug, Clone, Default)]
@@ -33,7 +33,7 @@ impl Axis {
         Self::linear(title).including([0.0, 1.0])
     }
 
-    /// Widens the range, as to start at zero or to match another panel.
+    /// Widens the range to hold `values`, for example to start at zero or to match another panel.
     pub fn including(mut self, values: impl IntoIterator<Item = f64>) -> Self {
         self.included.extend(values);
         self
@@ -132,7 +132,7 @@ impl Scale<'_> {
         Self { from, to, ..self }
     }
 
-    /// `None` for a value that has no place, such as NaN.
+    /// `None` for a value that the axis cannot show, such as NaN.
     pub fn place(&self, value: f64) -> Option<f32> {
         let warp = |value: f64| if self.axis.log { value.ln() } else { value };
         let share = (warp(value) - warp(self.low)) / (warp(self.high) - warp(self.low));
@@ -146,7 +146,7 @@ impl Scale<'_> {
         self.place(0.0).unwrap_or(self.from)
     }
 
-    /// Each tick's place and label. Ticks at even steps get as many decimals as each other.
+    /// Each tick's position and label. Evenly spaced ticks all get the same number of decimals.
     fn labels(&self) -> Vec<(f32, String)> {
         let mut labels: Vec<String> = self.ticks.iter().map(|tick| number(*tick)).collect();
         if !self.axis.log && self.axis.ticks.is_empty() {
@@ -167,18 +167,22 @@ impl Scale<'_> {
 
     /// The room that [`draw_left`](Self::draw_left) takes.
     pub fn left_margin(&self) -> f32 {
-        28.0 + self.labels().iter().map(|(_, label)| Type::TICK.width(label)).fold(0.0, f32::max)
+        28.0 + self
+            .labels()
+            .iter()
+            .map(|(_, label)| TextStyle::TICK.width(label))
+            .fold(0.0, f32::max)
     }
 
     pub fn draw_left(&self, scene: &mut Scene, area: Area) {
         for (y, label) in self.labels() {
-            scene.across(y, area.left, area.right, GRID);
-            scene.text((area.left - 6.0, y), &label, Type::TICK.end(), f32::MAX);
+            scene.hline(y, area.left, area.right, GRID);
+            scene.text((area.left - 6.0, y), &label, TextStyle::TICK.end(), f32::MAX);
         }
         scene.text(
             (9.0, area.centre().1),
             &self.axis.title,
-            Type::LABEL.middle().turned(),
+            TextStyle::LABEL.middle().vertical(),
             area.bottom - area.top + 40.0,
         );
     }
@@ -190,21 +194,21 @@ impl Scale<'_> {
         let mut free_from = f32::MIN;
         for (x, label) in labels {
             if grid {
-                scene.down(x, area.top, area.bottom, GRID);
+                scene.vline(x, area.top, area.bottom, GRID);
             }
-            scene.down(x, area.bottom, area.bottom + 4.0, RULE);
-            let half = Type::TICK.width(&label) / 2.0;
+            scene.vline(x, area.bottom, area.bottom + 4.0, RULE);
+            let half = TextStyle::TICK.width(&label) / 2.0;
             if x - half >= free_from {
-                scene.text((x, area.bottom + 14.0), &label, Type::TICK.middle(), f32::MAX);
+                scene.text((x, area.bottom + 14.0), &label, TextStyle::TICK.middle(), f32::MAX);
                 free_from = x + half + 5.0;
             }
         }
-        scene.across(area.bottom, area.left, area.right, RULE);
+        scene.hline(area.bottom, area.left, area.right, RULE);
         let centre = area.centre().0;
         scene.text(
             (centre, area.bottom + 33.0),
             &self.axis.title,
-            Type::LABEL.middle(),
+            TextStyle::LABEL.middle(),
             2.0 * centre.min(scene.width - centre),
         );
     }

@@ -2,7 +2,7 @@
 
 use super::palette::{GRID, INK, PAPER, RULE, shade};
 use super::rows::{FEW_ROWS, TIGHT_ROW};
-use super::scene::{Area, Scene, Type};
+use super::scene::{Area, Scene, TextStyle};
 use super::{Chart, font};
 
 pub struct HeatCell {
@@ -28,7 +28,7 @@ impl Chart for HeatMap {
     fn scene(&self, width: f32) -> Scene {
         const SCALE_ROOM: f32 = 66.0;
         let tight = self.rows.len() > FEW_ROWS;
-        let label = Type { size: if tight { 11.0 } else { 12.0 }, ..Type::LABEL };
+        let label = TextStyle { size: if tight { 11.0 } else { 12.0 }, ..TextStyle::LABEL };
         let [row_room, column_room] = [&self.rows, &self.columns]
             .map(|labels| font::column_width(labels.iter().map(String::as_str), label.size));
         let [row_title_room, column_title_room] =
@@ -50,13 +50,23 @@ impl Chart for HeatMap {
             cell_width * self.columns.len() as f32,
             cell_height * self.rows.len() as f32,
         );
-        let turned = column_room > cell_width - 4.0;
-        let below = area.bottom + if turned { column_room + 10.0 } else { 24.0 };
+        let vertical = column_room > cell_width - 4.0;
+        let below = area.bottom + if vertical { column_room + 10.0 } else { 24.0 };
         let mut scene =
             Scene::new(area.right + SCALE_ROOM, (below + column_title_room).max(top + 140.0));
         scene.title(area.left, &self.title);
-        scene.text((9.0, area.centre().1), &self.axes[0], Type::LABEL.middle().turned(), f32::MAX);
-        scene.text((area.centre().0, below + 10.0), &self.axes[1], Type::LABEL.middle(), f32::MAX);
+        scene.text(
+            (9.0, area.centre().1),
+            &self.axes[0],
+            TextStyle::LABEL.middle().vertical(),
+            f32::MAX,
+        );
+        scene.text(
+            (area.centre().0, below + 10.0),
+            &self.axes[1],
+            TextStyle::LABEL.middle(),
+            f32::MAX,
+        );
 
         let cell_area = |row: usize, column: usize| {
             Area::sized(
@@ -66,7 +76,7 @@ impl Chart for HeatMap {
             )
         };
         for (row, name) in self.rows.iter().enumerate() {
-            scene.across(cell_area(row, 0).top, area.left, area.right, GRID);
+            scene.hline(cell_area(row, 0).top, area.left, area.right, GRID);
             scene.text(
                 (area.left - 6.0, cell_area(row, 0).centre().1),
                 name,
@@ -76,9 +86,9 @@ impl Chart for HeatMap {
         }
         for (column, name) in self.columns.iter().enumerate() {
             let x = cell_area(0, column).centre().0;
-            scene.down(cell_area(0, column).left, top, area.bottom, GRID);
-            let (y, style) = if turned {
-                (area.bottom + 6.0, label.end().turned())
+            scene.vline(cell_area(0, column).left, top, area.bottom, GRID);
+            let (y, style) = if vertical {
+                (area.bottom + 6.0, label.end().vertical())
             } else {
                 (area.bottom + 13.0, label.middle())
             };
@@ -90,7 +100,7 @@ impl Chart for HeatMap {
         for cell in self.cells.iter().filter(|cell| cell.share.is_finite()) {
             let place = cell_area(cell.row, cell.column);
             scene.rect(place, shade(cell.share));
-            let style = Type {
+            let style = TextStyle {
                 size: if tight { 9.5 } else { 12.0 },
                 colour: if cell.share > 0.62 { PAPER } else { INK },
                 ..label.middle()
@@ -99,8 +109,8 @@ impl Chart for HeatMap {
                 scene.text(place.centre(), &cell.text, style, cell_width);
             }
         }
-        [top, area.bottom].into_iter().for_each(|y| scene.across(y, area.left, area.right, RULE));
-        [area.left, area.right].into_iter().for_each(|x| scene.down(x, top, area.bottom, RULE));
+        [top, area.bottom].into_iter().for_each(|y| scene.hline(y, area.left, area.right, RULE));
+        [area.left, area.right].into_iter().for_each(|x| scene.vline(x, top, area.bottom, RULE));
         self.draw_scale(&mut scene, Area::sized((area.right + 12.0, top), 10.0, 130.0));
         scene
     }
@@ -117,12 +127,12 @@ impl HeatMap {
             );
         }
         for (label, y) in [("1", bar.top + 4.0), ("0.5", bar.centre().1), ("0", bar.bottom - 4.0)] {
-            scene.text((bar.right + 4.0, y), label, Type::TICK, f32::MAX);
+            scene.text((bar.right + 4.0, y), label, TextStyle::TICK, f32::MAX);
         }
         scene.text(
             (bar.right + 33.0, bar.centre().1),
             &self.scale,
-            Type::TICK.middle().turned(),
+            TextStyle::TICK.middle().vertical(),
             height + 10.0,
         );
     }

@@ -18,10 +18,10 @@ mod xy;
 pub use axis::Axis;
 pub use heat_map::{HeatCell, HeatMap};
 pub use palette::{COLOURS, Look};
-pub use plot::{Key, Panel, Plot};
+pub use plot::{LegendKey, Panel, Plot};
 pub use ridges::{Ridge, RidgeChart};
 pub use rows::{Row, RowChart};
-pub use spectrogram::{Picture, spectrogram_png};
+pub use spectrogram::{SpectrogramChart, spectrogram_png};
 pub use stacks::StackChart;
 pub use xy::{Series, Trace, XyChart};
 

@@ -53,7 +53,7 @@ impl Look {
         }
     }
 
-    /// For a mark that stands for no one system.
+    /// For a mark that belongs to no particular system.
     pub const NEUTRAL: Self = Self { colour: MUTED, marker: Marker::Circle, hollow: false };
 
     pub fn hollow(self, hollow: bool) -> Self {
@@ -70,7 +70,7 @@ pub fn shade(share: f64) -> Colour {
 }
 
 /// Black through purple and orange to pale yellow, rising evenly in lightness.
-pub fn glow(level: u8) -> Colour {
+pub fn level_colour(level: u8) -> Colour {
     let stops = [
         (0, 0, 4),
         (28, 16, 68),

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::palette::{CAUTION, Look, PAPER};
-use super::scene::{Area, Point, Scene, Type};
+use super::scene::{Area, Point, Scene, TextStyle};
 use super::{Chart, raster, svg};
 
 /// The width that panels share.
@@ -12,7 +12,7 @@ const GAP: f32 = 12.0;
 const MARGIN: f32 = 12.0;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Key {
+pub struct LegendKey {
     pub label: String,
     pub look: Look,
 }
@@ -21,9 +21,9 @@ pub struct Plot {
     /// Names its files in `plots/`.
     pub name: String,
     pub title: String,
-    /// How to read it.
+    /// Tells how to read the plot.
     pub caption: String,
-    pub legend: Vec<Key>,
+    pub legend: Vec<LegendKey>,
     panels: Vec<Box<dyn Chart>>,
     panel_width: Option<f32>,
 }
@@ -46,7 +46,7 @@ impl Panel {
         Self::of(&chart.scene(width))
     }
 
-    /// A series' marker, to set before its name.
+    /// A series' marker, shown before its name.
     pub fn swatch(look: Look) -> Self {
         let mut scene = Scene::new(14.0, 14.0);
         scene.marker((7.0, 7.0), 4.6, look);
@@ -79,11 +79,11 @@ impl Plot {
         self
     }
 
-    pub fn legend(self, keys: impl IntoIterator<Item = Key>) -> Self {
+    pub fn legend(self, keys: impl IntoIterator<Item = LegendKey>) -> Self {
         Self { legend: keys.into_iter().collect(), ..self }
     }
 
-    /// Sets three panels abreast.
+    /// Makes the panels narrow enough for three in a row.
     pub fn in_thirds(self) -> Self {
         Self { panel_width: Some(((PAGE - 2.0 * GAP) / 3.0).floor()), ..self }
     }
@@ -92,7 +92,7 @@ impl Plot {
         self.panels.is_empty()
     }
 
-    /// `stamp` is written on the files, which travel without their report.
+    /// `stamp` is printed on the SVG and PNG files, since they get shared without the report.
     pub fn draw(&self, stamp: &str) -> Drawing {
         let widen = if self.panels.len() == 1 { 1.2 } else { 1.0 };
         let scenes: Vec<Scene> = self
@@ -101,7 +101,7 @@ impl Plot {
             .map(|chart| chart.scene(self.panel_width.unwrap_or(chart.usual_width() * widen)))
             .collect();
         let widest = scenes.iter().map(|scene| scene.width).fold(1.0, f32::max);
-        // Panels that their labels have widened may shrink a little to stay abreast.
+        // Long labels widen a panel. A row may be 15% too wide, and be scaled down, before it wraps.
         let columns =
             (((PAGE * 1.15 + GAP) / (widest + GAP)) as usize).clamp(1, scenes.len().max(1));
         let width = (widest + GAP) * columns as f32 - GAP;
@@ -140,22 +140,22 @@ impl Plot {
     fn header(&self, width: f32, stamp: &str) -> Scene {
         const LINE: f32 = 19.0;
         let mut scene = Scene::new(width, 0.0);
-        let stamp_type = Type { size: 11.0, colour: CAUTION, ..Type::TITLE.end() };
+        let stamp_type = TextStyle { size: 11.0, colour: CAUTION, ..TextStyle::TITLE.end() };
         scene.text((width - 1.0, 10.0), stamp, stamp_type, width);
         scene.text(
             (1.0, 10.0),
             &self.title,
-            Type { size: 15.0, ..Type::TITLE },
+            TextStyle { size: 15.0, ..TextStyle::TITLE },
             width - stamp_type.width(stamp) - 14.0,
         );
         let (mut x, mut y) = (width, 14.0);
         for key in &self.legend {
-            let room = Type::LABEL.width(&key.label).min(width - 20.0);
+            let room = TextStyle::LABEL.width(&key.label).min(width - 20.0);
             if x + room + 16.0 > width {
                 (x, y) = (0.0, y + LINE);
             }
             scene.marker((x + 7.0, y), 4.4, key.look);
-            scene.text((x + 17.0, y), &key.label, Type::LABEL, room);
+            scene.text((x + 17.0, y), &key.label, TextStyle::LABEL, room);
             x += room + 32.0;
         }
         scene.height = y + 16.0;

@@ -9,8 +9,8 @@ use ab_glyph_rasterizer::{Rasterizer, point};
 use chorus_record::Spectrogram;
 
 use super::font;
-use super::palette::{Colour, glow};
-use super::scene::{Align, Area, Point, Scene, Shape, Type};
+use super::palette::{Colour, level_colour};
+use super::scene::{Align, Area, Point, Scene, Shape, TextStyle};
 use super::spectrogram::grid;
 
 /// PNG pixels to a scene's pixel.
@@ -204,7 +204,7 @@ impl Canvas {
     fn image(&mut self, area: Area, spectrogram: &Spectrogram) {
         let (width, height, levels) = grid(spectrogram);
         let palette: Vec<_> =
-            (0..=255).map(glow).map(|colour| [colour.0, colour.1, colour.2]).collect();
+            (0..=255).map(level_colour).map(|colour| [colour.0, colour.1, colour.2]).collect();
         let rows = self.rows(area);
         let (row_count, mut columns) = (rows.len(), Vec::new());
         for (y, row) in rows.enumerate() {
@@ -218,7 +218,7 @@ impl Canvas {
         }
     }
 
-    fn text(&mut self, at: Point, text: &str, style: Type) {
+    fn text(&mut self, at: Point, text: &str, style: TextStyle) {
         thread_local! {
             static GLYPHS: RefCell<HashMap<(char, u32, bool, u8), Glyph>> = RefCell::default();
         }
@@ -240,7 +240,7 @@ impl Canvas {
                 for (dx, dy, alpha) in &glyph.pixels {
                     let (along, across) =
                         (start as i32 + i32::from(*dx), baseline + i32::from(*dy));
-                    let (x, y) = if style.turned {
+                    let (x, y) = if style.vertical {
                         (anchor_x + across, anchor_y - along - 1)
                     } else {
                         (anchor_x + along, anchor_y + across)

@@ -2,7 +2,7 @@
 
 use super::axis::{Axis, BOTTOM_MARGIN};
 use super::palette::Look;
-use super::scene::{Area, Scene, Shape, Type};
+use super::scene::{Area, Scene, Shape, TextStyle};
 use super::{Chart, font};
 
 const ROW: f32 = 30.0;
@@ -37,7 +37,7 @@ impl Ridge {
 impl Chart for RidgeChart {
     fn scene(&self, width: f32) -> Scene {
         let labels = self.ridges.iter().map(|ridge| ridge.label.as_str());
-        let room = font::column_width(labels, Type::LABEL.size);
+        let room = font::column_width(labels, TextStyle::LABEL.size);
         let area = Area::sized(
             (room + 16.0, 28.0),
             (width - room - 32.0).max(200.0),
@@ -51,7 +51,7 @@ impl Chart for RidgeChart {
 
         for (index, ridge) in self.ridges.iter().enumerate() {
             let base = area.top + ROW * (index + 1) as f32 - 6.0;
-            scene.text((area.left - 12.0, base - 6.0), &ridge.label, Type::LABEL.end(), room);
+            scene.text((area.left - 12.0, base - 6.0), &ridge.label, TextStyle::LABEL.end(), room);
             let Some((start, end)) = scale.place(ridge.at(0.0)).zip(scale.place(ridge.at(0.99)))
             else {
                 continue;

@@ -4,16 +4,16 @@ use chorus_record::Interval;
 
 use super::axis::{Axis, BOTTOM_MARGIN};
 use super::palette::{INK, Look, SHADE};
-use super::scene::{Area, Scene, Type};
+use super::scene::{Area, Scene, TextStyle};
 use super::{Chart, font};
 
-/// Rows of one mark in a chart longer than this are set as close as a heat map's.
+/// A chart with more rows than this, of one mark each, uses a heat map's tighter spacing.
 pub(super) const FEW_ROWS: usize = 12;
 pub(super) const TIGHT_ROW: f32 = 16.0;
 
 pub struct Row {
     pub label: String,
-    /// Several are set one under another.
+    /// Several marks are stacked within the row.
     pub marks: Vec<(Look, Interval)>,
     /// Written right of the plot.
     pub note: String,
@@ -25,7 +25,7 @@ pub struct RowChart {
     pub rows: Vec<Row>,
     /// Bars from zero in place of markers.
     pub bars: bool,
-    /// The value at a dashed line.
+    /// The value at which a dashed line is drawn.
     pub reference: Option<f64>,
 }
 
@@ -45,11 +45,11 @@ impl Chart for RowChart {
     fn scene(&self, width: f32) -> Scene {
         const MARK_STEP: f32 = 9.0;
         let tight = self.rows.len() > FEW_ROWS;
-        let label_type = Type { size: if tight { 11.0 } else { 12.0 }, ..Type::LABEL };
+        let label_type = TextStyle { size: if tight { 11.0 } else { 12.0 }, ..TextStyle::LABEL };
         let label_room =
             font::column_width(self.rows.iter().map(|row| row.label.as_str()), label_type.size);
         let note_room =
-            font::column_width(self.rows.iter().map(|row| row.note.as_str()), Type::TICK.size);
+            font::column_width(self.rows.iter().map(|row| row.note.as_str()), TextStyle::TICK.size);
         let max_marks = self.rows.iter().map(|row| row.marks.len()).max().unwrap_or(1).max(1);
         let row_height = if tight { TIGHT_ROW } else { 26.0 } + MARK_STEP * (max_marks - 1) as f32;
 
@@ -81,13 +81,13 @@ impl Chart for RowChart {
             .between(area.left, area.right);
         scale.draw_bottom(&mut scene, area, true);
         if let Some(x) = self.reference.and_then(|value| scale.place(value)) {
-            scene.dashes((x, area.top), (x, area.bottom));
+            scene.dashed_line((x, area.top), (x, area.bottom));
         }
 
         for (index, row) in self.rows.iter().enumerate() {
             let middle = top + row_height * (index as f32 + 0.5);
             scene.text((left - 12.0, middle), &row.label, label_type.end(), label_room);
-            scene.text((area.right + 12.0, middle), &row.note, Type::TICK, note_room);
+            scene.text((area.right + 12.0, middle), &row.note, TextStyle::TICK, note_room);
             for (place, (look, figure)) in row.marks.iter().enumerate() {
                 let y = middle + MARK_STEP * (place as f32 - (row.marks.len() - 1) as f32 / 2.0);
                 let Some(x) = scale.place(figure.value) else { continue };

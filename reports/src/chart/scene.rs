@@ -32,20 +32,20 @@ pub enum Align {
     End,
 }
 
-/// Text is centred on its place across the line of reading, and aligned along it.
+/// `align` places text along its reading direction. In the other direction it is always centred.
 #[derive(Debug, Clone, Copy)]
-pub struct Type {
+pub struct TextStyle {
     pub size: f32,
     pub bold: bool,
     pub colour: Colour,
     pub align: Align,
-    /// Reads upwards.
-    pub turned: bool,
+    /// Rotated to read from bottom to top.
+    pub vertical: bool,
 }
 
-impl Type {
+impl TextStyle {
     pub const LABEL: Self =
-        Self { size: 12.0, bold: false, colour: INK, align: Align::Start, turned: false };
+        Self { size: 12.0, bold: false, colour: INK, align: Align::Start, vertical: false };
     pub const TICK: Self = Self { size: 11.0, colour: MUTED, ..Self::LABEL };
     pub const TITLE: Self = Self { size: 13.0, bold: true, ..Self::LABEL };
 
@@ -57,8 +57,8 @@ impl Type {
         Self { align: Align::End, ..self }
     }
 
-    pub fn turned(self) -> Self {
-        Self { turned: true, ..self }
+    pub fn vertical(self) -> Self {
+        Self { vertical: true, ..self }
     }
 
     pub fn width(self, text: &str) -> f32 {
@@ -73,7 +73,7 @@ pub enum Shape {
     Line(Vec<Point>, f32, Colour),
     /// A translucent strip, as each x with its upper and lower y.
     Band(Vec<(f32, f32, f32)>, f32, Colour),
-    Text(Point, String, Type),
+    Text(Point, String, TextStyle),
     /// Drawn over every other shape.
     Image(Area, Spectrogram),
 }
@@ -93,11 +93,11 @@ impl Scene {
         self.shapes.push(Shape::Rect(area, colour));
     }
 
-    pub fn across(&mut self, y: f32, left: f32, right: f32, colour: Colour) {
+    pub fn hline(&mut self, y: f32, left: f32, right: f32, colour: Colour) {
         self.rect(Area { left, right, top: y - 0.4, bottom: y + 0.4 }, colour);
     }
 
-    pub fn down(&mut self, x: f32, top: f32, bottom: f32, colour: Colour) {
+    pub fn vline(&mut self, x: f32, top: f32, bottom: f32, colour: Colour) {
         self.rect(Area { top, bottom, left: x - 0.4, right: x + 0.4 }, colour);
     }
 
@@ -105,8 +105,8 @@ impl Scene {
         self.shapes.push(Shape::Line(points, width, colour));
     }
 
-    /// A line to read the data against.
-    pub fn dashes(&mut self, from: Point, to: Point) {
+    /// A reference line, such as a limit.
+    pub fn dashed_line(&mut self, from: Point, to: Point) {
         let steps = ((to.0 - from.0).hypot(to.1 - from.1) / 5.0).ceil() as usize | 1;
         let at = |step: usize| {
             (
@@ -118,7 +118,7 @@ impl Scene {
     }
 
     /// Writes `text`, shortened if it takes more than `room`.
-    pub fn text(&mut self, at: Point, text: &str, style: Type, room: f32) {
+    pub fn text(&mut self, at: Point, text: &str, style: TextStyle, room: f32) {
         if !text.is_empty() {
             self.shapes.push(Shape::Text(at, font::fit(text, style.size, style.bold, room), style));
         }
@@ -126,8 +126,8 @@ impl Scene {
 
     pub fn title(&mut self, left: f32, title: &str) {
         // A title too long to start over the data starts further left.
-        let left = left.min(self.width - 4.0 - Type::TITLE.width(title)).max(2.0);
-        self.text((left, 11.0), title, Type::TITLE, self.width - left - 2.0);
+        let left = left.min(self.width - 4.0 - TextStyle::TITLE.width(title)).max(2.0);
+        self.text((left, 11.0), title, TextStyle::TITLE, self.width - left - 2.0);
     }
 
     pub fn marker(&mut self, at: Point, radius: f32, look: Look) {

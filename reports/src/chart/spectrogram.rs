@@ -5,14 +5,15 @@ use plotters::coord::ranged1d::Ranged;
 use plotters::coord::types::RangedCoordf64;
 
 use super::Chart;
-use super::palette::{RULE, glow};
+use super::palette::{RULE, level_colour};
 use super::raster::encode_png;
-use super::scene::{Area, Scene, Shape, Type};
+use super::scene::{Area, Scene, Shape, TextStyle};
 use crate::text::number;
 
 /// The levels as indices into a palette, so that the file shows the picture and loses nothing.
 pub fn spectrogram_png(spectrogram: &Spectrogram) -> Vec<u8> {
-    let palette = (0..=255).map(glow).flat_map(|colour| [colour.0, colour.1, colour.2]).collect();
+    let palette =
+        (0..=255).map(level_colour).flat_map(|colour| [colour.0, colour.1, colour.2]).collect();
     let (width, height, levels) = grid(spectrogram);
     encode_png(width, height, levels, Some(palette))
 }
@@ -27,12 +28,12 @@ pub(super) fn grid(spectrogram: &Spectrogram) -> (usize, usize, &[u8]) {
     }
 }
 
-pub struct Picture {
+pub struct SpectrogramChart {
     pub title: String,
     pub spectrogram: Spectrogram,
 }
 
-impl Chart for Picture {
+impl Chart for SpectrogramChart {
     fn scene(&self, width: f32) -> Scene {
         let Spectrogram { start_s, seconds, top_hz, .. } = self.spectrogram;
         let top = if self.title.is_empty() { 6.0 } else { 22.0 };
@@ -41,10 +42,10 @@ impl Chart for Picture {
         scene.text(
             (area.left, 11.0),
             &self.title,
-            Type { size: 12.0, ..Type::TITLE },
+            TextStyle { size: 12.0, ..TextStyle::TITLE },
             width - area.left,
         );
-        let tick = Type { size: 10.0, ..Type::TICK };
+        let tick = TextStyle { size: 10.0, ..TextStyle::TICK };
         let ticks = |from: f64, length: f64| {
             let ticks = if (from + length).is_finite() && length > 1e-6 {
                 RangedCoordf64::from(from..from + length).key_points(5)
@@ -55,15 +56,15 @@ impl Chart for Picture {
         };
         for (share, label) in ticks(0.0, top_hz / 1000.0) {
             let y = area.bottom - share * (area.bottom - area.top);
-            scene.across(y, area.left - 3.0, area.left, RULE);
+            scene.hline(y, area.left - 3.0, area.left, RULE);
             scene.text((area.left - 5.0, y), &label, tick.end(), f32::MAX);
         }
         for (share, label) in ticks(start_s, seconds) {
             let x = area.left + share * (area.right - area.left);
-            scene.down(x, area.bottom, area.bottom + 3.0, RULE);
+            scene.vline(x, area.bottom, area.bottom + 3.0, RULE);
             scene.text((x, area.bottom + 11.0), &label, tick.middle(), f32::MAX);
         }
-        scene.text((7.0, area.centre().1), "Frequency (kHz)", tick.middle().turned(), f32::MAX);
+        scene.text((7.0, area.centre().1), "Frequency (kHz)", tick.middle().vertical(), f32::MAX);
         scene.text((area.centre().0, area.bottom + 24.0), "Time (s)", tick.middle(), f32::MAX);
         scene.shapes.push(Shape::Image(area, self.spectrogram.clone()));
         scene

@@ -7,7 +7,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use plotters::style::{Color, FontDesc, FontStyle, FontTransform};
 
 use super::font::SVG_FAMILY;
-use super::scene::{Align, Point, Scene, Shape, Type};
+use super::scene::{Align, Point, Scene, Shape, TextStyle};
 use super::spectrogram_png;
 
 /// Plotters draws on whole numbers, so it draws in tenths of a pixel.
@@ -71,7 +71,7 @@ fn draw(backend: &mut SVGBackend, shape: &Shape) {
                 &colour.mix((f64::from(*opacity) * 100.0).round() / 100.0),
             )
         }
-        Shape::Text(at, text, Type { size, bold, colour, align, turned }) => {
+        Shape::Text(at, text, TextStyle { size, bold, colour, align, vertical }) => {
             let font = FontDesc::new(
                 SVG_FAMILY.into(),
                 f64::from(units(*size)) * SIZE_PER_EM,
@@ -85,7 +85,7 @@ fn draw(backend: &mut SVGBackend, shape: &Shape) {
             let style = font
                 .color(colour)
                 .pos(Pos::new(side, VPos::Center))
-                .transform(if *turned { FontTransform::Rotate270 } else { FontTransform::None });
+                .transform(if *vertical { FontTransform::Rotate270 } else { FontTransform::None });
             backend.draw_text(text, &style, point(*at))
         }
         Shape::Image(..) => Ok(()),

@@ -5,7 +5,7 @@ use chorus_record::Interval;
 use super::Chart;
 use super::axis::{Axis, BOTTOM_MARGIN, Scale};
 use super::palette::{Look, SHADE};
-use super::scene::{Area, Point, Scene, Shape, Type};
+use super::scene::{Area, Point, Scene, Shape, TextStyle};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Trace {
@@ -21,7 +21,7 @@ pub struct Series {
     pub trace: Trace,
     /// Each x with its y. Intervals make a band around a line.
     pub points: Vec<(f64, Interval)>,
-    /// The score on clean audio, which has a place of its own left of the axis.
+    /// The score on clean audio, drawn in a separate slot left of the axis.
     pub clean: Option<Interval>,
 }
 
@@ -39,7 +39,7 @@ pub struct XyChart {
     pub y: Axis,
     /// The first is drawn on top.
     pub series: Vec<Series>,
-    /// A dashed line between two values on which y equals x.
+    /// The two ends of a dashed line y = x.
     pub diagonal: Option<(f64, f64)>,
 }
 
@@ -80,10 +80,10 @@ impl Chart for XyChart {
             .filter_map(|value| x.place(value).zip(y.place(value)))
             .collect::<Vec<_>>()[..]
         {
-            scene.dashes(from, to);
+            scene.dashed_line(from, to);
         }
 
-        // Many overlapping bands would add up to mud.
+        // Many overlapping bands would hide each other and the lines.
         let opacity = (0.26 / (self.series.len() as f32).powf(0.7)).min(0.18);
         for series in self.series.iter().rev().filter(|series| series.trace != Trace::Scatter) {
             let edges = series.points.iter().filter_map(|(at, figure)| {
@@ -109,7 +109,12 @@ impl Chart for XyChart {
 
 impl XyChart {
     fn draw_clean(&self, scene: &mut Scene, area: Area, count: usize, y: &Scale) {
-        scene.text((area.centre().0, area.bottom + 14.0), "clean", Type::TICK.middle(), f32::MAX);
+        scene.text(
+            (area.centre().0, area.bottom + 14.0),
+            "clean",
+            TextStyle::TICK.middle(),
+            f32::MAX,
+        );
         let marks =
             self.series.iter().filter_map(|series| Some((series.look, series.clean.as_ref()?)));
         for (index, (look, figure)) in marks.enumerate() {

@@ -8,7 +8,8 @@ use chorus_core::{Error, Result, list_some};
 use super::staging;
 
 /// What file managers and git leave in a folder that its owner thinks empty.
-const LITTER: [&str; 5] = [".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", ".gitignore"];
+const IGNORED_FILES: [&str; 5] =
+    [".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", ".gitignore"];
 
 /// A folder that is absent, empty, or holds an earlier run.
 #[derive(Debug, Clone)]
@@ -31,7 +32,7 @@ impl Destination {
                 .flatten()
                 .map(|entry| entry.file_name().to_string_lossy().into_owned())
                 .collect();
-            names.retain(|name| !LITTER.contains(&name.as_str()));
+            names.retain(|name| !IGNORED_FILES.contains(&name.as_str()));
             names.sort();
             if !names.is_empty() {
                 return Err(refuse(format!(

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::chart::{Panel, Plot};
-use crate::document::{Block, Clip, Document, Entry, Table};
+use crate::document::{AudioClip, Block, Document, Entry, Table};
 use crate::text::slug;
 
 const STYLE: &str = include_str!("report.css");
@@ -15,7 +15,7 @@ const LONG_TABLE: usize = 20;
 const POLICY: &str =
     "default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'";
 
-/// Each plot's panels and how many go abreast, by the plot's name.
+/// Each plot's panels and how many go in a row, by the plot's name.
 pub type Drawings<'a> = HashMap<&'a str, (Vec<Panel>, usize)>;
 
 pub fn render(document: &Document, drawings: &Drawings) -> String {
@@ -98,7 +98,7 @@ impl Page<'_> {
         details
     }
 
-    /// What is folded away has no number, so that the numbers on show have no gaps.
+    /// Collapsed tables and plots are not numbered, so that the visible numbers have no gaps.
     fn caption(&self, kind: &str, number: usize, title: &str, caption: &str) -> Markup {
         html! { figcaption { b { @if !self.folded { (kind) " " (number) ". " } (title) "." } " " (caption) (self.stamp()) } }
     }
@@ -152,7 +152,7 @@ fn facts(pairs: &[(&str, String)]) -> Markup {
     html! { dl { @for (term, text) in pairs { dt { (term) } dd { (text) } } } }
 }
 
-fn clip(clip: &Clip) -> Markup {
+fn clip(clip: &AudioClip) -> Markup {
     html! {
         figure.clip {
             (Panel::new(&clip.picture, 280.0).svg)

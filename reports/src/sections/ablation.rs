@@ -2,7 +2,7 @@
 
 use chorus_record::{AblationRow, CLEAN, Cell, DiversityRow, Interval, MetricInfo, PairedTest};
 
-use crate::chart::{Axis, Key, Look, Plot, Row, RowChart};
+use crate::chart::{Axis, LegendKey, Look, Plot, Row, RowChart};
 use crate::document::{Block, Entry, Finding, Section, Table};
 use crate::text;
 use crate::view::{Condition, View, grouped};
@@ -11,13 +11,13 @@ const MAX_NOISY_PANELS: usize = 6;
 
 /// What a paired test says of its first system.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Verdict {
+pub(super) enum TestOutcome {
     Better,
     Worse,
     Unclear,
 }
 
-impl Verdict {
+impl TestOutcome {
     pub fn of(test: &PairedTest, metric: &MetricInfo) -> Self {
         match (test.supported, metric.direction().merit(test.difference.value) > 0.0) {
             (false, _) => Self::Unclear,
@@ -42,7 +42,7 @@ pub fn section(view: &View) -> Section {
     for (ensemble, rows) in grouped(rows, |row| row.ensemble.as_str()) {
         let mut conditions = grouped(rows, |row| Condition::of(&row.cell));
         let (_, clean) = conditions.remove(0);
-        section.find(finding(ensemble, &clean, metric));
+        section.finding(finding(ensemble, &clean, metric));
         section.findings.extend(
             noisy_finding(ensemble, &conditions, metric)
                 .map(|text| Finding { text, caution: false }),
@@ -51,7 +51,7 @@ pub fn section(view: &View) -> Section {
             Verdicts are corrected for the number of variants, so a line can miss zero and still not count.";
         let plot = |name: &str, title: String| {
             let legend = [("Supported", false), ("The data cannot tell", true)];
-            let legend = legend.map(|(label, hollow)| Key {
+            let legend = legend.map(|(label, hollow)| LegendKey {
                 label: label.into(),
                 look: Look::NEUTRAL.hollow(hollow),
             });
@@ -99,10 +99,10 @@ pub fn section(view: &View) -> Section {
 
 fn finding(ensemble: &str, rows: &[&AblationRow], metric: &MetricInfo) -> String {
     let title = text::in_sentence(&metric.title);
-    let clause = |verdict: Verdict| {
+    let clause = |verdict: TestOutcome| {
         let labels: Vec<String> = rows
             .iter()
-            .filter(|row| Verdict::of(&row.test, metric) == verdict)
+            .filter(|row| TestOutcome::of(&row.test, metric) == verdict)
             .map(|row| format!("“{}”", row.variant))
             .collect();
         let verb = if labels.len() == 1 { "is" } else { "are" };
@@ -111,7 +111,7 @@ fn finding(ensemble: &str, rows: &[&AblationRow], metric: &MetricInfo) -> String
         })
     };
     let clauses: Vec<String> =
-        [Verdict::Better, Verdict::Worse].into_iter().filter_map(clause).collect();
+        [TestOutcome::Better, TestOutcome::Worse].into_iter().filter_map(clause).collect();
     let variants = text::count(rows.len(), "variant");
     if clauses.is_empty() {
         return format!(
@@ -132,7 +132,7 @@ fn noisy_finding(
     metric: &MetricInfo,
 ) -> Option<String> {
     let rows = conditions.iter().flat_map(|(_, rows)| rows.iter().copied());
-    let better = rows.filter(|row| Verdict::of(&row.test, metric) == Verdict::Better);
+    let better = rows.filter(|row| TestOutcome::of(&row.test, metric) == TestOutcome::Better);
     let gain =
         |rows: &[&AblationRow]| rows.iter().map(|row| row.test.difference.value.abs()).sum::<f64>();
     let (variant, wins) = grouped(better, |row| row.variant.as_str())
@@ -150,7 +150,7 @@ fn forest(title: &str, rows: &[&AblationRow], metric: &MetricInfo) -> RowChart {
         label: row.variant.clone(),
         marks: vec![(Look::NEUTRAL.hollow(!row.test.supported), row.test.difference)],
         note: if row.test.supported {
-            Verdict::of(&row.test, metric).word().into()
+            TestOutcome::of(&row.test, metric).word().into()
         } else {
             String::new()
         },
@@ -170,7 +170,7 @@ pub(super) fn test_row(
     let mut row = vec![Entry::text(label), Entry::figure(score(view, cell, metric))];
     if !test.difference.value.is_nan() {
         let verdict =
-            Entry { strong: test.supported, ..Entry::text(Verdict::of(test, metric).word()) };
+            Entry { strong: test.supported, ..Entry::text(TestOutcome::of(test, metric).word()) };
         row.extend([
             Entry::figure(&test.difference),
             Entry::number(text::p_value(test.p_adjusted)),

@@ -2,13 +2,13 @@
 
 use chorus_record::{ENRICHMENT, Interval, ResultRow, RoundRow, Run};
 
-use crate::chart::{Axis, Key, Look, Plot, Series, Trace, XyChart};
+use crate::chart::{Axis, LegendKey, Look, Plot, Series, Trace, XyChart};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text::{self, fixed};
 use crate::view::{View, grouped};
 
 struct Strategy<'a> {
-    key: Key,
+    key: LegendKey,
     rounds: Vec<&'a RoundRow>,
     results: Vec<&'a ResultRow>,
 }
@@ -22,7 +22,7 @@ pub fn section(view: &View) -> Section {
     let (mut section, tables) = (Section::summarised("Active learning"), &view.run.tables);
     let strategies = grouped(&tables.rounds, |row| &*row.system).into_iter().enumerate().map(
         |(place, (name, rounds))| Strategy {
-            key: Key { label: name.into(), look: Look::new(place, place) },
+            key: LegendKey { label: name.into(), look: Look::new(place, place) },
             rounds,
             results: tables.results.iter().filter(|row| row.cell.system == name).collect(),
         },
@@ -32,7 +32,7 @@ pub fn section(view: &View) -> Section {
         return section;
     }
     let is_for_labels = view.run.info.suite["active_learning"]["mode"] == "label";
-    section.find(finding(&strategies, if is_for_labels { "f1" } else { ENRICHMENT }));
+    section.finding(finding(&strategies, if is_for_labels { "f1" } else { ENRICHMENT }));
     section.add(Block::Paragraph(method(view.run)));
     section.add(table(&strategies));
 

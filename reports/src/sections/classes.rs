@@ -9,7 +9,7 @@ use crate::document::{Block, Entry, Section, Table};
 use crate::text::{self, heading};
 use crate::view::{Entrant, View, distinct};
 
-/// Of more classes, the plot by class shows the weakest, and a scatter plot shows them all.
+/// With more classes than this, the per-class plot shows the weakest, and a scatter plot shows them all.
 const MAX_CLASSES: usize = 40;
 
 pub fn section(view: &View) -> Section {
@@ -18,7 +18,7 @@ pub fn section(view: &View) -> Section {
     let own: Vec<_> =
         view.run.tables.per_class.iter().filter(|row| best.owns_clean(&row.cell)).collect();
     let metrics = distinct(own.iter().map(|row| row.metric.as_str()));
-    // A suite that ranks by scores, not by decisions, is shown the same way here.
+    // If the suite's first metric needs no threshold, neither should the per-class one.
     let wanted = if view.metric().is_some_and(|metric| metric.ranks_scores()) {
         "average_precision"
     } else {

@@ -65,7 +65,7 @@ pub fn section(view: &View) -> Section {
 fn add_findings(section: &mut Section, view: &View, rows: &[&DifferenceRow]) {
     let with = |change| rows.iter().filter(|row| row.change == change).count();
     let (all, first) = (count(rows.len(), "figure"), rows[0]);
-    section.find(match (with(FigureChange::Worse), with(FigureChange::Better)) {
+    section.finding(match (with(FigureChange::Worse), with(FigureChange::Better)) {
         _ if with(FigureChange::Same) == rows.len() => "Every figure is the same as in the earlier run.".into(),
         (0, 0) => format!("Against the earlier run, the data shows no clear change in {all}."),
         (worse, better) => format!(
@@ -82,7 +82,7 @@ fn add_findings(section: &mut Section, view: &View, rows: &[&DifferenceRow]) {
     let those = |change| clean.iter().filter(|row| row.change == change).count();
     if !clean.is_empty() {
         let (broken, fixed) = (those(AnswerChange::Broken), those(AnswerChange::Fixed));
-        section.find(format!(
+        section.finding(format!(
             "On clean audio, {} changed: {broken} for the worse and {fixed} for the better.",
             count(clean.len(), "answer")
         ));

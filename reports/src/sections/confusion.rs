@@ -1,4 +1,4 @@
-//! Which classes are taken for which, on clean audio.
+//! Which classes are confused with which, on clean audio.
 
 use std::collections::HashMap;
 
@@ -33,7 +33,7 @@ pub fn section(view: &View) -> Section {
     let Some((best, rows)) = matrices.next() else { return section };
     section.add(plot(view, best, &rows));
 
-    // With two classes, the matrix is the list.
+    // With two classes, a list of confusions would only repeat the matrix.
     if distinct(rows.iter().map(|row| &row.label)).len() > 2 {
         let pairs = commonest(&rows).into_iter().take(MAX_PAIRS);
         let pairs = pairs.map(|row| {

@@ -2,7 +2,7 @@
 
 use chorus_record::Example;
 
-use crate::chart::{Picture, Plot};
+use crate::chart::{Plot, SpectrogramChart};
 use crate::document::{Block, Section};
 use crate::text::number;
 use crate::view::{Condition, View};
@@ -24,7 +24,7 @@ pub fn section(view: &View) -> Section {
         .collect();
     let clean: Vec<_> =
         rest.extract_if(.., |(condition, _)| *condition == Condition::CLEAN).collect();
-    let picture = |(condition, example): &(Condition, &Example)| Picture {
+    let picture = |(condition, example): &(Condition, &Example)| SpectrogramChart {
         title: condition.label(),
         spectrogram: example.spectrogram.clone(),
     };

@@ -19,7 +19,7 @@ pub fn section(view: &View) -> Section {
         distinct(rows.iter().filter(|row| keep(row)).map(|row| row.gate)).len()
     };
     let is_open = |row: &GateRow| row.verdict == Verdict::Inconclusive && !row.strict;
-    section.find(match (gates(|_| true), gates(GateRow::fails_run), gates(is_open)) {
+    section.finding(match (gates(|_| true), gates(GateRow::fails_run), gates(is_open)) {
         (1, 0, 0) => "The gate holds.".into(),
         (all, 0, 0) => format!("All {all} gates hold."),
         (all, 0, open) => format!("No gate failed, but {open} of {all} could not be decided."),
@@ -29,7 +29,7 @@ pub fn section(view: &View) -> Section {
     for row in rows.iter().take(MAX_FINDINGS).filter(|row| row.verdict != Verdict::Pass) {
         let state = if row.verdict == Verdict::Fail { "failed" } else { "is inconclusive" };
         let text = format!("Gate {} {state}: {}.", row.gate, gate_outcome(row));
-        if row.fails_run() { section.find(text) } else { section.caution(text) }
+        if row.fails_run() { section.finding(text) } else { section.caution(text) }
     }
 
     let entries = rows.iter().map(|row| {

@@ -24,7 +24,7 @@ pub fn section(view: &View) -> Section {
             format!("; it answers “unknown” for {}", percent(row.coverage.value))
         });
         let (share, right) = (percent(finest.coverage.value), percent(finest.accuracy));
-        section.find(format!(
+        section.finding(format!(
             "{} names the {} of {share} of {}s, and is right for {right} of those{unknown}.",
             best.system,
             finest.level,

@@ -2,9 +2,9 @@
 
 use chorus_record::{Interval, Measure, Setup, SpeedupRow};
 
-use super::timed::Timed;
+use super::timed::Timings;
 use crate::chart::{
-    Axis, Key, Look, Plot, Ridge, RidgeChart, Row, RowChart, Series, Trace, XyChart,
+    Axis, LegendKey, Look, Plot, Ridge, RidgeChart, Row, RowChart, Series, Trace, XyChart,
 };
 use crate::document::{Entry, Section, Table};
 use crate::measured::{self, amount, phrase, range};
@@ -16,17 +16,17 @@ const MAX_ROWS: usize = 24;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("Latency");
-    let timed = Timed::new(view, &view.run.tables.latency, "thread");
+    let timings = Timings::new(view, &view.run.tables.latency, "thread");
     let speedups = &view.run.tables.speedups;
-    let medians = timed.with(Measure::P50);
+    let medians = timings.with(Measure::P50);
     let simplest = medians.iter().map(|(setup, _)| (setup.batch, setup.threads)).min();
     let mut simple = medians.clone();
     simple.retain(|(setup, _)| Some((setup.batch, setup.threads)) == simplest);
-    if let Some(text) = finding(&timed, &simple, speedups) {
-        section.find(text);
+    if let Some(text) = finding(&timings, &simple, speedups) {
+        section.finding(text);
     }
 
-    let rows = timed.rows.iter().map(|row| {
+    let rows = timings.rows.iter().map(|row| {
         let speedup = match speedups.iter().find(|one| one.setup == row.setup) {
             Some(one) => measured::entry(Some(&one.speedup), amount),
             None if row.is_timed()
@@ -37,32 +37,33 @@ pub fn section(view: &View) -> Section {
             None => Entry::number(NO_VALUE),
         };
         let difference = Entry::number(amount(row.max_logit_diff));
-        timed.row(&row.setup, [timed.entry_or_status(row, Measure::P50), speedup, difference])
+        timings.row(&row.setup, [timings.entry_or_status(row, Measure::P50), speedup, difference])
     });
-    let header = timed.header(&["Median, ms", "Speed-up", "Logit diff"]);
+    let header = timings.header(&["Median, ms", "Speed-up", "Logit diff"]);
     let caption = "One engine call for the whole batch, on features that are ready; an ensemble calls each member in turn. Logit diff is the largest difference from the reference engine's answers.";
     section.add(Table::new("Latency", header, rows, "latency.csv").caption(caption).headline(true));
-    timed.add_notes(&mut section);
+    timings.add_notes(&mut section);
 
-    section.add(distributions(view, &timed));
-    section.add(speedup_plot(&timed, speedups));
+    section.add(distributions(view, &timings));
+    section.add(speedup_plot(&timings, speedups));
     let rates = medians.iter().map(|&(setup, time)| {
         let rate = |milliseconds: f64| setup.batch as f64 * 1e3 / milliseconds;
         (setup, Interval { value: rate(time.value), lo: rate(time.hi), hi: rate(time.lo) })
     });
     let rates: Vec<_> = rates.collect();
-    section.add(timed.scaling("latency-scaling", "Windows per second", &rates));
-    if let Some(plot) = trade_off(view, &timed, &simple) {
+    section.add(timings.scaling("latency-scaling", "Windows per second", &rates));
+    if let Some(plot) = trade_off(view, &timings, &simple) {
         section.add(plot);
     }
 
     let measures =
         [Measure::P90, Measure::P99, Measure::Load, Measure::FirstCall, Measure::PeakMemory];
-    let rows = timed.rows.iter().filter(|row| row.is_timed()).map(|row| {
-        let figures = measures.map(|measure| timed.entry(&row.setup, measure));
-        timed.row(&row.setup, figures.into_iter().chain([Entry::count(row.samples)]))
+    let rows = timings.rows.iter().filter(|row| row.is_timed()).map(|row| {
+        let figures = measures.map(|measure| timings.entry(&row.setup, measure));
+        timings.row(&row.setup, figures.into_iter().chain([Entry::count(row.samples)]))
     });
-    let header = timed.header(&["p90, ms", "p99, ms", "Load, ms", "First, ms", "Peak MB", "Calls"]);
+    let header =
+        timings.header(&["p90, ms", "p99, ms", "Load, ms", "First, ms", "Peak MB", "Calls"]);
     let caption = "p90 needs 100 calls and p99 needs 1,000. Loading, the first call and peak memory are those of a fresh process.";
     let table = Table::new("Tails, start-up and memory", header, rows, "results.csv");
     section.add(table.caption(caption).headline(true));
@@ -71,13 +72,13 @@ pub fn section(view: &View) -> Section {
 
 /// `simple` are the setups of the smallest batch and the fewest threads.
 fn finding(
-    timed: &Timed,
+    timings: &Timings,
     simple: &[(&Setup, &Interval)],
     speedups: &[SpeedupRow],
 ) -> Option<String> {
     let (setup, time) = simple.iter().min_by(|a, b| a.1.value.total_cmp(&b.1.value))?;
     let (Setup { system, backend, .. }, time) = (setup, phrase(time, "ms a call"));
-    let setting = timed.setting(setup);
+    let setting = timings.setting(setup);
     if simple.len() == 1 {
         return Some(format!("{system} on {backend} takes {time} at {setting}."));
     }
@@ -116,7 +117,7 @@ fn finding(
     ))
 }
 
-fn distributions(view: &View, timed: &Timed) -> Plot {
+fn distributions(view: &View, timings: &Timings) -> Plot {
     let samples = view.run.tables.latency_samples.chunk_by(|a, b| a.setup == b.setup);
     let settings = grouped(samples, |own| (own[0].setup.batch, own[0].setup.threads));
     let is_cut =
@@ -125,10 +126,14 @@ fn distributions(view: &View, timed: &Timed) -> Plot {
         let ridges = setups.iter().take(MAX_ROWS).map(|own| {
             let mut samples: Vec<f64> = own.iter().map(|row| row.milliseconds).collect();
             samples.sort_by(f64::total_cmp);
-            Ridge { label: timed.label(&own[0].setup), look: timed.look(&own[0].setup), samples }
+            Ridge {
+                label: timings.label(&own[0].setup),
+                look: timings.look(&own[0].setup),
+                samples,
+            }
         });
         RidgeChart {
-            title: crate::text::heading(&timed.setting(&setups[0][0].setup)),
+            title: crate::text::heading(&timings.setting(&setups[0][0].setup)),
             axis: Axis::log("Time for one call (ms)"),
             ridges: ridges.collect(),
         }
@@ -140,14 +145,15 @@ fn distributions(view: &View, timed: &Timed) -> Plot {
     Plot::new("latency", "Distribution of call times", caption).panels(panels)
 }
 
-fn speedup_plot(timed: &Timed, speedups: &[SpeedupRow]) -> Plot {
+fn speedup_plot(timings: &Timings, speedups: &[SpeedupRow]) -> Plot {
     let panels = grouped(speedups, |row| &row.reference).into_iter().map(|(reference, rows)| {
         let settings = grouped(rows, |row| (&row.setup.system, row.setup.batch, row.setup.threads));
         let rows = settings.into_iter().take(MAX_ROWS).map(|((system, ..), rows)| {
-            let name = if timed.systems.len() > 1 { format!("{system}, ") } else { String::new() };
+            let name =
+                if timings.systems.len() > 1 { format!("{system}, ") } else { String::new() };
             Row {
-                label: name + &timed.setting(&rows[0].setup),
-                marks: rows.iter().map(|row| (timed.look(&row.setup), row.speedup)).collect(),
+                label: name + &timings.setting(&rows[0].setup),
+                marks: rows.iter().map(|row| (timings.look(&row.setup), row.speedup)).collect(),
                 note: String::new(),
             }
         });
@@ -157,11 +163,11 @@ fn speedup_plot(timed: &Timed, speedups: &[SpeedupRow]) -> Plot {
     let caption = "Right of the dashed line is faster than the reference. Each ratio is taken within rounds, so drift cancels; lines are 95% intervals.";
     Plot::new("speed-up", "Speed-up over the reference engine", caption)
         .panels(panels)
-        .legend(timed.legend(speedups.iter().map(|row| &row.setup)))
+        .legend(timings.legend(speedups.iter().map(|row| &row.setup)))
 }
 
 /// The ranking metric against latency, with the setups that no other beats in both.
-fn trade_off(view: &View, timed: &Timed, simple: &[(&Setup, &Interval)]) -> Option<Plot> {
+fn trade_off(view: &View, timings: &Timings, simple: &[(&Setup, &Interval)]) -> Option<Plot> {
     let metric = view.metric()?;
     let scored = simple.iter().filter_map(|&(setup, time)| {
         let Setup { system, backend, .. } = setup;
@@ -169,7 +175,7 @@ fn trade_off(view: &View, timed: &Timed, simple: &[(&Setup, &Interval)]) -> Opti
         Some((setup, time.value, view.figure(entrant, Condition::CLEAN, &metric.name)?))
     });
     let mut points: Vec<(&Setup, f64, Interval)> = scored.collect();
-    let legend = timed.legend(points.iter().map(|(setup, ..)| *setup));
+    let legend = timings.legend(points.iter().map(|(setup, ..)| *setup));
     points.sort_by(|a, b| a.1.total_cmp(&b.1));
     let mut best = f64::NEG_INFINITY;
     let front = points.iter().filter(|(.., figure)| {
@@ -184,13 +190,13 @@ fn trade_off(view: &View, timed: &Timed, simple: &[(&Setup, &Interval)]) -> Opti
         front.map(|(_, time, figure)| (*time, figure.value)),
     );
     let series = points.iter().map(|(setup, time, figure)| Series {
-        look: timed.look(setup),
+        look: timings.look(setup),
         trace: Trace::Marked,
         points: vec![(*time, figure)],
         clean: None,
     });
     let chart = XyChart {
-        title: crate::text::heading(&timed.setting(points.get(1)?.0)),
+        title: crate::text::heading(&timings.setting(points.get(1)?.0)),
         x: Axis::log("Median time for one call (ms)"),
         y: Axis::linear(&metric.title),
         series: series.chain([front]).collect(),
@@ -198,7 +204,7 @@ fn trade_off(view: &View, timed: &Timed, simple: &[(&Setup, &Interval)]) -> Opti
     };
     let caption = "The grey line joins the Pareto front: nothing quicker scores as well. Vertical lines are 95% intervals, and where they overlap widely the front is uncertain.";
     let keys =
-        legend.into_iter().chain([Key { label: "Pareto front".into(), look: Look::NEUTRAL }]);
+        legend.into_iter().chain([LegendKey { label: "Pareto front".into(), look: Look::NEUTRAL }]);
     Some(
         Plot::new("trade-off", format!("{} against latency", metric.title), caption)
             .panels([chart])

@@ -1,8 +1,8 @@
-//! What models on linear prediction hear, and how a matcher rates each clip.
+//! The spectral envelopes of LPC models, and a matcher's similarity for each clip.
 
 use chorus_record::{BandwidthRow, EnvelopeRow, FilteredRow, Interval, SimilarityRow};
 
-use crate::chart::{Axis, Key, Look, Plot, Series, Trace, XyChart};
+use crate::chart::{Axis, LegendKey, Look, Plot, Series, Trace, XyChart};
 use crate::document::{Entry, Section, Table};
 use crate::text;
 use crate::view::{View, distinct, grouped};
@@ -19,7 +19,7 @@ pub fn section(view: &View) -> Section {
     classes.sort_unstable();
     let key = |class: &str| {
         let place = classes.iter().position(|known| *known == class).unwrap_or(0);
-        Key { label: class.into(), look: Look::new(place, place) }
+        LegendKey { label: class.into(), look: Look::new(place, place) }
     };
     for (model, rows) in grouped(&tables.similarity, |row| &*row.model) {
         section.add(similarity(model, rows, key));
@@ -38,11 +38,11 @@ fn chart(title: &str, x: &str, y: Axis, series: Vec<Series>) -> XyChart {
     XyChart { title: title.into(), x: Axis::linear(x), y, series, diagonal: None }
 }
 
-fn similarity(model: &str, mut rows: Vec<&SimilarityRow>, key: impl Fn(&str) -> Key) -> Plot {
+fn similarity(model: &str, mut rows: Vec<&SimilarityRow>, key: impl Fn(&str) -> LegendKey) -> Plot {
     rows.sort_by_key(|row| &row.label);
     let (threshold, last) = (rows[0].threshold, rows.len() as f64);
     let line =
-        Key { label: format!("Threshold, {}", text::number(threshold)), look: Look::NEUTRAL };
+        LegendKey { label: format!("Threshold, {}", text::number(threshold)), look: Look::NEUTRAL };
     let mut series =
         vec![Series::plain(line.look, Trace::Marked, [(0.0, threshold), (last, threshold)])];
     let mut legend = Vec::new();
@@ -57,7 +57,7 @@ fn similarity(model: &str, mut rows: Vec<&SimilarityRow>, key: impl Fn(&str) -> 
         .panels([chart("", "Clips, by class", Axis::linear("Cosine similarity"), series)])
 }
 
-fn envelopes(model: &str, rows: Vec<&EnvelopeRow>, key: impl Fn(&str) -> Key) -> Plot {
+fn envelopes(model: &str, rows: Vec<&EnvelopeRow>, key: impl Fn(&str) -> LegendKey) -> Plot {
     let classes = grouped(rows, |row| &*row.class);
     let series = classes.iter().map(|(class, rows)| Series {
         look: key(class).look,

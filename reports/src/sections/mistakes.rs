@@ -2,8 +2,8 @@
 
 use chorus_record::Mistake;
 
-use crate::chart::Picture;
-use crate::document::{Block, Clip, Section};
+use crate::chart::SpectrogramChart;
+use crate::document::{AudioClip, Block, Section};
 use crate::text::{fixed, roughly};
 use crate::view::View;
 
@@ -19,7 +19,7 @@ pub fn section(view: &View) -> Section {
     section
 }
 
-fn clip(mistake: &Mistake, synthetic: bool) -> Clip {
+fn clip(mistake: &Mistake, synthetic: bool) -> AudioClip {
     let mut facts = vec![
         ("Label", if mistake.label.is_empty() { "(none)".into() } else { mistake.label.clone() }),
         ("Answer", format!("{} ({})", mistake.predicted, fixed(mistake.score, 2))),
@@ -34,8 +34,11 @@ fn clip(mistake: &Mistake, synthetic: bool) -> Clip {
         };
         facts.push(("Plays", format!("{} times {way} than life", roughly(factor))));
     }
-    Clip {
-        picture: Picture { title: String::new(), spectrogram: mistake.spectrogram.clone() },
+    AudioClip {
+        picture: SpectrogramChart {
+            title: String::new(),
+            spectrogram: mistake.spectrogram.clone(),
+        },
         facts,
         wav: mistake.wav.clone(),
     }

@@ -7,7 +7,7 @@ use crate::document::{Block, Entry, Section, Table};
 use crate::text::{fixed, score};
 use crate::view::{Entrant, View, grouped};
 
-/// A score from which a made-up answer is worth a place in the findings.
+/// A false detection with at least this score is mentioned in the findings.
 const CONFIDENT: f64 = 0.5;
 
 pub fn section(view: &View) -> Section {

@@ -1,4 +1,4 @@
-//! Where the figures come from, and whose the data is.
+//! Where the figures come from, and the credit for the data.
 
 use chorus_core::Task;
 

@@ -3,12 +3,12 @@
 use chorus_record::{ComparisonRow, MetricInfo};
 
 use super::verdict::tested;
-use crate::chart::{Axis, Key, Look, Plot, Row, RowChart};
+use crate::chart::{Axis, LegendKey, Look, Plot, Row, RowChart};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text::{self, p_value};
 use crate::view::{Condition, Entrant, View, grouped, merit};
 
-/// With more pairs than five systems make, only those with the best are plotted.
+/// With more pairs than this, only those that include the best system are plotted.
 const MAX_PAIRS: usize = 10;
 const MAX_PANELS: usize = 4;
 
@@ -58,7 +58,7 @@ pub fn scores<'a>(
     let figure = |entrant: &Entrant, column: usize| {
         view.figure(entrant, columns[column].1, &columns[column].2.name)
     };
-    // Figures that read the same are equally bold.
+    // Compared as printed, so that figures which look equal are both bold.
     let merit = |entrant: &Entrant, column: usize| {
         (merit(columns[column].2, figure(entrant, column).as_ref()) * 1000.0).round()
     };
@@ -149,8 +149,9 @@ fn differences(view: &View, best: &Entrant, metric: &MetricInfo) -> Plot {
     });
     let caption = "Both systems of a pair are scored on the same recordings, which can tell them apart even where their own intervals overlap. \
         Each line is one pair's 95% interval; p is corrected for the number of pairs, so a line can miss zero and still not count as supported.";
-    let legend = [("Supported", false), ("The data cannot tell", true)]
-        .map(|(label, hollow)| Key { label: label.into(), look: Look::NEUTRAL.hollow(hollow) });
+    let legend = [("Supported", false), ("The data cannot tell", true)].map(|(label, hollow)| {
+        LegendKey { label: label.into(), look: Look::NEUTRAL.hollow(hollow) }
+    });
     Plot::new("differences", "Paired differences", caption).legend(legend).panels(panels)
 }
 

@@ -2,8 +2,8 @@
 
 use chorus_record::{BudgetRow, CLEAN, MetricInfo, SearchRole, SearchRow, stored_name};
 
-use super::ablation::{Verdict, score, test_row};
-use crate::chart::{Axis, Key, Look, Plot, Series, Trace, XyChart};
+use super::ablation::{TestOutcome, score, test_row};
+use crate::chart::{Axis, LegendKey, Look, Plot, Series, Trace, XyChart};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text;
 use crate::view::{View, grouped};
@@ -18,7 +18,7 @@ pub fn section(view: &View) -> Section {
         .iter()
         .filter(|row| row.metric == metric.name && row.cell.condition == CLEAN);
     for (ensemble, rows) in grouped(rows, |row| row.ensemble.as_str()) {
-        section.find(finding(view, ensemble, &rows, metric));
+        section.finding(finding(view, ensemble, &rows, metric));
         section.add(Block::Paragraph(format!(
             "{} The result is {ensemble}-tuned.toml, in the run folder.",
             method(view)
@@ -70,14 +70,14 @@ fn finding(view: &View, ensemble: &str, rows: &[&SearchRow], metric: &MetricInfo
         _ => "equal weights",
     };
     let verdicts = [
-        (Verdict::Better, "It beats"),
-        (Verdict::Worse, "It is worse than"),
-        (Verdict::Unclear, "The data cannot tell it from"),
+        (TestOutcome::Better, "It beats"),
+        (TestOutcome::Worse, "It is worse than"),
+        (TestOutcome::Unclear, "The data cannot tell it from"),
     ];
     let sentences = verdicts.map(|(verdict, opening)| {
         let names: Vec<&str> = rivals
             .iter()
-            .filter(|row| Verdict::of(&row.test, metric) == verdict)
+            .filter(|row| TestOutcome::of(&row.test, metric) == verdict)
             .map(phrase)
             .collect();
         if names.is_empty() { String::new() } else { format!(" {opening} {}.", text::names(names)) }
@@ -104,7 +104,7 @@ fn add_budget(section: &mut Section, ensemble: &str, rows: &[&BudgetRow], metric
         )
     };
     if measured <= winner.budget_seconds {
-        section.find(sentence("within"));
+        section.finding(sentence("within"));
     } else {
         section.caution(sentence("over"));
     }
@@ -138,7 +138,7 @@ fn add_budget(section: &mut Section, ensemble: &str, rows: &[&BudgetRow], metric
     };
     let caption = "Each point is the set of members that did best on the tuning split for its time, at equal weights. \
         A set's time is the sum of its members', which counts shared decoding more than once. The band is the 95% interval.";
-    let legend = looks.map(|(label, look)| Key { label: label.into(), look });
+    let legend = looks.map(|(label, look)| LegendKey { label: label.into(), look });
     section.add(
         Plot::new(
             format!("budget-{}", text::slug(ensemble)),

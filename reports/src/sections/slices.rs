@@ -9,7 +9,7 @@ use crate::view::{Entrant, View, distinct, grouped, merit};
 
 /// The slice of [`LEAKAGE`] that holds the clips which do not leak.
 const UNLEAKED: &str = "clean";
-/// Of more slices, the plot shows the largest.
+/// With more slices than this, the plot shows the largest.
 const MAX_SLICES: usize = 12;
 
 pub fn section(view: &View) -> Section {

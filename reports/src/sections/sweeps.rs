@@ -8,7 +8,7 @@ use crate::document::{Block, Section, Table};
 use crate::text::{self, number, score};
 use crate::view::{Condition, Entrant, Sweep, View, merit};
 
-/// Of more sweeps, the findings tell only of the hardest, and the tables are folded away.
+/// With more sweeps than this, the findings cover only the hardest, and the tables are collapsed.
 const MAX_TOLD: usize = 3;
 /// Metrics after these have tables and no plot.
 const MAX_PLOTS: usize = 4;
@@ -29,7 +29,7 @@ pub fn section(view: &View) -> Section {
     if findings.len() > MAX_TOLD {
         findings.sort_by(|a, b| a.0.total_cmp(&b.0));
     }
-    findings.into_iter().take(MAX_TOLD).for_each(|(_, finding)| section.find(finding));
+    findings.into_iter().take(MAX_TOLD).for_each(|(_, finding)| section.finding(finding));
 
     let plot = |metric: &MetricInfo| {
         let title = format!(
@@ -194,8 +194,8 @@ fn finding(
     Some((merit(metric, Some(&worst)), sentence))
 }
 
-/// Whether `level` does the least harm of a sweep's. A score that halves there was never seen
-/// above half.
+/// Whether `level` is the sweep's least harmful. A score that halves there was already below half
+/// throughout the sweep.
 pub fn is_mildest(view: &View, sweep: &Sweep, entrant: &Entrant, metric: &str, level: f64) -> bool {
     let mut scores = sweep.levels.iter().filter_map(|(level, condition)| {
         Some((*level, view.figure(entrant, *condition, metric)?.value))

@@ -2,8 +2,8 @@
 
 use chorus_record::{Measure, StageRow};
 
-use super::timed::Timed;
-use crate::chart::{Key, Look, Plot, StackChart};
+use super::timed::Timings;
+use crate::chart::{LegendKey, Look, Plot, StackChart};
 use crate::document::{Entry, Section, Table};
 use crate::measured::{amount, phrase};
 use crate::text::{self, percent};
@@ -13,8 +13,8 @@ const MAX_BARS: usize = 24;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("Throughput");
-    let timed = Timed::new(view, &view.run.tables.throughput, "worker");
-    let (stages, speeds) = (&view.run.tables.stages, timed.with(Measure::TimesRealTime));
+    let timings = Timings::new(view, &view.run.tables.throughput, "worker");
+    let (stages, speeds) = (&view.run.tables.stages, timings.with(Measure::TimesRealTime));
     for (system, own) in grouped(&speeds, |(setup, _)| &setup.system).into_iter().take(3) {
         let Some((setup, speed)) = own.iter().max_by(|a, b| a.1.value.total_cmp(&b.1.value)) else {
             continue;
@@ -26,50 +26,50 @@ pub fn section(view: &View) -> Section {
         let largest = largest.map(|row| {
             format!(" The largest stage is {}, with {} of the time.", row.stage, percent(row.share))
         });
-        section.find(format!(
+        section.finding(format!(
             "From files to scores, {system} reaches {} on {} at {}.{}",
             phrase(speed, "times real time"),
             setup.backend,
-            timed.setting(setup),
+            timings.setting(setup),
             largest.unwrap_or_default()
         ));
     }
 
-    let rows = timed.rows.iter().map(|row| {
-        let clips = timed.entry_or_status(row, Measure::ClipsPerSecond);
-        let speed = timed.entry(&row.setup, Measure::TimesRealTime);
-        timed.row(&row.setup, [clips, speed, Entry::number(amount(row.max_logit_diff))])
+    let rows = timings.rows.iter().map(|row| {
+        let clips = timings.entry_or_status(row, Measure::ClipsPerSecond);
+        let speed = timings.entry(&row.setup, Measure::TimesRealTime);
+        timings.row(&row.setup, [clips, speed, Entry::number(amount(row.max_logit_diff))])
     });
-    let header = timed.header(&["Clips/s", "× real time", "Logit diff"]);
+    let header = timings.header(&["Clips/s", "× real time", "Logit diff"]);
     let caption = "From files to final scores, with the models loaded and no cache. Logit diff is the largest difference from the scores of an ordinary run on the reference engine.";
     section.add(
         Table::new("Throughput", header, rows, "throughput.csv").caption(caption).headline(true),
     );
-    timed.add_notes(&mut section);
-    section.add(breakdown(&timed, stages));
+    timings.add_notes(&mut section);
+    section.add(breakdown(&timings, stages));
     let rates: Vec<_> = speeds.iter().map(|(setup, speed)| (*setup, (*speed).clone())).collect();
-    section.add(timed.scaling("throughput-scaling", "Times real time", &rates));
+    section.add(timings.scaling("throughput-scaling", "Times real time", &rates));
 
     let names = distinct(stages.iter().map(|row| row.stage.as_str()));
     let headings: Vec<String> = names.iter().map(|name| text::heading(name)).collect();
     let rows = stages.chunk_by(|a, b| a.setup == b.setup).map(|own| {
         let share = |row: &StageRow| Entry::number(text::fixed(row.share * 100.0, 1));
-        timed.row(&own[0].setup, own.iter().map(share))
+        timings.row(&own[0].setup, own.iter().map(share))
     });
-    let header = timed.header(&headings.iter().map(String::as_str).collect::<Vec<_>>());
+    let header = timings.header(&headings.iter().map(String::as_str).collect::<Vec<_>>());
     section.add(
         Table::new("Each stage's share of the time (%)", header, rows, "stages.csv").headline(true),
     );
     section
 }
 
-fn breakdown(timed: &Timed, stages: &[StageRow]) -> Plot {
+fn breakdown(timings: &Timings, stages: &[StageRow]) -> Plot {
     // The palette's darker colours, on which white figures can be read.
     let look = |stage: usize| Look::new([4, 6, 2, 0, 7][stage % 5], 1);
     let bars = stages.chunk_by(|a, b| a.setup == b.setup).take(MAX_BARS).map(|own| {
         let setup = &own[0].setup;
         let shares = own.iter().enumerate().map(|(stage, row)| (look(stage), row.share));
-        (format!("{}, {}", timed.label(setup), timed.setting(setup)), shares.collect())
+        (format!("{}, {}", timings.label(setup), timings.setting(setup)), shares.collect())
     });
     let chart = StackChart { axis_title: "Share of the workers' time (%)", rows: bars.collect() };
     let names = distinct(stages.iter().map(|row| row.stage.as_str())).into_iter().enumerate();
@@ -79,5 +79,5 @@ fn breakdown(timed: &Timed, stages: &[StageRow]) -> Plot {
         "The stages run from left to right, in the legend's order.",
     )
     .panels((!stages.is_empty()).then_some(chart))
-    .legend(names.map(|(stage, name)| Key { label: name.into(), look: look(stage) }))
+    .legend(names.map(|(stage, name)| LegendKey { label: name.into(), look: look(stage) }))
 }

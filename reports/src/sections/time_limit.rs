@@ -2,7 +2,7 @@
 
 use chorus_record::{TimeLimitVerdict, stored_name};
 
-use super::timed::Timed;
+use super::timed::Timings;
 use crate::chart::{Axis, Plot, Row, RowChart};
 use crate::document::{Entry, Section, Table};
 use crate::measured::{self, amount, phrase};
@@ -13,7 +13,7 @@ pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("Time limit");
     let rows = &view.run.tables.time_limit;
     let Some(first) = rows.first() else { return section };
-    let timed = Timed::new(view, &view.run.tables.throughput, "worker");
+    let timings = Timings::new(view, &view.run.tables.throughput, "worker");
     let job = format!(
         "{} of {} minutes",
         count(first.recordings, "recording"),
@@ -32,7 +32,7 @@ pub fn section(view: &View) -> Section {
             TimeLimitVerdict::TooSlow => format!("misses the limit of {limit} by {margin}"),
             TimeLimitVerdict::TooClose => format!("is too close to the limit of {limit} to call"),
         };
-        section.find(format!(
+        section.finding(format!(
             "For {job} on {}, {system} on {} is projected to take {}, which {verdict}.",
             count(best.cores, "core"),
             best.setup.backend,
@@ -54,12 +54,12 @@ pub fn section(view: &View) -> Section {
         };
         let [margin, start_up] =
             [row.margin_minutes, row.start_up_seconds].map(amount).map(Entry::number);
-        timed.row(
+        timings.row(
             &row.setup,
             [measured::entry(Some(&row.minutes), amount), margin, start_up, verdict],
         )
     });
-    let header = timed.header(&["Minutes", "Margin", "Start-up, s", "Verdict"]);
+    let header = timings.header(&["Minutes", "Margin", "Start-up, s", "Verdict"]);
     let title = format!(
         "{job} within {limit} minutes on {}",
         if rows.iter().all(|row| row.cores == first.cores) {
@@ -73,8 +73,8 @@ pub fn section(view: &View) -> Section {
         .add(Table::new(title, header, entries, "time-limit.csv").caption(caption).headline(true));
 
     let bars = rows.iter().take(24).map(|row| Row {
-        label: format!("{}, {}", timed.label(&row.setup), timed.setting(&row.setup)),
-        marks: vec![(timed.look(&row.setup), row.minutes)],
+        label: format!("{}, {}", timings.label(&row.setup), timings.setting(&row.setup)),
+        marks: vec![(timings.look(&row.setup), row.minutes)],
         note: format!("{} min", amount(row.minutes.value)),
     });
     let chart = RowChart::new("", Axis::linear("Projected total (minutes)"), bars);

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use chorus_record::{Interval, Measure, Setup, SetupRow, SetupStatus, stored_name};
 
-use crate::chart::{Axis, COLOURS, Key, Look, Plot, Series, Trace, XyChart};
+use crate::chart::{Axis, COLOURS, LegendKey, Look, Plot, Series, Trace, XyChart};
 use crate::document::{Block, Entry, Section};
 use crate::measured::{self, amount};
 use crate::text::{self, names};
 use crate::view::{View, distinct, grouped};
 
-/// One of the two tables of setups.
-pub struct Timed<'a> {
+/// The latency or the throughput table, with each setup's figures.
+pub struct Timings<'a> {
     pub rows: &'a [SetupRow],
     pub systems: Vec<&'a str>,
     pub backends: Vec<&'a str>,
@@ -21,7 +21,7 @@ pub struct Timed<'a> {
     figures: HashMap<(&'a str, &'a str, usize, usize, &'a str), &'a Interval>,
 }
 
-impl<'a> Timed<'a> {
+impl<'a> Timings<'a> {
     pub fn new(view: &'a View<'a>, rows: &'a [SetupRow], unit: &'static str) -> Self {
         let figures = view.run.tables.results.iter().filter_map(|row| {
             let key =
@@ -103,9 +103,9 @@ impl<'a> Timed<'a> {
         }
     }
 
-    pub fn legend<'s>(&self, setups: impl IntoIterator<Item = &'s Setup>) -> Vec<Key> {
+    pub fn legend<'s>(&self, setups: impl IntoIterator<Item = &'s Setup>) -> Vec<LegendKey> {
         let entrants = grouped(setups, |setup| (&setup.system, &setup.backend));
-        let key = |setup: &Setup| Key { label: self.label(setup), look: self.look(setup) };
+        let key = |setup: &Setup| LegendKey { label: self.label(setup), look: self.look(setup) };
         entrants.into_iter().map(|(_, setups)| key(setups[0])).collect()
     }
 

@@ -1,4 +1,4 @@
-//! The report's answer: who is best on clean audio, and whether the data can tell.
+//! The main conclusion: which system is best on clean audio, and whether its lead is significant.
 
 use chorus_record::MetricInfo;
 
@@ -34,7 +34,7 @@ pub fn section(view: &View) -> Section {
     };
     let rivals: Vec<_> =
         rivals.into_iter().filter(|rival| !level.contains(&rival.system)).collect();
-    section.find(
+    section.finding(
         format!("{standing} {}", support(view, best, metric, &rivals, level.is_empty())).trim(),
     );
 
@@ -45,11 +45,11 @@ pub fn section(view: &View) -> Section {
         .filter_map(|entrant| Some((entrant.backend, value(entrant)?)))
         .collect();
     match engines[..] {
-        [(_, most), .., (_, least)] if score(most) == score(least) => section.find(format!(
+        [(_, most), .., (_, least)] if score(most) == score(least) => section.finding(format!(
             "Its {title} is the same on {}.",
             names(engines.iter().map(|(name, _)| *name))
         )),
-        [(first, most), .., (last, least)] => section.find(format!(
+        [(first, most), .., (last, least)] => section.finding(format!(
             "Its {title} depends on the engine: from {} on {first} to {} on {last}.",
             score(most),
             score(least)
