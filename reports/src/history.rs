@@ -12,13 +12,7 @@ pub fn history_png(title: &str, is_synthetic: bool, losses: &[Curve], scores: &[
         let series = curves.iter().zip(first..).map(|((_, points), index)| {
             Series::plain(look(index), Trace::Curve, points.iter().copied())
         });
-        (!curves.is_empty()).then(|| XyChart {
-            title: String::new(),
-            x: Axis::linear("Epoch"),
-            y,
-            series: series.collect(),
-            diagonal: None,
-        })
+        (!curves.is_empty()).then(|| XyChart::new("", Axis::linear("Epoch"), y, series))
     };
     let panels = [
         (Axis::linear("Loss").including([0.0]), losses, 0),
@@ -28,7 +22,7 @@ pub fn history_png(title: &str, is_synthetic: bool, losses: &[Curve], scores: &[
         .iter()
         .chain(scores)
         .zip(0..)
-        .map(|((name, _), index)| LegendKey { label: name.clone(), look: look(index) });
+        .map(|((name, _), index)| LegendKey::new(name.clone(), look(index)));
     let plot = Plot::new("history", format!("Training of {title}"), "")
         .legend(legend)
         .panels(panels.into_iter().filter_map(panel));

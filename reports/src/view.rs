@@ -36,7 +36,7 @@ impl Entrant<'_> {
     }
 
     pub fn key(&self) -> LegendKey {
-        LegendKey { label: self.label.clone(), look: self.look }
+        LegendKey::new(self.label.clone(), self.look)
     }
 
     pub fn entry(&self) -> Entry {
@@ -104,6 +104,12 @@ impl<'a> Sweep<'a> {
             true => format!("{} noise", self.name),
             false => self.name.replace('_', " "),
         }
+    }
+
+    /// Each level at which `entrant` has a figure of `metric`.
+    pub fn figures(&self, view: &View, entrant: &Entrant, metric: &str) -> Vec<(f64, Interval)> {
+        let figure = |&(level, condition)| Some((level, view.figure(entrant, condition, metric)?));
+        self.levels.iter().filter_map(figure).collect()
     }
 
     pub fn title(&self) -> String {

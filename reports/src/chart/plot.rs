@@ -17,6 +17,12 @@ pub struct LegendKey {
     pub look: Look,
 }
 
+impl LegendKey {
+    pub fn new(label: impl Into<String>, look: Look) -> Self {
+        Self { label: label.into(), look }
+    }
+}
+
 pub struct Plot {
     /// Names its files in `plots/`.
     pub name: String,

@@ -26,10 +26,17 @@ pub struct Series {
 }
 
 impl Series {
+    pub fn new(
+        look: Look,
+        trace: Trace,
+        points: impl IntoIterator<Item = (f64, Interval)>,
+    ) -> Self {
+        Self { look, trace, points: points.into_iter().collect(), clean: None }
+    }
+
     /// Points without intervals.
     pub fn plain(look: Look, trace: Trace, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        let points = points.into_iter().map(|(x, value)| (x, Interval::value_only(value)));
-        Self { look, trace, points: points.collect(), clean: None }
+        Self::new(look, trace, points.into_iter().map(|(x, y)| (x, Interval::value_only(y))))
     }
 }
 
@@ -41,6 +48,17 @@ pub struct XyChart {
     pub series: Vec<Series>,
     /// The two ends of a dashed line y = x.
     pub diagonal: Option<(f64, f64)>,
+}
+
+impl XyChart {
+    pub fn new(
+        title: impl Into<String>,
+        x: Axis,
+        y: Axis,
+        series: impl IntoIterator<Item = Series>,
+    ) -> Self {
+        Self { title: title.into(), x, y, series: series.into_iter().collect(), diagonal: None }
+    }
 }
 
 impl Chart for XyChart {

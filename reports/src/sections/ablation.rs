@@ -2,7 +2,8 @@
 
 use chorus_record::{AblationRow, CLEAN, Cell, DiversityRow, Interval, MetricInfo, PairedTest};
 
-use crate::chart::{Axis, LegendKey, Look, Plot, Row, RowChart};
+use super::ranking::significance_legend;
+use crate::chart::{Axis, Look, Plot, Row, RowChart};
 use crate::document::{Block, Entry, Finding, Section, Table};
 use crate::text;
 use crate::view::{Condition, View, grouped};
@@ -50,12 +51,8 @@ pub fn section(view: &View) -> Section {
         let caption = "Each variant minus the ensemble as written, on the same recordings, with its 95% interval. \
             Verdicts are corrected for the number of variants, so a line can miss zero and still not count.";
         let plot = |name: &str, title: String| {
-            let legend = [("Supported", false), ("The data cannot tell", true)];
-            let legend = legend.map(|(label, hollow)| LegendKey {
-                label: label.into(),
-                look: Look::NEUTRAL.hollow(hollow),
-            });
-            Plot::new(format!("{name}-{}", text::slug(ensemble)), title, caption).legend(legend)
+            Plot::new(format!("{name}-{}", text::slug(ensemble)), title, caption)
+                .legend(significance_legend())
         };
         section.add(
             plot("ablation", format!("Variants of {ensemble} on clean audio"))

@@ -22,7 +22,7 @@ pub fn section(view: &View) -> Section {
     let (mut section, tables) = (Section::summarised("Active learning"), &view.run.tables);
     let strategies = grouped(&tables.rounds, |row| &*row.system).into_iter().enumerate().map(
         |(place, (name, rounds))| Strategy {
-            key: LegendKey { label: name.into(), look: Look::new(place, place) },
+            key: LegendKey::new(name, Look::new(place, place)),
             rounds,
             results: tables.results.iter().filter(|row| row.cell.system == name).collect(),
         },
@@ -45,12 +45,13 @@ pub fn section(view: &View) -> Section {
     let panels = measures
         .into_iter()
         .filter(|(measure, _)| strategies[0].last(measure).is_some())
-        .map(|(measure, title)| XyChart {
-            title: String::new(),
-            x: Axis::linear("Round").including([0.0]),
-            y: Axis::linear(title).including([0.0]),
-            series: strategies.iter().map(|strategy| strategy.series(measure)).collect(),
-            diagonal: None,
+        .map(|(measure, title)| {
+            XyChart::new(
+                "",
+                Axis::linear("Round").including([0.0]),
+                Axis::linear(title).including([0.0]),
+                strategies.iter().map(|strategy| strategy.series(measure)),
+            )
         });
     let caption = "Lines are means over the seeds, and bands one standard deviation either side. A seed that has stopped keeps its last figures.";
     section.add(
@@ -85,12 +86,7 @@ impl Strategy<'_> {
                 },
             )
         };
-        Series {
-            look: self.key.look,
-            trace: Trace::Marked,
-            points: rows.map(point).collect(),
-            clean: None,
-        }
+        Series::new(self.key.look, Trace::Marked, rows.map(point))
     }
 
     /// `mean ± SD` at the last round.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use chorus_record::ClassRow;
+use chorus_record::{ClassRow, MetricInfo};
 
 use crate::chart::{Axis, HeatCell, HeatMap, Plot, Row, RowChart, Series, Trace, XyChart};
 use crate::document::{Block, Entry, Section, Table};
@@ -19,11 +19,8 @@ pub fn section(view: &View) -> Section {
         view.run.tables.per_class.iter().filter(|row| best.owns_clean(&row.cell)).collect();
     let metrics = distinct(own.iter().map(|row| row.metric.as_str()));
     // If the suite's first metric needs no threshold, neither should the per-class one.
-    let wanted = if view.metric().is_some_and(|metric| metric.ranks_scores()) {
-        "average_precision"
-    } else {
-        "f1"
-    };
+    let is_ranking = view.metric().is_some_and(MetricInfo::ranks_scores);
+    let wanted = if is_ranking { "average_precision" } else { "f1" };
     let Some(metric) =
         metrics.iter().copied().find(|metric| *metric == wanted).or(metrics.first().copied())
     else {
@@ -120,13 +117,7 @@ fn against_support(view: &View, best: &Entrant, metric: &str, classes: &[&ClassR
         classes.iter().map(|row| (row.support as f64, row.figure.value)),
     );
     let x = Axis::log(heading(&format!("{}s of the class", view.unit())));
-    let chart = XyChart {
-        title: String::new(),
-        x,
-        y: Axis::unit(heading(metric)),
-        series: vec![series],
-        diagonal: None,
-    };
+    let chart = XyChart::new("", x, Axis::unit(heading(metric)), [series]);
     let caption = format!(
         "A point for each of the {} with a positive, on clean audio.",
         text::count(classes.len(), "class")

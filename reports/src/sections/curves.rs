@@ -68,11 +68,5 @@ pub fn chart(view: &View, curve: &str, title: &str, [x, y]: [&str; 2]) -> Option
         )
     });
     let series: Vec<_> = series.filter(|series| !series.points.is_empty()).collect();
-    (!series.is_empty()).then(|| XyChart {
-        title: title.into(),
-        x: Axis::unit(x),
-        y: Axis::unit(y),
-        series,
-        diagonal: None,
-    })
+    (!series.is_empty()).then(|| XyChart::new(title, Axis::unit(x), Axis::unit(y), series))
 }

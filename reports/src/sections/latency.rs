@@ -189,22 +189,17 @@ fn trade_off(view: &View, timings: &Timings, simple: &[(&Setup, &Interval)]) -> 
         Trace::Marked,
         front.map(|(_, time, figure)| (*time, figure.value)),
     );
-    let series = points.iter().map(|(setup, time, figure)| Series {
-        look: timings.look(setup),
-        trace: Trace::Marked,
-        points: vec![(*time, figure)],
-        clean: None,
+    let series = points.iter().map(|(setup, time, figure)| {
+        Series::new(timings.look(setup), Trace::Marked, [(*time, *figure)])
     });
-    let chart = XyChart {
-        title: crate::text::heading(&timings.setting(points.get(1)?.0)),
-        x: Axis::log("Median time for one call (ms)"),
-        y: Axis::linear(&metric.title),
-        series: series.chain([front]).collect(),
-        diagonal: None,
-    };
+    let chart = XyChart::new(
+        crate::text::heading(&timings.setting(points.get(1)?.0)),
+        Axis::log("Median time for one call (ms)"),
+        Axis::linear(&metric.title),
+        series.chain([front]),
+    );
     let caption = "The grey line joins the Pareto front: nothing quicker scores as well. Vertical lines are 95% intervals, and where they overlap widely the front is uncertain.";
-    let keys =
-        legend.into_iter().chain([LegendKey { label: "Pareto front".into(), look: Look::NEUTRAL }]);
+    let keys = legend.into_iter().chain([LegendKey::new("Pareto front", Look::NEUTRAL)]);
     Some(
         Plot::new("trade-off", format!("{} against latency", metric.title), caption)
             .panels([chart])

@@ -1,6 +1,6 @@
 //! The spectral envelopes of LPC models, and a matcher's similarity for each clip.
 
-use chorus_record::{BandwidthRow, EnvelopeRow, FilteredRow, Interval, SimilarityRow};
+use chorus_record::{BandwidthRow, EnvelopeRow, FilteredRow, SimilarityRow};
 
 use crate::chart::{Axis, LegendKey, Look, Plot, Series, Trace, XyChart};
 use crate::document::{Entry, Section, Table};
@@ -19,7 +19,7 @@ pub fn section(view: &View) -> Section {
     classes.sort_unstable();
     let key = |class: &str| {
         let place = classes.iter().position(|known| *known == class).unwrap_or(0);
-        LegendKey { label: class.into(), look: Look::new(place, place) }
+        LegendKey::new(class, Look::new(place, place))
     };
     for (model, rows) in grouped(&tables.similarity, |row| &*row.model) {
         section.add(similarity(model, rows, key));
@@ -34,15 +34,10 @@ pub fn section(view: &View) -> Section {
     section
 }
 
-fn chart(title: &str, x: &str, y: Axis, series: Vec<Series>) -> XyChart {
-    XyChart { title: title.into(), x: Axis::linear(x), y, series, diagonal: None }
-}
-
 fn similarity(model: &str, mut rows: Vec<&SimilarityRow>, key: impl Fn(&str) -> LegendKey) -> Plot {
     rows.sort_by_key(|row| &row.label);
     let (threshold, last) = (rows[0].threshold, rows.len() as f64);
-    let line =
-        LegendKey { label: format!("Threshold, {}", text::number(threshold)), look: Look::NEUTRAL };
+    let line = LegendKey::new(format!("Threshold, {}", text::number(threshold)), Look::NEUTRAL);
     let mut series =
         vec![Series::plain(line.look, Trace::Marked, [(0.0, threshold), (last, threshold)])];
     let mut legend = Vec::new();
@@ -54,16 +49,18 @@ fn similarity(model: &str, mut rows: Vec<&SimilarityRow>, key: impl Fn(&str) -> 
     let caption = "Each mark is a clip's most similar window, on clean audio; those above the line are detections. similarity.csv names the clips.";
     Plot::new(format!("similarity-{model}"), format!("Similarity by file: {model}"), caption)
         .legend(legend.into_iter().chain([line]))
-        .panels([chart("", "Clips, by class", Axis::linear("Cosine similarity"), series)])
+        .panels([XyChart::new(
+            "",
+            Axis::linear("Clips, by class"),
+            Axis::linear("Cosine similarity"),
+            series,
+        )])
 }
 
 fn envelopes(model: &str, rows: Vec<&EnvelopeRow>, key: impl Fn(&str) -> LegendKey) -> Plot {
     let classes = grouped(rows, |row| &*row.class);
-    let series = classes.iter().map(|(class, rows)| Series {
-        look: key(class).look,
-        trace: Trace::Curve,
-        points: rows.iter().map(|row| (row.hz, row.level)).collect(),
-        clean: None,
+    let series = classes.iter().map(|(class, rows)| {
+        Series::new(key(class).look, Trace::Curve, rows.iter().map(|row| (row.hz, row.level)))
     });
     let caption = "The median and the quartiles over up to 100 clips of each of the first 8 classes. A clip's envelope is the mean over its frames.";
     Plot::new(
@@ -72,11 +69,11 @@ fn envelopes(model: &str, rows: Vec<&EnvelopeRow>, key: impl Fn(&str) -> LegendK
         caption,
     )
     .legend(classes.iter().map(|(class, _)| key(class)))
-    .panels([chart(
+    .panels([XyChart::new(
         "",
-        "Frequency (Hz)",
+        Axis::linear("Frequency (Hz)"),
         Axis::linear("Level above the clip's mean (dB)"),
-        series.collect(),
+        series,
     )])
 }
 
@@ -107,16 +104,9 @@ fn filtered(model: &str, rows: &[&FilteredRow]) -> Plot {
         rows.iter().flat_map(|row| [row.raw_min, row.raw_max, row.filtered_min, row.filtered_max]),
     );
     let panel = |title, extremes: fn(&FilteredRow) -> [f64; 2]| {
-        let points = rows
-            .iter()
-            .flat_map(|row| extremes(row).map(|value| (row.seconds, Interval::value_only(value))));
-        let series = Series {
-            look: Look::new(0, 0),
-            trace: Trace::Curve,
-            points: points.collect(),
-            clean: None,
-        };
-        chart(title, "Time (s)", range.clone(), vec![series])
+        let points = rows.iter().flat_map(|row| extremes(row).map(|value| (row.seconds, value)));
+        let series = Series::plain(Look::new(0, 0), Trace::Curve, points);
+        XyChart::new(title, Axis::linear("Time (s)"), range.clone(), [series])
     };
     let panels = [
         panel("Before", |row| [row.raw_min, row.raw_max]),

@@ -29,11 +29,7 @@ pub fn section(view: &View) -> Section {
     let probes = grouped(rows, |row| row.probe.as_str()).into_iter().map(|(probe, rows)| {
         let row = |entrant: &Entrant| rows.iter().find(|row| entrant.is(&row.system, &row.backend));
         view.marks(probe, |entrant| {
-            Some(Interval {
-                value: row(entrant).map_or(f64::NAN, |row| row.top_score),
-                lo: f64::NAN,
-                hi: f64::NAN,
-            })
+            Some(Interval::value_only(row(entrant).map_or(f64::NAN, |row| row.top_score)))
         })
     });
     let chart =

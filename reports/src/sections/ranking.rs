@@ -111,7 +111,7 @@ fn ranking(view: &View, metric: &MetricInfo) -> RowChart {
         };
         Row {
             label: entrant.label.clone(),
-            marks: vec![(entrant.look, figure)],
+            marks: vec![(entrant.look, *figure)],
             note: text::score(figure.value) + standing,
         }
     });
@@ -149,10 +149,15 @@ fn differences(view: &View, best: &Entrant, metric: &MetricInfo) -> Plot {
     });
     let caption = "Both systems of a pair are scored on the same recordings, which can tell them apart even where their own intervals overlap. \
         Each line is one pair's 95% interval; p is corrected for the number of pairs, so a line can miss zero and still not count as supported.";
-    let legend = [("Supported", false), ("The data cannot tell", true)].map(|(label, hollow)| {
-        LegendKey { label: label.into(), look: Look::NEUTRAL.hollow(hollow) }
-    });
-    Plot::new("differences", "Paired differences", caption).legend(legend).panels(panels)
+    Plot::new("differences", "Paired differences", caption)
+        .legend(significance_legend())
+        .panels(panels)
+}
+
+/// A filled mark is a significant difference, and a hollow one is not.
+pub fn significance_legend() -> [LegendKey; 2] {
+    [("Supported", false), ("The data cannot tell", true)]
+        .map(|(label, hollow)| LegendKey::new(label, Look::NEUTRAL.hollow(hollow)))
 }
 
 fn tests(view: &View, metric: &MetricInfo) -> Table {

@@ -114,13 +114,12 @@ fn add_budget(section: &mut Section, ensemble: &str, rows: &[&BudgetRow], metric
         ("Scored split", Look::new(0, 0)),
         ("Tuning split", Look::NEUTRAL.hollow(true)),
     ];
-    let series = |look, trace, points| Series { look, trace, points, clean: None };
     let series = vec![
-        series(looks[0].1, Trace::Scatter, vec![(measured, winner.figure)]),
-        series(
+        Series::new(looks[0].1, Trace::Scatter, [(measured, winner.figure)]),
+        Series::new(
             looks[1].1,
             Trace::Marked,
-            frontier.iter().map(|row| (row.seconds, row.figure)).collect(),
+            frontier.iter().map(|row| (row.seconds, row.figure)),
         ),
         Series::plain(
             looks[2].1,
@@ -129,16 +128,10 @@ fn add_budget(section: &mut Section, ensemble: &str, rows: &[&BudgetRow], metric
         ),
     ];
     let x = Axis::linear(format!("Time for {audio} (s)")).including([0.0]);
-    let chart = XyChart {
-        title: String::new(),
-        x,
-        y: Axis::linear(metric.title.clone()),
-        series,
-        diagonal: None,
-    };
+    let chart = XyChart::new("", x, Axis::linear(metric.title.clone()), series);
     let caption = "Each point is the set of members that did best on the tuning split for its time, at equal weights. \
         A set's time is the sum of its members', which counts shared decoding more than once. The band is the 95% interval.";
-    let legend = looks.map(|(label, look)| LegendKey { label: label.into(), look });
+    let legend = looks.map(|(label, look)| LegendKey::new(label, look));
     section.add(
         Plot::new(
             format!("budget-{}", text::slug(ensemble)),

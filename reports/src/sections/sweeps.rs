@@ -82,16 +82,11 @@ fn is_geometric(levels: &[f64]) -> bool {
 
 /// A panel for each sweep that has figures of `metric`, all on one scale.
 pub fn panels(view: &View, metric: &str, title: &str) -> Vec<XyChart> {
-    let series = |sweep: &Sweep, entrant: &Entrant| {
-        let points = sweep.levels.iter().filter_map(|(level, condition)| {
-            Some((*level, view.figure(entrant, *condition, metric)?))
-        });
-        Series {
-            look: entrant.look,
-            trace: Trace::Marked,
-            points: points.collect(),
-            clean: view.figure(entrant, Condition::CLEAN, metric),
-        }
+    let series = |sweep: &Sweep, entrant: &Entrant| Series {
+        look: entrant.look,
+        trace: Trace::Marked,
+        points: sweep.figures(view, entrant, metric),
+        clean: view.figure(entrant, Condition::CLEAN, metric),
     };
     let panels = view.sweeps.iter().map(|sweep| {
         (sweep, view.shown().into_iter().map(|entrant| series(sweep, entrant)).collect::<Vec<_>>())
@@ -108,13 +103,7 @@ pub fn panels(view: &View, metric: &str, title: &str) -> Vec<XyChart> {
         .including(figures.flat_map(|figure| [figure.value, figure.lo, figure.hi]));
     panels
         .into_iter()
-        .map(|(sweep, series)| XyChart {
-            title: sweep.title(),
-            x: axis(sweep),
-            y: y.clone(),
-            series,
-            diagonal: None,
-        })
+        .map(|(sweep, series)| XyChart::new(sweep.title(), axis(sweep), y.clone(), series))
         .collect()
 }
 
@@ -138,9 +127,7 @@ fn finding(
     metric: &MetricInfo,
     clean: &Interval,
 ) -> Option<(f64, String)> {
-    let figures = sweep.levels.iter().filter_map(|(level, condition)| {
-        Some((*level, view.figure(best, *condition, &metric.name)?))
-    });
+    let figures = sweep.figures(view, best, &metric.name).into_iter();
     let (level, worst) =
         figures.min_by(|a, b| merit(metric, Some(&a.1)).total_cmp(&merit(metric, Some(&b.1))))?;
     let opening = format!(
@@ -197,10 +184,11 @@ fn finding(
 /// Whether `level` is the sweep's least harmful. A score that halves there was already below half
 /// throughout the sweep.
 pub fn is_mildest(view: &View, sweep: &Sweep, entrant: &Entrant, metric: &str, level: f64) -> bool {
-    let mut scores = sweep.levels.iter().filter_map(|(level, condition)| {
-        Some((*level, view.figure(entrant, *condition, metric)?.value))
-    });
-    let mildest =
-        if sweep.is_noise { scores.next() } else { scores.max_by(|a, b| a.1.total_cmp(&b.1)) };
+    let mut scores = sweep.figures(view, entrant, metric).into_iter();
+    let mildest = if sweep.is_noise {
+        scores.next()
+    } else {
+        scores.max_by(|a, b| a.1.value.total_cmp(&b.1.value))
+    };
     mildest.is_some_and(|(mildest, _)| mildest == level)
 }

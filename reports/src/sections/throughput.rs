@@ -79,5 +79,5 @@ fn breakdown(timings: &Timings, stages: &[StageRow]) -> Plot {
         "The stages run from left to right, in the legend's order.",
     )
     .panels((!stages.is_empty()).then_some(chart))
-    .legend(names.map(|(stage, name)| LegendKey { label: name.into(), look: look(stage) }))
+    .legend(names.map(|(stage, name)| LegendKey::new(name, look(stage))))
 }

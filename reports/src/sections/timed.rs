@@ -105,7 +105,7 @@ impl<'a> Timings<'a> {
 
     pub fn legend<'s>(&self, setups: impl IntoIterator<Item = &'s Setup>) -> Vec<LegendKey> {
         let entrants = grouped(setups, |setup| (&setup.system, &setup.backend));
-        let key = |setup: &Setup| LegendKey { label: self.label(setup), look: self.look(setup) };
+        let key = |setup: &Setup| LegendKey::new(self.label(setup), self.look(setup));
         entrants.into_iter().map(|(_, setups)| key(setups[0])).collect()
     }
 
@@ -143,21 +143,17 @@ impl<'a> Timings<'a> {
             let series = shown.iter().map(|points| {
                 let own = points.iter().filter(|(setup, _)| other(setup) == least);
                 let mut own: Vec<_> =
-                    own.map(|(setup, figure)| (x(setup) as f64, figure)).collect();
+                    own.map(|(setup, figure)| (x(setup) as f64, *figure)).collect();
                 own.sort_by(|a, b| a.0.total_cmp(&b.0));
-                Series {
-                    look: self.look(points[0].0),
-                    trace: Trace::Marked,
-                    points: own,
-                    clean: None,
-                }
+                Series::new(self.look(points[0].0), Trace::Marked, own)
             });
-            (ticks.len() > 1).then(|| XyChart {
-                title: held(least),
-                x: Axis::log(x_title).ticks(ticks.iter().map(|tick| *tick as f64).collect()),
-                y: Axis::log(title),
-                series: series.collect(),
-                diagonal: None,
+            (ticks.len() > 1).then(|| {
+                XyChart::new(
+                    held(least),
+                    Axis::log(x_title).ticks(ticks.iter().map(|tick| *tick as f64).collect()),
+                    Axis::log(title),
+                    series,
+                )
             })
         };
         let panels = [
