@@ -28,7 +28,7 @@ pub fn section(view: &View) -> Section {
     } else {
         format!(
             "{} share the best {title} on clean audio: {}.",
-            names([best.system].into_iter().chain(level)),
+            names([best.system].into_iter().chain(level.clone())),
             with_interval(&figure).replace(')', " for the first)")
         )
     };
@@ -71,7 +71,7 @@ pub fn tested(view: &View, metric: &MetricInfo) -> impl Fn(&Entrant, &Entrant) -
                 one.owns(&test.cell) && other.is(&test.other_system, &test.other_backend)
             })
         };
-        between(one, other).or_else(|| between(other, one)).map(|test| test.test.supported)
+        between(one, other).or_else(|| between(other, one)).map(|pair| pair.test.supported)
     }
 }
 

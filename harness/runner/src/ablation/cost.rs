@@ -9,8 +9,8 @@ use chorus_infer::inputs::Input;
 use chorus_infer::scoring::Job;
 use chorus_model::{Catalogue, Folds, Setting, Windows};
 
-use super::pool::Pool;
-use super::recipe::Recipe;
+use super::candidates::Candidates;
+use super::config::EnsembleConfig;
 use crate::Plan;
 use crate::suite::ablation::Budget;
 
@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// Times an ensemble's variants as `predict` would run their files.
 pub struct Stopwatch<'a> {
     plan: &'a Plan,
-    pool: &'a Pool<'a>,
+    candidates: &'a Candidates<'a>,
     inputs: Vec<Input>,
 }
 
@@ -31,7 +31,7 @@ pub struct Stopwatch<'a> {
 pub struct Prices<'a> {
     pub budget: Budget,
     /// Holds each member on each engine.
-    pub offers: &'a Recipe,
+    pub offers: &'a EnsembleConfig,
     /// By candidate.
     pub seconds: Vec<f64>,
     stopwatch: &'a Stopwatch<'a>,
@@ -39,7 +39,7 @@ pub struct Prices<'a> {
 
 impl<'a> Stopwatch<'a> {
     /// Times on as many of the first `recordings` as keep every thread busy.
-    pub fn new(plan: &'a Plan, pool: &'a Pool<'a>, recordings: &Recordings) -> Self {
+    pub fn new(plan: &'a Plan, candidates: &'a Candidates<'a>, recordings: &Recordings) -> Self {
         let (mut inputs, mut seconds) = (Vec::new(), 0.0);
         for recording in &recordings.readable {
             if seconds >= MIN_AUDIO_SECONDS
@@ -50,12 +50,12 @@ impl<'a> Stopwatch<'a> {
             seconds += recording.header.seconds().unwrap_or(0.0);
             inputs.push(Input::probe(&recording.clip.path));
         }
-        Self { plan, pool, inputs }
+        Self { plan, candidates, inputs }
     }
 
-    pub fn prices(&'a self, budget: Budget, offers: &'a Recipe) -> Result<Prices<'a>> {
+    pub fn prices(&'a self, budget: Budget, offers: &'a EnsembleConfig) -> Result<Prices<'a>> {
         let (mut seconds, mut catalogue) =
-            (vec![0.0; self.pool.candidates.len()], self.catalogue());
+            (vec![0.0; self.candidates.list.len()], self.catalogue());
         for (place, pick) in offers.picks.iter().enumerate() {
             let alone = offers.only([place]).with_equal_weights().edited(|spec| spec.rules.clear());
             seconds[*pick] = self.seconds(&alone, budget, &mut catalogue)?;
@@ -68,11 +68,16 @@ impl<'a> Stopwatch<'a> {
     }
 
     /// For the budget's audio, as long recordings. Covers decoding, features, inference, averaging and
-    /// rules, on the engines that the recipe names. Loading the models is left out.
-    fn seconds(&self, recipe: &Recipe, budget: Budget, catalogue: &mut Catalogue) -> Result<f64> {
-        let (env, entry) = (&self.plan.env, self.pool.entry);
+    /// rules, on the engines that the config names. Loading the models is left out.
+    fn seconds(
+        &self,
+        config: &EnsembleConfig,
+        budget: Budget,
+        catalogue: &mut Catalogue,
+    ) -> Result<f64> {
+        let (env, entry) = (&self.plan.env, self.candidates.entry);
         let file = TomlSource::read(&entry.system.path)?;
-        let system = catalogue.ensemble_of(recipe.spec.clone(), &file, &Setting::default())?;
+        let system = catalogue.ensemble_of(config.spec.clone(), &file, &Setting::default())?;
         let classifier = Classifier::load(system, entry.request, env)?;
         classifier.prepare_sessions()?;
         let workers = env.threads();
@@ -96,12 +101,12 @@ impl<'a> Stopwatch<'a> {
 
 impl Prices<'_> {
     /// The sum of its members' prices.
-    pub fn of(&self, recipe: &Recipe) -> f64 {
-        recipe.picks.iter().map(|pick| self.seconds[*pick]).sum()
+    pub fn of(&self, config: &EnsembleConfig) -> f64 {
+        config.picks.iter().map(|pick| self.seconds[*pick]).sum()
     }
 
     /// Times it as a whole, in which members share their decoding and features.
-    pub fn measure(&self, recipe: &Recipe) -> Result<f64> {
-        self.stopwatch.seconds(recipe, self.budget, &mut self.stopwatch.catalogue())
+    pub fn measure(&self, config: &EnsembleConfig) -> Result<f64> {
+        self.stopwatch.seconds(config, self.budget, &mut self.stopwatch.catalogue())
     }
 }

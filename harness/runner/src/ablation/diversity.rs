@@ -1,4 +1,4 @@
-//! How unlike an ensemble's members are.
+//! How much an ensemble's members differ from each other.
 
 use chorus_core::{Matrix, Probabilities};
 use chorus_eval::{Evaluation, Metric, Truth};

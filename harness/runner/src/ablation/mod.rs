@@ -1,13 +1,13 @@
 //! What each member and rule adds to an ensemble, and the search for a better one.
 
+mod candidates;
+mod config;
 mod cost;
 mod diversity;
-mod judging;
 mod moves;
-mod pool;
-mod recipe;
-mod sample;
 mod search;
+mod split;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod tuning;
@@ -20,17 +20,17 @@ use chorus_dataset::Recordings;
 use chorus_infer::columns::Columns;
 use chorus_record::Run;
 
+use self::candidates::Candidates;
+use self::config::EnsembleConfig;
 use self::cost::Stopwatch;
-use self::judging::Judging;
-use self::pool::Pool;
-use self::recipe::Recipe;
-use self::sample::Sample;
+use self::split::ScoredSplit;
+use self::tables::AblationTables;
 use self::tuning::{SEARCH_RESAMPLES, Tuner, Tuning};
 use crate::Plan;
 use crate::evaluate::Evaluation;
 use crate::suite::ablation::AblationSpec;
 
-/// The variants grow with the members, and their pairs with the square.
+/// The number of variants is linear in the members, and the diversity table is quadratic.
 const MAX_MEMBERS: usize = 64;
 
 pub struct Ablation<'a> {
@@ -38,7 +38,7 @@ pub struct Ablation<'a> {
     evaluation: &'a Evaluation<'a>,
     /// The run folder, to which the paths in a tuned ensemble's file are relative.
     out: &'a Path,
-    /// The recordings to tune on, and the number left out for their ties to scored ones.
+    /// The recordings to tune on, and the number left out for sharing a group or audio with a scored one.
     held_out: Option<(Recordings, usize)>,
 }
 
@@ -52,28 +52,29 @@ impl<'a> Ablation<'a> {
         let Some(spec) = &plan.suite.ablation else { return Ok(None) };
         let located = |error: Error| plan.source.locate(error.at("ablation"));
         spec.check().map_err(located)?;
-        let Some(evaluation) = evaluation.filter(|evaluation| pools(evaluation).next().is_some())
+        let Some(evaluation) =
+            evaluation.filter(|evaluation| ensembles(evaluation).next().is_some())
         else {
             let error = Error::input("the suite has no ensemble to take apart");
             return Err(located(error.help(
                 "list the models as `members` of an ensemble file, and name that in `ensembles`",
             )));
         };
-        if let Some(pool) = pools(evaluation).find(|pool| pool.names.len() > MAX_MEMBERS) {
+        if let Some(candidates) = ensembles(evaluation).find(|one| one.names.len() > MAX_MEMBERS) {
             let error = Error::input(format!(
                 "{} has {} members, and an ablation takes at most {MAX_MEMBERS}",
-                pool.entry.system.name,
-                pool.names.len()
+                candidates.entry.system.name,
+                candidates.names.len()
             ));
             return Err(located(error.help(
                 "gather related members, such as one model's folds, into a nested ensemble",
             )));
         }
-        let saved = pools(evaluation).find(|pool| !pool.entry.system.saved().is_empty());
-        if let Some(pool) = saved.filter(|_| spec.budget.is_some()) {
+        let saved = ensembles(evaluation).find(|one| !one.entry.system.saved().is_empty());
+        if let Some(candidates) = saved.filter(|_| spec.budget.is_some()) {
             let error = Error::input(format!(
                 "{} reads saved predictions, whose time cannot be measured",
-                pool.entry.system.name
+                candidates.entry.system.name
             ));
             return Err(located(
                 error.help("remove `budget`, or give those members as models").at("budget"),
@@ -93,7 +94,7 @@ impl<'a> Ablation<'a> {
             return Err(located(error.help("use fewer folds, or `tune_on`").at("folds")));
         }
         let held_out = (!spec.tune_on.is_empty())
-            .then(|| sample::untouched(plan, &spec.tune_on))
+            .then(|| split::independent_recordings(plan, &spec.tune_on))
             .transpose()?;
         Ok(Some(Self { spec, evaluation, out, held_out }))
     }
@@ -101,75 +102,86 @@ impl<'a> Ablation<'a> {
     pub fn run(&self, run: &mut Run) -> Result<()> {
         let observer = self.evaluation.plan.env.observer();
         let (evaluation, plan) = (self.evaluation, self.evaluation.plan);
-        let scored = Sample::of(evaluation.kept.get().expect("the evaluation ran first"));
+        let scored = ScoredSplit::of(evaluation.kept.get().expect("the evaluation ran first"));
         let truth = scored.truth(plan, plan.suite.resamples);
         let held_out = self.held_out.as_ref().map(|(recordings, left_out)| {
             run.info.warnings.extend((*left_out > 0).then(|| {
                 let kept = recordings.readable.len();
                 format!("the search tuned on {kept} clips; it left out {left_out} that share a group or their audio with a scored clip")
             }));
-            sample::score(evaluation, recordings, run)
+            split::score(evaluation, recordings, run)
         });
         let held_out = held_out.transpose()?;
-        let to_tune_on = held_out.as_ref().map(Sample::of).or(self.spec.folds.map(|_| scored));
+        let to_tune_on = held_out.as_ref().map(ScoredSplit::of).or(self.spec.folds.map(|_| scored));
 
-        for mut pool in pools(evaluation) {
-            let mut variants = pool.written().variants(&pool.names);
-            variants.retain(|variant| pool.system(&variant.recipe).is_ok());
-            let offers = self.spec.budget.map(|_| pool.offer_engines(&plan.requests));
+        for mut candidates in ensembles(evaluation) {
+            let mut variants = candidates.written().variants(&candidates.names);
+            variants.retain(|variant| candidates.system(&variant.config).is_ok());
+            let offers = self.spec.budget.map(|_| candidates.offer_engines(&plan.requests));
             let conditions = plan.conditions.treatments().count() as u64;
             observer.begin("Ablating", conditions + 1);
             let tuning =
-                to_tune_on.map(|sample| self.tune(&pool, offers.as_ref(), sample)).transpose();
+                to_tune_on.map(|split| self.tune(&candidates, offers.as_ref(), split)).transpose();
             let tuning = tuning.inspect_err(|_| observer.end())?;
             observer.advance(1);
 
-            let judging = Judging {
+            let tabulator = AblationTables {
                 evaluation,
-                pool: &pool,
-                sample: scored,
+                candidates: &candidates,
+                split: scored,
                 truth: &truth,
                 variants,
                 tuning: tuning.as_ref(),
             };
             for treatment in plan.conditions.treatments() {
-                run.tables.append(judging.condition(treatment));
+                run.tables.append(tabulator.condition(treatment));
                 observer.advance(1);
             }
             run.tables.budget.extend(
-                self.spec.budget.into_iter().flat_map(|budget| judging.budget_rows(budget)),
+                self.spec.budget.into_iter().flat_map(|budget| tabulator.budget_rows(budget)),
             );
             observer.end();
-            tuning.iter().try_for_each(|tuning| self.attach(&pool, &tuning.winner, run))?;
+            tuning.iter().try_for_each(|tuning| self.attach(&candidates, &tuning.winner, run))?;
         }
         Ok(())
     }
 
-    fn tune(&self, pool: &Pool<'_>, offers: Option<&Recipe>, sample: Sample<'_>) -> Result<Tuning> {
+    fn tune(
+        &self,
+        candidates: &Candidates<'_>,
+        offers: Option<&EnsembleConfig>,
+        split: ScoredSplit<'_>,
+    ) -> Result<Tuning> {
         let plan = self.evaluation.plan;
         // Time does not depend on labels, so with `folds` it may be measured on the scored recordings.
         let recordings =
             self.held_out.as_ref().map_or(&plan.recordings, |(recordings, _)| recordings);
-        let stopwatch = Stopwatch::new(plan, pool, recordings);
+        let stopwatch = Stopwatch::new(plan, candidates, recordings);
         let prices =
             self.spec.budget.zip(offers).map(|(budget, offers)| stopwatch.prices(budget, offers));
-        let heard = pool.hear(sample, 0, &self.evaluation.columns);
+        let trial_scores = candidates.trial_scores(split, 0, &self.evaluation.columns);
         let tuner = Tuner {
             plan,
-            pool,
-            scores_of: &|recipe| heard.scores(recipe),
-            truth: &sample.truth(plan, SEARCH_RESAMPLES),
+            candidates,
+            scores_of: &|config| trial_scores.scores(config),
+            truth: &split.truth(plan, SEARCH_RESAMPLES),
             prices: prices.transpose()?,
         };
         match self.spec.folds {
-            Some(folds) => tuner.in_folds(sample.folds(folds, Seed(plan.suite.seed)), folds),
+            Some(folds) => tuner.in_folds(split.folds(folds, Seed(plan.suite.seed)), folds),
             None => tuner.on_split(),
         }
     }
 
-    fn attach(&self, pool: &Pool<'_>, winner: &Recipe, run: &mut Run) -> Result<()> {
-        let (plan, name) = (self.evaluation.plan, &pool.entry.system.name);
-        if let Err(error) = Columns::new(&plan.dataset, &[pool.system(winner)?], [&plan.recordings])
+    fn attach(
+        &self,
+        candidates: &Candidates<'_>,
+        winner: &EnsembleConfig,
+        run: &mut Run,
+    ) -> Result<()> {
+        let (plan, name) = (self.evaluation.plan, &candidates.entry.system.name);
+        if let Err(error) =
+            Columns::new(&plan.dataset, &[candidates.system(winner)?], [&plan.recordings])
         {
             run.info.warnings.push(format!(
                 "once tuned, and without the members that it dropped, {}",
@@ -179,7 +191,7 @@ impl<'a> Ablation<'a> {
         let text = format!(
             "# Tuned for {} on clean audio. Paths are relative to this file.\n{}",
             plan.metrics[0].name(),
-            pool.file(winner, self.out)?
+            candidates.file(winner, self.out)?
         );
         run.info.attachments.insert(format!("{name}-tuned.toml"), text);
         Ok(())
@@ -187,7 +199,7 @@ impl<'a> Ablation<'a> {
 }
 
 /// Each of the suite's ensembles, on the first backend that runs it.
-fn pools<'a>(evaluation: &'a Evaluation<'a>) -> impl Iterator<Item = Pool<'a>> {
+fn ensembles<'a>(evaluation: &'a Evaluation<'a>) -> impl Iterator<Item = Candidates<'a>> {
     let by_system = evaluation.evaluated.chunk_by(|a, b| a.system.name == b.system.name);
-    by_system.filter_map(|evaluated| Pool::new(&evaluated[0], evaluation.classifiers))
+    by_system.filter_map(|evaluated| Candidates::new(&evaluated[0], evaluation.classifiers))
 }

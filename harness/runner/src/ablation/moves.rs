@@ -3,39 +3,39 @@
 
 use chorus_ensemble::{Average, Boost, Length, Pull, Rule, Scale, Threshold};
 
-use super::recipe::Recipe;
+use super::config::EnsembleConfig;
 
 /// The member dropped, alone, or at half or twice its weight.
-pub fn of_member(recipe: &Recipe, pick: usize) -> Vec<Recipe> {
-    let place = recipe.picks.iter().position(|other| *other == pick);
-    let Some(place) = place.filter(|_| recipe.picks.len() > 1) else { return Vec::new() };
-    let scaled = |factor: f64| recipe.edited(|spec| spec.members[place].weight *= factor);
-    let others = (0..recipe.picks.len()).filter(|other| *other != place);
+pub fn of_member(config: &EnsembleConfig, pick: usize) -> Vec<EnsembleConfig> {
+    let place = config.picks.iter().position(|other| *other == pick);
+    let Some(place) = place.filter(|_| config.picks.len() > 1) else { return Vec::new() };
+    let scaled = |factor: f64| config.edited(|spec| spec.members[place].weight *= factor);
+    let others = (0..config.picks.len()).filter(|other| *other != place);
     vec![
-        recipe.only(others),
-        recipe.only([place]).with_equal_weights().unaveraged(),
+        config.only(others),
+        config.only([place]).with_equal_weights().with_plain_average(),
         scaled(0.5),
         scaled(2.0),
     ]
 }
 
 /// The averages that keep scores as probabilities and can run on one recording at a time.
-pub fn of_average(recipe: &Recipe) -> Vec<Recipe> {
+pub fn of_average(config: &EnsembleConfig) -> Vec<EnsembleConfig> {
     // Shifted windows were merged as logits or as probabilities, to suit the written average.
-    let has_shifts = recipe.spec.members.iter().any(|member| !member.shifts.is_empty());
+    let has_shifts = config.spec.members.iter().any(|member| !member.shifts.is_empty());
     let suits = |average: &Average| {
-        !has_shifts || (*average == Average::Logits) == (recipe.spec.average == Average::Logits)
+        !has_shifts || (*average == Average::Logits) == (config.spec.average == Average::Logits)
     };
     let averages =
         [Average::Logits, Average::Probabilities, Average::Geometric, Average::Power(2.0)];
-    let averages = averages.into_iter().filter(suits).filter(|_| recipe.picks.len() > 1);
-    averages.map(|average| recipe.edited(|spec| spec.average = average)).collect()
+    let averages = averages.into_iter().filter(suits).filter(|_| config.picks.len() > 1);
+    averages.map(|average| config.edited(|spec| spec.average = average)).collect()
 }
 
 /// The rule removed, or with other settings.
-pub fn of_rule(recipe: &Recipe, place: usize) -> Vec<Recipe> {
-    let others: Vec<Rule> = match recipe.spec.rules[place].clone() {
-        // An allow-list states where the recorder stands, which the data has no say in.
+pub fn of_rule(config: &EnsembleConfig, place: usize) -> Vec<EnsembleConfig> {
+    let others: Vec<Rule> = match config.spec.rules[place].clone() {
+        // An allow-list is a fact about the recording site, so it is not tuned.
         Rule::Allow(_) => return Vec::new(),
         Rule::Prior(_) => Vec::new(),
         Rule::Boost(boost) => {
@@ -71,8 +71,8 @@ pub fn of_rule(recipe: &Recipe, place: usize) -> Vec<Recipe> {
         Rule::MinEvent(length) => half_and_twice(length).map(Rule::MinEvent).into(),
         Rule::MergeGaps(length) => half_and_twice(length).map(Rule::MergeGaps).into(),
     };
-    let changed = others.into_iter().map(|rule| recipe.edited(|spec| spec.rules[place] = rule));
-    [recipe.edited(|spec| _ = spec.rules.remove(place))].into_iter().chain(changed).collect()
+    let changed = others.into_iter().map(|rule| config.edited(|spec| spec.rules[place] = rule));
+    [config.edited(|spec| _ = spec.rules.remove(place))].into_iter().chain(changed).collect()
 }
 
 fn half_and_twice(length: Length) -> [Length; 2] {

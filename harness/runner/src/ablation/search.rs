@@ -1,26 +1,26 @@
 //! The search for members, weights and rule settings.
 //!
 //! Equal weights are hard to beat on a small split, so the search starts there and moves only on
-//! evidence. It makes no claim of its own: gains are tested on data that it never saw.
+//! evidence. Its result is not trusted as it is: gains are tested on data that it never saw.
 
 use chorus_core::{Matrix, Probabilities, Seed};
 use chorus_eval::{Estimate, Evaluation, Metric, Truth};
 use rayon::prelude::*;
 
+use super::config::EnsembleConfig;
 use super::moves;
-use super::recipe::Recipe;
-use super::sample::recipes_per_task;
+use super::split::configs_per_task;
 
-/// A step must gain one standard error of the paired difference.
+/// A step is taken only if it gains about one standard error of the paired difference.
 const STEP_P: f64 = 0.32;
 /// A member must beat its own shuffled scores at this two-sided level.
 const SKILL_P: f64 = 0.05;
 const MAX_SWEEPS: usize = 3;
-/// Bounds the sets of each size that a budget's search extends.
-const BEAM: usize = 8;
+/// The beam width: the most sets of one size that the search under a budget extends.
+const BEAM_WIDTH: usize = 8;
 
-/// A recipe's scores for the rows of a truth; `None` if it has no meaning.
-pub type ScoresOf<'a> = &'a (dyn Fn(&Recipe) -> Option<Probabilities> + Sync);
+/// Gives an ensemble's scores for all tuning rows; `None` if the ensemble is invalid.
+pub type ScoresOf<'a> = &'a (dyn Fn(&EnsembleConfig) -> Option<Probabilities> + Sync);
 
 pub struct Search<'a> {
     pub scores_of: ScoresOf<'a>,
@@ -30,19 +30,19 @@ pub struct Search<'a> {
     pub seed: Seed,
 }
 
-/// A recipe with its figure on the tuning rows.
+/// An ensemble with its figure on the tuning rows.
 #[derive(Clone)]
-pub struct Tried {
-    pub recipe: Recipe,
+pub struct Attempt {
+    pub config: EnsembleConfig,
     pub estimate: Estimate,
 }
 
 impl Search<'_> {
     /// The members that do better than chance, at equal weights; all of them if none does.
-    pub fn screen(&self, pool: &Recipe) -> Recipe {
+    pub fn screen(&self, full: &EnsembleConfig) -> EnsembleConfig {
         let has_skill = |place: &usize| {
             // Rules that name classes may need other members, and add no skill.
-            let alone = single(pool, *place).edited(|spec| spec.rules.clear());
+            let alone = single(full, *place).edited(|spec| spec.rules.clear());
             (self.scores_of)(&alone).is_some_and(|scores| {
                 self.beats(
                     &self.estimate(&scores),
@@ -51,118 +51,130 @@ impl Search<'_> {
                 )
             })
         };
-        let skilled: Vec<usize> = (0..pool.picks.len()).filter(has_skill).collect();
-        let screened = pool.only(skilled).with_equal_weights();
-        if self.attempt(screened.clone()).is_some() { screened } else { pool.with_equal_weights() }
+        let skilled: Vec<usize> = (0..full.picks.len()).filter(has_skill).collect();
+        let screened = full.only(skilled).with_equal_weights();
+        if self.evaluate(screened.clone()).is_some() { screened } else { full.with_equal_weights() }
     }
 
-    pub fn best_member(&self, pool: &Recipe) -> Option<Tried> {
-        self.best((0..pool.picks.len()).map(|place| single(pool, place)).collect())
+    pub fn best_member(&self, full: &EnsembleConfig) -> Option<Attempt> {
+        self.best((0..full.picks.len()).map(|place| single(full, place)).collect())
     }
 
     /// Sweeps over the members, the average and the rules until no step is worth taking. It never
     /// adds a member, so the result costs no more than `start`.
-    pub fn refine(&self, start: Recipe) -> Option<Tried> {
-        let mut held = self.attempt(start)?;
+    pub fn refine(&self, start: EnsembleConfig) -> Option<Attempt> {
+        let mut current = self.evaluate(start)?;
         for _ in 0..MAX_SWEEPS {
-            let before = held.recipe.clone();
+            let before = current.config.clone();
             // All members' steps compete, so that the order in which they are listed does not matter.
             for _ in 0..before.picks.len() {
-                let steps =
-                    held.recipe.picks.iter().flat_map(|pick| moves::of_member(&held.recipe, *pick));
-                if !self.step(steps.collect(), &mut held) {
+                let steps = current
+                    .config
+                    .picks
+                    .iter()
+                    .flat_map(|pick| moves::of_member(&current.config, *pick));
+                if !self.step(steps.collect(), &mut current) {
                     break;
                 }
             }
-            self.step(moves::of_average(&held.recipe), &mut held);
+            self.step(moves::of_average(&current.config), &mut current);
             for place in (0..before.spec.rules.len()).rev() {
-                self.step(moves::of_rule(&held.recipe, place), &mut held);
+                self.step(moves::of_rule(&current.config, place), &mut current);
             }
-            if held.recipe == before {
+            if current.config == before {
                 break;
             }
         }
-        Some(held)
+        Some(current)
     }
 
-    /// The equally weighted sets of members that no cheaper set matches, cheapest first. `clash`
-    /// says whether two picks are one member on two engines.
+    /// The Pareto front of cost and score among equally weighted sets, cheapest first. `clash`
+    /// tells whether two picks are one member on two engines.
     pub fn frontier(
         &self,
-        pool: &Recipe,
-        cost: impl Fn(&Recipe) -> f64,
+        full: &EnsembleConfig,
+        cost: impl Fn(&EnsembleConfig) -> f64,
         clash: impl Fn(usize, usize) -> bool,
-    ) -> Vec<Tried> {
+    ) -> Vec<Attempt> {
         let (mut all, mut beam) = (Vec::new(), vec![Vec::new()]);
         while !beam.is_empty() {
             let mut sets: Vec<Vec<usize>> = Vec::new();
             for set in &beam {
                 let fits = |place: &usize| {
-                    !set.iter().any(|held: &usize| clash(pool.picks[*held], pool.picks[*place]))
+                    !set.iter()
+                        .any(|current: &usize| clash(full.picks[*current], full.picks[*place]))
                 };
                 sets.extend(
-                    (0..pool.picks.len()).filter(fits).map(|place| [set, &[place][..]].concat()),
+                    (0..full.picks.len()).filter(fits).map(|place| [set, &[place][..]].concat()),
                 );
             }
             sets.iter_mut().for_each(|set| set.sort_unstable());
             sets.sort_unstable();
             sets.dedup();
-            let recipe = |set: Vec<usize>| {
-                if let [place] = set[..] { single(pool, place) } else { pool.only(set) }
+            let config = |set: Vec<usize>| {
+                if let [place] = set[..] { single(full, place) } else { full.only(set) }
             };
             let front =
-                self.undominated(self.attempt_all(sets.into_iter().map(recipe).collect()), &cost);
-            let places = |tried: &Tried| {
-                (0..pool.picks.len())
-                    .filter(|place| tried.recipe.picks.contains(&pool.picks[*place]))
+                self.undominated(self.evaluate_all(sets.into_iter().map(config).collect()), &cost);
+            let places = |attempt: &Attempt| {
+                (0..full.picks.len())
+                    .filter(|place| attempt.config.picks.contains(&full.picks[*place]))
                     .collect()
             };
-            beam =
-                front.iter().rev().step_by(front.len().div_ceil(BEAM).max(1)).map(places).collect();
+            beam = front
+                .iter()
+                .rev()
+                .step_by(front.len().div_ceil(BEAM_WIDTH).max(1))
+                .map(places)
+                .collect();
             all.extend(front);
         }
         self.undominated(all, &cost)
     }
 
-    fn undominated(&self, mut tried: Vec<Tried>, cost: &impl Fn(&Recipe) -> f64) -> Vec<Tried> {
-        tried.sort_by(|a, b| cost(&a.recipe).total_cmp(&cost(&b.recipe)));
-        tried.dedup_by(|dearer, cheaper| {
+    fn undominated(
+        &self,
+        mut attempt: Vec<Attempt>,
+        cost: &impl Fn(&EnsembleConfig) -> f64,
+    ) -> Vec<Attempt> {
+        attempt.sort_by(|a, b| cost(&a.config).total_cmp(&cost(&b.config)));
+        attempt.dedup_by(|dearer, cheaper| {
             self.merit(&dearer.estimate) <= self.merit(&cheaper.estimate)
         });
-        tried
+        attempt
     }
 
     /// Takes the best of the `steps` that are worth taking, if there is one.
-    fn step(&self, mut steps: Vec<Recipe>, held: &mut Tried) -> bool {
-        steps.retain(|step| *step != held.recipe);
+    fn step(&self, mut steps: Vec<EnsembleConfig>, current: &mut Attempt) -> bool {
+        steps.retain(|step| *step != current.config);
         let worthy = self
-            .attempt_all(steps)
+            .evaluate_all(steps)
             .into_iter()
-            .filter(|step| self.beats(&step.estimate, &held.estimate, STEP_P));
-        self.first_best(worthy).map(|best| *held = best).is_some()
+            .filter(|step| self.beats(&step.estimate, &current.estimate, STEP_P));
+        self.first_best(worthy).map(|best| *current = best).is_some()
     }
 
-    fn best(&self, recipes: Vec<Recipe>) -> Option<Tried> {
-        self.first_best(self.attempt_all(recipes).into_iter())
+    fn best(&self, configs: Vec<EnsembleConfig>) -> Option<Attempt> {
+        self.first_best(self.evaluate_all(configs).into_iter())
     }
 
-    fn first_best(&self, tried: impl Iterator<Item = Tried>) -> Option<Tried> {
-        tried.reduce(|best, next| {
+    fn first_best(&self, attempt: impl Iterator<Item = Attempt>) -> Option<Attempt> {
+        attempt.reduce(|best, next| {
             if self.merit(&next.estimate) > self.merit(&best.estimate) { next } else { best }
         })
     }
 
-    fn attempt_all(&self, recipes: Vec<Recipe>) -> Vec<Tried> {
-        recipes
+    fn evaluate_all(&self, configs: Vec<EnsembleConfig>) -> Vec<Attempt> {
+        configs
             .into_par_iter()
-            .with_min_len(recipes_per_task(self.truth))
-            .filter_map(|recipe| self.attempt(recipe))
+            .with_min_len(configs_per_task(self.truth))
+            .filter_map(|config| self.evaluate(config))
             .collect()
     }
 
-    fn attempt(&self, recipe: Recipe) -> Option<Tried> {
-        let estimate = self.estimate(&(self.scores_of)(&recipe)?);
-        (!estimate.value().is_nan()).then_some(Tried { recipe, estimate })
+    fn evaluate(&self, config: EnsembleConfig) -> Option<Attempt> {
+        let estimate = self.estimate(&(self.scores_of)(&config)?);
+        (!estimate.value().is_nan()).then_some(Attempt { config, estimate })
     }
 
     fn estimate(&self, scores: &Probabilities) -> Estimate {
@@ -178,11 +190,11 @@ impl Search<'_> {
     }
 }
 
-fn single(pool: &Recipe, place: usize) -> Recipe {
-    pool.only([place]).with_equal_weights().unaveraged()
+fn single(full: &EnsembleConfig, place: usize) -> EnsembleConfig {
+    full.only([place]).with_equal_weights().with_plain_average()
 }
 
-/// The same rows in a seeded order, which have a member's confidence and none of its skill.
+/// The same rows in a seeded random order: a chance baseline with the same distribution of scores.
 fn shuffled(scores: &Probabilities, seed: Seed) -> Probabilities {
     let mut order: Vec<usize> = (0..scores.row_count()).collect();
     order.sort_by_cached_key(|row| seed.nth(*row).0);

@@ -4,7 +4,7 @@ use chorus_core::{Activation, Logits, Matrix, Probabilities, Seed, Span, Task};
 use chorus_ensemble::{Combiner, EnsembleSpec, Member, MemberSpec, Rule, Track};
 use chorus_eval::{Evaluation, Metric, Resamples, Rules, Truth};
 
-use super::recipe::Recipe;
+use super::config::EnsembleConfig;
 use super::search::Search;
 use crate::figures::paired_tests;
 
@@ -67,7 +67,7 @@ impl Split {
         }
     }
 
-    fn scores(&self, recipe: &Recipe) -> Option<Probabilities> {
+    fn scores(&self, config: &EnsembleConfig) -> Option<Probabilities> {
         let classes: Vec<String> = (0..CLASSES).map(|class| class.to_string()).collect();
         let member = Member {
             name: "planted",
@@ -75,9 +75,9 @@ impl Split {
             activation: Activation::Sigmoid,
             pooling: None,
         };
-        let combiner = Combiner::new(&recipe.spec, &vec![member; recipe.picks.len()]).ok()?;
+        let combiner = Combiner::new(&config.spec, &vec![member; config.picks.len()]).ok()?;
         let tracks = combiner.combine_all(
-            &recipe.picks.iter().map(|pick| &self.members[*pick][..]).collect::<Vec<_>>(),
+            &config.picks.iter().map(|pick| &self.members[*pick][..]).collect::<Vec<_>>(),
         );
         Some(Probabilities(Matrix::new(
             CLASSES,
@@ -87,7 +87,7 @@ impl Split {
 
     fn search<T>(&self, work: impl FnOnce(Search<'_>) -> T) -> T {
         work(Search {
-            scores_of: &|recipe| self.scores(recipe),
+            scores_of: &|config| self.scores(config),
             truth: &self.truth,
             metric: Metric::MacroAp,
             seed: Seed(1),
@@ -95,9 +95,9 @@ impl Split {
     }
 }
 
-fn pool(members: usize, rules: Vec<Rule>) -> Recipe {
+fn full(members: usize, rules: Vec<Rule>) -> EnsembleConfig {
     let members = vec![MemberSpec::default(); members];
-    Recipe::as_written(&EnsembleSpec {
+    EnsembleConfig::as_written(&EnsembleSpec {
         average: chorus_ensemble::Average::Logits,
         activation: None,
         pooling: None,
@@ -106,19 +106,19 @@ fn pool(members: usize, rules: Vec<Rule>) -> Recipe {
     })
 }
 
-/// The tuned recipe, and whether fresh data supports its gain over equal weights and over the best member.
-fn tune(planted: &[Planted], rules: Vec<Rule>, seed: u64) -> (Recipe, Vec<bool>) {
+/// The tuned config, and whether fresh data supports its gain over equal weights and over the best member.
+fn tune(planted: &[Planted], rules: Vec<Rule>, seed: u64) -> (EnsembleConfig, Vec<bool>) {
     let [tuning, scored] =
         ["tuning", "scored"].map(|name| Split::new(planted, Seed(seed).derive(name)));
-    let pool = pool(planted.len(), rules);
+    let full = full(planted.len(), rules);
     let [tuned, member] = tuning
-        .search(|search| [search.refine(search.screen(&pool)), search.best_member(&pool)])
-        .map(|tried| tried.unwrap().recipe);
-    let estimate = |recipe: &Recipe| {
-        Evaluation::new(&scored.truth, [&scored.scores(recipe).unwrap()]).estimate(Metric::MacroAp)
+        .search(|search| [search.refine(search.screen(&full)), search.best_member(&full)])
+        .map(|attempt| attempt.unwrap().config);
+    let estimate = |config: &EnsembleConfig| {
+        Evaluation::new(&scored.truth, [&scored.scores(config).unwrap()]).estimate(Metric::MacroAp)
     };
     let tests =
-        paired_tests([&pool, &member].map(|rival| estimate(&tuned).minus(&estimate(rival))).into());
+        paired_tests([&full, &member].map(|rival| estimate(&tuned).minus(&estimate(rival))).into());
     (tuned, tests.iter().map(|test| test.supported && test.difference.value > 0.0).collect())
 }
 
@@ -162,13 +162,14 @@ fn the_frontier_holds_the_best_set_at_each_cost_and_one_engine_for_a_member() {
     let mut split =
         Split::new(&[USEFUL, USEFUL, USEFUL, Planted { signal: 2.6, ..USEFUL }], Seed(3));
     split.members[0] = split.members[1].clone();
-    let cost =
-        |recipe: &Recipe| recipe.picks.iter().map(|pick| [5.0, 1.0, 2.0, 10.0][*pick]).sum::<f64>();
+    let cost = |config: &EnsembleConfig| {
+        config.picks.iter().map(|pick| [5.0, 1.0, 2.0, 10.0][*pick]).sum::<f64>()
+    };
     let frontier = split
-        .search(|search| search.frontier(&pool(4, Vec::new()), cost, |a, b| a == b || a + b == 1));
-    let sets: Vec<&[usize]> = frontier.iter().map(|tried| &tried.recipe.picks[..]).collect();
+        .search(|search| search.frontier(&full(4, Vec::new()), cost, |a, b| a == b || a + b == 1));
+    let sets: Vec<&[usize]> = frontier.iter().map(|attempt| &attempt.config.picks[..]).collect();
     assert!(frontier.is_sorted_by(
-        |a, b| cost(&a.recipe) < cost(&b.recipe) && a.estimate.value() < b.estimate.value()
+        |a, b| cost(&a.config) < cost(&b.config) && a.estimate.value() < b.estimate.value()
     ));
     assert!(sets[0] == [1] && sets.contains(&&[1, 2][..]) && sets.contains(&&[3][..]), "{sets:?}");
     assert!(sets.last() == Some(&&[1, 2, 3][..]) && !sets.concat().contains(&0), "{sets:?}");
@@ -177,10 +178,10 @@ fn the_frontier_holds_the_best_set_at_each_cost_and_one_engine_for_a_member() {
 #[test]
 fn variants_change_one_thing_each() {
     let written =
-        pool(3, vec![Rule::TopK(2), Rule::TopK(1)]).edited(|spec| spec.members[2].weight = 2.0);
+        full(3, vec![Rule::TopK(2), Rule::TopK(1)]).edited(|spec| spec.members[2].weight = 2.0);
     let variants = written.variants(&["a", "b", "c"].map(String::from));
     let find =
-        |label: &str| &variants.iter().find(|variant| variant.label == label).unwrap().recipe.spec;
+        |label: &str| &variants.iter().find(|variant| variant.label == label).unwrap().config.spec;
     let weights =
         |label| find(label).members.iter().map(|member| member.weight).collect::<Vec<_>>();
     assert_eq!(

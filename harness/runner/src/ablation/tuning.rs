@@ -4,10 +4,10 @@ use chorus_core::{Error, Result, Seed};
 use chorus_eval::Truth;
 use chorus_record::SearchRole;
 
+use super::candidates::Candidates;
+use super::config::EnsembleConfig;
 use super::cost::Prices;
-use super::pool::Pool;
-use super::recipe::Recipe;
-use super::search::{ScoresOf, Search, Tried};
+use super::search::{Attempt, ScoresOf, Search};
 use crate::Plan;
 
 /// Enough for the standard error of a step. The scored split gets the suite's own number.
@@ -16,7 +16,7 @@ pub const SEARCH_RESAMPLES: usize = 256;
 /// What the search made of one ensemble.
 pub struct Tuning {
     /// Tuned on all the rows that the search may see.
-    pub winner: Recipe,
+    pub winner: EnsembleConfig,
     /// The tuned ensemble comes first.
     pub contenders: Vec<Contender>,
     /// Each scored row's fold; empty without cross-validation.
@@ -29,18 +29,18 @@ pub struct Contender {
     pub role: SearchRole,
     pub summary: String,
     /// One for all rows, or one for each fold, tuned without that fold.
-    pub recipes: Vec<Recipe>,
+    pub configs: Vec<EnsembleConfig>,
 }
 
 pub struct Priced {
-    pub tried: Tried,
+    pub attempt: Attempt,
     pub seconds: f64,
     pub measured_seconds: Option<f64>,
 }
 
 pub struct Tuner<'a> {
     pub plan: &'a Plan,
-    pub pool: &'a Pool<'a>,
+    pub candidates: &'a Candidates<'a>,
     pub scores_of: ScoresOf<'a>,
     pub truth: &'a Truth,
     /// `None` without a budget.
@@ -49,8 +49,8 @@ pub struct Tuner<'a> {
 
 /// What the search found on some rows.
 struct Found {
-    winner: Recipe,
-    best_member: Recipe,
+    winner: EnsembleConfig,
+    best_member: EnsembleConfig,
     frontier: Vec<Priced>,
 }
 
@@ -72,22 +72,22 @@ impl Tuner<'_> {
         let (winners, members) = (0..folds)
             .map(|fold| fit_without(fold).map(|found| (found.winner, found.best_member)))
             .collect::<Result<_>>()?;
-        (tuning.contenders[0].recipes, tuning.contenders[1].recipes) = (winners, members);
+        (tuning.contenders[0].configs, tuning.contenders[1].configs) = (winners, members);
         Ok(Tuning { fold_of_row, ..tuning })
     }
 
     fn fit_within(&self, prices: &Prices<'_>, truth: &Truth) -> Result<Found> {
         let Prices { budget, offers, seconds, .. } = prices;
-        let cost = |recipe: &Recipe| prices.of(recipe);
-        let member_of = |pick: usize| self.pool.candidates[pick].member;
+        let cost = |config: &EnsembleConfig| prices.of(config);
+        let member_of = |pick: usize| self.candidates.list[pick].member;
 
         let search = self.search(truth);
         let frontier =
             search.frontier(&search.screen(offers), cost, |a, b| member_of(a) == member_of(b));
-        let Some(start) = frontier.iter().rfind(|tried| cost(&tried.recipe) <= budget.seconds)
+        let Some(start) = frontier.iter().rfind(|attempt| cost(&attempt.config) <= budget.seconds)
         else {
-            let cheapest = &frontier.first().ok_or_else(|| self.undefined())?.recipe;
-            let (name, needs) = (&self.pool.names[cheapest.picks[0]], cost(cheapest));
+            let cheapest = &frontier.first().ok_or_else(|| self.undefined())?.config;
+            let (name, needs) = (&self.candidates.names[cheapest.picks[0]], cost(cheapest));
             let error = Error::input(format!(
                 "no member fits the budget: the quickest, {name}, needs {needs:.3} s"
             ));
@@ -97,17 +97,20 @@ impl Tuner<'_> {
                     .at("ablation.budget"),
             ));
         };
-        let winner = search.refine(start.recipe.clone()).ok_or_else(|| self.undefined())?;
+        let winner = search.refine(start.config.clone()).ok_or_else(|| self.undefined())?;
         let affordable = offers.only(
             (0..offers.picks.len()).filter(|place| seconds[offers.picks[*place]] <= budget.seconds),
         );
         let member = search.best_member(&affordable).unwrap_or_else(|| start.clone());
 
-        let priced =
-            |tried: Tried| Priced { seconds: cost(&tried.recipe), tried, measured_seconds: None };
+        let priced = |attempt: Attempt| Priced {
+            seconds: cost(&attempt.config),
+            attempt,
+            measured_seconds: None,
+        };
         Ok(Found {
-            winner: winner.recipe.clone(),
-            best_member: member.recipe,
+            winner: winner.config.clone(),
+            best_member: member.config,
             frontier: frontier.into_iter().chain([winner]).map(priced).collect(),
         })
     }
@@ -116,35 +119,35 @@ impl Tuner<'_> {
         if let Some(prices) = &self.prices {
             return self.fit_within(prices, truth);
         }
-        let (search, written) = (self.search(truth), self.pool.written());
+        let (search, written) = (self.search(truth), self.candidates.written());
         let winner = search.refine(search.screen(&written)).ok_or_else(|| self.undefined())?;
         // If every member needs another for the classes that the rules name, try them bare.
         let member = search
             .best_member(&written)
             .or_else(|| search.best_member(&written.edited(|spec| spec.rules.clear())));
-        let best_member = member.ok_or_else(|| self.undefined())?.recipe;
-        Ok(Found { winner: winner.recipe, best_member, frontier: Vec::new() })
+        let best_member = member.ok_or_else(|| self.undefined())?.config;
+        Ok(Found { winner: winner.config, best_member, frontier: Vec::new() })
     }
 
-    fn beside_rivals(&self, winner: Recipe, member: Recipe) -> Tuning {
-        let written = self.pool.written();
-        let mut recipes = vec![
+    fn beside_rivals(&self, winner: EnsembleConfig, member: EnsembleConfig) -> Tuning {
+        let written = self.candidates.written();
+        let mut configs = vec![
             (SearchRole::Tuned, winner.clone()),
             (SearchRole::BestMember, member),
             (SearchRole::EqualWeights, written.with_equal_weights()),
         ];
-        if written != recipes[2].1 {
-            recipes.push((SearchRole::AsWritten, written));
+        if written != configs[2].1 {
+            configs.push((SearchRole::AsWritten, written));
         }
-        recipes.retain(|(_, recipe)| self.pool.system(recipe).is_ok());
-        let contender = |(role, recipe): (_, Recipe)| Contender {
+        configs.retain(|(_, config)| self.candidates.system(config).is_ok());
+        let contender = |(role, config): (_, EnsembleConfig)| Contender {
             role,
-            summary: recipe.describe(&self.pool.names),
-            recipes: vec![recipe],
+            summary: config.describe(&self.candidates.names),
+            configs: vec![config],
         };
         Tuning {
             winner,
-            contenders: recipes.into_iter().map(contender).collect(),
+            contenders: configs.into_iter().map(contender).collect(),
             fold_of_row: Vec::new(),
             frontier: Vec::new(),
         }

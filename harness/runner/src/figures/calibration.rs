@@ -5,14 +5,14 @@ use chorus_eval::{Evaluation, Metric, Truth, apply_temperature, fit_temperature,
 use chorus_record::{CLEAN, CalibrationRow, Cell, Scores, Tables};
 use rayon::prelude::*;
 
-use super::{Judge, Settings, curves};
+use super::{Estimator, Settings, curves};
 
 /// Fills `calibration` and the `reliability_calibrated` curves, for each clean cell that both splits
 /// have. `settings` describes the columns of `scored`; the headline figures are not changed.
 pub fn calibrate(validation: &Scores, scored: &Scores, settings: &Settings<'_>) -> Tables {
-    let judge = Judge::new(scored, settings);
-    let validation = judge.alike(validation, &Settings { resamples: 0, ..*settings });
-    let parts = judge
+    let estimator = Estimator::new(scored, settings);
+    let validation = estimator.for_scores(validation, &Settings { resamples: 0, ..*settings });
+    let parts = estimator
         .cells
         .par_iter()
         .filter(|cell| cell.condition == CLEAN && validation.truth.row_count() > 0)
@@ -21,7 +21,7 @@ pub fn calibrate(validation: &Scores, scored: &Scores, settings: &Settings<'_>) 
             Some(calibrate_cell(
                 cell,
                 fitted_on,
-                (&judge.truth, judge.repeats(cell)[0]),
+                (&estimator.truth, estimator.repeats(cell)[0]),
                 settings.metrics,
             ))
         });

@@ -1,38 +1,38 @@
-//! The rows that one cell gives by itself: results, per-class figures, confusion and slices.
+//! The tables that need only one cell's scores: results, per-class figures, confusion and slices.
 
 use chorus_eval::{Evaluation, Metric, Truth};
 use chorus_record::{CLEAN, Cell, ClassRow, ConfusionRow, ResultRow, SliceRow, Tables};
 use rayon::prelude::*;
 
-use super::{Headline, Judge, MAX_CLASS_ROWS, Settings, curves};
+use super::{CellEstimates, Estimator, MAX_CLASS_ROWS, Settings, curves};
 
 const CLASS_METRICS: [Metric; 5] =
     [Metric::Precision, Metric::Recall, Metric::F1, Metric::AveragePrecision, Metric::RocAuc];
 
 pub struct Tabulator<'a> {
-    judge: &'a Judge<'a>,
+    estimator: &'a Estimator<'a>,
     metrics: &'a [Metric],
-    /// Each column, value and its rows.
+    /// Each slice's column, its value there, and the truth of its rows.
     slices: Vec<(&'a str, &'a str, Truth)>,
     per_class_everywhere: bool,
     confusion_everywhere: bool,
 }
 
 impl<'a> Tabulator<'a> {
-    pub fn new(judge: &'a Judge<'a>, settings: &Settings<'a>) -> Self {
+    pub fn new(estimator: &'a Estimator<'a>, settings: &Settings<'a>) -> Self {
         let mut slices = Vec::new();
         for slicing in settings.slices {
-            let parts = judge.truth.split_by(|unit| slicing.values[unit].as_str());
+            let parts = estimator.truth.split_by(|unit| slicing.values[unit].as_str());
             slices.extend(
                 parts.into_iter().map(|(value, truth)| (slicing.column.as_str(), value, truth)),
             );
         }
         let (cells, classes, rows) =
-            (judge.cells.len(), judge.truth.rules().classes, judge.truth.row_count());
-        let most_confusions =
-            (judge.scores.blocks.len() * rows).min(cells * classes * judge.scores.classes.len());
+            (estimator.cells.len(), estimator.truth.rules().classes, estimator.truth.row_count());
+        let most_confusions = (estimator.scores.blocks.len() * rows)
+            .min(cells * classes * estimator.scores.classes.len());
         Self {
-            judge,
+            estimator,
             metrics: settings.metrics,
             slices,
             per_class_everywhere: cells * classes * CLASS_METRICS.len() <= MAX_CLASS_ROWS,
@@ -40,9 +40,9 @@ impl<'a> Tabulator<'a> {
         }
     }
 
-    pub fn measure(&self, cell: &'a Cell) -> (Headline<'a>, Tables) {
-        let (truth, clean) = (&self.judge.truth, cell.condition == CLEAN);
-        let evaluation = self.judge.evaluate(cell, truth);
+    pub fn measure(&self, cell: &'a Cell) -> (CellEstimates<'a>, Tables) {
+        let (truth, clean) = (&self.estimator.truth, cell.condition == CLEAN);
+        let evaluation = self.estimator.evaluate(cell, truth);
         let estimates: Vec<_> =
             self.metrics.iter().map(|metric| evaluation.estimate(*metric)).collect();
         let flips = (!clean && !self.metrics.contains(&Metric::FlipRate))
@@ -71,29 +71,30 @@ impl<'a> Tabulator<'a> {
             tables.confusion = self.confusion_rows(cell, &evaluation);
         }
         if clean {
-            tables.curves = curves::rows(cell, truth, self.judge.repeats(cell)[0]);
+            tables.curves = curves::rows(cell, truth, self.estimator.repeats(cell)[0]);
         }
-        (Headline { cell, estimates }, tables)
+        (CellEstimates { cell, estimates }, tables)
     }
 
     fn class_rows(&self, cell: &Cell, evaluation: &Evaluation<'_>) -> Vec<ClassRow> {
-        // Ranking each class's scores costs more than all the rest, so noisy conditions do it on request.
+        // Ranking each class's scores costs more than all the rest, so noisy conditions do it only if
+        // the suite lists a ranking metric.
         let ranked =
             cell.condition == CLEAN || self.metrics.iter().any(|metric| metric.ranks_scores());
         let of_class = |class: usize| {
-            let support = self.judge.truth.support(class);
+            let support = self.estimator.truth.support(class);
             CLASS_METRICS
                 .into_iter()
                 .filter(move |metric| !metric.ranks_scores() || (ranked && support > 0))
                 .map(move |metric| ClassRow {
                     cell: cell.clone(),
-                    class: self.judge.class_name(class).to_owned(),
+                    class: self.estimator.class_name(class).to_owned(),
                     metric: metric.name(),
                     figure: evaluation.of_class(class, metric).interval(),
                     support,
                 })
         };
-        // The first class does the work that all share, so that threads do not each repeat it.
+        // The first class fills a cache that all classes use. In parallel, each thread would fill it.
         let classes = evaluation.classes();
         let (first, rest) = classes.split_at(classes.len().min(1));
         let mut rows: Vec<ClassRow> = first.iter().copied().flat_map(&of_class).collect();
@@ -104,8 +105,8 @@ impl<'a> Tabulator<'a> {
     fn confusion_rows(&self, cell: &Cell, evaluation: &Evaluation<'_>) -> Vec<ConfusionRow> {
         let row = |entry: chorus_eval::Confusion| ConfusionRow {
             cell: cell.clone(),
-            label: self.judge.class_name(entry.label).to_owned(),
-            predicted: self.judge.class_name(entry.predicted).to_owned(),
+            label: self.estimator.class_name(entry.label).to_owned(),
+            predicted: self.estimator.class_name(entry.predicted).to_owned(),
             count: entry.count,
             share: entry.share,
         };
@@ -115,7 +116,7 @@ impl<'a> Tabulator<'a> {
     fn slice_rows(&self, cell: &Cell) -> Vec<SliceRow> {
         let mut rows = Vec::new();
         for (column, value, truth) in &self.slices {
-            let evaluation = self.judge.evaluate(cell, truth);
+            let evaluation = self.estimator.evaluate(cell, truth);
             rows.extend(self.metrics.iter().map(|metric| SliceRow {
                 cell: cell.clone(),
                 column: (*column).to_owned(),

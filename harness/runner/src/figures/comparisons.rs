@@ -5,17 +5,15 @@ use std::collections::HashSet;
 use chorus_eval::{Difference, Estimate, Metric, SIGNIFICANCE, holm};
 use chorus_record::{CLEAN, ComparisonRow, PairedTest};
 
-use super::Headline;
+use super::CellEstimates;
 
 /// Each pair of systems once, the better one first. Where a system ran on several backends, each
 /// backend has a ranking of its own.
-pub fn rows(headlines: &[Headline<'_>], metrics: &[Metric]) -> Vec<ComparisonRow> {
-    let mut clean: Vec<_> =
-        headlines.iter().filter(|headline| headline.cell.condition == CLEAN).collect();
+pub fn rows(measured: &[CellEstimates<'_>], metrics: &[Metric]) -> Vec<ComparisonRow> {
+    let mut clean: Vec<_> = measured.iter().filter(|one| one.cell.condition == CLEAN).collect();
     let is_by_backend =
-        clean.iter().map(|headline| &headline.cell.system).collect::<HashSet<_>>().len()
-            < clean.len();
-    clean.sort_by_key(|headline| is_by_backend.then_some(&headline.cell.backend));
+        clean.iter().map(|one| &one.cell.system).collect::<HashSet<_>>().len() < clean.len();
+    clean.sort_by_key(|one| is_by_backend.then_some(&one.cell.backend));
     let mut rows = Vec::new();
     for systems in clean.chunk_by(|a, b| !is_by_backend || a.cell.backend == b.cell.backend) {
         for (index, metric) in
@@ -27,7 +25,7 @@ pub fn rows(headlines: &[Headline<'_>], metrics: &[Metric]) -> Vec<ComparisonRow
     rows
 }
 
-fn rank(systems: &[&Headline<'_>], index: usize, metric: Metric) -> Vec<ComparisonRow> {
+fn rank(systems: &[&CellEstimates<'_>], index: usize, metric: Metric) -> Vec<ComparisonRow> {
     let mut ranking: Vec<_> =
         systems.iter().map(|system| (system.cell, &system.estimates[index])).collect();
     ranking.retain(|(_, estimate)| !estimate.value().is_nan());

@@ -4,7 +4,7 @@ mod calibration;
 mod cell;
 mod comparisons;
 mod curves;
-mod judge;
+mod estimator;
 mod predictions;
 mod sweeps;
 #[cfg(test)]
@@ -15,14 +15,14 @@ use chorus_core::{Seed, Task};
 use chorus_eval::{Estimate, Metric, Rules};
 use chorus_record::{Cell, ConditionInfo, Scores, Tables};
 pub use comparisons::paired_tests;
-pub use judge::Judge;
+pub use estimator::Estimator;
 use rayon::prelude::*;
 
 /// A table that would pass this many rows covers clean audio only. The stored scores hold the rest.
 const MAX_CLASS_ROWS: usize = 300_000;
 const MAX_PREDICTION_ROWS: usize = 2_000_000;
 
-/// How scores are judged.
+/// What the metrics need besides the scores.
 #[derive(Debug, Clone, Copy)]
 pub struct Settings<'a> {
     pub task: Task,
@@ -40,7 +40,7 @@ pub struct Settings<'a> {
 }
 
 impl Settings<'_> {
-    /// For scores that have so many columns.
+    /// The decision rules for scores with this many columns.
     pub fn rules(&self, columns: usize) -> Rules {
         let Self { task, classes, positive, threshold, .. } = *self;
         Rules { task, classes: classes.min(columns), positive: positive.unwrap_or(1), threshold }
@@ -56,7 +56,7 @@ pub struct Slicing {
 }
 
 /// A cell with an estimate for each of the suite's metrics.
-struct Headline<'a> {
+struct CellEstimates<'a> {
     cell: &'a Cell,
     estimates: Vec<Estimate>,
 }
@@ -64,14 +64,14 @@ struct Headline<'a> {
 /// Fills `results`, `per_class`, `confusion`, `comparisons`, `slices`, `curves`, `sweeps` and
 /// `predictions`, with cells in the order of their first blocks.
 pub fn measure(scores: &Scores, settings: &Settings<'_>) -> Tables {
-    let judge = Judge::new(scores, settings);
-    let tabulator = cell::Tabulator::new(&judge, settings);
-    let (headlines, parts): (Vec<_>, Vec<_>) =
-        judge.cells.par_iter().map(|cell| tabulator.measure(cell)).unzip();
+    let estimator = Estimator::new(scores, settings);
+    let tabulator = cell::Tabulator::new(&estimator, settings);
+    let (measured, parts): (Vec<_>, Vec<_>) =
+        estimator.cells.par_iter().map(|cell| tabulator.measure(cell)).unzip();
     let mut tables = Tables {
-        comparisons: comparisons::rows(&headlines, settings.metrics),
-        sweeps: sweeps::rows(&headlines, settings),
-        predictions: predictions::rows(&judge),
+        comparisons: comparisons::rows(&measured, settings.metrics),
+        sweeps: sweeps::rows(&measured, settings),
+        predictions: predictions::rows(&estimator),
         ..Tables::default()
     };
     parts.into_iter().for_each(|part| tables.append(part));

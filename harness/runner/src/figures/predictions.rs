@@ -1,26 +1,26 @@
-//! Each system's first answer for each clip or window.
+//! Each system's top class for each clip or window.
 
 use chorus_record::{CLEAN, PredictionRow};
 use rayon::prelude::*;
 
-use super::{Judge, MAX_PREDICTION_ROWS};
+use super::{Estimator, MAX_PREDICTION_ROWS};
 
-pub fn rows(judge: &Judge<'_>) -> Vec<PredictionRow> {
-    let (blocks, units) = (&judge.scores.blocks, &judge.scores.units);
+pub fn rows(estimator: &Estimator<'_>) -> Vec<PredictionRow> {
+    let (blocks, units) = (&estimator.scores.blocks, &estimator.scores.units);
     let everywhere = blocks.len() * units.len() <= MAX_PREDICTION_ROWS;
     let names = |labels: &[usize]| {
-        labels.iter().map(|label| judge.class_name(*label)).collect::<Vec<_>>().join(";")
+        labels.iter().map(|label| estimator.class_name(*label)).collect::<Vec<_>>().join(";")
     };
     let labels: &Vec<String> = &units.iter().map(|unit| names(&unit.labels)).collect();
     let blocks = blocks.par_iter().filter(|block| everywhere || block.cell.condition == CLEAN);
     let rows = blocks.flat_map_iter(|block| {
         units.iter().enumerate().map(move |(row, unit)| {
-            let (top, score) = judge.truth.rules().top(&block.scores, row);
+            let (top, score) = estimator.truth.rules().top(&block.scores, row);
             PredictionRow {
                 cell: block.cell.clone(),
                 file: unit.file.clone(),
                 label: labels[row].clone(),
-                top_label: judge.class_name(top).to_owned(),
+                top_label: estimator.class_name(top).to_owned(),
                 top_score: score.into(),
                 repeat: block.repeat,
                 start_s: unit.window.map(|span| span.start),

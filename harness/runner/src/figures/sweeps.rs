@@ -3,23 +3,23 @@
 use chorus_eval::{Direction, Metric, area_under, halves_at};
 use chorus_record::{CLEAN, Cell, SweepRow};
 
-use super::{Headline, Settings};
+use super::{CellEstimates, Settings};
 
 struct Curve<'a> {
     /// Any of its cells.
     cell: &'a Cell,
     sweep: &'a str,
-    points: Vec<(f64, &'a Headline<'a>)>,
+    points: Vec<(f64, &'a CellEstimates<'a>)>,
 }
 
 fn same_system(a: &Cell, b: &Cell) -> bool {
     a.system == b.system && a.backend == b.backend
 }
 
-pub fn rows(headlines: &[Headline<'_>], settings: &Settings<'_>) -> Vec<SweepRow> {
+pub fn rows(measured: &[CellEstimates<'_>], settings: &Settings<'_>) -> Vec<SweepRow> {
     let mut curves: Vec<Curve<'_>> = Vec::new();
-    for headline in headlines {
-        let cell = headline.cell;
+    for one in measured {
+        let cell = one.cell;
         let condition = settings
             .conditions
             .iter()
@@ -31,20 +31,18 @@ pub fn rows(headlines: &[Headline<'_>], settings: &Settings<'_>) -> Vec<SweepRow
             .iter_mut()
             .find(|curve| curve.sweep == point.sweep && same_system(curve.cell, cell))
         {
-            Some(curve) => curve.points.push((point.level, headline)),
-            None => curves.push(Curve {
-                cell,
-                sweep: &point.sweep,
-                points: vec![(point.level, headline)],
-            }),
+            Some(curve) => curve.points.push((point.level, one)),
+            None => {
+                curves.push(Curve { cell, sweep: &point.sweep, points: vec![(point.level, one)] })
+            }
         }
     }
     let mut rows = Vec::new();
     for curve in &mut curves {
         curve.points.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let clean = headlines.iter().find(|headline| {
-            headline.cell.condition == CLEAN && same_system(headline.cell, curve.cell)
-        });
+        let clean = measured
+            .iter()
+            .find(|one| one.cell.condition == CLEAN && same_system(one.cell, curve.cell));
         rows.extend(
             settings
                 .metrics
@@ -58,12 +56,12 @@ pub fn rows(headlines: &[Headline<'_>], settings: &Settings<'_>) -> Vec<SweepRow
 
 fn summarise(
     curve: &Curve<'_>,
-    clean: Option<&Headline<'_>>,
+    clean: Option<&CellEstimates<'_>>,
     index: usize,
     metric: Metric,
 ) -> SweepRow {
     let estimates: Vec<_> =
-        curve.points.iter().map(|(level, headline)| (*level, &headline.estimates[index])).collect();
+        curve.points.iter().map(|(level, one)| (*level, &one.estimates[index])).collect();
     let values: Vec<_> =
         estimates.iter().map(|(level, estimate)| (*level, estimate.value())).collect();
     // Other axes can be harsh at either end, or at both, so the best score marks the mild level.

@@ -71,7 +71,12 @@ fn a_sweep_gives_results_flips_slices_and_its_summary() {
         hash: String::new(),
         name: "pink".to_owned(),
         snr_db: Some(level),
-        point: Some(SweepPoint { sweep: "pink".to_owned(), axis: "SNR (dB)".to_owned(), level }),
+        point: Some(SweepPoint {
+            sweep: "pink".to_owned(),
+            unit: "dB".to_owned(),
+            axis: "SNR (dB)".to_owned(),
+            level,
+        }),
     });
     let values =
         (0..UNITS).map(|unit| if unit < 20 { "leaked" } else { "clean" }.to_owned()).collect();
@@ -154,9 +159,11 @@ fn two_runs_are_paired_by_name_and_refused_if_their_clips_differ() {
 
     let binary = Settings { task: Task::Binary, positive: Some(0), ..settings() };
     let against = |scores: &Scores| {
-        let ours = Judge::new(&together, &binary);
-        let theirs = ours.alike(scores, &binary);
-        let estimate = |judge: &Judge<'_>, cell| judge.estimate(cell, Metric::Sensitivity).unwrap();
+        let ours = Estimator::new(&together, &binary);
+        let theirs = ours.for_scores(scores, &binary);
+        let estimate = |estimator: &Estimator<'_>, cell| {
+            estimator.estimate(cell, Metric::Sensitivity).unwrap()
+        };
         ours.check_pairs_with(&theirs)
             .map(|()| estimate(&ours, &new).minus(&estimate(&theirs, &old)))
     };

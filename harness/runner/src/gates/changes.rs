@@ -11,12 +11,12 @@ use super::compare::{Pairing, settings};
 /// Past this, the later conditions' changes are left out. Clean audio comes first.
 const MAX_ROWS: usize = 1_000_000;
 
-struct Side<'a> {
+struct Answers<'a> {
     run: &'a Run,
     rules: Rules,
 }
 
-impl<'a> Side<'a> {
+impl<'a> Answers<'a> {
     fn of(run: &'a Run) -> Option<Self> {
         Some(Self { run, rules: settings(run, &run.info)?.rules(run.scores.classes.len()) })
     }
@@ -39,7 +39,9 @@ fn place(unit: &Unit) -> (&str, Option<i64>) {
 
 /// For the first repeat of each condition. The runs must hold the same units.
 pub(super) fn rows(before: &Run, after: &Run, pairing: &Pairing<'_>) -> Vec<ChangeRow> {
-    let Some((earlier, later)) = Side::of(before).zip(Side::of(after)) else { return Vec::new() };
+    let Some((earlier, later)) = Answers::of(before).zip(Answers::of(after)) else {
+        return Vec::new();
+    };
     let rows_before: HashMap<_, usize> = before.scores.units.iter().map(place).zip(0..).collect();
     let mut blocks: Vec<&ScoreBlock> =
         after.scores.blocks.iter().filter(|block| block.repeat == 1).collect();

@@ -32,7 +32,7 @@ fn require<T: ToString>(
     }
 }
 
-/// A system's engines under one of the suite's backends, unless they are chosen as it loads.
+/// The `backend` label that a system will get; `None` if that is known only once it is loaded.
 pub(super) fn known_label(plan: &Plan, system: &System, asked: Request) -> Option<String> {
     let label = |configured: &Arc<ConfiguredModel>| {
         let request =
@@ -175,7 +175,7 @@ pub(super) fn check_baseline(gate: &GateSpec, plan: &Plan, baseline: Option<&Run
     };
     let machine = chorus_infer::machine::describe(&plan.env);
     let is_timed = matches!(gate.kind(), MetricKind::Timed(_));
-    if let Some(cause) = super::compare::other_machine(&baseline.info.machine, &machine)
+    if let Some(cause) = super::compare::machine_mismatch(&baseline.info.machine, &machine)
         && is_timed
         && !gate.any_machine
     {

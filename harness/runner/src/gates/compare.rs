@@ -13,10 +13,10 @@ use rayon::prelude::*;
 
 use super::changes;
 use crate::Plan;
-use crate::figures::{Judge, Settings};
+use crate::figures::{Estimator, Settings};
 
 /// Why two machines' times cannot be compared, if they cannot.
-pub(super) fn other_machine(before: &Machine, after: &Machine) -> Option<String> {
+pub(super) fn machine_mismatch(before: &Machine, after: &Machine) -> Option<String> {
     let name = |Machine { cpu, cores, os, .. }: &Machine| format!("{cpu} ({cores} cores, {os})");
     (name(before) != name(after)).then(|| {
         format!("the earlier run was timed on {}, and this one on {}", name(before), name(after))
@@ -24,9 +24,9 @@ pub(super) fn other_machine(before: &Machine, after: &Machine) -> Option<String>
 }
 
 /// `clips` are the later run's names and hashes.
-fn other_data(before: &Run, after: &RunInfo, clips: BTreeSet<(&str, String)>) -> Error {
+fn data_mismatch(before: &Run, after: &RunInfo, clips: BTreeSet<(&str, String)>) -> Error {
     let earlier = clips_of(before);
-    let unlike: BTreeSet<&str> =
+    let different: BTreeSet<&str> =
         earlier.symmetric_difference(&clips).map(|(name, _)| *name).collect();
     let is_known = !earlier.is_empty() && !clips.is_empty();
     let name = |RunInfo { dataset, .. }: &RunInfo| {
@@ -40,8 +40,8 @@ fn other_data(before: &Run, after: &RunInfo, clips: BTreeSet<(&str, String)>) ->
         }
         (before, after) => format!("the earlier has {before}, and the later {after}"),
     };
-    let detail = match (is_known, unlike.is_empty()) {
-        (true, false) => format!("; new, gone or changed are {}", list_some(unlike, 5)),
+    let detail = match (is_known, different.is_empty()) {
+        (true, false) => format!("; new, gone or changed are {}", list_some(different, 5)),
         (true, true) => "; the files are the same, so look at their labels and folders".to_owned(),
         (false, _) => String::new(),
     };
@@ -54,7 +54,7 @@ fn clips_of(run: &Run) -> BTreeSet<(&str, String)> {
     scored.map(|clip| (&*clip.file, clip.hash.clone())).collect()
 }
 
-/// Whether `run` heard just the recordings that give `info`'s hash when nothing is scored.
+/// Whether `run` used the same recordings as `info`, whose dataset hash covers audio but no labels.
 fn has_same_audio(run: &Run, info: &RunInfo) -> bool {
     let hashes = run.tables.clips.iter().map(|clip| blake3::Hash::from_hex(&clip.hash).ok());
     match hashes.collect::<Option<Vec<_>>>() {
@@ -76,7 +76,7 @@ pub(super) fn check_audio(baseline: &Run, plan: &Plan) -> Result<()> {
     if has_same_audio(baseline, &info) {
         Ok(())
     } else {
-        Err(other_data(baseline, &info, clips.collect()))
+        Err(data_mismatch(baseline, &info, clips.collect()))
     }
 }
 
@@ -86,10 +86,10 @@ fn check_data(before: &Run, after: &Run) -> Result<()> {
         (true, false) => has_same_audio(after, &before.info),
         _ => before.info.dataset.hash == after.info.dataset.hash,
     };
-    if is_same { Ok(()) } else { Err(other_data(before, &after.info, clips_of(after))) }
+    if is_same { Ok(()) } else { Err(data_mismatch(before, &after.info, clips_of(after))) }
 }
 
-/// Each run keeps its own threshold; the resamples are the later run's, which pairs them.
+/// Each run keeps its own threshold. Both use the later run's resamples, so that estimates are paired.
 pub(super) fn settings<'a>(run: &Run, later: &RunInfo) -> Option<Settings<'a>> {
     let dataset = &run.info.dataset;
     Some(Settings {
@@ -109,14 +109,14 @@ pub(super) fn settings<'a>(run: &Run, later: &RunInfo) -> Option<Settings<'a>> {
     })
 }
 
-/// Finds each later cell's counterpart.
+/// Finds the earlier run's cell for each of the later run's.
 pub(super) struct Pairing<'a> {
     /// The earlier system and backend for each later one.
     systems: HashMap<(&'a str, &'a str), (&'a str, &'a str)>,
-    /// Whether noise was drawn alike, without which noisy conditions are other data.
+    /// Whether both runs drew the same noise. If not, only clean audio can be compared.
     has_same_noise: bool,
-    /// The conditions that have one name in both runs, but do other things to the audio.
-    unlike: BTreeSet<&'a str>,
+    /// The conditions that have the same name in both runs, but alter the audio differently.
+    different: BTreeSet<&'a str>,
 }
 
 impl<'a> Pairing<'a> {
@@ -151,7 +151,7 @@ impl<'a> Pairing<'a> {
             })
         };
         Self {
-            unlike: after.info.conditions.iter().filter(differs).map(|own| &*own.name).collect(),
+            different: after.info.conditions.iter().filter(differs).map(|own| &*own.name).collect(),
             systems: later.iter().filter_map(counterpart).collect(),
             has_same_noise: noise(&before.info) == noise(&after.info),
         }
@@ -159,7 +159,7 @@ impl<'a> Pairing<'a> {
 
     pub fn earlier(&self, cell: &Cell) -> Option<Cell> {
         let (system, backend) = self.systems.get(&(&*cell.system, &*cell.backend))?;
-        let is_alike = self.has_same_noise && !self.unlike.contains(&*cell.condition);
+        let is_alike = self.has_same_noise && !self.different.contains(&*cell.condition);
         (is_alike || cell.condition == chorus_record::CLEAN).then(|| Cell {
             system: (*system).to_owned(),
             backend: (*backend).to_owned(),
@@ -177,11 +177,11 @@ fn key<'a>(cell: &'a Cell, row: &'a ResultRow) -> impl std::hash::Hash + Eq + 'a
 pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<String>)> {
     check_data(before, after)?;
     let pairing = Pairing::new(before, after);
-    let judges = settings(before, &after.info).zip(settings(after, &after.info));
-    let judges = judges.map(|(earlier, later)| {
-        (Judge::new(&before.scores, &earlier), Judge::new(&after.scores, &later))
+    let estimators = settings(before, &after.info).zip(settings(after, &after.info));
+    let estimators = estimators.map(|(earlier, later)| {
+        (Estimator::new(&before.scores, &earlier), Estimator::new(&after.scores, &later))
     });
-    judges.iter().try_for_each(|(earlier, later)| later.check_pairs_with(earlier))?;
+    estimators.iter().try_for_each(|(earlier, later)| later.check_pairs_with(earlier))?;
 
     let cells: Vec<Option<Cell>> =
         after.tables.results.iter().map(|row| pairing.earlier(&row.cell)).collect();
@@ -197,7 +197,8 @@ pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<Str
     let difference = |((row, cell), stored): ((&ResultRow, &Option<Cell>), Option<&ResultRow>)| {
         let cell = cell.as_ref()?;
         let paired = || {
-            let (metric, (earlier, later)) = (Metric::from_name(&row.metric)?, judges.as_ref()?);
+            let (metric, (earlier, later)) =
+                (Metric::from_name(&row.metric)?, estimators.as_ref()?);
             let (old, new) = (earlier.estimate(cell, metric)?, later.estimate(&row.cell, metric)?);
             let difference = new.minus(&old);
             Some((old.value(), new.value(), difference.interval, difference.p_value))
@@ -228,7 +229,7 @@ pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<Str
     let rows = after.tables.results.par_iter().zip(&cells).zip(stored);
     let mut differences: Vec<DifferenceRow> = rows.filter_map(difference).collect();
 
-    let machines = other_machine(&before.info.machine, &after.info.machine);
+    let machines = machine_mismatch(&before.info.machine, &after.info.machine);
     let adjusted = holm(&differences.iter().map(|row| row.p_adjusted).collect::<Vec<_>>());
     for (row, p_adjusted) in differences.iter_mut().zip(adjusted) {
         row.p_adjusted = p_adjusted;
@@ -249,10 +250,10 @@ pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<Str
     if !pairing.has_same_noise && before.info.conditions.len().min(after.info.conditions.len()) > 1
     {
         warnings.push("only clean audio is compared, because the runs differ in `seed`, `repeats` or `band_hz`, and so heard other noise".to_owned());
-    } else if !pairing.unlike.is_empty() {
+    } else if !pairing.different.is_empty() {
         warnings.push(format!(
             "these conditions are not compared, because their settings or their sounds differ: {}",
-            list_some(&pairing.unlike, 8)
+            list_some(&pairing.different, 8)
         ));
     }
     let changes = changes::rows(before, after, &pairing);

@@ -13,9 +13,9 @@ use crate::Plan;
 use crate::suite::gates::GateSpec;
 use crate::timing::Retimer;
 
-pub(super) struct Judge<'a> {
+pub(super) struct GateJudge<'a> {
     pub plan: &'a Plan,
-    /// With its differences from the baseline.
+    /// Its `differences` from the baseline are already filled in.
     pub run: &'a Run,
     pub baseline: Option<&'a Run>,
     pub retimers: Vec<(Work, Retimer<'a>)>,
@@ -47,7 +47,7 @@ impl Target {
     }
 }
 
-/// A difference, later minus earlier, as how much worse the later is.
+/// Turns a difference, later minus earlier, into a drop: positive if the later run is worse.
 pub(super) fn as_drop(Interval { value, lo, hi }: Interval, kind: MetricKind) -> Interval {
     match kind.direction() {
         Direction::HigherIsBetter => Interval { value: 0.0 - value, lo: -hi, hi: -lo },
@@ -59,7 +59,7 @@ pub(super) fn limit_of(row: &GateRow) -> Limit {
     if row.rule == GateRule::Min { Limit::AtLeast(row.limit) } else { Limit::AtMost(row.limit) }
 }
 
-impl<'a> Judge<'a> {
+impl<'a> GateJudge<'a> {
     /// `number` counts from 1.
     pub fn rows(&mut self, gate: &GateSpec, number: usize) -> Result<Vec<GateRow>> {
         let mut rows = Vec::new();
@@ -80,8 +80,10 @@ impl<'a> Judge<'a> {
                 };
                 rows.extend(match (&target.figure, gate.kind()) {
                     (Err(cause), _) => Some(GateRow { note: cause.clone(), ..row }),
-                    (_, MetricKind::Timed(measure)) => self.sampled(gate, measure, &target, row)?,
-                    (Ok(figure), _) => Some(self.measured(gate, figure, &target, row)?),
+                    (_, MetricKind::Timed(measure)) => {
+                        self.judge_timing(gate, measure, &target, row)?
+                    }
+                    (Ok(figure), _) => Some(self.judge_value(gate, figure, &target, row)?),
                 });
             }
         }
@@ -207,8 +209,8 @@ impl<'a> Judge<'a> {
         })
     }
 
-    /// The value decides, and its interval is only shown.
-    fn measured(
+    /// Judges a figure of the run by its value. Its interval is only shown.
+    fn judge_value(
         &self,
         gate: &GateSpec,
         own: &Interval,

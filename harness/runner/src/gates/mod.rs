@@ -11,7 +11,7 @@ use chorus_core::{Error, Result, collect_all};
 use chorus_record::{GateRow, Run};
 
 pub use self::compare::compare;
-use self::judge::Judge;
+use self::judge::GateJudge;
 use crate::{Plan, RunOptions};
 
 pub(crate) struct Gates<'a> {
@@ -50,7 +50,7 @@ impl<'a> Gates<'a> {
             run.info.warnings.extend(warnings);
         }
         let mut judge =
-            Judge { plan: self.plan, run, baseline: self.baseline, retimers: Vec::new() };
+            GateJudge { plan: self.plan, run, baseline: self.baseline, retimers: Vec::new() };
         let verdicts = self.plan.suite.gate.iter().enumerate().map(|(index, gate)| {
             judge.rows(gate, index + 1).map_err(|error| self.locate(error, index))
         });

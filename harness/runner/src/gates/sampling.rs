@@ -1,4 +1,4 @@
-//! Drawing a timing gate's figure until its interval decides.
+//! Repeats a timing gate's measurement until its interval lies on one side of the limit.
 
 use chorus_core::Result;
 use chorus_eval::Interval;
@@ -14,7 +14,7 @@ pub(super) struct Decision {
 }
 
 /// `draw` gives one launch's figure and the seconds that it took, and `judged` turns the launches'
-/// interval into the one that is held against the limit.
+/// interval into the one that is compared with the limit.
 pub(super) fn decide(
     limit: Limit,
     max_seconds: f64,

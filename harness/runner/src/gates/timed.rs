@@ -9,26 +9,28 @@ use chorus_eval::timing::unpaired_difference;
 use chorus_record::{GateRow, GateRule, Measure, Setup, SetupRow, Work};
 
 use super::checks::missing_from_baseline;
-use super::compare::other_machine;
-use super::judge::{Judge, Target, as_drop, limit_of};
+use super::compare::machine_mismatch;
+use super::judge::{GateJudge, Target, as_drop, limit_of};
 use super::sampling::decide;
 use crate::suite::gates::GateSpec;
 use crate::timing::Retimer;
 
 const DEFAULT_SECONDS: f64 = 60.0;
 
-impl<'a> Judge<'a> {
-    /// The other side of a ratio.
-    fn rival(&self, gate: &GateSpec, setup: &Setup) -> Result<&'a SetupRow> {
+impl<'a> GateJudge<'a> {
+    /// The setup that a `max_ratio` gate compares `setup` with.
+    fn reference(&self, gate: &GateSpec, setup: &Setup) -> Result<&'a SetupRow> {
         let against = gate.against.clone().unwrap_or_default();
         let system = against.system.as_ref().unwrap_or(&setup.system);
         let backend = against.backend.as_ref().unwrap_or(&setup.backend);
-        let mut rivals = self.setups(gate.kind());
-        rivals.retain(|SetupRow { setup: other, .. }| {
+        let mut references = self.setups(gate.kind());
+        references.retain(|SetupRow { setup: other, .. }| {
             (&other.system, other.batch, other.threads) == (system, setup.batch, setup.threads)
         });
-        let named = rivals.iter().find(|other| other.setup.backend.eq_ignore_ascii_case(backend));
-        let only = rivals.first().filter(|_| rivals.len() == 1 && against.backend.is_none());
+        let named =
+            references.iter().find(|other| other.setup.backend.eq_ignore_ascii_case(backend));
+        let only =
+            references.first().filter(|_| references.len() == 1 && against.backend.is_none());
         named.or(only).copied().ok_or_else(|| {
             Error::input(format!("the run did not time {system} on {backend}"))
                 .help("name both `system` and `backend` in `against`, as results.csv does")
@@ -36,8 +38,8 @@ impl<'a> Judge<'a> {
         })
     }
 
-    /// `None` for the row that a ratio is taken against.
-    pub(super) fn sampled(
+    /// Times `target` afresh and judges it. `None` if it is itself the reference of a ratio.
+    pub(super) fn judge_timing(
         &mut self,
         gate: &GateSpec,
         measure: Measure,
@@ -45,15 +47,15 @@ impl<'a> Judge<'a> {
         mut row: GateRow,
     ) -> Result<Option<GateRow>> {
         let setup = target.setup();
-        let rival =
-            (row.rule == GateRule::MaxRatio).then(|| self.rival(gate, &setup)).transpose()?;
-        if let Some(rival) = rival {
-            row.against = format!("{} on {}", rival.setup.system, rival.setup.backend);
-            if rival.setup == setup {
+        let reference =
+            (row.rule == GateRule::MaxRatio).then(|| self.reference(gate, &setup)).transpose()?;
+        if let Some(reference) = reference {
+            row.against = format!("{} on {}", reference.setup.system, reference.setup.backend);
+            if reference.setup == setup {
                 return Ok(None);
-            } else if !rival.is_timed() {
+            } else if !reference.is_timed() {
                 return Ok(Some(GateRow {
-                    note: format!("{} has no speed: {}", row.against, rival.note),
+                    note: format!("{} has no speed: {}", row.against, reference.note),
                     ..row
                 }));
             }
@@ -63,7 +65,7 @@ impl<'a> Judge<'a> {
             .transpose()?;
 
         let (run, max_seconds) = (self.run, gate.seconds.unwrap_or(DEFAULT_SECONDS));
-        let sides = [Some(&setup), rival.map(|rival| &rival.setup)];
+        let sides = [Some(&setup), reference.map(|reference| &reference.setup)];
         let medians = run.tables.results.iter().filter(|row| {
             row.metric == Measure::P50.name() && sides.iter().flatten().any(|side| side.owns(row))
         });
@@ -113,7 +115,7 @@ impl<'a> Judge<'a> {
             )
         })?;
         row.against = "the baseline".to_owned();
-        let machines = other_machine(&baseline.info.machine, &self.run.info.machine);
+        let machines = machine_mismatch(&baseline.info.machine, &self.run.info.machine);
         row.note = machines.map(|cause| format!("; {cause}")).unwrap_or_default();
         Ok(old.figure)
     }

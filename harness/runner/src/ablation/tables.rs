@@ -1,4 +1,4 @@
-//! Scores an ensemble's variants and the search's contenders in each condition, and tests the gaps.
+//! Scores an ensemble's variants and the search's contenders in each condition, and tests the differences.
 
 use chorus_core::Probabilities;
 use chorus_eval::{Estimate, Metric, Truth};
@@ -8,35 +8,35 @@ use chorus_record::{
 };
 use rayon::prelude::*;
 
+use super::candidates::{CandidateScores, Candidates};
+use super::config::{EnsembleConfig, Variant};
 use super::diversity;
-use super::pool::{Heard, Pool};
-use super::recipe::{Recipe, Variant};
-use super::sample::{Sample, recipes_per_task};
+use super::split::{ScoredSplit, configs_per_task};
 use super::tuning::Tuning;
 use crate::evaluate::Evaluation;
 use crate::figures::paired_tests;
 use crate::suite::ablation::Budget;
 
-pub struct Judging<'a> {
+pub struct AblationTables<'a> {
     pub evaluation: &'a Evaluation<'a>,
-    pub pool: &'a Pool<'a>,
-    pub sample: Sample<'a>,
+    pub candidates: &'a Candidates<'a>,
+    pub split: ScoredSplit<'a>,
     pub truth: &'a Truth,
     pub variants: Vec<Variant>,
     pub tuning: Option<&'a Tuning>,
 }
 
-impl Judging<'_> {
+impl AblationTables<'_> {
     pub fn condition(&self, treatment: Treatment) -> Tables {
         let (plan, cell) = (self.evaluation.plan, self.cell(treatment));
-        let written = [self.pool.written()];
-        let variants = self.variants.iter().map(|variant| std::slice::from_ref(&variant.recipe));
+        let written = [self.candidates.written()];
+        let variants = self.variants.iter().map(|variant| std::slice::from_ref(&variant.config));
         let contenders = self
             .tuning
             .iter()
             .flat_map(|tuning| &tuning.contenders)
-            .map(|contender| &contender.recipes[..]);
-        let entries: Vec<&[Recipe]> =
+            .map(|contender| &contender.configs[..]);
+        let entries: Vec<&[EnsembleConfig]> =
             [&written[..]].into_iter().chain(variants).chain(contenders).collect();
 
         let mut tables = Tables::default();
@@ -49,14 +49,14 @@ impl Judging<'_> {
             .enumerate()
             .filter(|(_, trial)| trial.treatment == treatment)
         {
-            let heard = self.hear(index);
+            let trial_scores = self.trial_scores(index);
             // Entry 0 is the ensemble as written, and the variants follow it.
             let member_of = |entry: usize| {
                 let member = self.variants.get(entry.checked_sub(1)?)?.only_member?;
-                Some(self.pool.names[member].as_str())
+                Some(self.candidates.names[member].as_str())
             };
-            let measure = |(entry, recipes): (usize, &&[Recipe])| {
-                let scores = self.scores(&heard, recipes);
+            let measure = |(entry, configs): (usize, &&[EnsembleConfig])| {
+                let scores = self.scores(&trial_scores, configs);
                 (
                     self.estimates(&scores, &plan.metrics),
                     member_of(entry).map(|name| (name, scores)),
@@ -64,7 +64,7 @@ impl Judging<'_> {
             };
             let (estimates, alone): (_, Vec<_>) = entries
                 .par_iter()
-                .with_min_len(recipes_per_task(self.truth))
+                .with_min_len(configs_per_task(self.truth))
                 .enumerate()
                 .map(measure)
                 .unzip();
@@ -74,7 +74,7 @@ impl Judging<'_> {
                 tables.diversity = diversity::rows(
                     &cell,
                     members,
-                    &self.sample.rows().collect::<Vec<_>>(),
+                    &self.split.rows().collect::<Vec<_>>(),
                     self.truth,
                 );
             }
@@ -92,16 +92,16 @@ impl Judging<'_> {
     }
 
     pub fn budget_rows(&self, budget: Budget) -> Vec<BudgetRow> {
-        let (heard, metric) = (self.hear(0), self.evaluation.plan.metrics[0]);
+        let (trial_scores, metric) = (self.trial_scores(0), self.evaluation.plan.metrics[0]);
         let rows = self.tuning.iter().flat_map(|tuning| &tuning.frontier).map(|priced| {
-            let recipe = &priced.tried.recipe;
-            let scores = self.scores(&heard, std::slice::from_ref(recipe));
+            let config = &priced.attempt.config;
+            let scores = self.scores(&trial_scores, std::slice::from_ref(config));
             BudgetRow {
                 cell: self.cell(Treatment::Clean),
-                members: recipe
+                members: config
                     .picks
                     .iter()
-                    .map(|pick| self.pool.names[*pick].as_str())
+                    .map(|pick| self.candidates.names[*pick].as_str())
                     .collect::<Vec<_>>()
                     .join(", "),
                 audio_hours: budget.audio_hours,
@@ -109,7 +109,7 @@ impl Judging<'_> {
                 seconds: priced.seconds,
                 measured_seconds: priced.measured_seconds,
                 metric: metric.name(),
-                tuning_value: priced.tried.estimate.value(),
+                tuning_value: priced.attempt.estimate.value(),
                 figure: self.estimates(&scores, &[metric])[0].interval(),
             }
         });
@@ -156,8 +156,8 @@ impl Judging<'_> {
             .into_iter()
             .chain(paired_tests(rivals.iter().map(|rival| tuned.minus(rival)).collect()));
         for ((contender, estimate), test) in tuning.contenders.iter().zip(estimates).zip(tests) {
-            // A contender that results.csv has already keeps the name that it has there.
-            let cell = match contender.recipes == [self.pool.written()]
+            // A rival that equals the written ensemble is in results.csv already, under that name.
+            let cell = match contender.configs == [self.candidates.written()]
                 && !std::ptr::eq(estimate, tuned)
             {
                 true => cell.clone(),
@@ -171,7 +171,7 @@ impl Judging<'_> {
             };
             tables.search.push(SearchRow {
                 cell,
-                ensemble: self.pool.entrant.system.name.clone(),
+                ensemble: self.candidates.entry.system.name.clone(),
                 role: contender.role,
                 recipe: contender.summary.clone(),
                 metric: metric.name(),
@@ -205,17 +205,21 @@ impl Judging<'_> {
         cell
     }
 
-    fn hear(&self, trial: usize) -> Heard<'_> {
-        self.pool.hear(self.sample, trial, &self.evaluation.columns)
+    fn trial_scores(&self, trial: usize) -> CandidateScores<'_> {
+        self.candidates.trial_scores(self.split, trial, &self.evaluation.columns)
     }
 
-    /// With a recipe for each fold, each row comes from the one that was tuned without it.
-    fn scores(&self, heard: &Heard<'_>, recipes: &[Recipe]) -> Probabilities {
+    /// Given an ensemble for each fold, scores each row with the one that was tuned without it.
+    fn scores(
+        &self,
+        trial_scores: &CandidateScores<'_>,
+        configs: &[EnsembleConfig],
+    ) -> Probabilities {
         let scores_of =
-            |recipe| heard.scores(recipe).expect("only recipes with a meaning are judged");
-        let mut scores = scores_of(&recipes[0]);
-        for (fold, recipe) in recipes.iter().enumerate().skip(1) {
-            let own = scores_of(recipe);
+            |config| trial_scores.scores(config).expect("invalid ensembles were filtered out");
+        let mut scores = scores_of(&configs[0]);
+        for (fold, config) in configs.iter().enumerate().skip(1) {
+            let own = scores_of(config);
             let rows = self.tuning.iter().flat_map(|tuning| tuning.fold_of_row.iter().enumerate());
             rows.filter(|(_, of_row)| **of_row == fold)
                 .for_each(|(row, _)| scores.0.row_mut(row).copy_from_slice(own.row(row)));
@@ -230,7 +234,7 @@ impl Judging<'_> {
 
     fn cell(&self, treatment: Treatment) -> Cell {
         let (entry, condition) =
-            (self.pool.entry, self.evaluation.plan.conditions.describe(treatment));
+            (self.candidates.entry, self.evaluation.plan.conditions.describe(treatment));
         Cell {
             system: entry.system.name.clone(),
             backend: entry.backend.clone(),

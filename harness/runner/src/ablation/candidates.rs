@@ -1,4 +1,4 @@
-//! An ensemble's members as candidates for recipes, and their scores on a set of recordings.
+//! The members that a search or an ablation can choose from, and their scores on a split.
 
 use std::path::Path;
 
@@ -12,43 +12,44 @@ use chorus_infer::units::Units;
 use chorus_model::{Ensemble, Kind, System};
 use rayon::prelude::*;
 
-use super::recipe::{Recipe, numbered};
-use super::sample::Sample;
+use super::config::{EnsembleConfig, numbered};
+use super::split::ScoredSplit;
 use crate::evaluate::EvaluatedSystem;
 
-pub struct Pool<'a> {
+pub struct Candidates<'a> {
     pub entry: &'a EvaluatedSystem<'a>,
     classifiers: &'a Classifiers,
     pub ensemble: &'a Ensemble,
-    /// The members as written, and then any offers of them on a named engine.
-    pub candidates: Vec<Candidate>,
+    /// The members as written, followed by any copies that are tied to one engine.
+    pub list: Vec<Candidate>,
     /// One for each candidate.
     pub names: Vec<String>,
 }
 
 pub struct Candidate {
-    /// Its place in the ensemble file.
+    /// Its position among the ensemble file's members.
     pub member: usize,
     pub request: Request,
 }
 
-impl<'a> Pool<'a> {
+impl<'a> Candidates<'a> {
     /// `None` unless the system is an ensemble.
     pub fn new(entry: &'a EvaluatedSystem<'a>, classifiers: &'a Classifiers) -> Option<Self> {
         let Kind::Ensemble(ensemble) = &entry.system.kind else { return None };
-        let candidates = (0..ensemble.members.len())
+        let list = (0..ensemble.members.len())
             .map(|member| Candidate { member, request: entry.request })
             .collect();
         let names = numbered(ensemble.members.iter().map(|copies| copies[0].name.as_str()));
-        Some(Self { entry, classifiers, ensemble, candidates, names })
+        Some(Self { entry, classifiers, ensemble, list, names })
     }
 
-    pub fn written(&self) -> Recipe {
-        Recipe::as_written(&self.ensemble.spec)
+    pub fn written(&self) -> EnsembleConfig {
+        EnsembleConfig::as_written(&self.ensemble.spec)
     }
 
-    /// Adds each member on each engine and precision that runs it, and gives a recipe of all those.
-    pub fn offer_engines(&mut self, requests: &[Request]) -> Recipe {
+    /// Adds a candidate for each member on each engine and precision that can run it. Returns an
+    /// ensemble of all the new candidates.
+    pub fn offer_engines(&mut self, requests: &[Request]) -> EnsembleConfig {
         let mut offers = self.written().only([]);
         for (member, copies) in self.ensemble.members.iter().enumerate() {
             for &request in requests {
@@ -69,8 +70,8 @@ impl<'a> Pool<'a> {
                 spec.backend.get_or_insert(backend.to_owned());
                 spec.precision.get_or_insert(precision);
                 offers.spec.members.push(spec);
-                offers.picks.push(self.candidates.len());
-                self.candidates.push(Candidate { member, request });
+                offers.picks.push(self.list.len());
+                self.list.push(Candidate { member, request });
                 self.names.push(name);
             }
         }
@@ -79,32 +80,31 @@ impl<'a> Pool<'a> {
 
     /// The candidate's system, and a copy for each of its shifts.
     pub fn copies(&self, pick: usize) -> &'a [System] {
-        &self.ensemble.members[self.candidates[pick].member]
+        &self.ensemble.members[self.list[pick].member]
     }
 
-    /// An error if the recipe has no meaning.
-    pub fn system(&self, recipe: &Recipe) -> Result<System> {
+    /// Fails if the ensemble is invalid, as when a rule names a class that no member has.
+    pub fn system(&self, config: &EnsembleConfig) -> Result<System> {
         let System { name, path, .. } = self.entry.system;
-        let members = recipe.picks.iter().map(|pick| self.copies(*pick).to_vec()).collect();
-        System::ensemble(name.clone(), path.clone(), recipe.spec.clone(), members)
+        let members = config.picks.iter().map(|pick| self.copies(*pick).to_vec()).collect();
+        System::ensemble(name.clone(), path.clone(), config.spec.clone(), members)
     }
 
-    /// The candidates' tracks in one trial. They are copies, so that the
-    /// probabilities which they come to hold are freed with the trial.
-    pub fn hear<'s>(
+    /// The candidates' tracks in one trial. They are copied, because a track caches its
+    /// probabilities, and that memory should be freed with the trial.
+    pub fn trial_scores<'s>(
         &'s self,
-        Sample { units, tracks }: Sample<'s>,
+        ScoredSplit { units, tracks }: ScoredSplit<'s>,
         trial: usize,
         columns: &'s Columns,
-    ) -> Heard<'s> {
+    ) -> CandidateScores<'s> {
         let member = |pick: usize| {
-            let classifier =
-                self.classifiers.get(&self.merged(pick), self.candidates[pick].request);
+            let classifier = self.classifiers.get(&self.merged(pick), self.list[pick].request);
             classifier.expect("a candidate's engine runs it").tracks(tracks, trial).into_owned()
         };
-        Heard {
-            pool: self,
-            members: (0..self.candidates.len()).into_par_iter().map(member).collect(),
+        CandidateScores {
+            candidates: self,
+            members: (0..self.list.len()).into_par_iter().map(member).collect(),
             units,
             columns,
         }
@@ -115,16 +115,16 @@ impl<'a> Pool<'a> {
         match self.copies(pick) {
             [member] => member.clone(),
             copies => System::mean_of(vec![copies.to_vec()], self.ensemble.spec.average)
-                .expect("one member alone always has a meaning"),
+                .expect("an ensemble of one member is valid"),
         }
     }
 
     /// An ensemble file to be saved in `home`.
-    pub fn file(&self, recipe: &Recipe, home: &Path) -> Result<String> {
+    pub fn file(&self, config: &EnsembleConfig, home: &Path) -> Result<String> {
         let source = &self.entry.system.path;
         let folder =
             folder_of(source).canonicalize().map_err(|cause| Error::reading(source, &cause))?;
-        let mut spec = recipe.spec.clone();
+        let mut spec = config.spec.clone();
         for path in spec
             .members
             .iter_mut()
@@ -137,9 +137,9 @@ impl<'a> Pool<'a> {
     }
 }
 
-/// What a pool's candidates made of one version of a set of recordings.
-pub struct Heard<'a> {
-    pool: &'a Pool<'a>,
+/// Every candidate's window scores on one split, in one trial.
+pub struct CandidateScores<'a> {
+    candidates: &'a Candidates<'a>,
     /// By candidate, then by recording.
     members: Vec<Vec<Track>>,
     /// By recording.
@@ -147,13 +147,13 @@ pub struct Heard<'a> {
     columns: &'a Columns,
 }
 
-impl Heard<'_> {
-    /// A row for each unit, in the run's columns; `None` if the recipe has no meaning.
-    pub fn scores(&self, recipe: &Recipe) -> Option<Probabilities> {
-        let system = self.pool.system(recipe).ok()?;
+impl CandidateScores<'_> {
+    /// A row for each unit, in the run's columns; `None` if the ensemble is invalid.
+    pub fn scores(&self, config: &EnsembleConfig) -> Option<Probabilities> {
+        let system = self.candidates.system(config).ok()?;
         let Kind::Ensemble(ensemble) = &system.kind else { return None };
         let members: Vec<&[Track]> =
-            recipe.picks.iter().map(|pick| &self.members[*pick][..]).collect();
+            config.picks.iter().map(|pick| &self.members[*pick][..]).collect();
         let (projection, width) =
             (self.columns.projection(&system.classes), self.columns.classes.len());
         let mut values = Vec::with_capacity(

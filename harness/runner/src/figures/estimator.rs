@@ -1,4 +1,4 @@
-//! A run's scores, ready to give any metric of any cell.
+//! Estimates any metric of any cell from a run's scores.
 
 use std::collections::HashMap;
 
@@ -20,9 +20,9 @@ fn key(cell: &Cell) -> CellKey<'_> {
 }
 
 /// Make one for each run and keep the estimates: a difference between two of them
-/// ([`Estimate::minus`]) takes a microsecond. Judges of the same units with the same seed and number
+/// ([`Estimate::minus`]) takes a microsecond. Estimators of the same units with the same seed and number
 /// of resamples give paired estimates, whatever the order of their rows and columns.
-pub struct Judge<'a> {
+pub struct Estimator<'a> {
     pub(super) scores: &'a Scores,
     pub(super) truth: Truth,
     /// In the order of their first blocks.
@@ -30,7 +30,7 @@ pub struct Judge<'a> {
     repeats: HashMap<CellKey<'a>, Vec<&'a Probabilities>>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Estimator<'a> {
     pub fn new(scores: &'a Scores, settings: &Settings<'_>) -> Self {
         let (Settings { resamples, seed, .. }, rules) =
             (*settings, settings.rules(scores.classes.len()));
@@ -49,8 +49,8 @@ impl<'a> Judge<'a> {
         Self { scores, truth, cells, repeats }
     }
 
-    /// A judge of other scores, in which the positive class of `settings` may have another column.
-    pub fn alike(&self, other: &'a Scores, settings: &Settings<'_>) -> Self {
+    /// An estimator for `other`, with the positive class found there by its name.
+    pub fn for_scores(&self, other: &'a Scores, settings: &Settings<'_>) -> Self {
         let name = self.class_name(self.truth.rules().positive);
         let positive = other.classes.iter().position(|class| class == name).or(settings.positive);
         Self::new(other, &Settings { positive, ..*settings })
@@ -103,7 +103,7 @@ impl<'a> Judge<'a> {
         self.repeats.get(&key(cell)).cloned().unwrap_or_default()
     }
 
-    /// `truth` is this judge's, or a part of it.
+    /// `truth` is this estimator's, or a slice of it.
     pub(super) fn evaluate<'b>(&'b self, cell: &Cell, truth: &'b Truth) -> Evaluation<'b> {
         let clean = Cell { condition: CLEAN.to_owned(), snr_db: None, ..cell.clone() };
         Evaluation::new(truth, self.repeats(cell)).against(self.repeats(&clean).first().copied())

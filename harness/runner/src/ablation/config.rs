@@ -1,37 +1,37 @@
-//! An ensemble made from a pool of candidates, and the single changes that an ablation makes to it.
+//! An ensemble made of candidates, and the variants of it that an ablation scores.
 
 use chorus_ensemble::{Average, EnsembleSpec, MemberSpec};
 use chorus_record::VariantKind;
 
-/// An ensemble file whose members are named by their place in a pool.
+/// An ensemble's settings, with the candidate that stands behind each member.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Recipe {
+pub struct EnsembleConfig {
     pub spec: EnsembleSpec,
-    /// One for each of `spec.members`.
+    /// For each of `spec.members`, its index among the candidates.
     pub picks: Vec<usize>,
 }
 
 pub struct Variant {
     pub kind: VariantKind,
     pub label: String,
-    pub recipe: Recipe,
+    pub config: EnsembleConfig,
     /// The position of the member that scores alone, in a variant of that kind.
     pub only_member: Option<usize>,
 }
 
-impl Recipe {
-    /// The members are the first of the pool, in order.
+impl EnsembleConfig {
+    /// The written members are the first candidates, in order.
     pub fn as_written(spec: &EnsembleSpec) -> Self {
         Self { spec: spec.clone(), picks: (0..spec.members.len()).collect() }
     }
 
     pub fn edited(&self, edit: impl FnOnce(&mut EnsembleSpec)) -> Self {
-        let mut recipe = self.clone();
-        edit(&mut recipe.spec);
-        recipe
+        let mut config = self.clone();
+        edit(&mut config.spec);
+        config
     }
 
-    /// The members at these places, as a file that lists no others would have them.
+    /// Keeps only the members at these positions.
     pub fn only(&self, places: impl IntoIterator<Item = usize>) -> Self {
         let (members, picks) = places
             .into_iter()
@@ -44,29 +44,29 @@ impl Recipe {
         self.edited(|spec| spec.members.iter_mut().for_each(|member| member.weight = 1.0))
     }
 
-    /// For one member, whose votes or ranks would hide its scores.
-    pub fn unaveraged(&self) -> Self {
+    /// Replaces voting and rank averaging, which would distort a lone member's scores.
+    pub fn with_plain_average(&self) -> Self {
         let hides = matches!(self.spec.average, Average::Vote | Average::Rank);
         self.edited(|spec| spec.average = if hides { Average::Probabilities } else { spec.average })
     }
 
     /// Each member alone, each left out, each rule off, each other average, and equal weights.
-    /// Members are silenced, not removed, so that every variant has the same classes and windows.
+    /// Members get weight 0 and are not removed, so that every variant has the same classes and windows.
     pub fn variants(&self, names: &[String]) -> Vec<Variant> {
         let (members, rules) = (&self.spec.members, &self.spec.rules);
         let mut variants = Vec::new();
         if members.len() > 1 {
             for (place, name) in names.iter().enumerate() {
-                let mut recipe = self.unaveraged();
-                for (other, member) in recipe.spec.members.iter_mut().enumerate() {
+                let mut config = self.with_plain_average();
+                for (other, member) in config.spec.members.iter_mut().enumerate() {
                     member.weight = f64::from(other == place);
                 }
                 let (kind, label) = (VariantKind::Alone, format!("{name} alone"));
-                variants.push(Variant { kind, label, recipe, only_member: Some(place) });
+                variants.push(Variant { kind, label, config, only_member: Some(place) });
             }
         }
         let mut add =
-            |kind, label, recipe| variants.push(Variant { kind, label, recipe, only_member: None });
+            |kind, label, config| variants.push(Variant { kind, label, config, only_member: None });
         // With two members, leaving one out is the other alone.
         if members.len() > 2 {
             for (place, name) in
@@ -110,7 +110,7 @@ impl Recipe {
         variants
     }
 
-    /// Such as `a × 2, b; averaged by logits; smooth = [1.0, 2.0, 1.0]`, from the pool's `names`.
+    /// Such as `a × 2, b; averaged by logits; smooth = [1.0, 2.0, 1.0]`, given the candidates' `names`.
     pub fn describe(&self, names: &[String]) -> String {
         let member = |(member, pick): (&MemberSpec, &usize)| match member.weight {
             1.0 => names[*pick].clone(),

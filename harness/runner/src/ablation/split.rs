@@ -14,13 +14,13 @@ use crate::Plan;
 use crate::evaluate::Evaluation;
 
 #[derive(Clone, Copy)]
-pub struct Sample<'a> {
+pub struct ScoredSplit<'a> {
     /// By recording.
     pub units: &'a [Units],
     pub tracks: &'a Tracks,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> ScoredSplit<'a> {
     pub fn of((units, tracks): &'a (Vec<Units>, Tracks)) -> Self {
         Self { units, tracks }
     }
@@ -51,7 +51,10 @@ impl<'a> Sample<'a> {
 
 /// The recordings of `splits` that share neither a group nor a file's content with a scored one,
 /// and the number left out.
-pub fn untouched(plan: &Plan, splits: &[impl AsRef<str>]) -> Result<(Recordings, usize)> {
+pub fn independent_recordings(
+    plan: &Plan,
+    splits: &[impl AsRef<str>],
+) -> Result<(Recordings, usize)> {
     const KEY: &str = "ablation.tune_on";
     let mut tuning = plan.held_out(splits, KEY)?;
     let (groups, hashes): (HashSet<_>, HashSet<_>) =
@@ -73,7 +76,7 @@ pub fn untouched(plan: &Plan, splits: &[impl AsRef<str>]) -> Result<(Recordings,
     Ok((tuning, left_out))
 }
 
-/// What [`Sample::of`] takes, for clean audio.
+/// What [`ScoredSplit::of`] takes, for clean audio.
 pub fn score(
     evaluation: &Evaluation<'_>,
     recordings: &Recordings,
@@ -89,9 +92,9 @@ pub fn score(
     Ok((units, Tracks::join(tracks)))
 }
 
-/// The fewest recipes for one thread to take. Large sets of scores are made one at a time, each on
-/// all threads, so that memory does not grow with the number of cores.
-pub fn recipes_per_task(truth: &Truth) -> usize {
+/// The minimum number of ensembles in one parallel task. On a large split they are scored one at a
+/// time, each using all threads, so that memory does not grow with the number of cores.
+pub fn configs_per_task(truth: &Truth) -> usize {
     const MAX_SCORES_PER_THREAD: usize = 500_000;
     if truth.row_count() * truth.rules().classes > MAX_SCORES_PER_THREAD { usize::MAX } else { 1 }
 }
