@@ -59,19 +59,14 @@ fn predict_averages_the_folds_as_the_ensemble_averages_its_members() {
     project.add_folder("models/synth-small", "cnn/fold-1");
     project.add_folder("models/synth-robust", "cnn/fold-2");
     project.write("cnn/fold-notes/todo.txt", "");
+    // On a clip of their own classes, both folds would be certain.
+    let samples = (0..24_000).map(|index| 0.3 * (index as f32).powi(2).sin()).collect();
+    project.write("hiss.wav", decode::wav_bytes(&Audio { samples, rate: 16_000 }));
     let classes: Vec<String> =
         project.read("small/labels.txt").lines().map(str::to_owned).collect();
     let predict = |system: &str| {
         project
-            .bench(&[
-                "predict",
-                system,
-                "audio/test-0.wav",
-                "--per-clip",
-                "--out",
-                "p.csv",
-                "--overwrite",
-            ])
+            .bench(&["predict", system, "hiss.wav", "--per-clip", "--out", "p.csv", "--overwrite"])
             .succeeds();
         let rows: Vec<Row> = read_csv(&project.path("p.csv"));
         classes.iter().map(|class| number(&rows[0], class)).collect::<Vec<f64>>()

@@ -12,11 +12,12 @@ pub static CPU: LazyLock<String> = LazyLock::new(|| {
     system.cpus().first().map_or(std::env::consts::ARCH, |cpu| cpu.brand().trim()).to_owned()
 });
 
-pub fn describe(env: &crate::Env) -> Machine {
+/// `threads` are those that the run may use.
+pub fn describe(threads: usize) -> Machine {
     Machine {
         cpu: CPU.clone(),
         cores: std::thread::available_parallelism().map_or(1, usize::from),
-        threads: env.threads(),
+        threads,
         os: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
     }
 }

@@ -93,7 +93,7 @@ impl Plan {
             dataset: describe_dataset(self),
             systems: self.systems.iter().map(System::describe).collect(),
             engines: classifiers.describe_engines(),
-            machine: machine::describe(&self.env),
+            machine: machine::describe(self.env.threads()),
             warnings: self.dataset.warnings.iter().chain(&classifiers.warnings).cloned().collect(),
             ..RunInfo::default()
         }

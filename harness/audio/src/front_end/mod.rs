@@ -160,12 +160,12 @@ impl FrontEnd {
             && self.labelled_starts(signal.labelled_windows()).is_empty()
     }
 
-    /// The first samples of those `labelled` windows that are as long as this front end's, to 1%.
-    pub fn labelled_starts(&self, labelled: &[Span]) -> Vec<usize> {
+    /// The starts, in samples, of those `labelled` windows that are as long as this front end's, to 1%.
+    pub fn labelled_starts(&self, labelled: &[Span]) -> Vec<f64> {
         let seconds = self.window_seconds();
         let fitting =
             labelled.iter().filter(|span| (span.seconds() - seconds).abs() < 0.01 * seconds);
-        fitting.map(|span| samples_in(span.start, self.rate)).collect()
+        fitting.map(|span| span.start * f64::from(self.rate)).collect()
     }
 
     /// How many samples of a recording at `rate` a window needs before its start, and from there on.

@@ -12,7 +12,7 @@ const MAX_COUNT: usize = 10_000;
 const MAX_HOPS_PER_WINDOW: usize = 1_000;
 
 /// The samples by which rounding a time, and resampling a recording, can move a window's start.
-const ROUNDING: usize = 2;
+const ROUNDING: f64 = 0.75;
 
 /// Lengths are in samples.
 #[derive(Debug)]
@@ -71,14 +71,15 @@ impl Placement {
     }
 
     /// At least one start, in rising order; neighbours may be equal. Each of the `labelled` starts
-    /// is among them, before any shift.
-    pub fn starts(&self, len: usize, labelled: &[usize]) -> Vec<usize> {
+    /// is among them, to the nearest sample, before any shift.
+    pub fn starts(&self, len: usize, labelled: &[f64]) -> Vec<usize> {
         let own = self.unshifted_starts(len);
-        let is_missing = |start: &usize| {
-            let next = own.partition_point(|own| own + ROUNDING < *start);
-            *start < len && own.get(next).is_none_or(|own| *own > start + ROUNDING)
+        let is_missing = |start: &&f64| {
+            let next = own.partition_point(|own| (*own as f64) < **start - ROUNDING);
+            own.get(next).is_none_or(|own| *own as f64 > **start + ROUNDING)
         };
-        let missing: BTreeSet<usize> = labelled.iter().copied().filter(is_missing).collect();
+        let missing = labelled.iter().filter(is_missing).map(|start| start.round() as usize);
+        let missing: BTreeSet<usize> = missing.filter(|start| *start < len).collect();
         let mut starts = own;
         starts.extend(missing);
         starts.sort();

@@ -43,7 +43,7 @@ impl<'a> Windowed<'a> {
     pub(super) fn whole(
         front_end: &'a FrontEnd,
         recording: Resampled<'a>,
-        labelled: &[usize],
+        labelled: &[f64],
     ) -> Self {
         Self::new(front_end, recording.len(), Source::Whole(recording), labelled)
     }
@@ -60,7 +60,7 @@ impl<'a> Windowed<'a> {
         Self::new(front_end, edited.samples.len(), Source::Edited(edited), &[])
     }
 
-    fn new(front_end: &'a FrontEnd, len: usize, source: Source<'a>, labelled: &[usize]) -> Self {
+    fn new(front_end: &'a FrontEnd, len: usize, source: Source<'a>, labelled: &[f64]) -> Self {
         let seconds = |samples: usize| samples as f64 / f64::from(front_end.rate);
         let (mut list, mut ranges) = (Vec::new(), Vec::new());
         for same in front_end.placement.starts(len, labelled).chunk_by(usize::eq) {

@@ -173,7 +173,7 @@ pub(super) fn check_baseline(gate: &GateSpec, plan: &Plan, baseline: Option<&Run
             "give --baseline RUN; make the first baseline with --no-gates",
         );
     };
-    let machine = chorus_infer::machine::describe(&plan.env);
+    let machine = chorus_infer::machine::describe(plan.env.threads());
     let is_timed = matches!(gate.kind(), MetricKind::Timed(_));
     if let Some(cause) = super::compare::machine_mismatch(&baseline.info.machine, &machine)
         && is_timed
