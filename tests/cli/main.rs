@@ -14,6 +14,7 @@ mod real_data;
 mod run;
 mod saved;
 mod shards;
+mod stored;
 mod support;
 mod systems;
 mod timing;

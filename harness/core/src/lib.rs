@@ -1,6 +1,7 @@
 //! The types and traits that Chorus's crates share. Every edit here rebuilds the rest.
 
 pub mod backend;
+pub mod encode;
 mod error;
 mod file_kind;
 pub mod files;

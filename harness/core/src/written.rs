@@ -139,7 +139,9 @@ impl Transform for Alias {
     }
 }
 
-/// A file's settings for the run's record, without those that it leaves unset.
+/// A file's settings by their TOML keys, without those that it leaves unset.
+///
+/// Stored hashes cover this, so a new key must be left out while it has its default.
 pub fn to_json(settings: &impl serde::Serialize) -> serde_json::Value {
     fn drop_nulls(value: &mut serde_json::Value) {
         match value {
@@ -153,5 +155,7 @@ pub fn to_json(settings: &impl serde::Serialize) -> serde_json::Value {
     }
     let mut value = serde_json::to_value(settings).expect("settings are plain data");
     drop_nulls(&mut value);
+    // Any dependency may turn on serde_json's `preserve_order`.
+    value.sort_all_objects();
     value
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use chorus_core::Span;
+use chorus_core::encode::{Encode, fill};
 use chorus_table::same_heading;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -43,5 +44,11 @@ impl Clip {
     pub fn column(&self, name: &str) -> Option<&str> {
         let index = self.headings.iter().position(|heading| same_heading(heading, name))?;
         self.cells.get(index).map(String::as_str)
+    }
+}
+
+impl Encode for Event {
+    fn encode(&self, out: &mut String) {
+        fill(out, "Event { span: $, label: $ }", &[&self.span, &self.label]);
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use chorus_audio::{AstPreprocessor, FrontEnd, WindowSpec};
 use chorus_birdnet::BirdnetFrontEnd;
 use chorus_core::backend::Network;
+use chorus_core::encode::Choice;
 use chorus_core::files::{display_path, folder_of};
 use chorus_core::written::within;
 use chorus_core::{Activation, Error, Key, Result, TomlSource, nearest};
@@ -178,9 +179,9 @@ impl Model {
             self.network_key,
             self.front_end.fingerprint(),
             &self.card.output,
-            self.card.emits,
-            self.activation,
-            &self.classes,
+            self.card.emits.map(Choice),
+            Choice(self.activation),
+            &*self.classes,
         ))
     }
 

@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use chorus_core::encode::{Choice, Encode, fill};
 use chorus_core::{Error, Result};
 
 use super::kaldi_frame;
@@ -12,7 +13,6 @@ use crate::vector::copy_excerpt;
 const MAX_FFT: usize = 1 << 16;
 
 /// Lengths are in samples.
-#[derive(Debug)]
 pub(super) struct Framing {
     pub n_fft: usize,
     pub hop: usize,
@@ -153,5 +153,15 @@ impl Taper {
         let weight =
             |index: usize| 1.0 - swing - swing * (TAU * index as f64 / period as f64).cos();
         (0..len).map(|index| weight(index).powf(exponent) as f32).collect()
+    }
+}
+
+impl Encode for Framing {
+    fn encode(&self, out: &mut String) {
+        let Self { n_fft, hop, span, win_length, taper, padding, remove_dc, preemphasis } = self;
+        let sizes = "Framing { n_fft: $, hop: $, span: $, win_length: $, ";
+        fill(out, sizes, &[n_fft, hop, span, win_length]);
+        fill(out, "taper: $, padding: $, ", &[&Choice(taper), &padding.map(Choice)]);
+        fill(out, "remove_dc: $, preemphasis: $ }", &[remove_dc, preemphasis]);
     }
 }

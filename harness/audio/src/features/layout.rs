@@ -1,5 +1,6 @@
 //! From rows of frames to the model's tensor: resizing, channels and the order of the axes.
 
+use chorus_core::encode::{Choice, Encode, fill};
 use chorus_core::{Error, Result};
 
 use super::spec::{Axis, FeatureSpec};
@@ -7,7 +8,6 @@ use super::{MAX_VALUES, too_large};
 use crate::check::within;
 
 /// Sizes are `[rows, frames]`.
-#[derive(Debug)]
 pub(super) struct Layout {
     source: [usize; 2],
     pub size: [usize; 2],
@@ -120,4 +120,12 @@ fn neighbours(old: usize, new: usize) -> impl Iterator<Item = (usize, usize, f32
         let before = position as u32;
         (before as usize, (before as usize + 1).min(old - 1), (position - f64::from(before)) as f32)
     })
+}
+
+impl Encode for Layout {
+    fn encode(&self, out: &mut String) {
+        let Self { source, size, channels, axes } = self;
+        let template = "Layout { source: $, size: $, channels: $, axes: $ }";
+        fill(out, template, &[source, size, channels, &Vec::from_iter(axes.iter().map(Choice))]);
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use chorus_core::encode::{Choice, Encode, fill};
 use chorus_core::{Error, Result};
 use multiversion::multiversion;
 
@@ -15,7 +16,6 @@ use crate::vector::{LANES, Lanes};
 const MAX_ORDER: usize = 256;
 const MAX_POINTS: usize = 4096;
 
-#[derive(Debug)]
 pub(super) struct LpcSettings {
     pub band_hz: [f64; 2],
     pub order: usize,
@@ -194,4 +194,12 @@ fn levinson(lags: &[f64], coefficients: &mut [f64]) -> f64 {
         error *= 1.0 - reflection * reflection;
     }
     error
+}
+
+impl Encode for LpcSettings {
+    fn encode(&self, out: &mut String) {
+        let Self { band_hz, order, values, points } = self;
+        let template = "LpcSettings { band_hz: $, order: $, values: $, points: $ }";
+        fill(out, template, &[band_hz, order, &Choice(values), points]);
+    }
 }

@@ -1,5 +1,6 @@
 //! The filter bank, which sums a spectrum's bins into rows.
 
+use chorus_core::encode::{Choice, Encode, fill};
 use chorus_core::{Error, Result};
 use multiversion::multiversion;
 
@@ -10,7 +11,6 @@ use crate::vector::{LANES, Lanes};
 
 const MAX_MELS: usize = 4096;
 
-#[derive(Debug)]
 pub(super) struct BankSettings {
     pub band_hz: [f64; 2],
     /// Magnitudes are summed instead of their squares.
@@ -20,7 +20,6 @@ pub(super) struct BankSettings {
     pub mels: Option<Mels>,
 }
 
-#[derive(Debug)]
 pub(super) struct Mels {
     count: usize,
     scale: MelScale,
@@ -209,5 +208,21 @@ impl Mels {
             MelScale::Slaney => 1000.0 * 6.4f64.powf((mel - 15.0) / 27.0),
             _ => 700.0 * (10f64.powf(mel / 2595.0) - 1.0),
         }
+    }
+}
+
+impl Encode for BankSettings {
+    fn encode(&self, out: &mut String) {
+        let Self { band_hz, magnitude, bin_hz, mels } = self;
+        let template = "BankSettings { band_hz: $, magnitude: $, bin_hz: $, mels: $ }";
+        fill(out, template, &[band_hz, magnitude, bin_hz, mels]);
+    }
+}
+
+impl Encode for Mels {
+    fn encode(&self, out: &mut String) {
+        let Self { count, scale, norm, triangles } = self;
+        let template = "Mels { count: $, scale: $, norm: $, triangles: $ }";
+        fill(out, template, &[count, &Choice(scale), &Choice(norm), &Choice(triangles)]);
     }
 }

@@ -10,8 +10,7 @@ mod scaling;
 pub(crate) mod spec;
 mod stft;
 
-use std::fmt::Debug;
-
+use chorus_core::encode::{Choice, Encode};
 use chorus_core::{Error, Result};
 use multiversion::multiversion;
 
@@ -118,11 +117,6 @@ impl Features {
             self.preset
         )
         .to_lowercase()
-    }
-
-    /// All that decides the features of a window.
-    pub fn settings(&self) -> impl Debug {
-        (self.pad, &self.stft.framing, self.rows.settings(), &self.scaling, &self.layout)
     }
 
     /// How many sums one [`Features::analyse`] should be given at most, to bound its memory.
@@ -236,4 +230,10 @@ fn too_large(values: usize) -> Error {
     Error::input(format!(
         "one window's features would be {values} values, and the limit is {MAX_VALUES}"
     ))
+}
+
+impl Encode for Features {
+    fn encode(&self, out: &mut String) {
+        (Choice(self.pad), &self.stft.framing, &self.rows, &self.scaling, &self.layout).encode(out);
+    }
 }

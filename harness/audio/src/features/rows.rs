@@ -1,8 +1,7 @@
 //! What a frame becomes: a filter bank's energies, or a linear prediction.
 
-use std::fmt::Debug;
-
 use chorus_core::Result;
+use chorus_core::encode::Encode;
 
 use super::framing::Framing;
 use super::lpc::{self, Lpc};
@@ -54,11 +53,13 @@ impl Rows {
             _ => 2,
         }
     }
+}
 
-    pub fn settings(&self) -> &dyn Debug {
+impl Encode for Rows {
+    fn encode(&self, out: &mut String) {
         match self {
-            Self::Bank(bank) => &bank.settings,
-            Self::Lpc(lpc) => &lpc.settings,
+            Self::Bank(bank) => bank.settings.encode(out),
+            Self::Lpc(lpc) => lpc.settings.encode(out),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::f32::consts::LOG10_E;
 
+use chorus_core::encode::{Encode, fill};
 use chorus_core::{Error, Result};
 use multiversion::multiversion;
 
@@ -12,7 +13,6 @@ use crate::vector::{extremes, ln, moments, shift_and_scale};
 /// The least spread that a window is divided by, so that a constant one becomes zeros.
 const MIN_SPREAD: f32 = 1e-6;
 
-#[derive(Debug)]
 pub(super) struct Scaling {
     log: Option<Logarithm>,
     relative_to_max: bool,
@@ -23,14 +23,13 @@ pub(super) struct Scaling {
 }
 
 /// `factor * ln(max(x + offset, floor))`.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 struct Logarithm {
     factor: f32,
     offset: f32,
     floor: f32,
 }
 
-#[derive(Debug)]
 enum PerWindow {
     Nothing,
     Standardize,
@@ -156,5 +155,26 @@ fn take_logarithm(values: &mut [f32], gain: f32, log: Logarithm) {
 fn raise_and_shift(values: &mut [f32], least: f32, origin: f32) {
     for value in values {
         *value = if *value > least { *value } else { least } - origin;
+    }
+}
+
+impl Encode for Scaling {
+    fn encode(&self, out: &mut String) {
+        let Self { log, relative_to_max, top_db, per_window, mean, factor } = self;
+        fill(out, "Scaling { log: $, relative_to_max: $, ", &[log, relative_to_max]);
+        fill(out, "top_db: $, per_window: ", &[top_db]);
+        out.push_str(match per_window {
+            PerWindow::Nothing => "Nothing",
+            PerWindow::Standardize => "Standardize",
+            PerWindow::MinMax => "MinMax",
+        });
+        fill(out, ", mean: $, factor: $ }", &[mean, factor]);
+    }
+}
+
+impl Encode for Logarithm {
+    fn encode(&self, out: &mut String) {
+        let Self { factor, offset, floor } = self;
+        fill(out, "Logarithm { factor: $, offset: $, floor: $ }", &[factor, offset, floor]);
     }
 }

@@ -3,19 +3,18 @@
 use std::ops::Range;
 
 use chorus_core::Result;
+use chorus_core::encode::{Encode, fill};
 
 use super::{AudioSpec, MAX_WINDOW_SAMPLES, samples_in};
 use crate::check::{optional, unused};
 use crate::vector::moments;
 
 /// Lengths are in samples.
-#[derive(Debug)]
 pub(super) struct Edit {
     trim: Option<Trim>,
     min_len: usize,
 }
 
-#[derive(Debug)]
 struct Trim {
     db: f64,
     block: usize,
@@ -86,5 +85,19 @@ impl Edited {
         };
         let original = |index: usize| self.origins[index / self.block] + index % self.block;
         original(first)..original(last) + 1
+    }
+}
+
+impl Encode for Edit {
+    fn encode(&self, out: &mut String) {
+        let Self { trim, min_len } = self;
+        fill(out, "Edit { trim: $, least_len: $ }", &[trim, min_len]);
+    }
+}
+
+impl Encode for Trim {
+    fn encode(&self, out: &mut String) {
+        let Self { db, block } = self;
+        fill(out, "Trim { db: $, block: $ }", &[db, block]);
     }
 }

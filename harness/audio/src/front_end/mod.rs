@@ -8,6 +8,7 @@ mod spec;
 mod sweep;
 mod windows;
 
+use chorus_core::encode::{Choice, Encode};
 use chorus_core::{Error, Result, Span};
 
 pub use self::ast::AstPreprocessor;
@@ -118,19 +119,10 @@ impl FrontEnd {
     /// Every setting with its defaults filled in, however the card spelled it. Front ends with
     /// equal fingerprints give equal features.
     pub fn fingerprint(&self) -> String {
-        let features = self.features.as_ref().map(Features::settings);
-        format!(
-            "front end {VERSION} {:?}",
-            (
-                self.rate,
-                self.resampler,
-                &self.edit,
-                &self.placement,
-                self.normalize,
-                features,
-                &self.shape
-            )
-        )
+        let Self { rate, resampler, edit, placement, normalize, features, shape } = self;
+        let settings =
+            (rate, Choice(resampler), edit, placement, Choice(normalize), features, shape);
+        format!("front end {VERSION} {}", settings.encoded())
     }
 
     /// Resamples all that the windows will read, which otherwise happens as they read it.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use chorus_core::encode::{Choice, Encode, fill};
 use chorus_core::{Error, Result};
 
 use super::{MAX_WINDOW_SAMPLES, Tail, WindowSpec, samples_in};
@@ -15,14 +16,12 @@ const MAX_HOPS_PER_WINDOW: usize = 1_000;
 const ROUNDING: f64 = 0.75;
 
 /// Lengths are in samples.
-#[derive(Debug)]
 pub(super) struct Placement {
     pub size: usize,
     spacing: Spacing,
     pub shift: isize,
 }
 
-#[derive(Debug)]
 enum Spacing {
     Count(usize),
     Hop { hop: usize, tail: Tail, min_tail: usize },
@@ -136,6 +135,24 @@ impl Placement {
 pub fn window_starts(len: usize, size: usize, hop: usize) -> Vec<usize> {
     Placement { size, spacing: Spacing::Hop { hop, tail: Tail::Align, min_tail: 0 }, shift: 0 }
         .starts(len, &[])
+}
+
+impl Encode for Placement {
+    fn encode(&self, out: &mut String) {
+        let Self { size, spacing, shift } = self;
+        fill(out, "Placement { size: $, spacing: $, shift: $ }", &[size, spacing, shift]);
+    }
+}
+
+impl Encode for Spacing {
+    fn encode(&self, out: &mut String) {
+        match self {
+            Self::Count(count) => fill(out, "Count($)", &[count]),
+            Self::Hop { hop, tail, min_tail } => {
+                fill(out, "Hop { hop: $, tail: $, least_tail: $ }", &[hop, &Choice(tail), min_tail])
+            }
+        }
+    }
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use chorus_core::encode::{Choice, Encode};
 use chorus_core::{Error, Result, Seed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -132,10 +133,8 @@ impl Effect {
     }
 
     pub fn fingerprint(&self) -> String {
-        format!(
-            "{:?}",
-            (self.kind, self.center_hz, self.responses.as_ref().map(SoundFolder::fingerprint))
-        )
+        let Self { kind, center_hz, responses } = self;
+        (Choice(kind), center_hz, responses.as_ref().map(SoundFolder::fingerprint)).encoded()
     }
 
     /// Whether the seed matters at a fixed level.

@@ -8,6 +8,7 @@ mod stretch;
 
 use std::sync::Arc;
 
+use chorus_core::encode::Encode;
 use chorus_core::{Result, Seed};
 use rand::RngExt;
 
@@ -61,8 +62,8 @@ impl Perturbation {
 
     /// All that decides the result beside the recording and the seed.
     pub fn fingerprint(&self) -> String {
-        let steps = self.steps.iter().map(|step| {
-            format!(" {} {:?} {}", step.effect.fingerprint(), step.range, step.probability)
+        let steps = self.steps.iter().map(|Step { effect, range, probability }| {
+            format!(" {} {} {probability}", effect.fingerprint(), range.encoded())
         });
         format!("perturbation {VERSION}.{}{}", noise::VERSION, steps.collect::<String>())
     }

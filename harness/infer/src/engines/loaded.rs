@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use chorus_audio::{FrontEnd, Signal, probes};
 use chorus_core::backend::{self, Backend, Device, LoadOptions, Precision, Session};
+use chorus_core::encode::Choice;
 use chorus_core::files::display_path;
 use chorus_core::{Activation, Error, Key, Logits, Matrix, Probabilities, Result};
 use chorus_model::{Emits, Model};
@@ -144,7 +145,9 @@ impl LoadedModel {
 
     /// Covers all that decides the raw outputs for a given sound.
     pub(crate) fn key(&self, front_end: &FrontEnd) -> Key {
-        let engine = (self.backend.name(), &self.version, self.runtime);
+        let Runtime { batch, threads, precision, device } = self.runtime;
+        let engine =
+            (self.backend.name(), &self.version, batch, threads, Choice(precision), Choice(device));
         Key::of((
             env!("CARGO_PKG_VERSION"),
             self.model.network_key,

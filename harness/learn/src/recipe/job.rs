@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use chorus_core::backend::Network;
+use chorus_core::encode::Choice;
 use chorus_core::files::display_path;
 use chorus_core::learn::Learner;
 use chorus_core::{Error, Key, Result, Seed, list_some};
@@ -183,7 +184,7 @@ impl Job<'_> {
             settings,
             self.seed,
             self.splits,
-            (&dataset.classes, dataset.task, dataset.channel),
+            (&dataset.classes, Choice(dataset.task), dataset.channel),
             contents,
             sources.key,
         ))

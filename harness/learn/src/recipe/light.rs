@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use chorus_audio::{AudioSpec, FeatureSpec, WindowSpec};
+use chorus_core::encode::Choice;
 use chorus_core::written::{OneOrMany, SplitName};
 use chorus_core::{Activation, Error, Key, Result, TomlSource};
 use chorus_dataset::{Dataset, Recording, Recordings};
@@ -189,7 +190,7 @@ impl LightRecipe {
             settings,
             backbone,
             splits,
-            (&dataset.classes, dataset.task, dataset.channel),
+            (&dataset.classes, Choice(dataset.task), dataset.channel),
             contents,
         ))
         .hex();

@@ -1,5 +1,6 @@
 //! Which recordings a model learns from and is chosen on, and which it must never hear.
 
+use chorus_core::encode::{Encode, fill};
 use chorus_core::written::{SplitName, distinct};
 use chorus_core::{Error, Result, list_some};
 use chorus_dataset::Dataset;
@@ -15,6 +16,17 @@ pub struct Splits {
     pub validation: Vec<String>,
     /// The fold that it is to be scored on.
     pub held_out: Option<String>,
+}
+
+impl Encode for Splits {
+    fn encode(&self, out: &mut String) {
+        let Self { train, validation, held_out } = self;
+        fill(
+            out,
+            "Splits { train: $, validation: $, held_out: $ }",
+            &[train, validation, held_out],
+        );
+    }
 }
 
 impl Splits {
