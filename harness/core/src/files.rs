@@ -1,10 +1,9 @@
 //! Reading text, writing atomically, hashing, and where the cache lives.
 
-use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
-use crate::{Error, Result};
+use crate::{Error, Result, StagedFile};
 
 /// Reads UTF-8 text, or UTF-16 text that starts with a byte order mark.
 pub fn read_text(path: &Path) -> Result<String> {
@@ -19,17 +18,9 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// Writes `path` whole or not at all, and creates its folder.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        let folder = folder_of(path);
-        fs::create_dir_all(folder)?;
-        // Unlike a plain temporary file, this one gets the user's ordinary permissions.
-        let mut file =
-            tempfile::Builder::new().make_in(folder, |name| fs::File::create_new(name))?;
-        file.write_all(bytes)?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().map_err(|cause| Error::writing(path, cause))
+    let mut file = StagedFile::create(path)?;
+    file.append(bytes)?;
+    file.publish()
 }
 
 /// The BLAKE3 hash of a file's content.

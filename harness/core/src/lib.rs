@@ -11,6 +11,7 @@ mod names;
 mod scores;
 mod seed;
 pub mod signature;
+mod staged;
 mod toml_file;
 pub mod written;
 
@@ -20,4 +21,5 @@ pub use key::Key;
 pub use names::{list_some, nearest};
 pub use scores::{Activation, Logits, Matrix, Probabilities, Span, Task};
 pub use seed::Seed;
+pub use staged::StagedFile;
 pub use toml_file::{TomlSource, parse_choice};

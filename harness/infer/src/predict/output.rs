@@ -2,16 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use chorus_core::files::{display_path, folder_of, write_atomically};
-use chorus_core::{Error, Result, list_some};
+use chorus_core::files::{display_path, write_atomically};
+use chorus_core::{Error, Result, StagedFile, list_some};
 use chorus_table::{Columns, CsvWriter, ParquetWriter};
 use rayon::prelude::*;
 use serde::Deserialize;
-use tempfile::{NamedTempFile, TempPath};
 
 use super::{Answer, Prediction, Vocabulary, events, table};
 use crate::inputs::Input;
@@ -39,7 +38,7 @@ pub(super) struct Output<'a> {
     vocabulary: &'a Vocabulary<'a>,
     sink: Sink<'a>,
     /// The table, until it is whole.
-    unfinished: Option<TempPath>,
+    unfinished: Option<StagedFile>,
 }
 
 enum Sink<'a> {
@@ -97,8 +96,8 @@ impl<'a> Output<'a> {
             }
             (Some(path), format) => {
                 prediction.check_free([path.clone()].into_iter())?;
-                let (file, unfinished) =
-                    create_beside(path).map_err(|cause| Error::writing(path, cause))?.into_parts();
+                let unfinished = StagedFile::create(path)?;
+                let file = unfinished.handle()?;
                 let sink = match format {
                     Format::Parquet => Sink::Parquet(Box::new(
                         ParquetWriter::new(file, layout.clone())
@@ -160,9 +159,7 @@ impl<'a> Output<'a> {
             Sink::Parquet(writer) => writer.finish().map_err(|cause| prediction.failed(cause))?,
             Sink::Folder(_) => {}
         }
-        self.unfinished.zip(prediction.out.as_ref()).map_or(Ok(()), |(whole, path)| {
-            whole.persist(path).map_err(|cause| prediction.failed(cause))
-        })
+        self.unfinished.map_or(Ok(()), StagedFile::publish)
     }
 }
 
@@ -227,11 +224,6 @@ impl Prediction {
 
 fn names_a_folder(path: &Path) -> bool {
     path.is_dir() || path.to_string_lossy().ends_with(['/', '\\'])
-}
-
-fn create_beside(path: &Path) -> io::Result<NamedTempFile> {
-    fs::create_dir_all(folder_of(path))?;
-    tempfile::Builder::new().make_in(folder_of(path), |name| File::create_new(name))
 }
 
 fn distinct_names(inputs: &[Input], name: impl Fn(&Input) -> PathBuf) -> Result<()> {

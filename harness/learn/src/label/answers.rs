@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use chorus_core::files::{display_path, folder_of, write_atomically, written_from};
-use chorus_core::{Error, Result, Span, TomlSource, collect_all};
+use chorus_core::{Error, Result, Span, StagedFile, TomlSource, collect_all};
 use chorus_table::spreadsheet::{guard, write_verbatim};
 use chorus_table::{Layout, Row, Table};
 use serde::{Deserialize, Serialize};
@@ -214,14 +214,11 @@ impl Manifest {
         rows.push(Row { line: layout.header_line, cells: headings.to_vec() });
         rows.extend(layout.remarks);
         rows.sort_by_key(|row| row.line);
-        let replace = || {
-            let mut file = tempfile::Builder::new()
-                .make_in(folder_of(&self.path), |name| File::create_new(name))?;
-            write_verbatim(&Vec::from_iter(rows.into_iter().map(|row| row.cells)), &mut file)?;
-            file.as_file().sync_all()?;
-            std::io::Result::Ok(file.persist(&self.path).map(drop)?)
-        };
-        replace().map_err(|cause| Error::writing(&self.path, cause))
+        let file = StagedFile::create(&self.path)?;
+        write_verbatim(&Vec::from_iter(rows.into_iter().map(|row| row.cells)), &mut file.handle()?)
+            .map_err(|cause| Error::writing(&self.path, cause))?;
+        file.sync()?;
+        file.publish()
     }
 
     /// Keeps another `bench label` from writing meanwhile. The dataset file, which serves as the
