@@ -8,7 +8,6 @@ mod checkpoint;
 mod formats;
 mod geometry;
 mod graph;
-pub mod hub;
 mod node;
 mod onnx;
 mod simplify;
@@ -18,7 +17,9 @@ pub use architectures::{
     Architecture, AstFolder, Blueprint, NetworkOptions, Pool, Recognised, Start, Weights, build,
     recognise,
 };
-pub use checkpoint::{read_arrays, read_tensors, write_arrays};
+pub use checkpoint::{
+    CONFIG_FILE, PREPROCESSOR_FILE, WEIGHT_FILES, read_arrays, read_tensors, write_arrays,
+};
 pub use geometry::{Stride, Sweep, resolve_index};
 pub use graph::{Dim, Fact, Graph, Port};
 pub use node::{Attribute, Node};

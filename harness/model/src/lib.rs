@@ -6,6 +6,7 @@ mod card;
 mod catalogue;
 mod data;
 mod folds;
+pub mod hub;
 mod model;
 pub mod saved;
 mod system;

@@ -8,9 +8,10 @@ use chorus_birdnet::BirdnetFrontEnd;
 use chorus_core::backend::{Format, Network};
 use chorus_core::files::hash_file;
 use chorus_core::{Error, Key, Result, Seed, TomlSource, collect_all};
-use chorus_graph::{Architecture, Graph, Port, Signature, Weights, hub};
+use chorus_graph::{Architecture, Graph, Port, Signature, Weights};
 
 use crate::card::Card;
+use crate::hub;
 
 const BIRDNET: &str = "birdnet-2.4";
 

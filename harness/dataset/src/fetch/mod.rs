@@ -1,6 +1,5 @@
 //! Downloading a public dataset into its folder.
 
-mod transfer;
 mod unpack;
 
 use std::fs::{self, File};
@@ -9,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, TomlSource, collect_all};
+use chorus_download::{Outcome, Request};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::Digest;
@@ -149,9 +149,12 @@ impl Download {
         ));
         if !path.exists() {
             let has_checksum = self.md5.is_some() || self.sha256.is_some();
-            transfer::download(&self.url, &path, has_checksum, &mut |bytes, total| {
-                progress(Progress { name: self.name(), bytes, total })
-            })?;
+            let request = Request { url: &self.url, token: None, has_checksum };
+            let mut report = |bytes, total| progress(Progress { name: self.name(), bytes, total });
+            if let Outcome::Refused(status) = request.save(&path, &mut report)? {
+                return Err(Error::failure(format!("{} answers {status}", self.url))
+                    .help("check the address in the dataset file, or try again later"));
+            }
         }
         let md5 = self.md5.iter().map(|expected| ("MD5", expected, digest::<md5::Md5>(&path)));
         for (kind, expected, found) in md5.chain(

@@ -16,9 +16,9 @@ pub use arrays::{read_arrays, write_arrays};
 use crate::{Tensor, formats};
 
 /// What the weights are called in a Hugging Face folder, the preferred name first.
-pub(crate) const WEIGHT_FILES: [&str; 2] = ["model.safetensors", "pytorch_model.bin"];
-pub(crate) const CONFIG_FILE: &str = "config.json";
-pub(crate) const PREPROCESSOR_FILE: &str = "preprocessor_config.json";
+pub const WEIGHT_FILES: [&str; 2] = ["model.safetensors", "pytorch_model.bin"];
+pub const CONFIG_FILE: &str = "config.json";
+pub const PREPROCESSOR_FILE: &str = "preprocessor_config.json";
 
 pub(crate) type StateDict = BTreeMap<String, Tensor>;
 

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use chorus_core::backend::{Format, Network};
 use chorus_core::files::{folder_of, written_from};
 use chorus_core::{Error, Result};
-use chorus_graph::{Architecture, AstFolder, Dim, hub};
+use chorus_graph::{Architecture, AstFolder, Dim};
+use chorus_model::hub;
 use chorus_tflite::Tflite;
 
 /// Marks each line of a draft that the user has to settle.

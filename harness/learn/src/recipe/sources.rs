@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use chorus_core::files::{folder_of, hash_file};
 use chorus_core::{Error, Key, Result};
-use chorus_graph::hub;
+use chorus_model::hub;
 
 use super::Job;
 use super::heard::Heard;

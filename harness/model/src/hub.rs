@@ -1,15 +1,13 @@
 //! Weights named as `hf:owner/repo[/file][@revision]`, fetched once from Hugging Face.
 
+use std::env;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{env, fs, io};
 
 use chorus_core::files::{cache_folder, folder_of, write_atomically};
-use chorus_core::{Error, Result};
-use ureq::config::RedirectAuthHeaders;
-use ureq::tls::{RootCerts, TlsConfig};
-
-use crate::checkpoint::{CONFIG_FILE, PREPROCESSOR_FILE, WEIGHT_FILES};
+use chorus_core::{Error, Key, Result};
+use chorus_download::{Outcome, Request, StatusCode};
+use chorus_graph::{CONFIG_FILE, PREPROCESSOR_FILE, WEIGHT_FILES};
 
 /// Marks a folder that holds all it should, since some of its files are optional.
 const COMPLETE: &str = ".complete";
@@ -111,42 +109,38 @@ impl Hub {
             return Err(Error::input("these weights are not in the cache")
                 .help("run once without `--offline`"));
         }
-        let config = ureq::Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-            // Large files redirect to a storage host, which must not see the token.
-            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
-            .timeout_connect(Some(Duration::from_secs(30)))
-            .timeout_recv_body(Some(Duration::from_secs(3600)));
-        let mut request = config.build().new_agent().get(url);
-        if let Some(token) = &self.token {
-            request = request.header("Authorization", format!("Bearer {token}"));
+        let writing = |cause| Error::writing(target, cause);
+        let staging = self.cache.join(".partial").join(Key::of(url).hex());
+        fs::create_dir_all(&staging).map_err(writing)?;
+        let lock = File::create(staging.join("lock")).map_err(writing)?;
+        // Some cluster file systems have no locks. There each process downloads into its own folder.
+        let own = lock.lock().err().map(|_| tempfile::tempdir_in(&staging));
+        let own = own.transpose().map_err(writing)?;
+        if target.is_file() {
+            // The process that held the lock has downloaded it.
+            return Ok(true);
         }
-        let failed = |cause: &dyn std::fmt::Display| {
-            Error::failure(format!("the download failed: {cause}"))
-                .help("check the network and `HF_ENDPOINT`, then try again")
-        };
-        let mut body = match request.call() {
-            Ok(response) => response.into_body().into_reader(),
-            Err(ureq::Error::StatusCode(404)) => return Ok(false),
-            Err(ureq::Error::StatusCode(status @ (401 | 403))) => {
-                return Err(Error::input(format!("the server refuses access ({status})"))
-                    .help("check the name; a private or gated repository needs `HF_TOKEN`"));
+        let file = own.as_ref().map_or(&*staging, |own| own.path()).join("file");
+        let request = Request { url, token: self.token.as_deref(), has_checksum: false };
+        match request.save(&file, &mut |_, _| ())? {
+            Outcome::Saved => {
+                fs::create_dir_all(folder_of(target)).map_err(writing)?;
+                fs::rename(file, target).map(|()| true).map_err(writing)
             }
-            Err(cause) => return Err(failed(&cause)),
-        };
-        let partial = fs::create_dir_all(folder_of(target)).and_then(|()| {
-            tempfile::Builder::new().make_in(folder_of(target), |name| fs::File::create_new(name))
-        });
-        let mut partial = partial.map_err(|cause| Error::writing(target, cause))?;
-        io::copy(&mut body, &mut partial).map_err(|cause| failed(&cause))?;
-        partial.persist(target).map_err(|cause| Error::writing(target, cause))?;
-        Ok(true)
+            Outcome::Refused(StatusCode::NOT_FOUND) => Ok(false),
+            Outcome::Refused(status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) => {
+                Err(Error::input(format!("the server refuses access ({})", status.as_u16()))
+                    .help("check the name; a private or gated repository needs `HF_TOKEN`"))
+            }
+            Outcome::Refused(status) => Err(Error::failure(format!("{url} answers {status}"))
+                .help("check `HF_ENDPOINT`, or try again later")),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::io::{BufRead, BufReader, Write};
+    use std::io::{self, BufRead, BufReader, Write};
     use std::net::TcpListener;
     use std::sync::mpsc::{Receiver, channel};
 
@@ -164,7 +158,10 @@ mod tests {
                     .map_while(io::Result::ok)
                     .take_while(|line| !line.is_empty())
                     .collect();
+                let resumes = head.iter().any(|line| line.eq_ignore_ascii_case("range: bytes=3-"));
                 let (status, length, body) = match head[0].split(' ').nth(1).unwrap() {
+                    "/lab/owls/resolve/main/resumed.pt" if resumes => (206, 4, "ghts"),
+                    "/lab/owls/resolve/main/resumed.pt" => (200, 7, "wei"),
                     "/lab/owls/resolve/main/pytorch_model.bin"
                     | "/lab/owls/resolve/refs%2Fpr%2F1/fold/best.pt" => (200, 7, "weights"),
                     "/lab/owls/resolve/main/config.json" => (200, 2, "{}"),
@@ -173,7 +170,8 @@ mod tests {
                     _ => (404, 0, ""),
                 };
                 _ = sender.send(head.join("\n"));
-                write!(stream, "HTTP/1.1 {status} -\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n{body}").unwrap();
+                let range = if status == 206 { "Content-Range: bytes 3-6/7\r\n" } else { "" };
+                write!(stream, "HTTP/1.1 {status} -\r\n{range}ETag: \"1\"\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n{body}").unwrap();
             }
         });
         (
@@ -213,11 +211,24 @@ mod tests {
     }
 
     #[test]
-    fn failures_say_why_and_leave_nothing_in_the_cache() {
+    fn callers_that_start_together_share_one_download_which_resumes() {
+        let cache = tempfile::tempdir().unwrap();
+        let (hub, requests) = served(cache.path());
+        let read = || fs::read_to_string(hub.resolve("hf:lab/owls/resumed.pt").unwrap()).unwrap();
+        std::thread::scope(|scope| {
+            for caller in [(); 4].map(|()| scope.spawn(read)) {
+                assert_eq!(caller.join().unwrap(), "weights");
+            }
+        });
+        assert_eq!(requests.try_iter().filter(|request| request.contains("Bearer")).count(), 2);
+    }
+
+    #[test]
+    fn failures_say_why_and_leave_no_file_of_the_repository() {
         let cache = tempfile::tempdir().unwrap();
         let (hub, _requests) = served(cache.path());
         let cases = [
-            ("hf:lab/owls/cut.pt", "download failed"),
+            ("hf:lab/owls/cut.pt", "cannot download"),
             ("hf:lab/gated", "HF_TOKEN"),
             ("hf:lab/bats", "has no model.safetensors"),
             ("hf:owls", "not a Hugging Face name"),
@@ -228,6 +239,6 @@ mod tests {
             let message = hub.resolve(reference).unwrap_err().to_string();
             assert!(message.contains(reference) && message.contains(expected), "{message}");
         }
-        assert_eq!(fs::read_dir(cache.path().join("lab/owls/main")).unwrap().count(), 0);
+        assert!(!cache.path().join("lab").exists());
     }
 }
