@@ -68,6 +68,11 @@ impl RealFft {
         bins
     }
 
+    /// The spectrum of `samples`, less `offset`, under the window function `taper`.
+    pub fn tapered(&self, samples: &[f32], offset: f32, taper: &[f32]) -> Vec<Complex> {
+        self.forward(samples.iter().zip(taper).map(|(x, weight)| (x - offset) * weight).collect())
+    }
+
     pub fn inverse(&self, mut bins: Vec<Complex>) -> Vec<f32> {
         bins[0].im = 0.0;
         bins[self.inverse.len() / 2].im = 0.0;

@@ -23,13 +23,7 @@ pub fn spectrogram(audio: &Audio, width: usize, height: usize, range_db: f64) ->
                 .saturating_sub(height)
                 .min(audio.samples.len().saturating_sub(size));
             let sound = excerpt(&audio.samples, start as isize, size);
-            let bins = fft.forward(
-                sound
-                    .iter()
-                    .zip(&taper)
-                    .map(|(sample, weight)| (sample - offset) * weight)
-                    .collect(),
-            );
+            let bins = fft.tapered(&sound, offset, &taper);
             for (row, edges) in power.chunks_exact_mut(width).rev().zip(bins.windows(2)) {
                 row[column] += edges[0].norm_sqr() + edges[1].norm_sqr();
             }

@@ -17,10 +17,8 @@ pub fn probes(rate: u32, seconds: f64) -> Vec<(String, Audio)> {
     let mut sounds = vec![("silence".to_owned(), vec![0.0; len])];
     for hz in TONES_HZ.into_iter().filter(|hz| (rate / 500..rate * 9 / 20).contains(hz)) {
         let step = TAU * f64::from(hz) / f64::from(rate);
-        sounds.push((
-            format!("{hz} Hz tone"),
-            (0..len).map(|index| (RMS * SQRT_2 * (step * index as f64).sin()) as f32).collect(),
-        ));
+        let tone = (0..len).map(|index| (RMS * SQRT_2 * (step * index as f64).sin()) as f32);
+        sounds.push((format!("{hz} Hz tone"), tone.collect()));
     }
     for colour in [Colour::White, Colour::Pink, Colour::Brown] {
         let mut samples = colour.samples(len, Seed(0).derive(colour.name()));

@@ -64,12 +64,6 @@ pub(crate) struct Crests {
     at_full_scale: usize,
 }
 
-impl Crests {
-    pub fn of(samples: &[f32]) -> Self {
-        find_crests(samples)
-    }
-}
-
 fn clipped_share(pieces: &[Crests]) -> f64 {
     let heights =
         [0, 1].map(|side| pieces.iter().map(|piece| piece.sides[side].0).fold(f32::MIN, f32::max));
@@ -88,7 +82,7 @@ fn clipped_share(pieces: &[Crests]) -> f64 {
 }
 
 #[multiversion(targets = "simd")]
-fn find_crests(samples: &[f32]) -> Crests {
+pub(crate) fn find_crests(samples: &[f32]) -> Crests {
     let (least, greatest) = extremes(samples);
     let tolerance = FLAT_TOLERANCE * (greatest - least);
     let at_full_scale = if greatest.max(-least) >= FULL_SCALE {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use chorus_audio::decode::is_audio_file;
-use chorus_core::files::{display_path, folder_of, real_path, written_from};
+use chorus_core::files::{display_path, folder_of, has_extension, real_path, written_from};
 use chorus_core::{Error, Result, list_some};
 use chorus_table::Table;
 
@@ -151,10 +151,7 @@ struct Manifest {
 /// The tables under the root that name recordings, or `only` that one.
 fn tables(recordings: &Recordings, only: Option<&Path>) -> Result<Vec<Manifest>> {
     let is_table = |file: &&Location| {
-        let has_extension = file.path.extension().is_some_and(|extension| {
-            ["csv", "tsv", "jsonl"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-        });
-        only.map_or(has_extension, |only| file.path == only)
+        only.map_or(has_extension(&file.path, &["csv", "tsv", "jsonl"]), |only| file.path == only)
     };
     let files = recordings.files()?.iter().filter(is_table);
     Ok(files.filter_map(|file| Manifest::recognise(file, recordings)).collect())
@@ -212,16 +209,16 @@ impl Manifest {
                 .collect()
         };
         // Class numbers and row numbers can pass for names without their extension.
-        let has_extension =
+        let names_audio =
             |column: usize| sample.iter().any(|row| is_audio_file(Path::new(&row.cells[column])));
         let columns = (0..table.headings.len())
             .rev()
             .map(|column| (column, folders_found(column)))
             .filter(|(column, folders)| {
-                !folders.is_empty() || has_extension(*column) || prefix_column == Some(*column)
+                !folders.is_empty() || names_audio(*column) || prefix_column == Some(*column)
             });
         let (column, folders) = columns.max_by_key(|(column, folders)| {
-            (has_extension(*column), folders.len(), prefix_column == Some(*column))
+            (names_audio(*column), folders.len(), prefix_column == Some(*column))
         })?;
         Some(Self {
             id: file.id.clone(),
@@ -260,10 +257,8 @@ impl Manifest {
             "\n# The columns are {}.\n[columns]\n",
             self.table.listed_headings().replace(char::is_control, " ")
         );
-        keys += &line(
-            if self.is_prefix { "file_prefix" } else { "file" },
-            &self.table.headings[self.file],
-        );
+        let file_key = if self.is_prefix { "file_prefix" } else { "file" };
+        keys += &line(file_key, &self.table.headings[self.file]);
         keys += &line("label", self.heading(&LABEL_COLUMNS).unwrap_or("NAME THE COLUMN OF LABELS"));
         let secondary = self.heading(&["secondary_labels"]);
         // UrbanSound8K's `start` and `end` are times in the source, and each of its files has one row.
@@ -298,13 +293,7 @@ impl Manifest {
         let has_lists = self
             .cells(self.column(&LABEL_COLUMNS))
             .any(|cell| cell.contains(';') || (cell.starts_with('[') && cell.contains(',')));
-        (
-            if secondary.is_some() || end.is_some() || has_lists {
-                "multilabel"
-            } else {
-                "multiclass"
-            },
-            keys,
-        )
+        let is_multilabel = secondary.is_some() || end.is_some() || has_lists;
+        (if is_multilabel { "multilabel" } else { "multiclass" }, keys)
     }
 }

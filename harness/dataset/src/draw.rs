@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use chorus_audio::decode;
 use chorus_core::{Error, Result, Seed, Task, list_some};
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::leakage::{hashes_where, sketches};
 use crate::{Clip, Dataset};
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -105,15 +104,10 @@ fn tally<T: Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> HashMap<T, 
 
 /// Keeps the first of the clips that have the same samples, or none if their labels differ.
 fn drop_copies(dataset: &mut Dataset) {
-    let (clips, channel) = (&dataset.clips, dataset.channel);
-    let sketches: Vec<_> =
-        clips.par_iter().map(|clip| decode::sketch(&clip.path, channel).ok()).collect();
+    let clips = Vec::from_iter(&dataset.clips);
+    let sketches = sketches(&clips, dataset.channel);
     let alike = tally(sketches.iter().flatten());
-    let hash = |(clip, sketch): (&Clip, &Option<u64>)| {
-        sketch.filter(|sketch| alike[sketch] > 1)?;
-        Some(clip.open_and_hash(channel).ok()?.1)
-    };
-    let hashes: Vec<_> = clips.par_iter().zip(&sketches).map(hash).collect();
+    let hashes = hashes_where(&clips, &sketches, dataset.channel, |sketch| alike[&sketch] > 1);
     let (mut firsts, mut is_kept) = (HashMap::new(), vec![true; clips.len()]);
     for (index, hash) in hashes.iter().enumerate().filter(|(_, hash)| hash.is_some()) {
         let first = *firsts.entry(hash).or_insert(index);

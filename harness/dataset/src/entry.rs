@@ -8,6 +8,7 @@ use chorus_core::{Error, Result, Span};
 use crate::labelling::Reading;
 use crate::recordings::Location;
 
+#[derive(Default)]
 pub(crate) struct Entry {
     pub location: Location,
     pub name: String,
@@ -24,17 +25,7 @@ pub(crate) struct Entry {
 impl Entry {
     /// A recording that no manifest describes.
     pub fn bare(location: Location) -> Self {
-        Self {
-            name: location.id.clone(),
-            location,
-            split: None,
-            group: None,
-            headings: Arc::new([]),
-            cells: Vec::new(),
-            labels: BTreeSet::new(),
-            events: Vec::new(),
-            unlabelled: Vec::new(),
-        }
+        Self { name: location.id.clone(), location, ..Self::default() }
     }
 
     /// Adds a timed row. A blank label means "no class" only where the row `is_window`.

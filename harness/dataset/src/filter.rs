@@ -23,12 +23,8 @@ pub(crate) struct Filter {
 
 impl Filter {
     pub fn columns(&self) -> impl Iterator<Item = &str> {
-        self.keep
-            .keys()
-            .chain(self.drop.keys())
-            .chain(self.min.keys())
-            .chain(self.max.keys())
-            .map(String::as_str)
+        let listed = self.keep.keys().chain(self.drop.keys());
+        listed.chain(self.min.keys()).chain(self.max.keys()).map(String::as_str)
     }
 
     /// Removes the rows that fail. A value that no row has is taken for a typing mistake.
@@ -42,10 +38,9 @@ impl Filter {
         for table in tables.iter_mut() {
             for (_, list, wanted) in lists {
                 for (name, values) in list {
-                    let (column, values) = (
-                        table.column(name)?,
-                        BTreeSet::from_iter(values.iter().map(|value| value.to_lowercase())),
-                    );
+                    let column = table.column(name)?;
+                    let values =
+                        BTreeSet::from_iter(values.iter().map(|value| value.to_lowercase()));
                     table
                         .rows
                         .retain(|row| values.contains(&row.cells[column].to_lowercase()) == wanted);

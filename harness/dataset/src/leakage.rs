@@ -59,31 +59,37 @@ impl Dataset {
         if others.is_empty() {
             return vec![None; scored.len()];
         }
-        let sketches = |clips: &[&Clip]| -> Vec<Option<u64>> {
-            clips.par_iter().map(|clip| decode::sketch(&clip.path, self.channel).ok()).collect()
-        };
-        let (ours, theirs) = (sketches(scored), sketches(&others));
-        let hashes = |clips: &[&Clip],
-                      own: &[Option<u64>],
-                      opposite: &[Option<u64>]|
-         -> Vec<Option<blake3::Hash>> {
-            let opposite: HashSet<u64> = opposite.iter().flatten().copied().collect();
-            let hash = |clip: &Clip| Some(clip.open_and_hash(self.channel).ok()?.1);
-            clips
-                .par_iter()
-                .zip(own)
-                .map(|(clip, sketch)| {
-                    sketch.filter(|sketch| opposite.contains(sketch)).and_then(|_| hash(clip))
-                })
-                .collect()
-        };
-        let sources = Sources::new(others.iter().copied().zip(hashes(&others, &theirs, &ours)));
+        let (ours, theirs) = (sketches(scored, self.channel), sketches(&others, self.channel));
+        let [in_ours, in_theirs] =
+            [&ours, &theirs].map(|all| HashSet::<&u64>::from_iter(all.iter().flatten()));
+        let is_shared = |sketch| in_ours.contains(&sketch) && in_theirs.contains(&sketch);
+        let hashes = |clips, sketches| hashes_where(clips, sketches, self.channel, is_shared);
+        let sources = Sources::new(others.iter().copied().zip(hashes(&others, &theirs)));
         scored
             .iter()
-            .zip(hashes(scored, &ours, &theirs))
+            .zip(hashes(scored, &ours))
             .map(|(clip, hash)| sources.by_audio(clip, hash).or_else(|| sources.by_group(clip)))
             .collect()
     }
+}
+
+/// Each clip's [sketch](decode::sketch), if it can be read.
+pub(crate) fn sketches(clips: &[&Clip], channel: Option<usize>) -> Vec<Option<u64>> {
+    clips.par_iter().map(|clip| decode::sketch(&clip.path, channel).ok()).collect()
+}
+
+/// The hash of each clip's samples, but only where its sketch says that it `may_be_copy`.
+pub(crate) fn hashes_where(
+    clips: &[&Clip],
+    sketches: &[Option<u64>],
+    channel: Option<usize>,
+    may_be_copy: impl Fn(u64) -> bool + Sync,
+) -> Vec<Option<blake3::Hash>> {
+    let hash = |(clip, sketch): (&&Clip, &Option<u64>)| {
+        sketch.filter(|sketch| may_be_copy(*sketch))?;
+        Some(clip.open_and_hash(channel).ok()?.1)
+    };
+    clips.par_iter().zip(sketches).map(hash).collect()
 }
 
 /// Clips that others may leak from. Each key keeps clips of two splits at most, of which one is

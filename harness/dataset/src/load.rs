@@ -23,12 +23,8 @@ impl Dataset {
         let source = TomlSource::read(path)?;
         let file = DatasetFile::read(&source)?;
         let locate = |error| source.locate(error);
-        let pattern = file
-            .groups
-            .as_ref()
-            .map(|groups| group_pattern(&groups.pattern))
-            .transpose()
-            .map_err(locate)?;
+        let pattern = file.groups.as_ref().map(|groups| group_pattern(&groups.pattern));
+        let pattern = pattern.transpose().map_err(locate)?;
         let recordings = Recordings::new(root(&file, &source).map_err(locate)?);
         let mut warnings = Vec::new();
         let entries = entries(&file, &source, &recordings, &mut warnings)?;

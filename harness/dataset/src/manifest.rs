@@ -207,12 +207,8 @@ impl<'a, 'f> Gatherer<'a, 'f> {
 
     fn locate(&self, table: &Table, column: usize, origin: Origin) -> Result<Vec<Location>> {
         let recordings = self.recordings;
-        let manifest = table
-            .path
-            .strip_prefix(recordings.root())
-            .unwrap_or(&table.path)
-            .to_string_lossy()
-            .replace('\\', "/");
+        let manifest = table.path.strip_prefix(recordings.root()).unwrap_or(&table.path);
+        let manifest = manifest.to_string_lossy().replace('\\', "/");
         let walked: HashMap<&str, &Location> = if origin == Origin::Folders {
             recordings.files()?.iter().map(|file| (file.id.as_str(), file)).collect()
         } else {

@@ -9,7 +9,7 @@ use chorus_core::{Error, Result, list_some};
 use unicode_normalization::UnicodeNormalization;
 
 /// A file under the root, or where it should have been.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Default)]
 pub(crate) struct Location {
     pub id: String,
     pub path: PathBuf,
@@ -149,13 +149,8 @@ impl Recordings {
     /// The files called `name`, or else the recordings called so but for their extension.
     fn named(&self, name: &str) -> Result<Vec<&Location>> {
         let listing = self.listing()?;
-        let mut files: Vec<&Location> = listing
-            .by_name
-            .get(&name.to_lowercase())
-            .into_iter()
-            .flatten()
-            .map(|&index| &listing.files[index])
-            .collect();
+        let indices = listing.by_name.get(&name.to_lowercase()).into_iter().flatten();
+        let mut files: Vec<&Location> = indices.map(|&index| &listing.files[index]).collect();
         if files.is_empty() {
             files =
                 self.starting_with(&format!("{name}."), |extension| !extension.contains('.'))?;

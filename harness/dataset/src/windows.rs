@@ -103,12 +103,8 @@ impl Dataset {
             Some(size) => rule.tile(clip, size, seconds),
             None => listed(&clip.events, seconds),
         };
-        Some(
-            windows
-                .into_iter()
-                .filter_map(|(span, filled)| Some((span, self.window_labels(&filled)?)))
-                .collect(),
-        )
+        let labelled = |(span, filled): (Span, Vec<_>)| Some((span, self.window_labels(&filled)?));
+        Some(windows.into_iter().filter_map(labelled).collect())
     }
 
     /// `None` for a window that cannot be scored, since it needs a class and has none.

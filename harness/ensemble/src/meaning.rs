@@ -27,11 +27,8 @@ impl Lineup<'_> {
         self.check_spellings()?;
         let all_softmax = self.first_with(Activation::Sigmoid).is_none();
         let compete = all_softmax && self.spec.average != Average::Rank;
-        let activation = self.spec.activation.unwrap_or(if compete {
-            Activation::Softmax
-        } else {
-            Activation::Sigmoid
-        });
+        let default = if compete { Activation::Softmax } else { Activation::Sigmoid };
+        let activation = self.spec.activation.unwrap_or(default);
         match self.spec.average {
             Average::Logits => self.check_logits()?,
             Average::Power(power) => check_power(power).map_err(|error| error.at("average"))?,
@@ -83,11 +80,8 @@ impl Lineup<'_> {
                 .help("use `average = \"probabilities\"`, or choose one with `activation`")
                 .at("average"));
         }
-        match self
-            .seats
-            .iter()
-            .position(|seat| seat.weights.iter().any(|weight| *weight != seat.weights[0]))
-        {
+        let is_uneven = |seat: &Seat| seat.weights.iter().any(|weight| *weight != seat.weights[0]);
+        match self.seats.iter().position(is_uneven) {
             Some(index) => {
                 let error = Error::input(
                     "softmax logits cannot be weighted by class: they have an arbitrary offset, which would favour some classes",

@@ -37,12 +37,8 @@ fn rank_block(mut rows: Vec<&mut [f32]>) {
     let mut keys = Vec::with_capacity(count);
     for column in columns.chunks_exact_mut(count) {
         keys.clear();
-        keys.extend(
-            column
-                .iter()
-                .zip(0..)
-                .map(|(score, index)| u64::from(ordered_bits(*score)) << 32 | index),
-        );
+        let key = |(score, row): (&f32, u64)| u64::from(ordered_bits(*score)) << 32 | row;
+        keys.extend(column.iter().zip(0..).map(key));
         keys.sort_unstable();
         let mut below = 0;
         for ties in keys.chunk_by(|a, b| a >> 32 == b >> 32) {

@@ -44,10 +44,8 @@ pub(crate) fn column_top_mean(scores: &Matrix, count: usize) -> Vec<f32> {
         return column_max(scores);
     }
     if count >= scores.row_count() {
-        return column_mean(scores, |_, value| value.into())
-            .into_iter()
-            .map(|mean| mean as f32)
-            .collect();
+        let means = column_mean(scores, |_, value| value.into());
+        return means.into_iter().map(|mean| mean as f32).collect();
     }
     let mut column = Vec::with_capacity(scores.row_count());
     let top_mean = |class: usize| {

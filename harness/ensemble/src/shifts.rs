@@ -42,12 +42,8 @@ pub fn merge_shifted(tracks: &[&Track], average: Average) -> Track {
     let mut mean = unmoved.clone();
     for track in &tracks[1..] {
         let from = if track.windows().len() == windows.len() { windows } else { track.windows() };
-        let moved = regrid(
-            Cow::Borrowed(track.scores(as_logits)),
-            from,
-            Blend::of(track, activation),
-            windows,
-        );
+        let scores = Cow::Borrowed(track.scores(as_logits));
+        let moved = regrid(scores, from, Blend::of(track, activation), windows);
         for (row, sums) in mean.rows_mut().enumerate() {
             let scores = if moved.heard(row) { &moved.scores } else { unmoved };
             fold_row(sums, scores.row(row), |sum, value| sum + value);

@@ -24,14 +24,8 @@ impl Track {
     /// # Panics
     /// Unless there is one row for each window.
     pub fn from_logits(windows: Vec<Span>, logits: Logits, activation: Activation) -> Self {
-        let (windows, scores) = in_time_order(windows, logits.0);
-        Self {
-            windows,
-            activation,
-            is_detections: false,
-            logits: Logits(scores).into(),
-            probabilities: OnceLock::new(),
-        }
+        let (track, scores) = Self::in_time_order(windows, logits.0, activation);
+        Self { logits: Logits(scores).into(), ..track }
     }
 
     /// As [`from_logits`](Self::from_logits); `activation` says whether the classes compete.
@@ -40,14 +34,8 @@ impl Track {
         probabilities: Probabilities,
         activation: Activation,
     ) -> Self {
-        let (windows, scores) = in_time_order(windows, probabilities.0);
-        Self {
-            windows,
-            activation,
-            is_detections: false,
-            logits: OnceLock::new(),
-            probabilities: Probabilities(scores).into(),
-        }
+        let (track, scores) = Self::in_time_order(windows, probabilities.0, activation);
+        Self { probabilities: Probabilities(scores).into(), ..track }
     }
 
     /// For a list of detections, whose windows are no grid, and whose rows are silent about the
@@ -91,15 +79,22 @@ impl Track {
             self.probabilities.take().or_else(|| Some(self.activation.apply(self.logits.take()?)));
         (self.windows, scores.expect("a track holds logits or probabilities"))
     }
-}
 
-fn in_time_order(windows: Vec<Span>, scores: Matrix) -> (Vec<Span>, Matrix) {
-    assert_eq!(windows.len(), scores.row_count(), "a track needs one row for each window");
-    if windows.is_sorted_by(|a, b| a.start <= b.start) {
-        return (windows, scores);
+    /// A track that has no scores yet, and `scores` in the order of its windows.
+    fn in_time_order(
+        mut windows: Vec<Span>,
+        mut scores: Matrix,
+        activation: Activation,
+    ) -> (Self, Matrix) {
+        assert_eq!(windows.len(), scores.row_count(), "a track needs one row for each window");
+        if !windows.is_sorted_by(|a, b| a.start <= b.start) {
+            let mut order: Vec<usize> = (0..windows.len()).collect();
+            order.sort_by(|a, b| windows[*a].start.total_cmp(&windows[*b].start));
+            let values = order.iter().flat_map(|row| scores.row(*row)).copied().collect();
+            scores = Matrix::new(scores.column_count(), values);
+            windows = order.iter().map(|row| windows[*row]).collect();
+        }
+        let (logits, probabilities) = Default::default();
+        (Self { windows, activation, is_detections: false, logits, probabilities }, scores)
     }
-    let mut order: Vec<usize> = (0..windows.len()).collect();
-    order.sort_by(|a, b| windows[*a].start.total_cmp(&windows[*b].start));
-    let values = order.iter().flat_map(|row| scores.row(*row)).copied().collect();
-    (order.iter().map(|row| windows[*row]).collect(), Matrix::new(scores.column_count(), values))
 }

@@ -32,7 +32,7 @@ pub fn operating_points(
 ) -> Vec<OperatingPoint> {
     // Negatives and positives, by the number of thresholds that they reach.
     let mut counts = vec![[0u64; 2]; thresholds.len() + 1];
-    for (score, actual) in truth.rows.iter().flat_map(|row| truth.pairs(row, scores)) {
+    for (score, actual) in truth.all_pairs(scores) {
         counts[thresholds.partition_point(|threshold| *threshold <= score)][usize::from(actual)] +=
             1;
     }
@@ -56,21 +56,13 @@ pub fn operating_points(
 /// About 200 points that trace the ROC and precision-recall curves, from a threshold that nothing
 /// reaches down to 0. With few positives, every corner is among them.
 pub fn trace(truth: &Truth, scores: &Probabilities) -> Vec<OperatingPoint> {
-    let pairs = || truth.rows.iter().flat_map(|row| truth.pairs(row, scores));
-    let positives =
-        quantiles(pairs().filter(|(_, actual)| *actual).map(|(score, _)| score).collect());
-    let rows = truth
-        .rows
-        .iter()
-        .step_by((truth.rows.len() * truth.rules.judged().len()).div_ceil(SAMPLE).max(1));
+    let step = (truth.rows.len() * truth.rules.judged().len()).div_ceil(SAMPLE).max(1);
+    let rows = truth.rows.iter().step_by(step);
     let mut thresholds =
         quantiles(rows.flat_map(|row| truth.pairs(row, scores)).map(|(score, _)| score).collect());
-    thresholds.extend(
-        positives
-            .into_iter()
-            .flat_map(|score| [score, score.next_up()])
-            .chain([0.0, f32::INFINITY]),
-    );
+    let positives = quantiles(truth.positive_scores(scores));
+    thresholds.extend(positives.into_iter().flat_map(|score| [score, score.next_up()]));
+    thresholds.extend([0.0, f32::INFINITY]);
     thresholds.sort_by(f32::total_cmp);
     let mut points = operating_points(truth, scores, &thresholds);
     points.reverse();

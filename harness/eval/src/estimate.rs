@@ -159,10 +159,8 @@ impl Estimate {
             Scale::Share => wilson(value, self.trials(value, variance).min(rows).max(groups)),
             Scale::F1 => {
                 let (share, slope) = (value / (2.0 - value), 2.0 / (2.0 - value).powi(2));
-                let (lo, hi) = wilson(
-                    share,
-                    self.trials(share, variance * slope * slope).min(rows).max(groups),
-                );
+                let trials = self.trials(share, variance * slope * slope).min(rows).max(groups);
+                let (lo, hi) = wilson(share, trials);
                 (2.0 * lo / (1.0 + lo), 2.0 * hi / (1.0 + hi))
             }
             Scale::Between(least, most) => {
@@ -206,13 +204,8 @@ impl Estimate {
         let shown =
             if matches!(self.scale, Scale::Gaps) { std::f64::consts::SQRT_2 - 1.0 } else { 1.0 };
         let others = [self.value - bias / shown, self.corrected];
-        Spread {
-            variance,
-            centres: (
-                others.into_iter().fold(self.value, f64::min),
-                others.into_iter().fold(self.value, f64::max),
-            ),
-        }
+        let extreme = |pick: fn(f64, f64) -> f64| others.into_iter().fold(self.value, pick);
+        Spread { variance, centres: (extreme(f64::min), extreme(f64::max)) }
     }
 
     /// The independent trials that would give a share this variance.

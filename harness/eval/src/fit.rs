@@ -14,17 +14,11 @@ fn logits(task: Task, scores: &Probabilities) -> Logits {
         return Activation::Sigmoid.invert(scores.clone());
     }
     let mut logits = Activation::Softmax.invert(scores.clone());
-    for (logits, scores) in logits
-        .0
-        .rows_mut()
-        .zip(scores.rows())
-        .filter(|(_, scores)| scores.iter().any(|score| *score > 0.0))
-    {
-        logits
-            .iter_mut()
-            .zip(scores)
-            .filter(|(_, score)| **score <= 0.0)
-            .for_each(|(logit, _)| *logit = f32::NEG_INFINITY);
+    for (logits, scores) in logits.0.rows_mut().zip(scores.rows()) {
+        if scores.iter().any(|score| *score > 0.0) {
+            let ruled_out = logits.iter_mut().zip(scores).filter(|(_, score)| **score <= 0.0);
+            ruled_out.for_each(|(logit, _)| *logit = f32::NEG_INFINITY);
+        }
     }
     logits
 }
@@ -47,24 +41,15 @@ pub fn fit_temperature(truth: &Truth, scores: &Probabilities) -> f64 {
             }
             _ => {
                 let of_class = |class| {
-                    softmax_derivatives(
-                        &[0.0, logits.row(row.index)[class]],
-                        row.holds(class).into(),
-                        sharpness,
-                    )
+                    let logits = [0.0, logits.row(row.index)[class]];
+                    softmax_derivatives(&logits, row.holds(class).into(), sharpness)
                 };
                 truth.rules.judged().map(of_class).fold([0.0; 2], add)
             }
         };
         // Summed in order, so that the thread count cannot change the result.
-        truth
-            .rows
-            .par_iter()
-            .with_min_len(256)
-            .map(of_row)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .fold([0.0; 2], add)
+        let terms: Vec<_> = truth.rows.par_iter().with_min_len(256).map(of_row).collect();
+        terms.into_iter().fold([0.0; 2], add)
     };
     // The loss is convex in 1 / temperature: Newton's method, kept inside a shrinking bracket.
     let (mut low, mut high) = (TEMPERATURES.1.recip(), TEMPERATURES.0.recip());
@@ -111,15 +96,14 @@ pub fn fit_threshold(truth: &Truth, scores: &Probabilities) -> Option<f32> {
     if truth.rules.task == Task::Multiclass {
         return None;
     }
-    let pairs = || truth.rows.iter().flat_map(|row| truth.pairs(row, scores));
-    let mut candidates: Vec<f32> =
-        pairs().filter(|(_, actual)| *actual).map(|(score, _)| score).collect();
+    let mut candidates = truth.positive_scores(scores);
     candidates.sort_unstable_by(f32::total_cmp);
     candidates.dedup();
     let best = operating_points(truth, scores, &candidates)
         .into_iter()
         .max_by(|a, b| a.f1.total_cmp(&b.f1))?
         .threshold;
-    let below = pairs().map(|(score, _)| score).filter(|score| *score < best).fold(0.0, f32::max);
+    let all = truth.all_pairs(scores).map(|(score, _)| score);
+    let below = all.filter(|score| *score < best).fold(0.0, f32::max);
     Some(best.midpoint(below).max(below.next_up()).min(best))
 }

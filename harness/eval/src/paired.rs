@@ -21,18 +21,14 @@ pub struct Difference {
 impl Estimate {
     /// Both estimates must come from the same groups and seed.
     pub fn minus(&self, other: &Self) -> Difference {
-        let (value, corrected) = (self.value - other.value, self.corrected - other.corrected);
-        let (groups, rows) =
-            (self.basis.groups.min(other.basis.groups), self.basis.rows.min(other.basis.rows));
+        let value = self.value - other.value;
+        let corrected = self.corrected - other.corrected;
+        let groups = self.basis.groups.min(other.basis.groups);
+        let rows = self.basis.rows.min(other.basis.rows);
         let replicates =
             self.replicates.iter().zip(&other.replicates).map(|(a, b)| a - b).collect();
-        let paired = Self {
-            value,
-            corrected,
-            replicates,
-            scale: self.scale,
-            basis: Basis { groups, rows, ..self.basis },
-        };
+        let basis = Basis { groups, rows, ..self.basis };
+        let paired = Self { value, corrected, replicates, scale: self.scale, basis };
         let Spread { variance, centres: (least, most) } = paired.spread();
         if variance.is_nan() {
             return Difference { interval: Interval::value_only(value), p_value: f64::NAN };

@@ -51,11 +51,8 @@ impl Ranking {
         for tie in keys.chunk_by(|a, b| a >> 32 == b >> 32) {
             let end = start + tie.len() as u32;
             if tie[tie.len() - 1] & POSITIVE != 0 || tie[0] >> 32 == 0 {
-                steps.push([
-                    start,
-                    start + tie.partition_point(|key| key & POSITIVE == 0) as u32,
-                    end,
-                ]);
+                let negatives = tie.partition_point(|key| key & POSITIVE == 0) as u32;
+                steps.push([start, start + negatives, end]);
             }
             start = end;
         }

@@ -28,13 +28,8 @@ pub struct Repeat<'a> {
 
 impl<'a> Repeat<'a> {
     pub fn new(truth: &'a Truth, scores: &'a Probabilities) -> Self {
-        Self {
-            truth,
-            scores,
-            answers: OnceLock::new(),
-            tallies: OnceLock::new(),
-            rankings: OnceLock::new(),
-        }
+        let (answers, tallies, rankings) = Default::default();
+        Self { truth, scores, answers, tallies, rankings }
     }
 
     /// `clean` is what the flip rate compares with.
@@ -78,11 +73,8 @@ impl<'a> Repeat<'a> {
             }
             Metric::Mcc => {
                 let formula = Formula::Mcc(self.tallies().values().collect(), &truth.all);
-                truth.resamples.estimate(
-                    &formula,
-                    Scale::Between(-1.0, 1.0),
-                    Basis { inflation: 1.0, ..truth.balanced },
-                )
+                let basis = Basis { inflation: 1.0, ..truth.balanced };
+                truth.resamples.estimate(&formula, Scale::Between(-1.0, 1.0), basis)
             }
             Metric::RocAuc | Metric::AveragePrecision if rules.task == Task::Binary => {
                 self.of_class(rules.positive, metric)
@@ -104,11 +96,8 @@ impl<'a> Repeat<'a> {
             }
             Metric::Ece => {
                 let (gaps, claims) = probability::gaps(truth, self.scores);
-                truth.resamples.estimate(
-                    &Formula::Gaps(&gaps, &claims),
-                    Scale::Gaps,
-                    Basis::of(&claims).smooth(),
-                )
+                let basis = Basis::of(&claims).smooth();
+                truth.resamples.estimate(&Formula::Gaps(&gaps, &claims), Scale::Gaps, basis)
             }
         }
     }
@@ -123,11 +112,8 @@ impl<'a> Repeat<'a> {
                 return self.ranked(ranking, Summary::AveragePrecision, basis);
             }
             let negatives = self.truth.sum(|_, row| f64::from(!row.holds(class)));
-            return self.ranked(
-                ranking,
-                Summary::Auc,
-                Basis { groups: basis.groups.min(negatives.effective_groups()), ..basis },
-            );
+            let groups = basis.groups.min(negatives.effective_groups());
+            return self.ranked(ranking, Summary::Auc, Basis { groups, ..basis });
         }
         let Some(tally) = self.tallies().get(&class) else { return Estimate::undefined() };
         match metric {
@@ -148,13 +134,8 @@ impl<'a> Repeat<'a> {
 
     /// For each row of the truth, the classes that it is said to hold.
     pub fn answers(&self) -> &[Vec<usize>] {
-        self.answers.get_or_init(|| {
-            self.truth
-                .rows
-                .iter()
-                .map(|row| self.truth.rules.answer(self.scores, row.index))
-                .collect()
-        })
+        let answer = |row: &Row| self.truth.rules.answer(self.scores, row.index);
+        self.answers.get_or_init(|| self.truth.rows.iter().map(answer).collect())
     }
 
     /// The classes that are true or predicted of some row.

@@ -50,22 +50,15 @@ impl Resamples {
         }
         let shift = members.len().min(FRESH_LINES);
         let lines = members.len() + count.div_ceil(LANES).saturating_sub(1) * shift;
-        Self {
-            group_of_row,
-            count,
-            lines: (0..lines).map(|_| draw_line(&mut random)).collect(),
-            shift,
-        }
+        let lines = (0..lines).map(|_| draw_line(&mut random)).collect();
+        Self { group_of_row, count, lines, shift }
     }
 
     /// The share of `true` among the rows for which `outcome` gives an answer.
     pub fn share(&self, outcome: impl Fn(usize) -> Option<bool>) -> Estimate {
-        let outcomes = self
-            .group_of_row
-            .iter()
-            .enumerate()
-            .filter_map(|(row, group)| Some((*group, outcome(row)?)));
-        let mut outcomes: Vec<_> = outcomes.collect();
+        let rows = self.group_of_row.iter().enumerate();
+        let mut outcomes: Vec<_> =
+            rows.filter_map(|(row, group)| Some((*group, outcome(row)?))).collect();
         outcomes.sort_unstable();
         let part = outcomes.iter().map(|(group, outcome)| (*group, f64::from(*outcome))).collect();
         self.share_of(&part, &outcomes.iter().map(|(group, _)| (*group, 1.0)).collect())
@@ -87,11 +80,8 @@ impl Resamples {
     fn in_blocks(&self, formula: &Formula<'_>) -> Vec<[f32; LANES]> {
         let mut replicates = vec![[0.0; LANES]; self.count.div_ceil(LANES)];
         let fill = |(index, lanes): (usize, &mut _)| {
-            evaluate_block(
-                formula,
-                Block { index, lines: &self.lines[index * self.shift..] },
-                lanes,
-            )
+            let lines = &self.lines[index * self.shift..];
+            evaluate_block(formula, Block { index, lines }, lanes)
         };
         if formula.terms() < TERMS_PER_TASK {
             replicates.iter_mut().enumerate().for_each(fill);

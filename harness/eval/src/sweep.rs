@@ -13,13 +13,8 @@ pub fn area_under(points: &[(f64, &Estimate)]) -> Estimate {
             level(index + 1) - level(index.saturating_sub(1))
         }
     };
-    Estimate::weighted_mean(
-        &points
-            .iter()
-            .enumerate()
-            .map(|(index, point)| (width(index), point.1))
-            .collect::<Vec<_>>(),
-    )
+    let parts = points.iter().enumerate().map(|(index, point)| (width(index), point.1));
+    Estimate::weighted_mean(&Vec::from_iter(parts))
 }
 
 /// The level nearest to `points[mildest]` at which the score has fallen to half of `clean`, by linear

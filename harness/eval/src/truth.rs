@@ -125,24 +125,15 @@ impl Truth {
         let influence =
             |row: &Row| row.labels.iter().map(|label| 1.0 / support[*label] as f64).sum();
         let present = support.iter().filter(|rows| **rows > 0).count() as f64;
+        let influences: Sum = rows.iter().map(|row| (row.group, influence(row))).collect();
         let balanced = Basis {
-            groups: rows
-                .iter()
-                .map(|row| (row.group, influence(row)))
-                .collect::<Sum>()
-                .effective_groups(),
+            groups: influences.effective_groups(),
             rows: present.powi(2).over(classes.iter().map(|class| 1.0.over(class.total())).sum()),
             // Resamples miss one group's worth of each class's variance: a lone clip never varies.
             inflation: 1.0 + present.over(classes.iter().map(Sum::effective_groups).sum()),
         };
-        Self {
-            rules,
-            all: resamples.weighed(rows.iter().map(|row| (row.group, 1.0)).collect()),
-            rows,
-            resamples,
-            support,
-            balanced,
-        }
+        let all = resamples.weighed(rows.iter().map(|row| (row.group, 1.0)).collect());
+        Self { rules, all, rows, resamples, support, balanced }
     }
 
     /// The rows for each value of `key`, in the order of the values. The parts read the same score
@@ -174,6 +165,19 @@ impl Truth {
         self.support.get(class).copied().unwrap_or(0)
     }
 
+    /// [`Truth::pairs`] of every row.
+    pub(crate) fn all_pairs<'a>(
+        &'a self,
+        scores: &'a Probabilities,
+    ) -> impl Iterator<Item = (f32, bool)> {
+        self.rows.iter().flat_map(|row| self.pairs(row, scores))
+    }
+
+    /// The scores that the true classes get.
+    pub(crate) fn positive_scores(&self, scores: &Probabilities) -> Vec<f32> {
+        self.all_pairs(scores).filter(|(_, actual)| *actual).map(|(score, _)| score).collect()
+    }
+
     /// Each judged class's score in a row, and whether the class is true.
     pub(crate) fn pairs<'a>(
         &self,
@@ -189,10 +193,7 @@ impl Truth {
 
     /// An amount for each row, summed by group.
     pub(crate) fn sum(&self, amount: impl Fn(usize, &Row) -> f64) -> Sum {
-        self.rows
-            .iter()
-            .enumerate()
-            .map(|(position, row)| (row.group, amount(position, row)))
-            .collect()
+        let rows = self.rows.iter().enumerate();
+        rows.map(|(position, row)| (row.group, amount(position, row))).collect()
     }
 }

@@ -83,11 +83,8 @@ impl Compressed {
         if decoded == 0 {
             return Ok(0);
         }
-        let end = packet
-            .pts
-            .get()
-            .saturating_add_unsigned(packet.trim_start.get())
-            .saturating_add_unsigned(packet.dur.get());
+        let start = packet.pts.get().saturating_add_unsigned(packet.trim_start.get());
+        let end = start.saturating_add_unsigned(packet.dur.get());
         let counted_origin = end.saturating_sub_unsigned(self.frames_read);
         let lost = counted_origin.saturating_sub(*self.origin.get_or_insert(counted_origin));
         if lost <= self.slack {
@@ -225,14 +222,8 @@ impl MediaSource for Sound {
 fn track(reader: &dyn FormatReader) -> Result<(&AudioCodecParameters, Header)> {
     let described = reader.default_track(TrackType::Audio).and_then(|track| {
         let codec = track.codec_params.as_ref()?.audio()?;
-        Some((
-            codec,
-            Header {
-                rate: codec.sample_rate?,
-                channels: codec.channels.as_ref()?.count(),
-                frames: track.num_frames,
-            },
-        ))
+        let channels = codec.channels.as_ref()?.count();
+        Some((codec, Header { rate: codec.sample_rate?, channels, frames: track.num_frames }))
     });
     described.ok_or_else(|| undecodable(Fault::DecodeError("no audio track")))
 }

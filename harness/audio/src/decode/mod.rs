@@ -14,6 +14,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use chorus_core::files::has_extension;
 use chorus_core::{Error, Result};
 
 use self::compressed::Compressed;
@@ -25,6 +26,8 @@ use crate::Audio;
 
 /// Raised whenever a change alters decoded samples, since cached logits depend on them.
 pub const VERSION: u32 = 1;
+
+const COPY_AGAIN: &str = "copy it again from the recorder, or remove it";
 
 /// From seismometers to ultrasound. Any other rate is a damaged header.
 const RATES: RangeInclusive<u32> = 50..=2_000_000;
@@ -104,10 +107,7 @@ pub fn is_audio_file(path: &Path) -> bool {
         "amr", "au", "caf", "m4a", "opus", "w4v", "w64", "wac", "wma", "wv",
     ];
     let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    !is_hidden
-        && path.extension().is_some_and(|extension| {
-            EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
-        })
+    !is_hidden && has_extension(path, &EXTENSIONS)
 }
 
 /// A file that is decoded a block at a time.
@@ -147,12 +147,9 @@ fn open(source: Source, channel: Option<usize>) -> Result<Box<dyn Blocks>> {
 
 fn check(header: Header, channel: Option<usize>) -> Result<Header> {
     if !RATES.contains(&header.rate) {
+        let (min, max) = RATES.into_inner();
         return Err(Error::input(format!("the header gives a sample rate of {} Hz", header.rate))
-            .help(format!(
-                "mend the header; rates from {} to {} Hz are read",
-                RATES.start(),
-                RATES.end()
-            )));
+            .help(format!("mend the header; rates from {min} to {max} Hz are read")));
     }
     if let Some(channel) = channel.filter(|&channel| channel >= header.channels) {
         return Err(Error::input(format!(
@@ -181,7 +178,7 @@ fn too_long(limit: &str) -> Error {
 }
 
 fn no_samples() -> Error {
-    Error::input("the file holds no samples").help("copy it again from the recorder, or remove it")
+    Error::input("the file holds no samples").help(COPY_AGAIN)
 }
 
 fn cut_short(present: f64, stated: Option<f64>) -> String {

@@ -41,10 +41,8 @@ pub(super) fn ends(source: &mut Source) -> Result<Option<Ends>> {
                 channels: channels.into(),
                 frames: last.frames_so_far.try_into().ok(),
             };
-            return Ok(Some(Ends {
-                header,
-                closing: packets[packets.len() - CLOSING_BYTES..].to_vec(),
-            }));
+            let closing = packets[packets.len() - CLOSING_BYTES..].to_vec();
+            return Ok(Some(Ends { header, closing }));
         }
     }
     Ok(None)
@@ -65,14 +63,8 @@ impl<'a> Page<'a> {
         let (segments, rest) = rest.split_at_checked(header[26].into())?;
         let (body, rest) =
             rest.split_at_checked(segments.iter().map(|&size| usize::from(size)).sum())?;
-        Some((
-            Self {
-                frames_so_far: i64::from_le_bytes(header[6..14].try_into().ok()?),
-                stream: &header[14..18],
-                body,
-            },
-            rest,
-        ))
+        let frames_so_far = i64::from_le_bytes(header[6..14].try_into().ok()?);
+        Some((Self { frames_so_far, stream: &header[14..18], body }, rest))
     }
 }
 

@@ -74,13 +74,10 @@ impl Frames<'_> {
         // One and two channels have loops of their own so that the compiler vectorises them.
         match (self.channels, self.channel) {
             (1, _) => out.extend(samples.iter().map(|&sample| value(sample))),
-            (2, None) => out.extend(
-                samples
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|&[left, right]| (value(left) + value(right)) / 2.0),
-            ),
+            (2, None) => {
+                let (frames, _) = samples.as_chunks();
+                out.extend(frames.iter().map(|&[left, right]| (value(left) + value(right)) / 2.0))
+            }
             (channels, None) => out.extend(samples.chunks_exact(channels).map(|frame| {
                 frame.iter().map(|&sample| value(sample)).sum::<f32>() / channels as f32
             })),

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use chorus_core::files::has_extension;
 use chorus_core::{Error, Result};
 
 pub(super) const CONVERT: &str =
@@ -31,8 +32,7 @@ pub(super) struct Source {
 impl Source {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
-        let is_named_mp3 =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mp3"));
+        let is_named_mp3 = has_extension(path, &["mp3"]);
         let mut source = Self {
             is_named_mp3,
             length: file.metadata()?.len(),
@@ -85,8 +85,7 @@ impl Source {
         let first_packet = 27 + usize::from(bytes.get(26).copied().unwrap_or(0));
         let foreign = match bytes {
             [] => {
-                return Err(Error::input("the file is empty")
-                    .help("copy it again from the recorder, or remove it"));
+                return Err(Error::input("the file is empty").help(super::COPY_AGAIN));
             }
             _ if [b"RIFF", b"RIFX", b"RF64", b"BW64"].iter().any(|magic| has(0, *magic))
                 && has(8, b"WAVE") =>

@@ -44,26 +44,22 @@ impl Wav {
                 return Err(Error::input(format!(
                     "the WAV file ends or is damaged before {lacking}"
                 ))
-                .help("copy it again from the recorder, or remove it"));
+                .help(super::COPY_AGAIN));
             };
             let body = position + 8;
             match &id {
                 b"fmt " => {
-                    format = Some(parse_format(
-                        &chunks.source.bytes_at(body, size.min(40))?,
-                        chunks.big_endian,
-                    )?)
+                    let bytes = chunks.source.bytes_at(body, size.min(40))?;
+                    format = Some(parse_format(&bytes, chunks.big_endian)?);
                 }
                 b"ds64" => {
                     long_size =
                         chunks.source.bytes_at(body + 8, 8)?.try_into().ok().map(u64::from_le_bytes)
                 }
-                b"data" => {
-                    data = Some((
-                        body,
-                        if size == u64::from(u32::MAX) { long_size.unwrap_or(0) } else { size },
-                    ))
+                b"data" if size == u64::from(u32::MAX) => {
+                    data = Some((body, long_size.unwrap_or(0)))
                 }
+                b"data" => data = Some((body, size)),
                 _ => {}
             }
             if format.is_none() || data.is_none() {
@@ -203,10 +199,7 @@ fn unsigned(bytes: &[u8], big_endian: bool) -> u64 {
 
 fn parse_format(body: &[u8], big_endian: bool) -> Result<(Layout, u32)> {
     const EXTENSIBLE: u64 = 0xFFFE;
-    let damaged = || {
-        Error::input("the WAV file's format chunk is damaged")
-            .help("copy it again from the recorder, or remove it")
-    };
+    let damaged = || Error::input("the WAV file's format chunk is damaged").help(super::COPY_AGAIN);
     let field = |at: usize, bytes: usize| {
         body.get(at..at + bytes).map(|field| unsigned(field, big_endian)).ok_or_else(damaged)
     };
@@ -265,11 +258,7 @@ pub fn wav_bytes(audio: &Audio) -> Vec<u8> {
         data_size,
     ]
     .concat();
-    bytes.extend(
-        audio
-            .samples
-            .iter()
-            .flat_map(|sample| ((sample * 32768.0).round_ties_even() as i16).to_le_bytes()),
-    );
+    let quantise = |sample: &f32| ((sample * 32768.0).round_ties_even() as i16).to_le_bytes();
+    bytes.extend(audio.samples.iter().flat_map(quantise));
     bytes
 }

@@ -110,13 +110,9 @@ impl Features {
             size if size == [self.rows.count(), self.frames] => String::new(),
             [rows, frames] => format!(", resized to {rows} × {frames}"),
         };
-        format!(
-            "{} {rows} × {} frames ({:?}){resized}",
-            self.rows.count(),
-            self.frames,
-            self.preset
-        )
-        .to_lowercase()
+        let Self { frames, preset, .. } = self;
+        format!("{} {rows} × {frames} frames ({preset:?}){resized}", self.rows.count())
+            .to_lowercase()
     }
 
     /// How many sums one [`Features::analyse`] should be given at most, to bound its memory.
@@ -174,13 +170,8 @@ impl Features {
             let mut offset = block * self.rows.count();
             for &(index, gains) in sums {
                 if index > 0 {
-                    self.stft.block(
-                        signals[index].as_ref(),
-                        extent,
-                        frames.clone(),
-                        scratch,
-                        noise,
-                    );
+                    let samples = signals[index].as_ref();
+                    self.stft.block(samples, extent, frames.clone(), scratch, noise);
                 }
                 let noise = if index > 0 { &*noise } else { &*clean };
                 bank.apply(clean, noise, gains, &mut energies[offset..], self.sum_len());

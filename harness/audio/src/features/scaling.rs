@@ -84,11 +84,8 @@ impl Scaling {
         }
         if self.relative_to_max || self.top_db.is_finite() {
             let (_, largest) = extremes(values);
-            raise_and_shift(
-                values,
-                largest - self.top_db,
-                if self.relative_to_max { largest } else { 0.0 },
-            );
+            let origin = if self.relative_to_max { largest } else { 0.0 };
+            raise_and_shift(values, largest - self.top_db, origin);
         }
     }
 
@@ -97,11 +94,8 @@ impl Scaling {
             PerWindow::Nothing => {}
             PerWindow::Standardize => {
                 let moments = moments(values);
-                shift_and_scale(
-                    values,
-                    moments.mean as f32,
-                    (moments.variance.sqrt() as f32).max(MIN_SPREAD).recip(),
-                );
+                let deviation = (moments.variance.sqrt() as f32).max(MIN_SPREAD);
+                shift_and_scale(values, moments.mean as f32, deviation.recip());
             }
             PerWindow::MinMax => {
                 let (least, largest) = extremes(values);

@@ -26,14 +26,10 @@ impl Stretch {
         let index = below(&mut random, folder.len());
         let mut place = |own_rate: u32, available: usize| {
             let needed = (len * own_rate as usize).div_ceil(rate as usize);
-            let start = below(
-                &mut random,
-                if available >= needed { available - needed + 1 } else { available },
-            );
-            (
-                start..start + needed,
-                (own_rate != rate).then(|| Plan::between(Resampler::Soxr, own_rate, rate)),
-            )
+            let starts = if available >= needed { available - needed + 1 } else { available };
+            let start = below(&mut random, starts);
+            let plan = (own_rate != rate).then(|| Plan::between(Resampler::Soxr, own_rate, rate));
+            (start..start + needed, plan)
         };
         let Some((reader, available)) = folder.long_file(index)? else {
             let background = folder.sound(index)?;

@@ -37,14 +37,9 @@ pub(super) fn stretch_time(samples: &[f32], rate: u32, factor: f64) -> Vec<f32> 
     let (fft, taper) = (RealFft::new(size), Taper::Hann.weights(size));
     let frames = 1 + samples.len() / hop;
     let analyse = |frame: usize| {
-        let sound = excerpt(
-            if frame < frames { samples } else { &[] },
-            (frame * hop) as isize - half as isize,
-            size,
-        );
-        Polar::new(
-            fft.forward(sound.iter().zip(&taper).map(|(sample, weight)| sample * weight).collect()),
-        )
+        let samples = if frame < frames { samples } else { &[] };
+        let sound = excerpt(samples, (frame * hop) as isize - half as isize, size);
+        Polar::new(fft.tapered(&sound, 0.0, &taper))
     };
 
     let len = ((samples.len() as f64 * factor).round() as usize).max(1);

@@ -18,7 +18,7 @@ pub(crate) use self::resampled::Resampled;
 pub use self::stream::Opened;
 use self::stream::Origin;
 use crate::band::Spectrum;
-use crate::quality::{self, Crests};
+use crate::quality::{self, Crests, find_crests};
 use crate::{Audio, QualityFlag};
 
 /// Recordings are measured in pieces of this many samples, whether they are held or streamed, so
@@ -103,7 +103,7 @@ impl Signal {
     /// The flags of a recording that will be cut into windows of `window_seconds`.
     pub fn quality_flags(&self, window_seconds: f64) -> Vec<QualityFlag> {
         let crests =
-            self.crests.get_or_init(|| self.pieces().map(|piece| Crests::of(&piece)).collect());
+            self.crests.get_or_init(|| self.pieces().map(|piece| find_crests(&piece)).collect());
         quality::flags(self.variance(None), crests, self.seconds(), window_seconds)
     }
 

@@ -15,7 +15,7 @@ use super::{Levels, PIECE, Signal};
 use crate::band::Spectrum;
 use crate::decode::Reader;
 use crate::noise::Recipe;
-use crate::quality::Crests;
+use crate::quality::find_crests;
 use crate::vector::moments;
 use crate::{Audio, FrontEnd};
 
@@ -79,8 +79,10 @@ impl Signal {
         let mut spectrum = with_spectrum.then(|| Spectrum::new(most + 1));
         while let piece @ [_, ..] = reader.read(len..len + PIECE)? {
             let (piece_len, moments) = Levels::measure(piece);
-            spectrum.iter_mut().for_each(|spectrum| spectrum.add(piece, moments.mean));
-            crests.push(Crests::of(piece));
+            if let Some(spectrum) = &mut spectrum {
+                spectrum.add(piece, moments.mean);
+            }
+            crests.push(find_crests(piece));
             levels.0.push((piece_len, moments));
             len += piece_len;
             show(piece);

@@ -9,7 +9,7 @@ use std::io::Read;
 use std::path::Path;
 
 use chorus_audio::decode;
-use chorus_core::files::display_path;
+use chorus_core::files::{display_path, has_extension};
 use chorus_core::{Error, Result, Span, list_some};
 use chorus_table::read_lines;
 
@@ -34,9 +34,7 @@ struct Mark {
 /// The format of a file's content, if it is a text file with annotations. A file without any text
 /// is what Audacity exports for a track without labels.
 pub(crate) fn format_of(path: &Path) -> Option<AnnotationFormat> {
-    let is_text = path.extension().is_some_and(|extension| {
-        ["txt", "tsv", "csv"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-    });
+    let is_text = has_extension(path, &["txt", "tsv", "csv"]);
     // Bytes, so that a table in the wrong encoding is reported later instead of passed over.
     let mut opening = Vec::new();
     File::open(is_text.then_some(path)?).ok()?.take(4096).read_to_end(&mut opening).ok()?;
@@ -82,11 +80,8 @@ pub(crate) fn attach(
                 parts.into_iter().try_for_each(|(location, span)| {
                     let entry =
                         events.entry(location.id.clone()).or_insert_with(|| Entry::bare(location));
-                    entry.add_event(
-                        span,
-                        labelling.read([mark.label.as_str()])?,
-                        file.lists_windows(),
-                    )
+                    let label = labelling.read([mark.label.as_str()])?;
+                    entry.add_event(span, label, file.lists_windows())
                 })
             });
             faults.extend(added.err().map(|fault| {
@@ -246,15 +241,11 @@ impl Pairing<'_> {
             Some(seconds) => seconds,
             None => chorus_audio::Signal::open_clean(&first.path, None, |_| ())?.signal.seconds(),
         };
-        let mut parts = vec![(
-            first,
-            Span { end: mark.span.end.min(length.max(mark.span.start)), ..mark.span },
-        )];
+        let end = mark.span.end.min(length.max(mark.span.start));
+        let mut parts = vec![(first, Span { end, ..mark.span })];
         if mark.span.end > length {
-            parts.push((
-                self.recording(Some(next))?,
-                Span { start: 0.0, end: mark.span.end - length },
-            ));
+            let rest = Span { start: 0.0, end: mark.span.end - length };
+            parts.push((self.recording(Some(next))?, rest));
         }
         Ok(parts)
     }

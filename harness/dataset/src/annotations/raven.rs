@@ -77,11 +77,9 @@ pub(super) fn parse(
         _ => table.numbers(table.column(END)?)?,
     };
     let label = label_column(&table, label, has_default)?;
-    let (selection, recording, last_recording) = (
-        table.find(&["Selection"])?,
-        table.find(&["Begin Path", "Begin File"])?,
-        table.find(&["End Path", "End File"])?,
-    );
+    let selection = table.find(&["Selection"])?;
+    let recording = table.find(&["Begin Path", "Begin File"])?;
+    let last_recording = table.find(&["End Path", "End File"])?;
     let offsets =
         recording.and(table.find(&[OFFSET])?).map(|column| table.numbers(column)).transpose()?;
     // In a table for a sequence of files, `Begin Time` counts from the start of the first.
@@ -104,11 +102,8 @@ pub(super) fn parse(
                 .map(|column| unguard(&row.cells[column]).to_owned())
                 .filter(|cell| !cell.is_empty())
         };
-        let (Some(begin), Some(end), Some(start)) = (
-            begins[index],
-            ends[index],
-            offsets.as_ref().map_or(begins[index], |offsets| offsets[index]),
-        ) else {
+        let start = offsets.as_ref().unwrap_or(&begins)[index];
+        let (Some(begin), Some(end), Some(start)) = (begins[index], ends[index], start) else {
             return Err(Error::input("the selection lacks one of its times")
                 .context(table.place(row))
                 .help("fill it in, or remove the row"));
@@ -123,16 +118,8 @@ pub(super) fn parse(
             recording.as_ref().is_some_and(|first| file_name(first) != file_name(last))
         });
         let identity = (cell(selection), recording.clone(), start.to_bits(), end.to_bits());
-        marks.push((
-            identity,
-            Mark {
-                line: row.line,
-                span,
-                label: cell(label).unwrap_or_default(),
-                recording,
-                runs_into,
-            },
-        ));
+        let label = cell(label).unwrap_or_default();
+        marks.push((identity, Mark { line: row.line, span, label, recording, runs_into }));
     }
     // A selection has a row for each view and channel, of which some may leave the label out.
     let labelled: HashSet<_> = marks

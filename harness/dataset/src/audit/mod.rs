@@ -62,11 +62,8 @@ impl Dataset {
             Error::join(self.missing(&Vec::from_iter(&self.clips)).into_iter().chain(undecodable));
 
         let sounds: Vec<Option<Sound>> = sounds.into_iter().map(|sound| sound?.ok()).collect();
-        let hashed: Vec<(&Clip, Option<blake3::Hash>)> = self
-            .clips
-            .iter()
-            .zip(sounds.iter().map(|sound| sound.as_ref().map(|sound| sound.hash)))
-            .collect();
+        let hashes = sounds.iter().map(|sound| sound.as_ref().map(|sound| sound.hash));
+        let hashed: Vec<_> = self.clips.iter().zip(hashes).collect();
         let sources = Sources::new(hashed.iter().copied());
         let clips = hashed.iter().zip(sounds).map(|(&(clip, hash), sound)| AuditedClip {
             clip,
@@ -109,7 +106,9 @@ impl Clip {
 fn duplicates<'a>(hashed: &[(&'a Clip, Option<blake3::Hash>)]) -> Vec<Vec<&'a Clip>> {
     let mut sets = HashMap::<blake3::Hash, Vec<&Clip>>::new();
     for &(clip, hash) in hashed {
-        hash.into_iter().for_each(|hash| sets.entry(hash).or_default().push(clip));
+        if let Some(hash) = hash {
+            sets.entry(hash).or_default().push(clip);
+        }
     }
     let mut sets: Vec<_> = sets.into_values().filter(|set| set.len() > 1).collect();
     sets.sort_by(|a, b| a[0].id.cmp(&b[0].id));

@@ -55,21 +55,13 @@ impl Audit<'_> {
             (Task::Multilabel, _) => "multi-label".to_owned(),
             _ => "multi-class".to_owned(),
         };
-        writeln!(
-            out,
-            "{}{}: {task}",
-            dataset.name,
-            if dataset.synthetic { " (synthetic)" } else { "" }
-        )?;
+        let note = if dataset.synthetic { " (synthetic)" } else { "" };
+        writeln!(out, "{}{note}: {task}", dataset.name)?;
         let groups: HashSet<&str> = dataset.clips.iter().map(|clip| clip.group.as_str()).collect();
         writeln!(out, "  clips      {}\n  groups     {}", dataset.clips.len(), groups.len())?;
         writeln!(out, "  classes    {}", dataset.classes.len())?;
-        let events = dataset
-            .clips
-            .iter()
-            .flat_map(|clip| &clip.events)
-            .filter(|event| event.label.is_some())
-            .count();
+        let events = dataset.clips.iter().flat_map(|clip| &clip.events);
+        let events = events.filter(|event| event.label.is_some()).count();
         if events > 0 {
             writeln!(out, "  events     {events}")?;
         }
@@ -80,19 +72,14 @@ impl Audit<'_> {
         }
         seconds.sort_by(f64::total_cmp);
         if let (Some(shortest), Some(longest)) = (seconds.first(), seconds.last()) {
-            let (median, minutes) = (
-                seconds[seconds.len() / 2].midpoint(seconds[(seconds.len() - 1) / 2]),
-                seconds.iter().sum::<f64>() / 60.0,
-            );
+            let median = seconds[seconds.len() / 2].midpoint(seconds[(seconds.len() - 1) / 2]);
+            let minutes = seconds.iter().sum::<f64>() / 60.0;
             writeln!(
                 out,
                 "  durations  {shortest:.2} s to {longest:.2} s, median {median:.2} s, {minutes:.1} min in all"
             )?;
-            writeln!(
-                out,
-                "  rates      {}",
-                list_some(rates.iter().map(|(rate, clips)| format!("{rate} Hz ({clips})")), 12)
-            )?;
+            let rates = rates.iter().map(|(rate, clips)| format!("{rate} Hz ({clips})"));
+            writeln!(out, "  rates      {}", list_some(rates, 12))?;
         }
         Ok(())
     }
@@ -197,11 +184,8 @@ impl Audit<'_> {
 
     fn duplicated(&self) -> Vec<Finding> {
         let labels = |clip: &Clip| {
-            clip.labels
-                .iter()
-                .map(|&label| self.dataset.classes[label].as_str())
-                .collect::<Vec<_>>()
-                .join("; ")
+            let names = clip.labels.iter().map(|&label| self.dataset.classes[label].as_str());
+            Vec::from_iter(names).join("; ")
         };
         let (agreeing, conflicting): (Vec<_>, Vec<_>) = self
             .duplicates

@@ -90,19 +90,11 @@ fn plan(
             allowed >> 20
         )));
     }
-    let Some(top) = files
-        .first()
-        .and_then(|(_, path)| path.iter().next())
-        .filter(|_| strip_folder)
-        .map(PathBuf::from)
-    else {
-        return Ok(files);
-    };
+    let top = files.first().and_then(|(_, path)| path.iter().next()).map(PathBuf::from);
+    let Some(top) = top.filter(|_| strip_folder) else { return Ok(files) };
     let stripped = files.iter().map(|(index, path)| {
-        Some((
-            *index,
-            path.strip_prefix(&top).ok().filter(|rest| !rest.as_os_str().is_empty())?.to_owned(),
-        ))
+        let rest = path.strip_prefix(&top).ok().filter(|rest| !rest.as_os_str().is_empty())?;
+        Some((*index, rest.to_owned()))
     });
     stripped.collect::<Option<_>>().ok_or_else(|| {
         Fault::Other(

@@ -104,13 +104,8 @@ fn resolve(rule: &Rule, classes: &[String]) -> Result<Vec<f32>> {
                 .help("name the classes to keep, or remove the rule"));
         }
         Rule::Allow(names) => {
-            return by_class(
-                "",
-                &names.iter().map(|name| (name.clone(), 1.0)).collect(),
-                0.0,
-                FACTORS,
-                classes,
-            );
+            let factors = names.iter().map(|name| (name.clone(), 1.0)).collect();
+            return by_class("", &factors, 0.0, FACTORS, classes);
         }
         Rule::Threshold(Threshold { default, classes: levels }) => {
             key("default", *default, 0.0..=1.0)?;
