@@ -54,7 +54,7 @@ impl Spectrum {
     pub fn add(&mut self, samples: &[f32], mean: f64) {
         let len = self.fft_len;
         let fft =
-            if self.tiled { ComplexFft::forward(len) } else { ComplexFft::forward_passing(len) };
+            if self.tiled { ComplexFft::forward(len) } else { ComplexFft::forward_uncached(len) };
         let power = tile_power(samples, mean as f32, &fft);
         for (bin, energy) in self.bins.iter_mut().enumerate() {
             // Adding the mirrored bin also cancels the terms between two tiles in one transform.
@@ -67,7 +67,7 @@ impl Spectrum {
     pub fn energy(&self, band: [f64; 2]) -> f64 {
         let [low, high] = band.map(|edge| edge * self.fft_len as f64);
         let share = |bin: f64| {
-            // A tile's bin stands for the several bins of the whole recording around it.
+            // A tile's bins are wide, so one at the band's edge counts in part.
             let [left, right] = [(bin - 0.5).max(0.0), (bin + 0.5).min(self.fft_len as f64 / 2.0)];
             let covered = (high.min(right) - low.max(left)).max(0.0) / (right - left);
             if self.tiled { covered } else { f64::from((low - 1e-9..=high + 1e-9).contains(&bin)) }

@@ -22,7 +22,7 @@ impl ComplexFft {
 
     /// A forward transform whose length follows a recording's. Plans for such lengths would pile
     /// up, so each thread keeps only its last.
-    pub fn forward_passing(len: usize) -> Self {
+    pub fn forward_uncached(len: usize) -> Self {
         thread_local!(static LAST: RefCell<Option<Arc<dyn Fft<f32>>>> = const { RefCell::new(None) });
         LAST.with_borrow_mut(|last| {
             last.take_if(|fft| fft.len() != len);

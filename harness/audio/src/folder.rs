@@ -12,15 +12,15 @@ use crate::decode::Reader;
 use crate::{Audio, decode, recordings_under};
 
 /// Decoded recordings are kept until they hold this many samples, which is 1 GiB.
-const MAX_KEPT_SAMPLES: usize = 1 << 28;
+const MAX_CACHED_SAMPLES: usize = 1 << 28;
 
 /// Of a longer WAV or FLAC file, only the stretch that is drawn is read. This is 87 s at 48 kHz.
-const MAX_KEPT_LENGTH: u64 = 1 << 22;
+const MAX_CACHED_LENGTH: u64 = 1 << 22;
 
 /// Threads that want the same recording wait for one of them to decode it.
 type Slot = Arc<OnceLock<Result<Arc<Audio>>>>;
 
-pub(crate) struct SoundFolder {
+pub(crate) struct AudioFolder {
     path: PathBuf,
     /// Sorted by name, so that an index means the same file on every machine.
     files: Vec<PathBuf>,
@@ -28,10 +28,10 @@ pub(crate) struct SoundFolder {
     lengths: Vec<Option<u64>>,
     fingerprint: String,
     /// By index, with the oldest first.
-    kept: Mutex<VecDeque<(usize, Slot)>>,
+    cache: Mutex<VecDeque<(usize, Slot)>>,
 }
 
-impl SoundFolder {
+impl AudioFolder {
     /// Lists the recordings at any depth, reads their headers and hashes them.
     pub fn open(path: &Path, max_seconds: f64) -> Result<Self> {
         let files = recordings_under(path)?;
@@ -54,7 +54,7 @@ impl SoundFolder {
             files,
             lengths,
             fingerprint: hasher.finalize().to_string(),
-            kept: Mutex::default(),
+            cache: Mutex::default(),
         })
     }
 
@@ -85,7 +85,7 @@ impl SoundFolder {
     /// The `index`th recording with its length, if it is too long to be worth keeping, and any
     /// part of it can be read alone.
     pub fn long_file(&self, index: usize) -> Result<Option<(Reader, usize)>> {
-        let Some(len) = self.lengths[index].filter(|len| *len > MAX_KEPT_LENGTH) else {
+        let Some(len) = self.lengths[index].filter(|len| *len > MAX_CACHED_LENGTH) else {
             return Ok(None);
         };
         let reader = Reader::open(self.file(index), None)?;
@@ -93,21 +93,21 @@ impl SoundFolder {
     }
 
     fn slot(&self, index: usize) -> Slot {
-        let mut kept = self.kept.lock().expect("nothing panics under this lock");
-        if let Some((_, slot)) = kept.iter().find(|(known, _)| *known == index) {
+        let mut cache = self.cache.lock().expect("nothing panics under this lock");
+        if let Some((_, slot)) = cache.iter().find(|(known, _)| *known == index) {
             return slot.clone();
         }
         let samples = |slot: &Slot| {
             slot.get().and_then(|sound| sound.as_ref().ok()).map_or(0, |sound| sound.samples.len())
         };
-        let mut total: usize = kept.iter().map(|(_, slot)| samples(slot)).sum();
-        while total > MAX_KEPT_SAMPLES
-            && let Some((_, oldest)) = kept.pop_front()
+        let mut total: usize = cache.iter().map(|(_, slot)| samples(slot)).sum();
+        while total > MAX_CACHED_SAMPLES
+            && let Some((_, oldest)) = cache.pop_front()
         {
             total = total.saturating_sub(samples(&oldest));
         }
         let slot = Slot::default();
-        kept.push_back((index, slot.clone()));
+        cache.push_back((index, slot.clone()));
         slot
     }
 }

@@ -1,4 +1,4 @@
-//! Sounds that hold no class, to show what a model says when its answer is not there.
+//! Sounds that hold no class, to show what a model predicts when none of its classes is present.
 
 use std::f64::consts::{SQRT_2, TAU};
 

@@ -38,7 +38,7 @@ pub enum QualityFlag {
 
 pub(crate) fn flags(
     variance: f64,
-    crests: &[Crests],
+    peaks: &[Peaks],
     seconds: f64,
     window_seconds: f64,
 ) -> Vec<QualityFlag> {
@@ -47,7 +47,7 @@ pub(crate) fn flags(
     if dbfs < SILENT_DBFS {
         flags.push(QualityFlag::Silent { dbfs: (!is_silent(variance)).then_some(dbfs) });
     } else {
-        let share = clipped_share(crests);
+        let share = clipped_share(peaks);
         flags.extend((share >= CLIPPED_SHARE).then_some(QualityFlag::Clipped { share }));
     }
     if seconds < SHORT_SHARE * window_seconds {
@@ -56,15 +56,15 @@ pub(crate) fn flags(
     flags
 }
 
-/// What one piece of a recording shows of clipping.
-pub(crate) struct Crests {
+/// The signs of clipping in one piece of a recording.
+pub(crate) struct Peaks {
     len: usize,
-    /// The least value negated and the greatest, each with the samples in flat tops there.
+    /// The negative and the positive peak: its height, and the samples in flat tops at that height.
     sides: [(f32, usize); 2],
     at_full_scale: usize,
 }
 
-fn clipped_share(pieces: &[Crests]) -> f64 {
+fn clipped_share(pieces: &[Peaks]) -> f64 {
     let heights =
         [0, 1].map(|side| pieces.iter().map(|piece| piece.sides[side].0).fold(f32::MIN, f32::max));
     let tolerance = FLAT_TOLERANCE * (heights[0] + heights[1]);
@@ -82,7 +82,7 @@ fn clipped_share(pieces: &[Crests]) -> f64 {
 }
 
 #[multiversion(targets = "simd")]
-pub(crate) fn find_crests(samples: &[f32]) -> Crests {
+pub(crate) fn find_peaks(samples: &[f32]) -> Peaks {
     let (least, greatest) = extremes(samples);
     let tolerance = FLAT_TOLERANCE * (greatest - least);
     let at_full_scale = if greatest.max(-least) >= FULL_SCALE {
@@ -105,7 +105,7 @@ pub(crate) fn find_crests(samples: &[f32]) -> Crests {
             .filter(|run| *run >= FLAT_RUN)
             .sum()
     };
-    Crests {
+    Peaks {
         len: samples.len(),
         sides: [(-least, flat_at(least)), (greatest, flat_at(greatest))],
         at_full_scale,

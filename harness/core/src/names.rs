@@ -8,15 +8,15 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     candidates
         .into_iter()
         .map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name))
-        .filter(|(likeness, _)| *likeness > 0.75)
+        .filter(|(similarity, _)| *similarity > 0.75)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, name)| name)
 }
 
-/// `a, b, c and 12 more`, naming at most `most` items.
-pub fn list_some<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+/// `a, b, c and 12 more`, naming at most `max` items.
+pub fn list_some<T: Display>(items: impl IntoIterator<Item = T>, max: usize) -> String {
     let mut items = items.into_iter();
-    let named: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    let named: Vec<String> = items.by_ref().take(max).map(|item| item.to_string()).collect();
     match items.count() {
         0 => named.join(", "),
         rest => format!("{} and {rest} more", named.join(", ")),

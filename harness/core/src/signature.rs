@@ -42,7 +42,7 @@ pub struct Call {
 /// Makes sessions for one [`Call`]. They are only ever given inputs of that call's size.
 pub type Sessions = Box<dyn Fn() -> Result<Box<dyn Session>> + Send + Sync>;
 
-/// An engine's own complaint about a network.
+/// The error for a network that an engine cannot load.
 pub fn refused(engine: &str, cause: impl Display) -> Error {
     Error::input(format!("{engine} cannot run this network: {}", cause.to_string().trim()))
         .help("check that the file is whole and that the card's input fits it; `bench check` tries the other backends")
@@ -85,9 +85,10 @@ impl Call {
 }
 
 impl Signature {
-    /// Settles the call, has `compile` prepare the engine for it, and tries it out, so that a model
-    /// which loads also runs. Where the network fails at the batch size asked for, or lets the
-    /// inputs of a batch affect each other, the model takes one input at a time.
+    /// Chooses the shape and the output, has `compile` prepare the engine for them, and makes trial
+    /// calls, so that a model which loads also runs. Where the network fails at the batch size
+    /// asked for, or lets the inputs of a batch affect each other, the model takes one input at a
+    /// time.
     pub fn prepare(
         &self,
         options: &LoadOptions,
@@ -104,7 +105,7 @@ impl Signature {
                 .collect(),
         };
         let input_length = options.input_shape.iter().product();
-        let (mut mixing, mut failure) = (None, None);
+        let (mut dependent, mut failure) = (None, None);
         for batch in batches {
             let shape = has_batch_axis
                 .then_some(batch)
@@ -114,19 +115,24 @@ impl Signature {
             let tried = compile(&Call { batch, shape, output }).and_then(|sessions| {
                 let mut session = sessions()?;
                 let (mut trials, precision) = (Vec::new(), options.precision);
-                let independent =
-                    try_out(session.as_mut(), batch, input_length, precision, &mut trials)?;
+                let independent = rows_are_independent(
+                    session.as_mut(),
+                    batch,
+                    input_length,
+                    precision,
+                    &mut trials,
+                )?;
                 let idle = Arc::new(Mutex::new(vec![session]));
-                Ok(Prepared { sessions, idle, batch, input_length, independent, trials })
+                Ok(PreparedModel { sessions, idle, batch, input_length, independent, trials })
             });
             match tried {
                 Ok(model) if model.independent => return Ok(Box::new(model)),
-                Ok(model) => mixing = mixing.or(Some(model)),
+                Ok(model) => dependent = dependent.or(Some(model)),
                 Err(error) if failure.is_none() || batch == 1 => failure = Some(error),
                 Err(_) => {}
             }
         }
-        match mixing {
+        match dependent {
             Some(model) => Ok(Box::new(model)),
             None => Err(failure.expect("at least one batch size was tried")),
         }
@@ -195,8 +201,9 @@ impl Signature {
     }
 }
 
-/// Runs a session, and says whether an input's answer is free of its place and its neighbours.
-fn try_out(
+/// Runs a session, and says whether an input gets the same output wherever it is in the batch, and
+/// whatever else is in it.
+fn rows_are_independent(
     session: &mut dyn Session,
     batch: usize,
     input_length: usize,
@@ -230,12 +237,12 @@ fn try_out(
         && first.iter().zip(&last).all(|(a, b)| (a - b).abs() <= tolerance))
 }
 
-type Idle = Arc<Mutex<Vec<Box<dyn Session>>>>;
+type IdleSessions = Arc<Mutex<Vec<Box<dyn Session>>>>;
 
-struct Prepared {
+struct PreparedModel {
     sessions: Sessions,
     /// Some engines compile the network again for each session, so dropped ones are kept.
-    idle: Idle,
+    idle: IdleSessions,
     batch: usize,
     input_length: usize,
     /// If not, each input fills a whole batch by itself.
@@ -243,7 +250,7 @@ struct Prepared {
     trials: Vec<Duration>,
 }
 
-impl Model for Prepared {
+impl Model for PreparedModel {
     fn batch(&self) -> usize {
         if self.independent { self.batch } else { 1 }
     }
@@ -254,7 +261,7 @@ impl Model for Prepared {
 
     fn session(&self) -> Result<Box<dyn Session>> {
         let kept = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        Ok(Box::new(Lent {
+        Ok(Box::new(PooledSession {
             session: Some(kept.map_or_else(&self.sessions, Ok)?),
             idle: Arc::clone(&self.idle),
             length: self.batch() * self.input_length,
@@ -263,14 +270,14 @@ impl Model for Prepared {
     }
 }
 
-struct Lent {
+struct PooledSession {
     session: Option<Box<dyn Session>>,
-    idle: Idle,
+    idle: IdleSessions,
     length: usize,
     copies: usize,
 }
 
-impl Session for Lent {
+impl Session for PooledSession {
     fn run(&mut self, inputs: &[f32], output: &mut Vec<f32>) -> Result<()> {
         if inputs.len() != self.length {
             return Err(Error::failure(format!(
@@ -289,7 +296,7 @@ impl Session for Lent {
     }
 }
 
-impl Drop for Lent {
+impl Drop for PooledSession {
     fn drop(&mut self) {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner).extend(self.session.take());
     }

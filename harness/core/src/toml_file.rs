@@ -47,7 +47,7 @@ impl TomlSource {
                 Ok(value) => return Ok(value),
                 Err(error) => error,
             };
-            let unknown = Unknown::from_message(error.message());
+            let unknown = UnknownName::from_message(error.message());
             match unknown
                 .as_ref()
                 .zip(error.span())
@@ -65,7 +65,7 @@ impl TomlSource {
         self.point_at(error, span)
     }
 
-    fn explain(&self, error: &toml::de::Error, unknown: Option<Unknown<'_>>) -> Error {
+    fn explain(&self, error: &toml::de::Error, unknown: Option<UnknownName<'_>>) -> Error {
         let message = error.message();
         if let Some(key) = message.strip_prefix("missing field ") {
             let missing = Error::input(format!("the key {key} is missing"));
@@ -131,19 +131,19 @@ pub fn parse_choice<T: DeserializeOwned>(text: &str) -> Result<T> {
     let text = text.to_lowercase();
     T::deserialize(text.as_str().into_deserializer()).map_err(|error: serde::de::value::Error| {
         let message = error.to_string();
-        Unknown::from_message(&message)
+        UnknownName::from_message(&message)
             .map_or_else(|| Error::input(&message), |unknown| unknown.error())
     })
 }
 
 /// A key or a choice that serde did not know, with those that it expected.
-struct Unknown<'a> {
+struct UnknownName<'a> {
     is_key: bool,
     typed: &'a str,
     expected: Vec<&'a str>,
 }
 
-impl<'a> Unknown<'a> {
+impl<'a> UnknownName<'a> {
     fn from_message(message: &'a str) -> Option<Self> {
         let is_key = message.starts_with("unknown field `");
         if !is_key && !message.starts_with("unknown variant `") {

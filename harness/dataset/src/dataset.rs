@@ -95,7 +95,7 @@ impl Dataset {
         let missing: Vec<&str> =
             clips.iter().filter(|clip| !clip.exists).map(|clip| clip.name.as_str()).collect();
         // When nothing is there, the root is at fault and the names tell little.
-        let (most, help) = match missing.len() {
+        let (max_named, help) = match missing.len() {
             0 => return None,
             count if count == clips.len() => (
                 10,
@@ -111,7 +111,7 @@ impl Dataset {
                 "{} of {} recordings are missing: {}",
                 missing.len(),
                 clips.len(),
-                list_some(&missing, most)
+                list_some(&missing, max_named)
             ))
             .in_file(&self.path)
             .help(help),

@@ -10,8 +10,8 @@ use chorus_table::Table;
 
 use crate::annotations::{format_of, holds_detections, names_labels};
 use crate::file::AnnotationFormat;
+use crate::listing::{FileTree, Location, file_name};
 use crate::load::audio_folder_tables;
-use crate::recordings::{Location, Recordings, file_name};
 
 const LABEL_COLUMNS: [&str; 12] = [
     "label",
@@ -56,24 +56,24 @@ pub fn draft(source: &Path, home: &Path) -> Result<String> {
         Error::reading(source, &cause).help("name the folder that holds the recordings")
     })?;
     let only = source.is_file().then_some(source.as_path());
-    let mut recordings = Recordings::new(only.map_or(&*source, folder_of).to_owned());
+    let mut tree = FileTree::new(only.map_or(&*source, folder_of).to_owned());
     // A manifest may have a folder of its own, as in `meta/`.
     if only.is_some()
-        && recordings.audio()?.is_empty()
-        && let Some(above) = recordings.root().parent()
+        && tree.audio()?.is_empty()
+        && let Some(above) = tree.root().parent()
     {
-        recordings = Recordings::new(above.to_owned());
+        tree = FileTree::new(above.to_owned());
     }
-    let annotated = if only.is_some() { None } else { annotated(&recordings)? };
-    let tables = tables(&recordings, only)?;
+    let annotated = if only.is_some() { None } else { annotated(&tree)? };
+    let tables = tables(&tree, only)?;
     let draft =
-        match annotated.map_or_else(|| manifests(&recordings, &tables), |draft| Ok(Some(draft)))? {
+        match annotated.map_or_else(|| manifests(&tree, &tables), |draft| Ok(Some(draft)))? {
             Some(draft) => draft,
             None if only.is_some() => {
                 let error = Error::input("no column of this table names the recordings near it");
                 return Err(error.in_file(&source).help("put it in the folder that holds them"));
             }
-            None if recordings.audio()?.is_empty() => {
+            None if tree.audio()?.is_empty() => {
                 let error = Error::input(format!("{} holds no recordings", display_path(&source)));
                 return Err(error.help(
                 "name the folder that holds the WAV, FLAC, Ogg or MP3 files, in subfolders or not",
@@ -82,13 +82,13 @@ pub fn draft(source: &Path, home: &Path) -> Result<String> {
             None => Draft { task: "multiclass", keys: NO_MANIFEST.into(), ..Draft::default() },
         };
     let unused = tables.iter().filter(|table| !draft.manifests.contains(&table.id)).map(|table| {
-        let fault = if table.finds_audio { "" } else { " (its recordings are not here)" };
-        format!("{}{fault}", table.id.replace(char::is_control, " "))
+        let note = if table.finds_audio { "" } else { " (its recordings are not here)" };
+        format!("{}{note}", table.id.replace(char::is_control, " "))
     });
     let is_detections = |file: &&Location| {
         format_of(&file.path) == Some(AnnotationFormat::Raven) && holds_detections(&file.path)
     };
-    let detections = recordings.files()?.iter().filter(is_detections);
+    let detections = tree.files()?.iter().filter(is_detections);
     let detections =
         detections.map(|file| format!("{} (a detector's)", file.id.replace(char::is_control, " ")));
     let unused = Some(list_some(unused.chain(detections), 5)).filter(|names| !names.is_empty());
@@ -99,7 +99,7 @@ pub fn draft(source: &Path, home: &Path) -> Result<String> {
         "# A draft: check each line. docs/datasets.md lists the other keys.\n{}task = \"{}\"\n{}{}",
         unused.unwrap_or_default(),
         draft.task,
-        line("root", &written_from(home, &real_path(&recordings.root().join(&draft.subfolder)))),
+        line("root", &written_from(home, &real_path(&tree.root().join(&draft.subfolder)))),
         draft.keys
     ))
 }
@@ -118,9 +118,9 @@ fn line(key: &str, value: &str) -> String {
     format!("{key} = {}\n", toml::Value::from(value))
 }
 
-fn annotated(recordings: &Recordings) -> Result<Option<Draft>> {
+fn annotated(tree: &FileTree) -> Result<Option<Draft>> {
     let has_text = |file: &&Location| file.path.metadata().is_ok_and(|metadata| metadata.len() > 2);
-    let found: Vec<_> = recordings
+    let found: Vec<_> = tree
         .files()?
         .iter()
         .filter_map(|file| Some((file, format_of(&file.path)?)))
@@ -139,7 +139,7 @@ fn annotated(recordings: &Recordings) -> Result<Option<Draft>> {
 }
 
 /// A table with a column of recordings.
-struct Manifest {
+struct Candidate {
     id: String,
     table: Table,
     file: usize,
@@ -149,18 +149,18 @@ struct Manifest {
 }
 
 /// The tables under the root that name recordings, or `only` that one.
-fn tables(recordings: &Recordings, only: Option<&Path>) -> Result<Vec<Manifest>> {
+fn tables(tree: &FileTree, only: Option<&Path>) -> Result<Vec<Candidate>> {
     let is_table = |file: &&Location| {
         only.map_or(has_extension(&file.path, &["csv", "tsv", "jsonl"]), |only| file.path == only)
     };
-    let files = recordings.files()?.iter().filter(is_table);
-    Ok(files.filter_map(|file| Manifest::recognise(file, recordings)).collect())
+    let files = tree.files()?.iter().filter(is_table);
+    Ok(files.filter_map(|file| Candidate::recognise(file, tree)).collect())
 }
 
-fn manifests(recordings: &Recordings, tables: &[Manifest]) -> Result<Option<Draft>> {
-    let has_audio = !recordings.audio()?.is_empty();
+fn manifests(tree: &FileTree, tables: &[Candidate]) -> Result<Option<Draft>> {
+    let has_audio = !tree.audio()?.is_empty();
     // Labels may be drafted before their audio is there, but never in preference to audio that is.
-    let found: Vec<&Manifest> =
+    let found: Vec<&Candidate> =
         tables.iter().filter(|table| table.finds_audio || !has_audio).collect();
     let Some(best) = found.iter().max_by_key(|manifest| {
         (manifest.heading(&LABEL_COLUMNS).is_some(), manifest.table.rows.len())
@@ -176,7 +176,7 @@ fn manifests(recordings: &Recordings, tables: &[Manifest]) -> Result<Option<Draf
     // A Hugging Face folder's tables are found by themselves, with their paths relative to each.
     let is_audio_folder = up.is_empty()
         && file_name(&best.id).starts_with("metadata.")
-        && audio_folder_tables(recordings, &[]).is_ok_and(|tables| tables.len() == names.len());
+        && audio_folder_tables(tree, &[]).is_ok_and(|tables| tables.len() == names.len());
     let listed = if is_audio_folder {
         String::new()
     } else {
@@ -186,21 +186,21 @@ fn manifests(recordings: &Recordings, tables: &[Manifest]) -> Result<Option<Draf
     Ok(Some(Draft { task, subfolder: best.subfolder.clone(), keys: listed + &keys, manifests }))
 }
 
-impl Manifest {
+impl Candidate {
     /// The column of recordings is told by its cells, since its heading can be anything.
-    fn recognise(file: &Location, recordings: &Recordings) -> Option<Self> {
+    fn recognise(file: &Location, tree: &FileTree) -> Option<Self> {
         let table = Table::read(&file.path, &[&LABEL_COLUMNS[..], &SPLIT_COLUMNS].concat()).ok()?;
         let sample: Vec<_> =
             table.rows.iter().step_by((table.rows.len() / SAMPLED_ROWS).max(1)).collect();
         let prefix_column = table.find(&["audio_id"]).ok()?;
         let folders_found = |column: usize| -> Vec<String> {
             let folder = |cell: &str| match cell.replace('\\', "/") {
-                prefix if prefix_column == Some(column) => recordings
+                prefix if prefix_column == Some(column) => tree
                     .find_by_prefix(&prefix)
                     .ok()
                     .filter(|found| found.exists)
                     .map(|_| String::new()),
-                path => recordings.folder_holding(&path, crate::recordings::folder(&file.id)),
+                path => tree.folder_holding(&path, crate::listing::folder(&file.id)),
             };
             sample
                 .iter()

@@ -11,7 +11,7 @@ use crate::{Clip, Dataset};
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Draw {
+pub(crate) struct DrawSpec {
     /// Each split's share of the clips.
     splits: BTreeMap<String, f64>,
     /// Whether every class is cut down to the size of the smallest.
@@ -21,18 +21,18 @@ pub(crate) struct Draw {
     seed: u64,
 }
 
-impl Draw {
+impl DrawSpec {
     /// Gives each clip a split. A group stays whole, and copies of one sound are left out.
     pub fn apply(&self, dataset: &mut Dataset) -> Result<()> {
         self.check(dataset)?;
-        drop_copies(dataset);
+        drop_duplicates(dataset);
         let order =
             |clip: &Clip| [&clip.group, &clip.id].map(|name| Seed(self.seed).derive(name).0);
         let mut clips: Vec<&mut Clip> = dataset.clips.iter_mut().collect();
         clips.sort_by_cached_key(|clip| order(clip));
         if self.balance {
-            let least = tally(clips.iter().map(|clip| clip.labels[0])).into_values().min();
-            let mut room = vec![least.unwrap_or(0); dataset.classes.len()];
+            let smallest = count(clips.iter().map(|clip| clip.labels[0])).into_values().min();
+            let mut room = vec![smallest.unwrap_or(0); dataset.classes.len()];
             clips.retain(|clip| {
                 let room = &mut room[clip.labels[0]];
                 std::mem::replace(room, room.saturating_sub(1)) > 0
@@ -41,7 +41,7 @@ impl Draw {
 
         // Groups are dealt out class by class, so that every split has its share of each.
         let mut strata = BTreeMap::<Vec<usize>, Vec<&mut [&mut Clip]>>::new();
-        let sizes = tally(clips.iter().flat_map(|clip| clip.labels.clone()));
+        let sizes = count(clips.iter().flat_map(|clip| clip.labels.clone()));
         for group in clips.chunk_by_mut(|one, next| one.group == next.group) {
             let rarest = group
                 .iter()
@@ -66,7 +66,7 @@ impl Draw {
         }
     }
 
-    /// The split whose stretch of the line from 0 to 1 holds `place`.
+    /// The split at `place`, when their shares are laid end to end from 0 to 1.
     fn split_at(&self, mut place: f64) -> &str {
         let holding = self.splits.iter().find(|(_, share)| {
             place -= **share;
@@ -96,17 +96,17 @@ impl Draw {
     }
 }
 
-fn tally<T: Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> HashMap<T, usize> {
+fn count<T: Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> HashMap<T, usize> {
     let mut counts = HashMap::new();
     items.for_each(|item| *counts.entry(item).or_default() += 1);
     counts
 }
 
 /// Keeps the first of the clips that have the same samples, or none if their labels differ.
-fn drop_copies(dataset: &mut Dataset) {
+fn drop_duplicates(dataset: &mut Dataset) {
     let clips = Vec::from_iter(&dataset.clips);
     let sketches = sketches(&clips, dataset.channel);
-    let alike = tally(sketches.iter().flatten());
+    let alike = count(sketches.iter().flatten());
     let hashes = hashes_where(&clips, &sketches, dataset.channel, |sketch| alike[&sketch] > 1);
     let (mut firsts, mut is_kept) = (HashMap::new(), vec![true; clips.len()]);
     for (index, hash) in hashes.iter().enumerate().filter(|(_, hash)| hash.is_some()) {

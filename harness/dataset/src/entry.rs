@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use chorus_core::{Error, Result, Span};
 
-use crate::labelling::Reading;
-use crate::recordings::Location;
+use crate::label_parser::LabelCell;
+use crate::listing::Location;
 
 #[derive(Default)]
 pub(crate) struct Entry {
@@ -29,7 +29,7 @@ impl Entry {
     }
 
     /// Adds a timed row. A blank label means "no class" only where the row `is_window`.
-    pub fn add_event(&mut self, span: Span, reading: Reading, is_window: bool) -> Result<()> {
+    pub fn add_event(&mut self, span: Span, parsed: LabelCell, is_window: bool) -> Result<()> {
         if span.end < span.start.max(0.0) {
             return Err(Error::input(format!(
                 "the times run from {} s to {} s",
@@ -39,10 +39,10 @@ impl Entry {
         }
         // A box drawn past the left edge starts a little before the recording.
         let span = Span { start: span.start.max(0.0), ..span };
-        match reading {
-            Reading::Ignored => {}
-            Reading::Blank if !is_window => self.unlabelled.push(span),
-            Reading::Classes(classes) if !classes.is_empty() => {
+        match parsed {
+            LabelCell::Ignored => {}
+            LabelCell::Blank if !is_window => self.unlabelled.push(span),
+            LabelCell::Classes(classes) if !classes.is_empty() => {
                 self.events.extend(classes.iter().map(|class| (span, Some(class.clone()))));
                 self.labels.extend(classes);
             }
@@ -53,12 +53,12 @@ impl Entry {
 }
 
 /// Joins the faults of a file's rows: enough to show the pattern, not a screenful.
-pub(crate) fn first_faults(mut faults: Vec<Error>) -> Result<()> {
+pub(crate) fn first_errors(mut errors: Vec<Error>) -> Result<()> {
     const SHOWN: usize = 10;
-    if faults.len() > SHOWN {
-        let rest = faults.split_off(SHOWN);
+    if errors.len() > SHOWN {
+        let rest = errors.split_off(SHOWN);
         let more = Error::input(format!("and {} more", rest.len()));
-        faults.push(rest[0].remedy().into_iter().fold(more, Error::help));
+        errors.push(rest[0].remedy().into_iter().fold(more, Error::help));
     }
-    Error::join(faults).map_or(Ok(()), Err)
+    Error::join(errors).map_or(Ok(()), Err)
 }

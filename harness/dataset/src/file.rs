@@ -8,7 +8,7 @@ use chorus_core::{Error, Result, Task, TomlSource};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::draw::Draw;
+use crate::draw::DrawSpec;
 use crate::fetch::Download;
 use crate::filter::Filter;
 use crate::text::{Text, Texts};
@@ -40,8 +40,8 @@ pub(crate) struct DatasetFile {
     pub labels: Labels,
     #[serde(default)]
     pub filter: Filter,
-    pub draw: Option<Draw>,
-    pub annotations: Option<Annotations>,
+    pub draw: Option<DrawSpec>,
+    pub annotations: Option<AnnotationSpec>,
     pub windows: Option<WindowRule>,
     #[serde(default)]
     pub download: Vec<Download>,
@@ -86,7 +86,7 @@ pub(crate) struct Labels {
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Annotations {
+pub(crate) struct AnnotationSpec {
     pub format: AnnotationFormat,
     /// Files and folders under the root; all of it by default.
     #[serde(default)]
@@ -116,12 +116,12 @@ impl DatasetFile {
     /// Parses the file and checks all that needs no other file.
     pub fn read(source: &TomlSource) -> Result<Self> {
         let file: Self = source.parse()?;
-        let faults = file.faults().into_iter().chain(
+        let errors = file.errors().into_iter().chain(
             file.windows
                 .iter()
                 .filter_map(|rule| rule.check().err().map(|error| error.at("windows"))),
         );
-        Error::join(faults.map(|fault| source.locate(fault))).map_or(Ok(file), Err)
+        Error::join(errors.map(|error| source.locate(error))).map_or(Ok(file), Err)
     }
 
     /// The folder that the audio is in, whether or not it exists. `None` for synthetic data.
@@ -146,7 +146,7 @@ impl DatasetFile {
         self.windows.is_some_and(|rule| rule.listed)
     }
 
-    fn faults(&self) -> Vec<Error> {
+    fn errors(&self) -> Vec<Error> {
         let (columns, labels) = (&self.columns, &self.labels);
         let is_multilabel = self.task == Task::Multilabel;
         let places = [&self.root, &self.data, &self.synthetic].into_iter().flatten().count();

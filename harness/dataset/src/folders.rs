@@ -6,7 +6,7 @@ use chorus_core::files::display_path;
 use chorus_core::{Error, Result, list_some};
 use chorus_table::{Layout, Row, Table, tidy};
 
-use crate::recordings::{Location, Recordings};
+use crate::listing::{FileTree, Location};
 
 /// Whether a whole name, not a part of one, is a usual name for a split or a fold.
 pub(crate) fn is_split_name(name: &str) -> bool {
@@ -39,12 +39,12 @@ pub(crate) fn is_split_name(name: &str) -> bool {
 /// The manifest that the folders amount to: a `file` column, and one for each of `levels`.
 /// Without `levels` they are told from the folders' names; `labelled` says whether one is the class.
 pub(crate) fn table(
-    recordings: &Recordings,
+    tree: &FileTree,
     levels: Option<&[String]>,
     labelled: bool,
     warnings: &mut Vec<String>,
 ) -> Result<Table> {
-    let audio = recordings.audio()?;
+    let audio = tree.audio()?;
     let levels: Vec<&str> = match levels {
         Some(levels) => levels.iter().map(String::as_str).collect(),
         None if labelled => class_levels(&audio)?,
@@ -55,7 +55,7 @@ pub(crate) fn table(
     };
     let (placed, loose): (Vec<&Location>, Vec<&Location>) =
         audio.iter().partition(|file| file.folders().len() >= levels.len());
-    let shape = format!("{}/{}/", display_path(recordings.root()), levels.join("/").to_uppercase());
+    let shape = format!("{}/{}/", display_path(tree.root()), levels.join("/").to_uppercase());
     if placed.is_empty() && labelled {
         return Err(Error::input(format!("there is no audio in folders of the form {shape}"))
             .help("check `root`; give each class a folder under it, or name a `manifest`")
@@ -76,7 +76,7 @@ pub(crate) fn table(
     };
     let headings = ["file"].iter().chain(&levels).map(|&level| level.to_owned()).collect();
     Ok(Table {
-        path: recordings.root().to_owned(),
+        path: tree.root().to_owned(),
         headings,
         rows: placed.iter().map(row).collect(),
         layout: Layout::default(),
@@ -94,7 +94,7 @@ fn class_levels(audio: &[&Location]) -> Result<Vec<&'static str>> {
         in_folders.iter().copied().filter(|file| file.folders().len() > 1).collect();
     let tops: BTreeSet<&str> = in_folders.iter().map(|file| file.folders()[0]).collect();
     let all_splits = !tops.is_empty() && tops.iter().all(|top| is_split_name(top));
-    // A lone `train` that holds recordings itself is the vehicle, as in ESC-50.
+    // A lone `train` that holds recordings itself is a class of sounds, as in ESC-50.
     let some_splits = nested.iter().any(|file| is_split_at(file, 0) || is_split_at(file, 1));
     if all_splits {
         Ok(vec!["split", "label"])

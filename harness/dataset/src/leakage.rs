@@ -64,7 +64,7 @@ impl Dataset {
             [&ours, &theirs].map(|all| HashSet::<&u64>::from_iter(all.iter().flatten()));
         let is_shared = |sketch| in_ours.contains(&sketch) && in_theirs.contains(&sketch);
         let hashes = |clips, sketches| hashes_where(clips, sketches, self.channel, is_shared);
-        let sources = Sources::new(others.iter().copied().zip(hashes(&others, &theirs)));
+        let sources = LeakIndex::new(others.iter().copied().zip(hashes(&others, &theirs)));
         scored
             .iter()
             .zip(hashes(scored, &ours))
@@ -92,15 +92,15 @@ pub(crate) fn hashes_where(
     clips.par_iter().zip(sketches).map(hash).collect()
 }
 
-/// Clips that others may leak from. Each key keeps clips of two splits at most, of which one is
-/// then sure to be from another split than the asker's.
+/// Clips that others may leak from. For each key, one clip from each of two splits is enough: any
+/// clip differs in split from one of them.
 #[derive(Default)]
-pub(crate) struct Sources<'a> {
+pub(crate) struct LeakIndex<'a> {
     groups: HashMap<&'a str, Vec<&'a Clip>>,
     samples: HashMap<blake3::Hash, Vec<&'a Clip>>,
 }
 
-impl<'a> Sources<'a> {
+impl<'a> LeakIndex<'a> {
     pub(crate) fn new(clips: impl IntoIterator<Item = (&'a Clip, Option<blake3::Hash>)>) -> Self {
         let mut sources = Self::default();
         for (clip, hash) in clips.into_iter().filter(|(clip, _)| clip.split.is_some()) {

@@ -9,11 +9,11 @@ use chorus_table::{Table, same_heading};
 use regex::Regex;
 
 use crate::dataset::{choices, spelling_key};
-use crate::entry::{Entry, first_faults};
+use crate::entry::{Entry, first_errors};
 use crate::file::DatasetFile;
-use crate::labelling::Labelling;
-use crate::manifest::{Gatherer, Origin, Roles, expected_headings, named_splits};
-use crate::recordings::Recordings;
+use crate::label_parser::LabelParser;
+use crate::listing::FileTree;
+use crate::manifest::{ColumnRoles, EntryBuilder, TableOrigin, expected_headings, named_splits};
 use crate::{Clip, Dataset, Event, annotations, folders};
 
 impl Dataset {
@@ -25,9 +25,9 @@ impl Dataset {
         let locate = |error| source.locate(error);
         let pattern = file.groups.as_ref().map(|groups| group_pattern(&groups.pattern));
         let pattern = pattern.transpose().map_err(locate)?;
-        let recordings = Recordings::new(root(&file, &source).map_err(locate)?);
+        let tree = FileTree::new(root(&file, &source).map_err(locate)?);
         let mut warnings = Vec::new();
-        let entries = entries(&file, &source, &recordings, &mut warnings)?;
+        let entries = entries(&file, &source, &tree, &mut warnings)?;
         let (classes, background) = classes(&file, &entries, &mut warnings).map_err(locate)?;
 
         let index = |class: &str| classes.binary_search_by(|known| known.as_str().cmp(class)).ok();
@@ -47,7 +47,7 @@ impl Dataset {
         let mut dataset = Self {
             name: source.stem(),
             path: path.to_owned(),
-            root: recordings.root().to_owned(),
+            root: tree.root().to_owned(),
             task: file.task,
             positive,
             synthetic: file.synthetic.is_some(),
@@ -71,7 +71,7 @@ impl Dataset {
     }
 
     fn give_each_clip_one_label(&mut self) -> Result<()> {
-        let mut faults = Vec::new();
+        let mut errors = Vec::new();
         for clip in &mut self.clips {
             let positive_event = self
                 .positive
@@ -79,14 +79,14 @@ impl Dataset {
             match (positive_event, &clip.labels[..], self.background) {
                 (Some(label), ..) | (None, [], Some(label)) => clip.labels = vec![label],
                 (None, [_], _) => {}
-                (None, [], None) => faults.push(Error::input(format!("{} has no class", clip.name)).help("name the class of such recordings with `background` under [labels], or set `task = \"multilabel\"`")),
+                (None, [], None) => errors.push(Error::input(format!("{} has no class", clip.name)).help("name the class of such recordings with `background` under [labels], or set `task = \"multilabel\"`")),
                 (None, several, _) => {
                     let names = list_some(several.iter().map(|&label| &self.classes[label]), 5);
-                    faults.push(Error::input(format!("{} has several labels: {names}", clip.name)).help("keep one, or set `task = \"multilabel\"`"));
+                    errors.push(Error::input(format!("{} has several labels: {names}", clip.name)).help("keep one, or set `task = \"multilabel\"`"));
                 }
             }
         }
-        first_faults(faults)
+        first_errors(errors)
     }
 }
 
@@ -116,26 +116,29 @@ fn root(file: &DatasetFile, source: &TomlSource) -> Result<PathBuf> {
 fn entries(
     file: &DatasetFile,
     source: &TomlSource,
-    recordings: &Recordings,
+    tree: &FileTree,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Entry>> {
     let locate = |error| source.locate(error);
-    let (mut tables, origin) = tables(file, source, recordings, warnings)?;
-    let roles =
-        collect_all(tables.iter().map(|table| Roles::find(table, file, origin).map_err(locate)))?;
+    let (mut tables, origin) = tables(file, source, tree, warnings)?;
+    let roles = collect_all(
+        tables.iter().map(|table| ColumnRoles::find(table, file, origin).map_err(locate)),
+    )?;
     file.filter.apply(&mut tables, warnings).map_err(|error| locate(error.at("filter")))?;
 
-    let mut labelling = Labelling::new(file);
-    let mut gatherer = Gatherer::new(file, recordings, &mut labelling);
+    let mut parser = LabelParser::new(file);
+    let mut builder = EntryBuilder::new(file, tree, &mut parser);
     let described = tables.iter().zip(&roles).zip(named_splits(&tables));
-    collect_all(described.map(|((table, roles), split)| {
-        gatherer.add_table(table, roles, origin, split.as_deref())
-    }))?;
-    let mut entries = gatherer.finish(warnings)?;
+    collect_all(
+        described.map(|((table, roles), split)| {
+            builder.add_table(table, roles, origin, split.as_deref())
+        }),
+    )?;
+    let mut entries = builder.finish(warnings)?;
     if let Some(rules) = &file.annotations {
-        annotations::attach(file, rules, recordings, &mut labelling, &mut entries, warnings)?;
+        annotations::attach(file, rules, tree, &mut parser, &mut entries, warnings)?;
     }
-    labelling.finish(warnings).map_err(locate)?;
+    parser.finish(warnings).map_err(locate)?;
     set_unlabelled_aside(file, &mut entries, warnings).map_err(locate)?;
     if entries.is_empty() {
         return Err(locate(
@@ -178,9 +181,9 @@ fn set_unlabelled_aside(
 fn tables(
     file: &DatasetFile,
     source: &TomlSource,
-    recordings: &Recordings,
+    tree: &FileTree,
     warnings: &mut Vec<String>,
-) -> Result<(Vec<Table>, Origin)> {
+) -> Result<(Vec<Table>, TableOrigin)> {
     let expected = expected_headings(file);
     let named = if file.synthetic.is_some() && file.manifest.is_empty() {
         &["manifest.csv".to_owned()][..]
@@ -188,37 +191,32 @@ fn tables(
         &file.manifest
     };
     if !named.is_empty() {
-        let read =
-            |(index, name): (usize, &String)| match recordings.root().join(name.replace('\\', "/"))
-            {
-                path if path.exists() => Table::read(&path, &expected),
-                path => Err(source.locate(
-                    Error::input(format!("there is no file {}", display_path(&path)))
-                        .help("a manifest's path is relative to the dataset's root")
-                        .at(index)
-                        .at("manifest"),
-                )),
-            };
-        return Ok((collect_all(named.iter().enumerate().map(read))?, Origin::Named));
+        let read = |(index, name): (usize, &String)| match tree.root().join(name.replace('\\', "/"))
+        {
+            path if path.exists() => Table::read(&path, &expected),
+            path => Err(source.locate(
+                Error::input(format!("there is no file {}", display_path(&path)))
+                    .help("a manifest's path is relative to the dataset's root")
+                    .at(index)
+                    .at("manifest"),
+            )),
+        };
+        return Ok((collect_all(named.iter().enumerate().map(read))?, TableOrigin::Named));
     }
     if file.folders.is_none() {
-        let found = audio_folder_tables(recordings, &expected)?;
+        let found = audio_folder_tables(tree, &expected)?;
         if !found.is_empty() {
-            return Ok((found, Origin::AudioFolder));
+            return Ok((found, TableOrigin::AudioFolder));
         }
     }
-    let table =
-        folders::table(recordings, file.folders.as_deref(), file.annotations.is_none(), warnings)
-            .map_err(|error| source.locate(error))?;
-    Ok((vec![table], Origin::Folders))
+    let table = folders::table(tree, file.folders.as_deref(), file.annotations.is_none(), warnings)
+        .map_err(|error| source.locate(error))?;
+    Ok((vec![table], TableOrigin::Folders))
 }
 
 /// The `metadata` files of a Hugging Face audio folder, which are known by their `file_name` column.
-pub(crate) fn audio_folder_tables(
-    recordings: &Recordings,
-    expected: &[&str],
-) -> Result<Vec<Table>> {
-    let files = recordings
+pub(crate) fn audio_folder_tables(tree: &FileTree, expected: &[&str]) -> Result<Vec<Table>> {
+    let files = tree
         .files()?
         .iter()
         .filter(|file| matches!(file.file_name(), "metadata.csv" | "metadata.jsonl"));

@@ -7,18 +7,18 @@ use chorus_core::{Error, Result, Span, Task, list_some};
 use chorus_table::{Row, Table};
 
 use crate::dataset::spelling_key;
-use crate::entry::{Entry, first_faults};
+use crate::entry::{Entry, first_errors};
 use crate::file::DatasetFile;
 use crate::folders::is_split_name;
-use crate::labelling::{Labelling, Reading};
-use crate::recordings::{Location, Recordings, folder};
+use crate::label_parser::{LabelCell, LabelParser};
+use crate::listing::{FileTree, Location, folder};
 
 const FILE_COLUMNS: [&str; 4] = ["file", "file_name", "file_path", "path"];
 const LABEL_COLUMNS: [&str; 2] = ["label", "labels"];
 
 /// Where a table's rows come from, which decides what its file names mean.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Origin {
+pub(crate) enum TableOrigin {
     /// The dataset file names it.
     Named,
     /// It is a `metadata` file of a Hugging Face audio folder, with paths relative to itself.
@@ -51,7 +51,7 @@ pub(crate) fn expected_headings(file: &DatasetFile) -> Vec<&str> {
 }
 
 /// The columns of one table, by what they hold.
-pub(crate) struct Roles {
+pub(crate) struct ColumnRoles {
     file: usize,
     labels: Vec<usize>,
     split: Option<usize>,
@@ -60,8 +60,8 @@ pub(crate) struct Roles {
     end: Option<usize>,
 }
 
-impl Roles {
-    pub fn find(table: &Table, file: &DatasetFile, origin: Origin) -> Result<Self> {
+impl ColumnRoles {
+    pub fn find(table: &Table, file: &DatasetFile, origin: TableOrigin) -> Result<Self> {
         let columns = &file.columns;
         let optional = |key: &str, named: &Option<String>, usual: &[&str]| {
             named
@@ -90,7 +90,7 @@ impl Roles {
             }
         });
         // In a user's manifest, `group` is as likely to be a taxon as a recording session.
-        let usual_group: &[&str] = if origin == Origin::Folders { &["group"] } else { &[] };
+        let usual_group: &[&str] = if origin == TableOrigin::Folders { &["group"] } else { &[] };
         Ok(Self {
             file: name,
             labels: label
@@ -108,33 +108,29 @@ impl Roles {
 }
 
 /// Gathers rows into entries. Rows that name one recording in one split make one entry.
-pub(crate) struct Gatherer<'a, 'f> {
+pub(crate) struct EntryBuilder<'a, 'f> {
     file: &'f DatasetFile,
-    recordings: &'a Recordings,
-    labelling: &'a mut Labelling<'f>,
+    tree: &'a FileTree,
+    parser: &'a mut LabelParser<'f>,
     entries: Vec<Entry>,
     indices: HashMap<(String, Option<String>), usize>,
     /// The first spelling of each split, by its key.
     splits: HashMap<String, String>,
     repeated: Vec<String>,
-    faults: Vec<Error>,
+    errors: Vec<Error>,
 }
 
-impl<'a, 'f> Gatherer<'a, 'f> {
-    pub fn new(
-        file: &'f DatasetFile,
-        recordings: &'a Recordings,
-        labelling: &'a mut Labelling<'f>,
-    ) -> Self {
+impl<'a, 'f> EntryBuilder<'a, 'f> {
+    pub fn new(file: &'f DatasetFile, tree: &'a FileTree, parser: &'a mut LabelParser<'f>) -> Self {
         Self {
             file,
-            recordings,
-            labelling,
+            tree,
+            parser,
             entries: Vec::new(),
             indices: HashMap::new(),
             splits: HashMap::new(),
             repeated: Vec::new(),
-            faults: Vec::new(),
+            errors: Vec::new(),
         }
     }
 
@@ -142,8 +138,8 @@ impl<'a, 'f> Gatherer<'a, 'f> {
     pub fn add_table(
         &mut self,
         table: &Table,
-        roles: &Roles,
-        origin: Origin,
+        roles: &ColumnRoles,
+        origin: TableOrigin,
         named_split: Option<&str>,
     ) -> Result<()> {
         let times = |column: Option<usize>| {
@@ -151,7 +147,7 @@ impl<'a, 'f> Gatherer<'a, 'f> {
         };
         let (starts, ends) = (times(roles.start)?, times(roles.end)?);
         let locations = self.locate(table, roles.file, origin)?;
-        let is_implied = origin != Origin::Folders && roles.split.is_none();
+        let is_implied = origin != TableOrigin::Folders && roles.split.is_none();
         let implied = folder_splits(&locations).into_iter();
         let implied: Vec<_> = implied
             .map(|split| named_split.or(split).filter(|_| is_implied).map(str::to_owned))
@@ -171,15 +167,15 @@ impl<'a, 'f> Gatherer<'a, 'f> {
                 cells: row.cells.clone(),
                 ..Entry::bare(location)
             };
-            if let Err(fault) = self.add_row(entry, row, roles, (starts[index], ends[index])) {
-                self.faults.push(fault.context(table.place(row)));
+            if let Err(error) = self.add_row(entry, row, roles, (starts[index], ends[index])) {
+                self.errors.push(error.context(table.place(row)));
             }
         }
         Ok(())
     }
 
     pub fn finish(mut self, warnings: &mut Vec<String>) -> Result<Vec<Entry>> {
-        first_faults(self.faults)?;
+        first_errors(self.errors)?;
         // Each folder's table may have a `0.wav`, and results tell clips apart by name.
         let names: HashSet<&String> = self.entries.iter().map(|entry| &entry.name).collect();
         if names.len()
@@ -205,16 +201,16 @@ impl<'a, 'f> Gatherer<'a, 'f> {
         Ok(self.entries)
     }
 
-    fn locate(&self, table: &Table, column: usize, origin: Origin) -> Result<Vec<Location>> {
-        let recordings = self.recordings;
-        let manifest = table.path.strip_prefix(recordings.root()).unwrap_or(&table.path);
+    fn locate(&self, table: &Table, column: usize, origin: TableOrigin) -> Result<Vec<Location>> {
+        let tree = self.tree;
+        let manifest = table.path.strip_prefix(tree.root()).unwrap_or(&table.path);
         let manifest = manifest.to_string_lossy().replace('\\', "/");
-        let walked: HashMap<&str, &Location> = if origin == Origin::Folders {
-            recordings.files()?.iter().map(|file| (file.id.as_str(), file)).collect()
+        let walked: HashMap<&str, &Location> = if origin == TableOrigin::Folders {
+            tree.files()?.iter().map(|file| (file.id.as_str(), file)).collect()
         } else {
             HashMap::new()
         };
-        let (mut found, mut faults) = (HashMap::<&str, Location>::new(), Vec::new());
+        let (mut found, mut errors) = (HashMap::<&str, Location>::new(), Vec::new());
         for row in &table.rows {
             let name = row.cells[column].as_str();
             let location = match origin {
@@ -225,16 +221,16 @@ impl<'a, 'f> Gatherer<'a, 'f> {
                 ))
                 .help("name the recording, or remove the row")),
                 _ if walked.contains_key(name) => Ok(walked[name].clone()),
-                _ if self.file.columns.file_prefix.is_some() => recordings.find_by_prefix(name),
-                Origin::AudioFolder => recordings.find_beside(name, folder(&manifest)),
-                _ => recordings.find(name, folder(&manifest)),
+                _ if self.file.columns.file_prefix.is_some() => tree.find_by_prefix(name),
+                TableOrigin::AudioFolder => tree.find_beside(name, folder(&manifest)),
+                _ => tree.find(name, folder(&manifest)),
             };
             match location {
                 Ok(location) => _ = found.insert(name, location),
-                Err(fault) => faults.push(fault.context(table.place(row))),
+                Err(error) => errors.push(error.context(table.place(row))),
             }
         }
-        first_faults(faults)?;
+        first_errors(errors)?;
         Ok(table.rows.iter().map(|row| found[row.cells[column].as_str()].clone()).collect())
     }
 
@@ -242,7 +238,7 @@ impl<'a, 'f> Gatherer<'a, 'f> {
         &mut self,
         entry: Entry,
         row: &Row,
-        roles: &Roles,
+        roles: &ColumnRoles,
         times: (Option<f64>, Option<f64>),
     ) -> Result<()> {
         let file = self.file;
@@ -250,22 +246,22 @@ impl<'a, 'f> Gatherer<'a, 'f> {
             self.merge(entry);
             return Ok(());
         }
-        let reading =
-            self.labelling.read(roles.labels.iter().map(|&column| row.cells[column].as_str()))?;
+        let parsed =
+            self.parser.read(roles.labels.iter().map(|&column| row.cells[column].as_str()))?;
         if file.has_timed_rows() {
             let window =
                 file.windows.and_then(|rule| rule.seconds).filter(|_| roles.start.is_none());
             let (entry, _) = self.merge(entry);
             return match (times, window) {
                 ((Some(start), Some(end)), _) => {
-                    entry.add_event(Span { start, end }, reading, file.lists_windows())
+                    entry.add_event(Span { start, end }, parsed, file.lists_windows())
                 }
                 ((None, Some(end)), Some(seconds)) => {
-                    entry.add_event(Span { start: end - seconds, end }, reading, true)
+                    entry.add_event(Span { start: end - seconds, end }, parsed, true)
                 }
                 // A row without times lists a recording that holds no event.
                 ((None, None), _)
-                    if !matches!(&reading, Reading::Classes(classes) if !classes.is_empty())
+                    if !matches!(&parsed, LabelCell::Classes(classes) if !classes.is_empty())
                         || roles.labels.iter().all(|&column| row.cells[column].is_empty()) =>
                 {
                     Ok(())
@@ -274,11 +270,11 @@ impl<'a, 'f> Gatherer<'a, 'f> {
                     .help("give both, in seconds from the start of the recording")),
             };
         }
-        let classes = match reading {
-            Reading::Ignored => return Ok(()),
-            Reading::Classes(classes) => classes,
-            Reading::Blank if file.task == Task::Multilabel => Vec::new(),
-            Reading::Blank => {
+        let classes = match parsed {
+            LabelCell::Ignored => return Ok(()),
+            LabelCell::Classes(classes) => classes,
+            LabelCell::Blank if file.task == Task::Multilabel => Vec::new(),
+            LabelCell::Blank => {
                 return Err(Error::input(format!("{} has no label", entry.name)).help(
                     "add it, or under [labels] set `ignore = [\"\"]` to leave such rows out",
                 ));

@@ -1,4 +1,4 @@
-//! TOML values that stand for cells, which are text however they are typed.
+//! TOML values that are compared with a table's cells, and so are read as text whatever their type.
 
 use std::borrow::Cow;
 use std::fmt;

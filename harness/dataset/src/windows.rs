@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Clip, Dataset, Event};
 
 /// Shorter windows and hops are a mistake of units, and would fill the memory.
-const SHORTEST_SECONDS: f64 = 0.01;
+const MIN_SECONDS: f64 = 0.01;
 /// Times closer than this are equal, whatever rounding has done to them.
 const TOLERANCE: f64 = 1e-6;
 
@@ -29,10 +29,10 @@ impl WindowRule {
     pub fn check(&self) -> Result<()> {
         for (key, seconds) in [("seconds", self.seconds), ("hop_seconds", self.hop_seconds)] {
             if let Some(seconds) =
-                seconds.filter(|seconds| !(seconds.is_finite() && *seconds >= SHORTEST_SECONDS))
+                seconds.filter(|seconds| !(seconds.is_finite() && *seconds >= MIN_SECONDS))
             {
                 return Err(Error::input(format!("`{key}` is {seconds}"))
-                    .help(format!("give at least {SHORTEST_SECONDS} s"))
+                    .help(format!("give at least {MIN_SECONDS} s"))
                     .at(key));
             }
         }
@@ -65,12 +65,14 @@ impl WindowRule {
             .map(|event| (event.span, event.label));
         for (event, label) in labelled.chain(clip.unlabelled.iter().map(|&span| (span, None))) {
             // What lies past the end of the audio cannot be heard, and so does not count.
-            let heard = Span { end: event.end.min(length), ..event };
-            let near = spans.partition_point(|window| window.end < heard.start)
-                ..spans.partition_point(|window| window.start <= heard.end);
-            for index in near.filter(|&index| self.counts(heard, spans[index], length)) {
+            let clipped = Span { end: event.end.min(length), ..event };
+            let near = spans.partition_point(|window| window.end < clipped.start)
+                ..spans.partition_point(|window| window.start <= clipped.end);
+            for index in near.filter(|&index| self.counts(clipped, spans[index], length)) {
                 match (label, &mut labels[index]) {
-                    (Some(label), Some(labels)) => add(labels, label, spans[index].overlap(heard)),
+                    (Some(label), Some(labels)) => {
+                        add(labels, label, spans[index].overlap(clipped))
+                    }
                     (_, unknown) => *unknown = None,
                 }
             }

@@ -8,8 +8,8 @@ use crate::Track;
 use crate::rows::fold_row;
 
 /// Windows whose ends differ by less than this share of their length are one window: rounding to
-/// samples moves them that little, and the window rule gives a shorter sliver no vote either.
-const SAME_WITHIN: f64 = 0.01;
+/// samples moves them that little, and a smaller overlap is ignored too.
+const TOLERANCE: f64 = 0.01;
 
 /// A track's scores on other windows.
 #[derive(Debug, Clone)]
@@ -24,8 +24,9 @@ pub struct Aligned {
 /// Gives each window of `onto` the track's scores for that time.
 ///
 /// A window that the track has too takes that row alone. Otherwise softmax rows are averaged by
-/// overlap. Sigmoid takes each class's maximum, as one call must count, over the windows that
-/// share at least half of the shorter of the two (failing that, those that share most).
+/// overlap. Sigmoid takes each class's maximum, so that one short call is not averaged away, over
+/// the windows that share at least half of the shorter of the two (failing that, those that share
+/// most).
 pub fn align(track: &Track, onto: &[Span]) -> Aligned {
     let scores = Cow::Borrowed(&track.probabilities().0);
     let Regridded { scores, unheard } =
@@ -102,9 +103,9 @@ pub(crate) fn regrid<'a>(
     Regridded { scores: Cow::Owned(moved), unheard }
 }
 
-/// The first track's windows, and any of a later one's that lie wholly outside those before:
-/// a member that samples a recording must not hide what another heard in between. Lists of
-/// detections come last, since one of their silences can last an hour.
+/// The first track's windows, and any of a later one's that lie wholly outside those before: a
+/// member with gaps between its windows must not hide what another found there. Lists of detections
+/// come last, since their row between two detections can last an hour.
 pub(crate) fn joint_grid(tracks: &[&Track]) -> Vec<Span> {
     let mut tracks = tracks.to_vec();
     tracks.sort_by_key(|track| track.is_detections());
@@ -128,7 +129,7 @@ fn same_grid(a: &[Span], b: &[Span]) -> bool {
 
 /// Whether two windows differ by no more than rounding, or a sliver.
 pub fn same_window(a: Span, b: Span) -> bool {
-    a == b || distance(a, b) < SAME_WITHIN * a.seconds().min(b.seconds())
+    a == b || distance(a, b) < TOLERANCE * a.seconds().min(b.seconds())
 }
 
 fn distance(a: Span, b: Span) -> f64 {
@@ -161,7 +162,7 @@ impl<'a> Grid<'a> {
             .take_while(move |(window, _)| window.start < target.end);
         candidates.filter_map(move |(window, index)| {
             let overlap = window.overlap(target);
-            (overlap > 0.0 && overlap >= SAME_WITHIN * window.seconds().min(target.seconds()))
+            (overlap > 0.0 && overlap >= TOLERANCE * window.seconds().min(target.seconds()))
                 .then_some((index, overlap))
         })
     }
@@ -171,18 +172,18 @@ impl<'a> Grid<'a> {
         sources.clear();
         sources.extend(self.overlapping(target));
         let away = |index: usize| distance(self.windows[index], target);
-        let twins = sources.iter().filter(|(index, _)| same_window(self.windows[*index], target));
-        let twin = twins.min_by(|a, b| away(a.0).total_cmp(&away(b.0)));
-        if let Some(&twin) = twin.filter(|_| blend != Blend::Detections) {
+        let matches = sources.iter().filter(|(index, _)| same_window(self.windows[*index], target));
+        let same = matches.min_by(|a, b| away(a.0).total_cmp(&away(b.0)));
+        if let Some(&same) = same.filter(|_| blend != Blend::Detections) {
             sources.clear();
-            sources.push(twin);
+            sources.push(same);
         } else if blend != Blend::Mean {
             let share = |(index, overlap): &(usize, f64)| {
                 overlap / self.windows[*index].seconds().min(target.seconds())
             };
             let needed = sources.iter().map(share).fold(0.0, f64::max).min(0.5);
             // The slack keeps an exact half from being decided by rounding to samples.
-            sources.retain(|source| share(source) >= needed * (1.0 - SAME_WITHIN));
+            sources.retain(|source| share(source) >= needed * (1.0 - TOLERANCE));
         }
     }
 }

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use crate::align::{Regridded, joint_grid};
 use crate::average::average;
-use crate::meaning::Lineup;
-use crate::member::{Roster, Seat};
+use crate::compatibility::Combination;
+use crate::member::{ClassIndex, ResolvedMember};
 use crate::rank::to_quantiles;
 use crate::rows::normalise_rows;
 use crate::{Average, EnsembleSpec, Member, Pooling, Rules, Track};
@@ -19,7 +19,7 @@ pub struct Combiner {
     activation: Activation,
     pooling: Pooling,
     classes: Vec<String>,
-    seats: Vec<Seat>,
+    resolved: Vec<ResolvedMember>,
     rules: Rules,
 }
 
@@ -37,24 +37,25 @@ impl Combiner {
         }
         let at_member = |index: usize| move |error: Error| error.at(index).at("members");
         let pairs = || spec.members.iter().zip(members).enumerate();
-        let mut roster = Roster::default();
+        let mut class_index = ClassIndex::default();
         let columns = pairs().map(|(index, (written, member))| {
-            roster.enrol(written, member).map_err(at_member(index))
+            class_index.add(written, member).map_err(at_member(index))
         });
         let columns = columns.collect::<Result<Vec<_>>>()?;
-        let classes = roster.classes;
-        let seats = pairs().zip(columns).map(|((index, (written, member)), columns)| {
-            Seat::new(written, member, columns, &classes).map_err(at_member(index))
+        let classes = class_index.classes;
+        let resolved = pairs().zip(columns).map(|((index, (written, member)), columns)| {
+            ResolvedMember::new(written, member, columns, &classes).map_err(at_member(index))
         });
-        let seats = seats.collect::<Result<Vec<_>>>()?;
-        let activation = Lineup { spec, members, seats: &seats, classes: &classes }.judge()?;
+        let resolved = resolved.collect::<Result<Vec<_>>>()?;
+        let activation =
+            Combination { spec, members, resolved: &resolved, classes: &classes }.check()?;
         let shared = members[0]
             .pooling
             .filter(|_| members.iter().all(|member| member.pooling == members[0].pooling));
         let pooling = spec.pooling.or(shared).unwrap_or(Pooling::default_for(activation));
         pooling.check().map_err(|error| error.at("pooling"))?;
         let rules = Rules::new(&spec.rules, &classes).map_err(|error| error.at("rule"))?;
-        Ok(Self { average: spec.average, activation, pooling, classes, seats, rules })
+        Ok(Self { average: spec.average, activation, pooling, classes, resolved, rules })
     }
 
     /// Every class that a member knows, in the order that the members bring them.
@@ -103,7 +104,7 @@ impl Combiner {
         }
         let (grids, mut views): (Vec<_>, Vec<_>) =
             recordings.map(|tracks| self.views(&tracks)).unzip();
-        for _ in self.voting() {
+        for _ in self.weighted() {
             // Each member in turn leaves the front of every recording's list, and returns ranked at its back.
             let mut member: Vec<_> = views.iter_mut().map(|views| views.remove(0)).collect();
             to_quantiles(&mut member);
@@ -112,27 +113,27 @@ impl Combiner {
         grids.into_par_iter().zip(views).map(|(grid, views)| self.finish(grid, &views)).collect()
     }
 
-    /// The members that have a say, with their places.
-    fn voting(&self) -> impl Iterator<Item = (usize, &Seat)> {
-        self.seats
+    /// The members that have some weight, with their indices.
+    fn weighted(&self) -> impl Iterator<Item = (usize, &ResolvedMember)> {
+        self.resolved
             .iter()
             .enumerate()
-            .filter(|(_, seat)| seat.weights.iter().any(|weight| *weight > 0.0))
+            .filter(|(_, member)| member.weights.iter().any(|weight| *weight > 0.0))
     }
 
     fn views<'a>(&self, tracks: &[&'a Track]) -> (Vec<Span>, Vec<Regridded<'a>>) {
-        assert_eq!(tracks.len(), self.seats.len(), "each member needs a track");
+        assert_eq!(tracks.len(), self.resolved.len(), "each member needs a track");
         let grid = joint_grid(tracks);
         let views = self
-            .voting()
-            .map(|(index, seat)| seat.view(tracks[index], self.average, &grid))
+            .weighted()
+            .map(|(index, member)| member.view(tracks[index], self.average, &grid))
             .collect();
         (grid, views)
     }
 
     fn finish(&self, grid: Vec<Span>, views: &[Regridded<'_>]) -> Track {
-        let seats: Vec<&Seat> = self.voting().map(|(_, seat)| seat).collect();
-        let mut scores = average(self.average, &seats, views);
+        let resolved: Vec<&ResolvedMember> = self.weighted().map(|(_, member)| member).collect();
+        let mut scores = average(self.average, &resolved, views);
         if self.average == Average::Logits {
             return self.rules.apply(Track::from_logits(grid, Logits(scores), self.activation));
         }

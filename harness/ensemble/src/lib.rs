@@ -8,7 +8,7 @@ mod align;
 mod average;
 mod checks;
 mod combiner;
-mod meaning;
+mod compatibility;
 mod member;
 mod pooling;
 mod rank;

@@ -10,7 +10,7 @@ use crate::checks::{FACTORS, columns_of, within};
 use crate::shifts::check_shifts;
 use crate::{Average, MemberSpec, Pooling, Track};
 
-/// What a member's own file says of it.
+/// A member, as its own card or ensemble file describes it.
 #[derive(Debug, Clone, Copy)]
 pub struct Member<'a> {
     /// For messages.
@@ -24,14 +24,14 @@ pub struct Member<'a> {
 
 /// The ensemble's classes, in the order that members bring them.
 #[derive(Default)]
-pub(crate) struct Roster {
+pub(crate) struct ClassIndex {
     pub classes: Vec<String>,
     columns: HashMap<String, usize>,
 }
 
-impl Roster {
+impl ClassIndex {
     /// Adds a member's classes, and gives the ensemble's column for each.
-    pub fn enrol(&mut self, spec: &MemberSpec, member: &Member<'_>) -> Result<Vec<usize>> {
+    pub fn add(&mut self, spec: &MemberSpec, member: &Member<'_>) -> Result<Vec<usize>> {
         columns_of(spec.label_map.keys(), member.classes, member.name)
             .map_err(|error| error.at("label_map"))?;
         if let Some((class, _)) = spec.label_map.iter().find(|(_, name)| name.trim().is_empty()) {
@@ -53,10 +53,10 @@ impl Roster {
 
 /// A member, checked and laid out in the ensemble's columns.
 #[derive(Debug, Clone)]
-pub(crate) struct Seat {
+pub(crate) struct ResolvedMember {
     pub activation: Activation,
     /// By the ensemble's column.
-    pub knows: Vec<bool>,
+    pub has_class: Vec<bool>,
     /// By the ensemble's column; 0 for a class that the member does not know.
     pub weights: Vec<f64>,
     temperature: f32,
@@ -64,7 +64,7 @@ pub(crate) struct Seat {
     columns: Option<Vec<usize>>,
 }
 
-impl Seat {
+impl ResolvedMember {
     pub fn new(
         spec: &MemberSpec,
         member: &Member<'_>,
@@ -75,10 +75,10 @@ impl Seat {
         within("a temperature", spec.temperature, 0.001..=1000.0)
             .map_err(|error| error.at("temperature"))?;
         check_shifts(&spec.shifts).map_err(|error| error.at("shifts"))?;
-        let mut knows = vec![false; classes.len()];
-        columns.iter().for_each(|column| knows[*column] = true);
+        let mut has_class = vec![false; classes.len()];
+        columns.iter().for_each(|column| has_class[*column] = true);
         let mut weights: Vec<f64> =
-            knows.iter().map(|known| if *known { spec.weight } else { 0.0 }).collect();
+            has_class.iter().map(|known| if *known { spec.weight } else { 0.0 }).collect();
         if !spec.class_weights.is_empty() {
             let own: Vec<String> = columns.iter().map(|column| classes[*column].clone()).collect();
             let named = columns_of(spec.class_weights.keys(), &own, member.name)
@@ -92,7 +92,7 @@ impl Seat {
         let columns = (!columns.iter().copied().eq(0..classes.len())).then_some(columns);
         Ok(Self {
             activation: member.activation,
-            knows,
+            has_class,
             weights,
             temperature: spec.temperature as f32,
             columns,
@@ -104,10 +104,10 @@ impl Seat {
         // Ranks read sigmoid logits, which keep apart the scores that f32 would round to 1.
         let as_logits = average == Average::Logits
             || (average == Average::Rank && self.activation == Activation::Sigmoid);
-        let mut scores = self.tempered(track, as_logits);
+        let mut scores = self.with_temperature(track, as_logits);
         assert_eq!(
             scores.column_count(),
-            self.columns.as_ref().map_or(self.knows.len(), Vec::len),
+            self.columns.as_ref().map_or(self.has_class.len(), Vec::len),
             "a track needs its member's classes"
         );
         if let Some(columns) = &self.columns {
@@ -116,7 +116,7 @@ impl Seat {
         regrid(scores, track.windows(), Blend::of(track, self.activation), grid)
     }
 
-    fn tempered<'a>(&self, track: &'a Track, as_logits: bool) -> Cow<'a, Matrix> {
+    fn with_temperature<'a>(&self, track: &'a Track, as_logits: bool) -> Cow<'a, Matrix> {
         if self.temperature == 1.0 {
             return Cow::Borrowed(track.scores(as_logits));
         }
@@ -132,10 +132,10 @@ impl Seat {
             (Activation::Softmax, false) => |a, b| (a + b).min(1.0),
             (Activation::Softmax, true) => |a, b| a.max(b) + (-(a - b).abs()).exp().ln_1p(),
         };
-        let mut taken = vec![false; self.knows.len()];
+        let mut taken = vec![false; self.has_class.len()];
         let repeats: Vec<bool> =
             columns.iter().map(|column| std::mem::replace(&mut taken[*column], true)).collect();
-        let mut relabelled = Matrix::zeros(scores.row_count(), self.knows.len());
+        let mut relabelled = Matrix::zeros(scores.row_count(), self.has_class.len());
         for (into, row) in relabelled.rows_mut().zip(scores.rows()) {
             for ((column, repeat), value) in columns.iter().zip(&repeats).zip(row) {
                 into[*column] = if *repeat { merge(into[*column], *value) } else { *value };

@@ -21,7 +21,7 @@ pub enum Pooling {
 }
 
 impl Pooling {
-    /// The mean for softmax, and the maximum for sigmoid, where one call must count.
+    /// The mean for softmax, and the maximum for sigmoid, so that one call is enough.
     pub fn default_for(activation: Activation) -> Self {
         match activation {
             Activation::Softmax => Self::Mean,

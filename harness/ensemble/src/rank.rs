@@ -7,8 +7,8 @@ use crate::align::Regridded;
 /// Classes gathered in one pass: a cache line of each row.
 const BLOCK: usize = 16;
 
-/// Replaces each score by its rank within its class, among the heard windows of all `views`,
-/// over their number. Equal scores share their mean rank, as in `scipy.stats.rankdata`.
+/// Replaces each score by its rank within its class, among the covered windows of all `views`, over
+/// their number. Equal scores share their mean rank, as in `scipy.stats.rankdata`.
 pub(crate) fn to_quantiles(views: &mut [Regridded<'_>]) {
     let mut rows: Vec<&mut [f32]> = Vec::new();
     for Regridded { scores, unheard } in views {

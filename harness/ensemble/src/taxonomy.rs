@@ -126,7 +126,8 @@ impl Hierarchy {
         activation: Activation,
         threshold: f32,
     ) -> Option<Answer<'_>> {
-        // Pooling by the maximum makes softmax scores sum to more than 1, which is no evidence.
+        // Pooling by the maximum can make softmax scores sum to more than 1, so they are
+        // normalised.
         let total = probabilities.iter().map(|score| f64::from(*score)).sum::<f64>();
         let whole = if total > 1.001 { total } else { 1.0 };
         let probability_of = |columns: &[usize]| {

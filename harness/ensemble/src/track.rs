@@ -38,8 +38,8 @@ impl Track {
         Self { probabilities: Probabilities(scores).into(), ..track }
     }
 
-    /// For a list of detections, whose windows are no grid, and whose rows are silent about the
-    /// classes that overlapping rows name.
+    /// For a list of detections, whose windows may overlap. A zero in one row then does not rule
+    /// out a class that another row has.
     pub fn from_detections(
         windows: Vec<Span>,
         probabilities: Probabilities,

@@ -5,11 +5,11 @@ use chorus_core::Probabilities;
 
 use crate::Truth;
 
-/// The positives' scores, and as many of all scores, at which a curve is drawn.
-const CORNERS: usize = 66;
+/// A curve is drawn at this many quantiles of the positives' scores, and as many of all scores.
+const MAX_CORNERS: usize = 66;
 
-/// The scores that are looked at to spread a curve's points.
-const SAMPLE: usize = 10_000;
+/// The quantiles of all scores are estimated from about this many.
+const MAX_SAMPLED: usize = 10_000;
 
 /// The outcome of counting a class as present from one threshold up.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -56,7 +56,7 @@ pub fn operating_points(
 /// About 200 points that trace the ROC and precision-recall curves, from a threshold that nothing
 /// reaches down to 0. With few positives, every corner is among them.
 pub fn trace(truth: &Truth, scores: &Probabilities) -> Vec<OperatingPoint> {
-    let step = (truth.rows.len() * truth.rules.judged().len()).div_ceil(SAMPLE).max(1);
+    let step = (truth.rows.len() * truth.rules.scored_classes().len()).div_ceil(MAX_SAMPLED).max(1);
     let rows = truth.rows.iter().step_by(step);
     let mut thresholds =
         quantiles(rows.flat_map(|row| truth.pairs(row, scores)).map(|(score, _)| score).collect());
@@ -72,8 +72,8 @@ pub fn trace(truth: &Truth, scores: &Probabilities) -> Vec<OperatingPoint> {
 
 fn quantiles(mut scores: Vec<f32>) -> Vec<f32> {
     scores.sort_unstable_by(f32::total_cmp);
-    if scores.len() <= CORNERS {
+    if scores.len() <= MAX_CORNERS {
         return scores;
     }
-    (0..CORNERS).map(|corner| scores[corner * (scores.len() - 1) / (CORNERS - 1)]).collect()
+    (0..MAX_CORNERS).map(|corner| scores[corner * (scores.len() - 1) / (MAX_CORNERS - 1)]).collect()
 }

@@ -10,13 +10,13 @@ use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use crate::formula::Sum;
+use crate::formula::GroupSum;
 use crate::lanes::Number;
 
 const Z: f64 = 1.959_963_984_540_054;
 
-/// The variance, in groups, that is granted to outcomes too rare to have been seen.
-const UNSEEN: f64 = 0.1;
+/// A little variance, in groups, that is added for outcomes too rare to appear in the data.
+const UNSEEN_VARIANCE: f64 = 0.1;
 
 /// A figure with its 95% interval. A part that is not defined is NaN.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -49,9 +49,9 @@ pub(crate) enum Scale {
     Gaps,
 }
 
-/// How much data stands behind a figure.
+/// How much data a figure is computed from.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Basis {
+pub(crate) struct SampleSize {
     /// The effective number of groups.
     pub groups: f64,
     /// One changed answer moves the figure by about one over this. Infinite for a figure of scores.
@@ -60,12 +60,12 @@ pub(crate) struct Basis {
     pub inflation: f64,
 }
 
-impl Basis {
-    pub fn of(rows: &Sum) -> Self {
+impl SampleSize {
+    pub fn of(rows: &GroupSum) -> Self {
         Self { groups: rows.effective_groups(), rows: rows.total(), inflation: 1.0 }
     }
 
-    /// For a figure that follows the scores themselves, and so moves in no steps.
+    /// For a figure that is continuous in the scores, unlike one that counts answers.
     pub fn smooth(self) -> Self {
         Self { rows: f64::INFINITY, ..self }
     }
@@ -80,12 +80,12 @@ pub struct Estimate {
     /// NaN for a resample in which the figure is not defined.
     pub(crate) replicates: Vec<f32>,
     pub(crate) scale: Scale,
-    pub(crate) basis: Basis,
+    pub(crate) size: SampleSize,
 }
 
 pub(crate) struct Spread {
     pub variance: f64,
-    /// The least and the most of the value and its two corrections for bias.
+    /// The lowest and the highest of the value and its two corrections for bias.
     pub centres: (f64, f64),
 }
 
@@ -96,7 +96,7 @@ impl Estimate {
             corrected: f64::NAN,
             replicates: Vec::new(),
             scale: Scale::Share,
-            basis: Basis::of(&Sum::default()),
+            size: SampleSize::of(&GroupSum::default()),
         }
     }
 
@@ -136,21 +136,21 @@ impl Estimate {
             }
         }
         sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum /= weight);
-        let rows = parts.iter().map(|(_, part)| part.basis.rows).sum();
-        let basis = Basis { groups: mean(|part| part.basis.groups), rows, ..first.basis };
+        let rows = parts.iter().map(|(_, part)| part.size.rows).sum();
+        let size = SampleSize { groups: mean(|part| part.size.groups), rows, ..first.size };
         Self {
             value: mean(|part| part.value),
             corrected: mean(|part| part.corrected),
             replicates: sums,
             scale: first.scale,
-            basis,
+            size,
         }
     }
 
     /// The interval holds the value. It has no ends if the figure rests on one group.
     pub fn interval(&self) -> Interval {
         let (value, Spread { variance, centres }) = (self.value, self.spread());
-        let Basis { groups, rows, .. } = self.basis;
+        let SampleSize { groups, rows, .. } = self.size;
         if variance.is_nan() {
             return Interval::value_only(value);
         }
@@ -163,9 +163,9 @@ impl Estimate {
                 let (lo, hi) = wilson(share, trials);
                 (2.0 * lo / (1.0 + lo), 2.0 * hi / (1.0 + hi))
             }
-            Scale::Between(least, most) => {
-                let range = most - least;
-                let share = |value: f64| ((value - least) / range).clamp(0.0, 1.0);
+            Scale::Between(min, max) => {
+                let range = max - min;
+                let share = |value: f64| ((value - min) / range).clamp(0.0, 1.0);
                 let trials = self.trials(share(value), variance / (range * range));
                 // An end moves as far as its centre does, even where the interval would narrow towards a bound.
                 let ends = |centre: f64| {
@@ -175,7 +175,7 @@ impl Estimate {
                     (moved.0.min(lo + shift).max(0.0), moved.1.max(hi + shift).min(1.0))
                 };
                 let (lo, hi) = (ends(centres.0).0, ends(centres.1).1);
-                (least + lo * range, least + hi * range)
+                (min + lo * range, min + hi * range)
             }
             Scale::Loss => {
                 let error = (variance.over(value * value) + groups.powi(-2)).sqrt();
@@ -190,13 +190,13 @@ impl Estimate {
         Interval { value, lo: lo.min(value), hi: hi.max(value) }
     }
 
-    /// The variance is NaN if the resamples say nothing.
+    /// The variance is NaN without two defined resamples and more than one group.
     pub(crate) fn spread(&self) -> Spread {
         let [count, sum, squares] = moments(&self.replicates, self.value as f32);
         let bias = sum / count;
-        let known = count > 1.0 && self.basis.groups > 1.0 + 1e-9;
+        let known = count > 1.0 && self.size.groups > 1.0 + 1e-9;
         let variance = if known {
-            (squares - sum * bias).max(0.0) / (count - 1.0) * self.basis.inflation
+            (squares - sum * bias).max(0.0) / (count - 1.0) * self.size.inflation
         } else {
             f64::NAN
         };
@@ -210,11 +210,12 @@ impl Estimate {
 
     /// The independent trials that would give a share this variance.
     fn trials(&self, share: f64, variance: f64) -> f64 {
-        let groups = self.basis.groups;
+        let groups = self.size.groups;
         // Where nothing varied, each group counts as one trial.
-        let unseen = UNSEEN / groups;
+        let unseen = UNSEEN_VARIANCE / groups;
         let trials = (share * (1.0 - share) + unseen) / (variance + unseen / groups);
-        // A variance from few groups is itself uncertain, but that cannot make a group less than a trial.
+        // A variance from few groups is itself uncertain, which lowers the count, but not below one
+        // trial for each group.
         (trials * (Z / critical_t(groups)).powi(2)).max(trials.min(groups))
     }
 }
@@ -227,20 +228,21 @@ fn wilson(share: f64, trials: f64) -> (f64, f64) {
 }
 
 /// Beyond this, Student's t is within 0.2% of the normal distribution.
-const MAX_FREEDOM: usize = 1000;
+const MAX_DEGREES: usize = 1000;
 
-fn freedom(groups: f64) -> usize {
-    ((groups - 1.0).round() as usize).clamp(1, MAX_FREEDOM)
+fn degrees_of_freedom(groups: f64) -> usize {
+    ((groups - 1.0).round() as usize).clamp(1, MAX_DEGREES)
 }
 
 pub(crate) fn student(groups: f64) -> StudentsT {
-    StudentsT::new(0.0, 1.0, freedom(groups) as f64).expect("the degrees of freedom are positive")
+    StudentsT::new(0.0, 1.0, degrees_of_freedom(groups) as f64)
+        .expect("the degrees of freedom are positive")
 }
 
-/// The standard errors from a mean of so many groups to the end of its 95% interval.
+/// The critical value of Student's t for a 95% interval on the mean of so many groups.
 pub(crate) fn critical_t(groups: f64) -> f64 {
-    static KNOWN: [OnceLock<f64>; MAX_FREEDOM + 1] = [const { OnceLock::new() }; MAX_FREEDOM + 1];
-    *KNOWN[freedom(groups)].get_or_init(|| student(groups).inverse_cdf(0.975))
+    static KNOWN: [OnceLock<f64>; MAX_DEGREES + 1] = [const { OnceLock::new() }; MAX_DEGREES + 1];
+    *KNOWN[degrees_of_freedom(groups)].get_or_init(|| student(groups).inverse_cdf(0.975))
 }
 
 /// The count, sum and sum of squares of the defined replicates' distances from `centre`.

@@ -6,7 +6,7 @@ use chorus_core::{Probabilities, Task};
 
 use rayon::prelude::*;
 
-use crate::formula::Sum;
+use crate::formula::GroupSum;
 use crate::repeat::Repeat;
 use crate::{Estimate, Interval, Metric, Truth};
 
@@ -72,8 +72,8 @@ impl<'a> Evaluation<'a> {
         if self.truth.rules.task == Task::Multilabel {
             return Vec::new();
         }
-        let mut cells = BTreeMap::<(usize, usize), Sum>::new();
-        let mut labels = BTreeMap::<usize, Sum>::new();
+        let mut cells = BTreeMap::<(usize, usize), GroupSum>::new();
+        let mut labels = BTreeMap::<usize, GroupSum>::new();
         for (position, row) in self.truth.rows.iter().enumerate() {
             for repeat in &self.repeats {
                 cells
@@ -83,9 +83,11 @@ impl<'a> Evaluation<'a> {
                 labels.entry(row.labels[0]).or_default().add(row.group, 1.0);
             }
         }
-        let weighed = |(label, rows)| (label, self.truth.resamples.weighed(rows));
-        let labels: BTreeMap<usize, Sum> = labels.into_iter().map(weighed).collect();
-        let cell = |((label, predicted), rows): ((usize, usize), Sum)| {
+        let with_cached_totals =
+            |(label, rows)| (label, self.truth.resamples.with_cached_totals(rows));
+        let labels: BTreeMap<usize, GroupSum> =
+            labels.into_iter().map(with_cached_totals).collect();
+        let cell = |((label, predicted), rows): ((usize, usize), GroupSum)| {
             let share = self.truth.resamples.share_of(&rows, &labels[&label]);
             Confusion {
                 label,

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::{Truth, operating_points};
 
-/// The least and the most that a temperature can be.
+/// The lowest and the highest temperature.
 const TEMPERATURES: (f64, f64) = (0.02, 50.0);
 
 /// The logits behind pooled scores. A class that a multi-class system rules out stays ruled out.
@@ -34,17 +34,15 @@ pub fn apply_temperature(task: Task, scores: &Probabilities, temperature: f64) -
 /// sharpen, which happens when no answer is wrong.
 pub fn fit_temperature(truth: &Truth, scores: &Probabilities) -> f64 {
     let logits = logits(truth.rules.task, scores);
-    let derivatives = |sharpness: f64| {
+    let derivatives = |inverse: f64| {
         let of_row = |row: &crate::truth::Row| match truth.rules.task {
-            Task::Multiclass => {
-                softmax_derivatives(logits.row(row.index), row.labels[0], sharpness)
-            }
+            Task::Multiclass => softmax_derivatives(logits.row(row.index), row.labels[0], inverse),
             _ => {
                 let of_class = |class| {
                     let logits = [0.0, logits.row(row.index)[class]];
-                    softmax_derivatives(&logits, row.holds(class).into(), sharpness)
+                    softmax_derivatives(&logits, row.holds(class).into(), inverse)
                 };
-                truth.rules.judged().map(of_class).fold([0.0; 2], add)
+                truth.rules.scored_classes().map(of_class).fold([0.0; 2], add)
             }
         };
         // Summed in order, so that the thread count cannot change the result.
@@ -56,25 +54,25 @@ pub fn fit_temperature(truth: &Truth, scores: &Probabilities) -> f64 {
     if derivatives(high)[0] <= 0.0 {
         return 1.0;
     }
-    let mut sharpness = 1.0;
+    let mut inverse = 1.0;
     for _ in 0..60 {
-        let [slope, curvature] = derivatives(sharpness);
-        *if slope > 0.0 { &mut high } else { &mut low } = sharpness;
-        let newton = sharpness - slope / curvature;
+        let [slope, curvature] = derivatives(inverse);
+        *if slope > 0.0 { &mut high } else { &mut low } = inverse;
+        let newton = inverse - slope / curvature;
         let next = if (low..=high).contains(&newton) { newton } else { (low * high).sqrt() };
-        if (std::mem::replace(&mut sharpness, next) / next - 1.0).abs() < 1e-7 {
+        if (std::mem::replace(&mut inverse, next) / next - 1.0).abs() < 1e-7 {
             break;
         }
     }
-    sharpness.recip()
+    inverse.recip()
 }
 
 fn add(a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
     [a[0] + b[0], a[1] + b[1]]
 }
 
-/// The first two derivatives of one row's log loss by the factor on its logits.
-fn softmax_derivatives(logits: &[f32], label: usize, sharpness: f64) -> [f64; 2] {
+/// The first two derivatives of one row's log loss by the inverse temperature.
+fn softmax_derivatives(logits: &[f32], label: usize, inverse: f64) -> [f64; 2] {
     if !logits[label].is_finite() {
         return [0.0; 2];
     }
@@ -83,7 +81,7 @@ fn softmax_derivatives(logits: &[f32], label: usize, sharpness: f64) -> [f64; 2]
     for logit in
         logits.iter().filter(|logit| logit.is_finite()).map(|logit| f64::from(*logit) - highest)
     {
-        let weight = (sharpness * logit).exp();
+        let weight = (inverse * logit).exp();
         (total, mean, square) =
             (total + weight, mean + weight * logit, square + weight * logit * logit);
     }

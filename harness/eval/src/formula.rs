@@ -1,17 +1,17 @@
 //! Every metric as a function of the groups' weights.
 
-use crate::lanes::{LANES, Number, Once, Weights};
-use crate::ranking::{Ranking, Summary};
+use crate::lanes::{LANES, Number, Unweighted, Weights};
+use crate::ranking::{RankMetric, Ranking};
 
 /// An amount for each group that has one.
 #[derive(Debug, Clone, Default)]
-pub struct Sum {
+pub struct GroupSum {
     terms: Vec<(u32, f64)>,
     /// Its total in every resample, for a sum that many figures divide by. Otherwise empty.
     totals: Vec<[f32; LANES]>,
 }
 
-impl Sum {
+impl GroupSum {
     /// Groups must come in order.
     pub fn add(&mut self, group: u32, amount: f64) {
         match self.terms.last_mut() {
@@ -22,12 +22,12 @@ impl Sum {
     }
 
     /// Keeps what `weigh_all` gives, which is this sum in each block of resamples. Add nothing after.
-    pub fn remembering(self, weigh_all: impl FnOnce(&Formula<'_>) -> Vec<[f32; LANES]>) -> Self {
+    pub fn with_totals(self, weigh_all: impl FnOnce(&Formula<'_>) -> Vec<[f32; LANES]>) -> Self {
         Self { totals: weigh_all(&Formula::Total(&self)), ..self }
     }
 
     pub fn total(&self) -> f64 {
-        self.weigh(Once)
+        self.weigh(Unweighted)
     }
 
     /// Kish's count: as many groups of equal size would carry the same information.
@@ -37,18 +37,18 @@ impl Sum {
 
     #[inline(always)]
     fn weigh<W: Weights>(&self, weights: W) -> W::Number {
-        if let Some(total) = weights.recall(&self.totals) {
+        if let Some(total) = weights.cached_total(&self.totals) {
             return total;
         }
-        let mut sum = W::Number::all(0.0);
+        let mut sum = W::Number::splat(0.0);
         for &(group, amount) in &self.terms {
-            sum = sum + weights.of(group) * Number::all(amount);
+            sum = sum + weights.of(group) * Number::splat(amount);
         }
         sum
     }
 }
 
-impl FromIterator<(u32, f64)> for Sum {
+impl FromIterator<(u32, f64)> for GroupSum {
     fn from_iter<I: IntoIterator<Item = (u32, f64)>>(terms: I) -> Self {
         let mut sum = Self::default();
         terms.into_iter().for_each(|(group, amount)| sum.add(group, amount));
@@ -56,16 +56,16 @@ impl FromIterator<(u32, f64)> for Sum {
     }
 }
 
-/// The rows of which a class is true, is predicted, is both, and is either.
+/// A class's rows: labelled with it, predicted as it, both, and either.
 #[derive(Debug, Clone, Default)]
-pub struct Tally {
-    pub actual: Sum,
-    pub predicted: Sum,
-    pub hits: Sum,
-    pub either: Sum,
+pub struct ClassCounts {
+    pub actual: GroupSum,
+    pub predicted: GroupSum,
+    pub hits: GroupSum,
+    pub either: GroupSum,
 }
 
-impl Tally {
+impl ClassCounts {
     pub fn add(&mut self, group: u32, actual: bool, predicted: bool) {
         self.actual.add(group, actual.into());
         self.predicted.add(group, predicted.into());
@@ -89,7 +89,7 @@ pub enum ClassScore {
 
 /// What each class counts for in an average.
 #[derive(Debug, Clone, Copy)]
-pub enum Average {
+pub enum ClassAverage {
     /// One, if it is true or predicted of some row.
     Macro,
     /// One, if it is true of some row.
@@ -99,17 +99,17 @@ pub enum Average {
 }
 
 pub enum Formula<'a> {
-    Total(&'a Sum),
+    Total(&'a GroupSum),
     /// The first sum over the second.
-    Ratio(&'a Sum, &'a Sum),
-    F1(&'a Tally),
-    Averaged(Vec<&'a Tally>, ClassScore, Average),
+    Ratio(&'a GroupSum, &'a GroupSum),
+    F1(&'a ClassCounts),
+    Averaged(Vec<&'a ClassCounts>, ClassScore, ClassAverage),
     /// The classes, and all rows.
-    Mcc(Vec<&'a Tally>, &'a Sum),
+    Mcc(Vec<&'a ClassCounts>, &'a GroupSum),
     /// The absolute values of the first sums, over the second.
-    Gaps(&'a [Sum], &'a Sum),
+    Gaps(&'a [GroupSum], &'a GroupSum),
     /// The mean over the classes for which the summary is defined; the sum counts all rows.
-    Ranked(&'a [Ranking], Summary, &'a Sum),
+    Ranked(&'a [Ranking], RankMetric, &'a GroupSum),
 }
 
 impl Formula<'_> {
@@ -131,7 +131,7 @@ impl Formula<'_> {
     /// NaN where the metric is not defined. Plain loops keep all of this inside the vectorised caller.
     #[inline(always)]
     pub fn evaluate<W: Weights>(&self, weights: W) -> W::Number {
-        let zero = W::Number::all(0.0);
+        let zero = W::Number::splat(0.0);
         let (mut part, mut whole) = (zero, zero);
         match self {
             Self::Total(sum) => return sum.weigh(weights),
@@ -149,9 +149,9 @@ impl Formula<'_> {
                         ClassScore::F1 => (hits + hits).over(actual + predicted),
                     };
                     let counts_for = match average {
-                        Average::Macro => (actual + predicted).present(),
-                        Average::Balanced => actual.present(),
-                        Average::Weighted => actual,
+                        ClassAverage::Macro => (actual + predicted).present(),
+                        ClassAverage::Balanced => actual.present(),
+                        ClassAverage::Weighted => actual,
                     };
                     (part, whole) = (part + score * counts_for, whole + counts_for);
                 }
@@ -175,7 +175,8 @@ impl Formula<'_> {
                 whole = all.weigh(weights);
             }
             Self::Ranked(classes, summary, rows) => {
-                let rows = if matches!(summary, Summary::Auc) { rows.weigh(weights) } else { zero };
+                let rows =
+                    if matches!(summary, RankMetric::Auc) { rows.weigh(weights) } else { zero };
                 for class in *classes {
                     let (area, of) = class.area(*summary, rows, weights);
                     (part, whole) = (part + area.over(of), whole + of.present());

@@ -13,7 +13,7 @@ pub const MIN_LAUNCHES: usize = 4;
 
 /// The chance that any of a timing gate's intervals misses, however often it looks. Half of that is
 /// on the side that gives a wrong verdict.
-const RISK: f64 = 0.05;
+const ALPHA: f64 = 0.05;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Limit {
@@ -56,11 +56,13 @@ impl Limit {
 }
 
 /// The launches' geometric mean, with an interval that may be looked at after every launch: the
-/// k-th look is granted 4 / ((k + 3)(k + 4)) of the risk, and those shares add up to one.
+/// k-th look spends 4 / ((k + 3)(k + 4)) of [`ALPHA`], and those shares add up to one.
 pub fn sequential_interval(launches: &[f64]) -> Interval {
     let count = launches.len() as f64;
-    let interval =
-        across_launches_at(launches, RISK * MIN_LAUNCHES as f64 / (count * (count + 1.0)).max(1.0));
+    let interval = across_launches_at(
+        launches,
+        ALPHA * MIN_LAUNCHES as f64 / (count * (count + 1.0)).max(1.0),
+    );
     if launches.len() < MIN_LAUNCHES {
         return Interval::value_only(interval.value);
     }
@@ -94,11 +96,11 @@ mod tests {
 
     #[test]
     fn looking_after_every_launch_keeps_false_alarms_within_the_risk() {
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(2);
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
         let mut failures = |truth: f64| {
             let noise = LogNormal::new(truth.ln(), 0.03).unwrap();
             let fails = |_: &usize| {
-                let launches: Vec<f64> = noise.sample_iter(&mut random).take(30).collect();
+                let launches: Vec<f64> = noise.sample_iter(&mut rng).take(30).collect();
                 let verdicts = (1..=launches.len()).map(|count| {
                     Limit::AtMost(1.05).judge_interval(sequential_interval(&launches[..count]))
                 });

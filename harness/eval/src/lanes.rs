@@ -12,7 +12,7 @@ pub const MAX_WEIGHT: u8 = 7;
 pub trait Number:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
-    fn all(value: f64) -> Self;
+    fn splat(value: f64) -> Self;
     /// Division that gives 0 where `/` gives NaN.
     fn over(self, whole: Self) -> Self;
     /// 1 if above zero, else 0.
@@ -27,15 +27,15 @@ pub trait Weights: Copy {
     fn of(self, group: u32) -> Self::Number;
     /// `sum` plus the weights of `groups`.
     fn add_all(self, sum: Self::Number, groups: &[u32]) -> Self::Number;
-    /// These resamples' part of totals that were worked out for every block, if they were.
-    fn recall(self, totals: &[[f32; LANES]]) -> Option<Self::Number>;
+    /// This block's part of a sum's cached totals, if it has any.
+    fn cached_total(self, totals: &[[f32; LANES]]) -> Option<Self::Number>;
 }
 
 /// The data as it is.
 #[derive(Clone, Copy)]
-pub struct Once;
+pub struct Unweighted;
 
-impl Weights for Once {
+impl Weights for Unweighted {
     type Number = f64;
 
     fn of(self, _: u32) -> f64 {
@@ -46,13 +46,13 @@ impl Weights for Once {
         sum + groups.len() as f64
     }
 
-    fn recall(self, _: &[[f32; LANES]]) -> Option<f64> {
+    fn cached_total(self, _: &[[f32; LANES]]) -> Option<f64> {
         None
     }
 }
 
 impl Number for f64 {
-    fn all(value: f64) -> Self {
+    fn splat(value: f64) -> Self {
         value
     }
 
@@ -110,7 +110,7 @@ impl Weights for Block<'_> {
     }
 
     #[inline(always)]
-    fn recall(self, totals: &[[f32; LANES]]) -> Option<Lanes> {
+    fn cached_total(self, totals: &[[f32; LANES]]) -> Option<Lanes> {
         totals.get(self.index).copied().map(Lanes)
     }
 }
@@ -151,7 +151,7 @@ operators!(Add add, Sub sub, Mul mul, Div div);
 
 impl Number for Lanes {
     #[inline(always)]
-    fn all(value: f64) -> Self {
+    fn splat(value: f64) -> Self {
         Self([value as f32; LANES])
     }
 

@@ -2,7 +2,7 @@
 
 use statrs::distribution::ContinuousCDF;
 
-use crate::estimate::{Basis, Estimate, Interval, Scale, Spread, critical_t, student};
+use crate::estimate::{Estimate, Interval, SampleSize, Scale, Spread, critical_t, student};
 
 /// The corrected p-value below which a difference counts.
 pub const SIGNIFICANCE: f64 = 0.05;
@@ -23,32 +23,32 @@ impl Estimate {
     pub fn minus(&self, other: &Self) -> Difference {
         let value = self.value - other.value;
         let corrected = self.corrected - other.corrected;
-        let groups = self.basis.groups.min(other.basis.groups);
-        let rows = self.basis.rows.min(other.basis.rows);
+        let groups = self.size.groups.min(other.size.groups);
+        let rows = self.size.rows.min(other.size.rows);
         let replicates =
             self.replicates.iter().zip(&other.replicates).map(|(a, b)| a - b).collect();
-        let basis = Basis { groups, rows, ..self.basis };
-        let paired = Self { value, corrected, replicates, scale: self.scale, basis };
-        let Spread { variance, centres: (least, most) } = paired.spread();
+        let size = SampleSize { groups, rows, ..self.size };
+        let paired = Self { value, corrected, replicates, scale: self.scale, size };
+        let Spread { variance, centres: (min, max) } = paired.spread();
         if variance.is_nan() {
             return Difference { interval: Interval::value_only(value), p_value: f64::NAN };
         }
-        // One more row on which the systems disagree, because a few disagreements
-        // that all go one way prove little. None at all does not prove equality, so grant a whole group.
+        // To stay cautious when two systems rarely disagree, the variance counts one extra
+        // disagreement. If they never disagree, it counts a whole group of them.
         let error =
             if variance < NO_VARIANCE { groups.recip() } else { (variance + rows.powi(-2)).sqrt() };
         let margin = critical_t(groups) * error;
-        let nearest_zero = 0f64.clamp(least, most).abs();
+        let nearest_zero = 0f64.clamp(min, max).abs();
         let widest = match self.scale {
             Scale::Share | Scale::F1 | Scale::Gaps => 1.0,
-            Scale::Between(least, most) => most - least,
+            Scale::Between(min, max) => max - min,
             Scale::Loss => f64::INFINITY,
         };
         Difference {
             interval: Interval {
                 value,
-                lo: (least - margin).max(-widest),
-                hi: (most + margin).min(widest),
+                lo: (min - margin).max(-widest),
+                hi: (max + margin).min(widest),
             },
             p_value: 2.0 * student(groups).sf(nearest_zero / error),
         }

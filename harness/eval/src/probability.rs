@@ -3,7 +3,7 @@
 use chorus_core::{Probabilities, Task};
 
 use crate::Truth;
-use crate::formula::Sum;
+use crate::formula::GroupSum;
 use crate::truth::Row;
 
 const BINS: usize = 10;
@@ -11,7 +11,7 @@ const BINS: usize = 10;
 /// Rounding moves a softmax's sum far less than this.
 const SUM_TOLERANCE: f64 = 1e-3;
 
-fn surprise(probability: f64) -> f64 {
+fn negative_log(probability: f64) -> f64 {
     -probability.clamp(f64::EPSILON, 1.0 - f64::EPSILON).ln()
 }
 
@@ -25,18 +25,18 @@ fn mean_over_classes(
         if actual { f64::from(score) } else { 1.0 - f64::from(score) }
     };
     truth.pairs(row, scores).map(given_to_truth).map(loss).sum::<f64>()
-        / truth.rules.judged().len() as f64
+        / truth.rules.scored_classes().len() as f64
 }
 
 pub fn log_loss(truth: &Truth, row: &Row, scores: &Probabilities) -> f64 {
     if truth.rules.task != Task::Multiclass {
-        return mean_over_classes(truth, row, scores, surprise);
+        return mean_over_classes(truth, row, scores, negative_log);
     }
     let scores = scores.row(row.index);
     let (score, sum) =
         (f64::from(scores[row.labels[0]]), scores.iter().copied().map(f64::from).sum::<f64>());
     // Otherwise a sigmoid model that says yes to every class would have no loss.
-    surprise(if (sum - 1.0).abs() > SUM_TOLERANCE && sum > 0.0 { score / sum } else { score })
+    negative_log(if (sum - 1.0).abs() > SUM_TOLERANCE && sum > 0.0 { score / sum } else { score })
 }
 
 pub fn brier(truth: &Truth, row: &Row, scores: &Probabilities) -> f64 {
@@ -51,31 +51,35 @@ pub fn brier(truth: &Truth, row: &Row, scores: &Probabilities) -> f64 {
         / if truth.rules.classes == 2 { 2.0 } else { 1.0 }
 }
 
-/// Gives the group, bin, confidence and outcome of each claim that calibration is judged on: the top
-/// answer of a multi-class row, or else each class's score.
-fn each_claim(truth: &Truth, scores: &Probabilities, mut visit: impl FnMut(u32, usize, f64, f64)) {
+/// Gives the group, bin, confidence and outcome of each prediction that calibration is judged on:
+/// the top answer of a multi-class row, or else each class's score.
+fn each_prediction(
+    truth: &Truth,
+    scores: &Probabilities,
+    mut visit: impl FnMut(u32, usize, f64, f64),
+) {
     for row in &truth.rows {
-        let mut claim = |(score, right): (f32, bool)| {
+        let mut record = |(score, right): (f32, bool)| {
             let bin = (f64::from(score) * BINS as f64).ceil() as usize;
             visit(row.group, bin.clamp(1, BINS) - 1, score.into(), right.into());
         };
         if truth.rules.task == Task::Multiclass {
             let (class, score) = scores.top(row.index);
-            claim((score, row.holds(class)));
+            record((score, row.holds(class)));
         } else {
-            truth.pairs(row, scores).for_each(claim);
+            truth.pairs(row, scores).for_each(record);
         }
     }
 }
 
-/// Confidence minus outcome in each bin, and the number of claims.
-pub fn gaps(truth: &Truth, scores: &Probabilities) -> ([Sum; BINS], Sum) {
-    let (mut gaps, mut claims) = <([Sum; BINS], Sum)>::default();
-    each_claim(truth, scores, |group, bin, confidence, outcome| {
+/// Confidence minus outcome in each bin, and the number of predictions.
+pub fn gaps(truth: &Truth, scores: &Probabilities) -> ([GroupSum; BINS], GroupSum) {
+    let (mut gaps, mut predictions) = <([GroupSum; BINS], GroupSum)>::default();
+    each_prediction(truth, scores, |group, bin, confidence, outcome| {
         gaps[bin].add(group, confidence - outcome);
-        claims.add(group, 1.0);
+        predictions.add(group, 1.0);
     });
-    (gaps, claims)
+    (gaps, predictions)
 }
 
 /// A point of a reliability plot.
@@ -86,10 +90,10 @@ pub struct Bin {
     pub count: usize,
 }
 
-/// The bins that hold a claim, from the least confident up.
+/// The bins that hold a prediction, from the least confident up.
 pub fn reliability(truth: &Truth, scores: &Probabilities) -> Vec<Bin> {
     let mut sums = [Bin::default(); BINS];
-    each_claim(truth, scores, |_, bin, confidence, outcome| {
+    each_prediction(truth, scores, |_, bin, confidence, outcome| {
         sums[bin].confidence += confidence;
         sums[bin].accuracy += outcome;
         sums[bin].count += 1;

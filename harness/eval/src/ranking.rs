@@ -1,13 +1,13 @@
 //! Average precision and ROC-AUC. A class's rows are sorted once; a resample only changes weights.
 
-use crate::formula::Sum;
+use crate::formula::GroupSum;
 use crate::lanes::{Number, Weights};
 
 /// The all-ones rows that padded cmAP adds to truth and scores.
 const PADDING_ROWS: f64 = 5.0;
 
 #[derive(Debug, Clone, Copy)]
-pub enum Summary {
+pub enum RankMetric {
     Auc,
     AveragePrecision,
     PaddedAveragePrecision,
@@ -19,28 +19,28 @@ pub enum Summary {
 /// One class's rows, from the highest score down to its last positive.
 #[derive(Debug)]
 pub struct Ranking {
-    pub positives: Sum,
+    pub positives: GroupSum,
     groups: Vec<u32>,
-    /// For the best possible place, where padding ties, and then for each score that a positive has:
-    /// where in `groups` the negatives above it, the negatives tied with it, and its positives end.
+    /// For rank 0, where padding ties, and then for each score that a positive has: where in
+    /// `groups` the negatives above it, the negatives tied with it, and its positives end.
     steps: Vec<[u32; 3]>,
 }
 
 impl Ranking {
-    /// Each row gives its place (0 is the best possible), whether it is positive, and its group.
+    /// Each row gives its rank (0 is the best possible), whether it is positive, and its group.
     /// Groups must come in order.
     pub fn new(rows: impl Iterator<Item = (u32, bool, u32)>) -> Self {
         const POSITIVE: u64 = 1 << 31;
-        let (mut positives, mut last_place) = (Sum::default(), 0);
-        let key = |(place, positive, group)| {
+        let (mut positives, mut last_rank) = (GroupSum::default(), 0);
+        let key = |(rank, positive, group)| {
             if positive {
                 positives.add(group, 1.0);
-                last_place = last_place.max(place);
+                last_rank = last_rank.max(rank);
             }
-            (u64::from(place) << 32) | (u64::from(positive) * POSITIVE) | u64::from(group)
+            (u64::from(rank) << 32) | (u64::from(positive) * POSITIVE) | u64::from(group)
         };
         let mut keys: Vec<u64> = rows.map(key).collect();
-        keys.retain(|key| key >> 32 <= u64::from(last_place));
+        keys.retain(|key| key >> 32 <= u64::from(last_rank));
         keys.sort_unstable();
 
         let mut steps = Vec::new();
@@ -64,24 +64,26 @@ impl Ranking {
     #[inline(always)]
     pub(crate) fn area<W: Weights>(
         &self,
-        summary: Summary,
+        summary: RankMetric,
         rows: W::Number,
         weights: W,
     ) -> (W::Number, W::Number) {
-        let zero = W::Number::all(0.0);
+        let zero = W::Number::splat(0.0);
         let (mut positives, mut negatives, mut area) = (zero, zero, zero);
         let mut padding =
-            if matches!(summary, Summary::PaddedAveragePrecision) { PADDING_ROWS } else { 0.0 };
+            if matches!(summary, RankMetric::PaddedAveragePrecision) { PADDING_ROWS } else { 0.0 };
         let mut start = 0;
         for &[above_end, tied_end, end] in &self.steps {
             let above = self.add(negatives, start, above_end, weights);
             negatives = self.add(above, above_end, tied_end, weights);
-            let found = self.add(Number::all(std::mem::take(&mut padding)), tied_end, end, weights);
+            let found =
+                self.add(Number::splat(std::mem::take(&mut padding)), tied_end, end, weights);
             positives = positives + found;
             let height = match summary {
-                Summary::Auc => (above + negatives) * Number::all(0.5),
-                Summary::LeaveOneOutPrecision => {
-                    W::Number::all(1.0) - negatives.over(positives + negatives - Number::all(1.0))
+                RankMetric::Auc => (above + negatives) * Number::splat(0.5),
+                RankMetric::LeaveOneOutPrecision => {
+                    W::Number::splat(1.0)
+                        - negatives.over(positives + negatives - Number::splat(1.0))
                 }
                 _ => positives.over(positives + negatives),
             };
@@ -89,7 +91,7 @@ impl Ranking {
             start = end;
         }
         match summary {
-            Summary::Auc => {
+            RankMetric::Auc => {
                 let pairs = positives * (rows - positives);
                 (pairs - area, pairs)
             }

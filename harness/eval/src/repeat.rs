@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 use chorus_core::{Probabilities, Task};
 use rayon::prelude::*;
 
-use crate::estimate::{Basis, Estimate, Scale};
-use crate::formula::{Average, ClassScore, Formula, Tally};
-use crate::lanes::Once;
-use crate::ranking::{Ranking, Summary};
+use crate::estimate::{Estimate, SampleSize, Scale};
+use crate::formula::{ClassAverage, ClassCounts, ClassScore, Formula};
+use crate::lanes::Unweighted;
+use crate::ranking::{RankMetric, Ranking};
 use crate::truth::Row;
 use crate::{Metric, Truth, probability};
 
@@ -22,7 +22,7 @@ pub struct Repeat<'a> {
     truth: &'a Truth,
     pub scores: &'a Probabilities,
     answers: OnceLock<Vec<Vec<usize>>>,
-    tallies: OnceLock<BTreeMap<usize, Tally>>,
+    tallies: OnceLock<BTreeMap<usize, ClassCounts>>,
     rankings: OnceLock<Vec<Ranking>>,
 }
 
@@ -54,15 +54,17 @@ impl<'a> Repeat<'a> {
             }
             Metric::Sensitivity => self.of_class(rules.positive, Metric::Recall),
             Metric::Specificity => self.of_class(rules.negative(), Metric::Recall),
-            Metric::BalancedAccuracy => self.averaged(ClassScore::Recall, Average::Balanced),
-            Metric::MacroPrecision => self.averaged(ClassScore::Precision, Average::Macro),
-            Metric::MacroRecall => self.averaged(ClassScore::Recall, Average::Macro),
-            Metric::MacroF1 => self.averaged(ClassScore::F1, Average::Macro),
-            Metric::WeightedPrecision => self.averaged(ClassScore::Precision, Average::Weighted),
-            Metric::WeightedRecall => self.averaged(ClassScore::Recall, Average::Weighted),
-            Metric::WeightedF1 => self.averaged(ClassScore::F1, Average::Weighted),
+            Metric::BalancedAccuracy => self.averaged(ClassScore::Recall, ClassAverage::Balanced),
+            Metric::MacroPrecision => self.averaged(ClassScore::Precision, ClassAverage::Macro),
+            Metric::MacroRecall => self.averaged(ClassScore::Recall, ClassAverage::Macro),
+            Metric::MacroF1 => self.averaged(ClassScore::F1, ClassAverage::Macro),
+            Metric::WeightedPrecision => {
+                self.averaged(ClassScore::Precision, ClassAverage::Weighted)
+            }
+            Metric::WeightedRecall => self.averaged(ClassScore::Recall, ClassAverage::Weighted),
+            Metric::WeightedF1 => self.averaged(ClassScore::F1, ClassAverage::Weighted),
             Metric::MicroF1 => {
-                let mut pooled = Tally::default();
+                let mut pooled = ClassCounts::default();
                 self.each_outcome(|_, group, actual, predicted| {
                     pooled.add(group, actual, predicted)
                 });
@@ -73,20 +75,20 @@ impl<'a> Repeat<'a> {
             }
             Metric::Mcc => {
                 let formula = Formula::Mcc(self.tallies().values().collect(), &truth.all);
-                let basis = Basis { inflation: 1.0, ..truth.balanced };
-                truth.resamples.estimate(&formula, Scale::Between(-1.0, 1.0), basis)
+                let size = SampleSize { inflation: 1.0, ..truth.balanced };
+                truth.resamples.estimate(&formula, Scale::Between(-1.0, 1.0), size)
             }
             Metric::RocAuc | Metric::AveragePrecision if rules.task == Task::Binary => {
                 self.of_class(rules.positive, metric)
             }
             Metric::RocAuc | Metric::MacroAuc => {
-                self.ranked(self.rankings(), Summary::Auc, truth.balanced)
+                self.ranked(self.rankings(), RankMetric::Auc, truth.balanced)
             }
             Metric::AveragePrecision | Metric::MacroAp => {
-                self.ranked(self.rankings(), Summary::AveragePrecision, truth.balanced)
+                self.ranked(self.rankings(), RankMetric::AveragePrecision, truth.balanced)
             }
             Metric::PaddedCmap => {
-                self.ranked(self.rankings(), Summary::PaddedAveragePrecision, truth.balanced)
+                self.ranked(self.rankings(), RankMetric::PaddedAveragePrecision, truth.balanced)
             }
             Metric::LogLoss => {
                 self.mean(Scale::Loss, |_, row| probability::log_loss(truth, row, self.scores))
@@ -95,9 +97,9 @@ impl<'a> Repeat<'a> {
                 self.mean(Scale::Loss, |_, row| probability::brier(truth, row, self.scores))
             }
             Metric::Ece => {
-                let (gaps, claims) = probability::gaps(truth, self.scores);
-                let basis = Basis::of(&claims).smooth();
-                truth.resamples.estimate(&Formula::Gaps(&gaps, &claims), Scale::Gaps, basis)
+                let (gaps, predictions) = probability::gaps(truth, self.scores);
+                let size = SampleSize::of(&predictions).smooth();
+                truth.resamples.estimate(&Formula::Gaps(&gaps, &predictions), Scale::Gaps, size)
             }
         }
     }
@@ -107,13 +109,13 @@ impl<'a> Repeat<'a> {
         let resamples = &self.truth.resamples;
         if metric.ranks_scores() {
             let ranking = &self.rankings()[class..=class];
-            let basis = Basis::of(&ranking[0].positives);
+            let size = SampleSize::of(&ranking[0].positives);
             if metric != Metric::RocAuc {
-                return self.ranked(ranking, Summary::AveragePrecision, basis);
+                return self.ranked(ranking, RankMetric::AveragePrecision, size);
             }
             let negatives = self.truth.sum(|_, row| f64::from(!row.holds(class)));
-            let groups = basis.groups.min(negatives.effective_groups());
-            return self.ranked(ranking, Summary::Auc, Basis { groups, ..basis });
+            let groups = size.groups.min(negatives.effective_groups());
+            return self.ranked(ranking, RankMetric::Auc, SampleSize { groups, ..size });
         }
         let Some(tally) = self.tallies().get(&class) else { return Estimate::undefined() };
         match metric {
@@ -139,9 +141,9 @@ impl<'a> Repeat<'a> {
     }
 
     /// The classes that are true or predicted of some row.
-    pub fn tallies(&self) -> &BTreeMap<usize, Tally> {
+    pub fn tallies(&self) -> &BTreeMap<usize, ClassCounts> {
         self.tallies.get_or_init(|| {
-            let mut tallies = BTreeMap::<usize, Tally>::new();
+            let mut tallies = BTreeMap::<usize, ClassCounts>::new();
             self.each_outcome(|class, group, actual, predicted| {
                 tallies.entry(class).or_default().add(group, actual, predicted)
             });
@@ -191,38 +193,38 @@ impl<'a> Repeat<'a> {
         places.into_iter().map(|places| Ranking::new(places.into_iter())).collect()
     }
 
-    fn ranked(&self, classes: &[Ranking], summary: Summary, basis: Basis) -> Estimate {
+    fn ranked(&self, classes: &[Ranking], summary: RankMetric, size: SampleSize) -> Estimate {
         let formula = |summary| Formula::Ranked(classes, summary, &self.truth.all);
-        let mut estimate = self.truth.resamples.estimate(&formula(summary), UNIT, basis.smooth());
-        if matches!(summary, Summary::AveragePrecision) {
-            estimate.corrected = formula(Summary::LeaveOneOutPrecision).evaluate(Once);
+        let mut estimate = self.truth.resamples.estimate(&formula(summary), UNIT, size.smooth());
+        if matches!(summary, RankMetric::AveragePrecision) {
+            estimate.corrected = formula(RankMetric::LeaveOneOutPrecision).evaluate(Unweighted);
         }
         estimate
     }
 
-    fn averaged(&self, score: ClassScore, average: Average) -> Estimate {
+    fn averaged(&self, score: ClassScore, average: ClassAverage) -> Estimate {
         let (truth, classes) = (self.truth, self.truth.rules.classes);
         // A multi-label dataset says nothing about the classes that it lacks.
         let tallies = self
             .tallies()
             .range(..if truth.rules.task == Task::Multilabel { classes } else { usize::MAX });
-        let basis = match average {
-            Average::Weighted => Basis::of(&truth.sum(|_, row| row.labels.len() as f64)),
+        let size = match average {
+            ClassAverage::Weighted => SampleSize::of(&truth.sum(|_, row| row.labels.len() as f64)),
             _ => truth.balanced,
         };
         let formula =
             Formula::Averaged(tallies.clone().map(|(_, tally)| tally).collect(), score, average);
-        let mut estimate = truth.resamples.estimate(&formula, UNIT, basis);
+        let mut estimate = truth.resamples.estimate(&formula, UNIT, size);
         // A class of the dataset that these rows happen to lack scores 0 here, but not in the population.
         let sampled = tallies.filter(|(class, _)| **class >= classes || truth.support(**class) > 0);
         estimate.corrected =
             Formula::Averaged(sampled.map(|(_, tally)| tally).collect(), score, average)
-                .evaluate(Once);
+                .evaluate(Unweighted);
         estimate
     }
 
-    fn f1(&self, tally: &Tally) -> Estimate {
-        self.truth.resamples.estimate(&Formula::F1(tally), Scale::F1, Basis::of(&tally.either))
+    fn f1(&self, tally: &ClassCounts) -> Estimate {
+        self.truth.resamples.estimate(&Formula::F1(tally), Scale::F1, SampleSize::of(&tally.either))
     }
 
     fn share(&self, holds: impl Fn(usize, &Row) -> bool) -> Estimate {
@@ -233,9 +235,12 @@ impl<'a> Repeat<'a> {
 
     fn mean(&self, scale: Scale, amount: impl Fn(usize, &Row) -> f64) -> Estimate {
         let all = &self.truth.all;
-        let basis =
-            if matches!(scale, Scale::Loss) { Basis::of(all).smooth() } else { Basis::of(all) };
-        self.truth.resamples.estimate(&Formula::Ratio(&self.truth.sum(amount), all), scale, basis)
+        let size = if matches!(scale, Scale::Loss) {
+            SampleSize::of(all).smooth()
+        } else {
+            SampleSize::of(all)
+        };
+        self.truth.resamples.estimate(&Formula::Ratio(&self.truth.sum(amount), all), scale, size)
     }
 }
 

@@ -10,9 +10,9 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
-use crate::estimate::{Basis, Estimate, Scale};
-use crate::formula::{Formula, Sum};
-use crate::lanes::{Block, LANES, MAX_WEIGHT, Once};
+use crate::estimate::{Estimate, SampleSize, Scale};
+use crate::formula::{Formula, GroupSum};
+use crate::lanes::{Block, LANES, MAX_WEIGHT, Unweighted};
 
 /// With more groups than this, blocks of resamples reuse draws, for other groups. Memory then grows
 /// with groups plus resamples instead of their product.
@@ -38,19 +38,19 @@ pub struct Resamples {
 impl Resamples {
     /// `groups` names each row's group.
     pub fn new<'a>(groups: impl IntoIterator<Item = &'a str>, count: usize, seed: Seed) -> Self {
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed.derive("resamples").0);
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed.derive("resamples").0);
         let mut by_name: Vec<(&str, usize)> = groups.into_iter().zip(0..).collect();
         by_name.sort_unstable();
         let mut members: Vec<_> = by_name.chunk_by(|a, b| a.0 == b.0).collect();
         // The groups that share a draw must be unrelated, whatever pattern their names follow.
-        members.shuffle(&mut random);
+        members.shuffle(&mut rng);
         let mut group_of_row = vec![0; by_name.len()];
         for (group, rows) in (0..).zip(&members) {
             rows.iter().for_each(|(_, row)| group_of_row[*row] = group);
         }
         let shift = members.len().min(FRESH_LINES);
         let lines = members.len() + count.div_ceil(LANES).saturating_sub(1) * shift;
-        let lines = (0..lines).map(|_| draw_line(&mut random)).collect();
+        let lines = (0..lines).map(|_| draw_line(&mut rng)).collect();
         Self { group_of_row, count, lines, shift }
     }
 
@@ -64,17 +64,17 @@ impl Resamples {
         self.share_of(&part, &outcomes.iter().map(|(group, _)| (*group, 1.0)).collect())
     }
 
-    pub(crate) fn share_of(&self, part: &Sum, whole: &Sum) -> Estimate {
-        self.estimate(&Formula::Ratio(part, whole), Scale::Share, Basis::of(whole))
+    pub(crate) fn share_of(&self, part: &GroupSum, whole: &GroupSum) -> Estimate {
+        self.estimate(&Formula::Ratio(part, whole), Scale::Share, SampleSize::of(whole))
     }
 
     pub(crate) fn group_of(&self, row: usize) -> u32 {
         self.group_of_row[row]
     }
 
-    /// `sum`, ready to serve many figures without being weighed again for each.
-    pub(crate) fn weighed(&self, sum: Sum) -> Sum {
-        sum.remembering(|total| self.in_blocks(total))
+    /// `sum` with its total in each resample cached, for a denominator that many figures share.
+    pub(crate) fn with_cached_totals(&self, sum: GroupSum) -> GroupSum {
+        sum.with_totals(|total| self.in_blocks(total))
     }
 
     fn in_blocks(&self, formula: &Formula<'_>) -> Vec<[f32; LANES]> {
@@ -92,17 +92,22 @@ impl Resamples {
     }
 
     /// A formula's value on the data and on each resample.
-    pub(crate) fn estimate(&self, formula: &Formula<'_>, scale: Scale, basis: Basis) -> Estimate {
+    pub(crate) fn estimate(
+        &self,
+        formula: &Formula<'_>,
+        scale: Scale,
+        size: SampleSize,
+    ) -> Estimate {
         let mut replicates = self.in_blocks(formula).into_flattened();
         replicates.truncate(self.count);
-        let value = formula.evaluate(Once);
-        Estimate { value, corrected: value, replicates, scale, basis }
+        let value = formula.evaluate(Unweighted);
+        Estimate { value, corrected: value, replicates, scale, size }
     }
 }
 
-fn draw_line(random: &mut Xoshiro256PlusPlus) -> [u8; LANES] {
+fn draw_line(rng: &mut Xoshiro256PlusPlus) -> [u8; LANES] {
     let mut bytes = [[0; 2]; LANES];
-    random.fill_bytes(bytes.as_flattened_mut());
+    rng.fill_bytes(bytes.as_flattened_mut());
     let uniform = bytes.map(u16::from_le_bytes);
     let mut line = [0; LANES];
     for step in POISSON {

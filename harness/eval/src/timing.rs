@@ -1,7 +1,8 @@
 //! Statistics of measured times; `docs/methodology.md` has the reasons.
 //!
-//! Calls in one process share its memory layout and its moment, so they are not independent. Every
-//! interval here therefore rests on launches: fresh processes, each of which gives one figure.
+//! Calls in one process share its memory layout and the machine's load at that time, so they are
+//! not independent. Every interval here therefore rests on launches: fresh processes, each of which
+//! gives one figure.
 
 use statrs::distribution::ContinuousCDF;
 
@@ -73,9 +74,9 @@ pub fn across_launches(figures: &[f64]) -> Interval {
     geometric_mean(figures, critical_t(figures.len() as f64))
 }
 
-/// As [`across_launches`], with an interval that misses with probability `risk`.
-pub(crate) fn across_launches_at(figures: &[f64], risk: f64) -> Interval {
-    geometric_mean(figures, student(figures.len() as f64).inverse_cdf(1.0 - risk / 2.0))
+/// As [`across_launches`], with an interval that misses with probability `alpha`.
+pub(crate) fn across_launches_at(figures: &[f64], alpha: f64) -> Interval {
+    geometric_mean(figures, student(figures.len() as f64).inverse_cdf(1.0 - alpha / 2.0))
 }
 
 fn geometric_mean(figures: &[f64], errors: f64) -> Interval {
@@ -130,9 +131,9 @@ mod tests {
 
     #[test]
     fn intervals_cover_the_truth_when_launches_differ() {
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
         let (of_launch, of_call) = (0.03f64, 0.1f64);
-        let mut draw = |sigma| LogNormal::new(0.0, sigma).unwrap().sample(&mut random);
+        let mut draw = |sigma| LogNormal::new(0.0, sigma).unwrap().sample(&mut rng);
         for (share, z) in [(0.5, 0.0), (0.9, 1.281_552), (0.99, 2.326_348)] {
             let truth = (z * of_launch.hypot(of_call)).exp();
             let covers = |_: &usize| {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use chorus_core::{Probabilities, Task};
 
 use crate::Resamples;
-use crate::estimate::Basis;
-use crate::formula::Sum;
+use crate::estimate::SampleSize;
+use crate::formula::GroupSum;
 use crate::lanes::Number;
 
 /// How scores are read.
@@ -27,7 +27,7 @@ impl Rules {
     }
 
     /// The classes whose scores are judged one by one.
-    pub(crate) fn judged(&self) -> std::ops::Range<usize> {
+    pub(crate) fn scored_classes(&self) -> std::ops::Range<usize> {
         if self.task == Task::Binary { self.positive..self.positive + 1 } else { 0..self.classes }
     }
 
@@ -80,11 +80,11 @@ pub struct Truth {
     pub(crate) rows: Vec<Row>,
     pub(crate) resamples: Arc<Resamples>,
     /// One for each row.
-    pub(crate) all: Sum,
+    pub(crate) all: GroupSum,
     /// The rows of which each of the dataset's classes is true.
     pub(crate) support: Vec<usize>,
     /// The data behind a figure in which all classes count alike.
-    pub(crate) balanced: Basis,
+    pub(crate) balanced: SampleSize,
 }
 
 impl Truth {
@@ -108,16 +108,16 @@ impl Truth {
         };
         let mut rows: Vec<Row> = labels.into_iter().enumerate().filter_map(row).collect();
         rows.sort_by_key(|row| row.group);
-        let least = if rules.task == Task::Binary { rules.positive.max(1) + 1 } else { 0 };
+        let min = if rules.task == Task::Binary { rules.positive.max(1) + 1 } else { 0 };
         rules.classes = rows
             .iter()
             .flat_map(|row| &row.labels)
-            .fold(rules.classes.max(least), |classes, label| classes.max(label + 1));
+            .fold(rules.classes.max(min), |classes, label| classes.max(label + 1));
         Self::of_rows(rules, rows, Arc::new(resamples))
     }
 
     fn of_rows(rules: Rules, rows: Vec<Row>, resamples: Arc<Resamples>) -> Self {
-        let mut classes = vec![Sum::default(); rules.classes];
+        let mut classes = vec![GroupSum::default(); rules.classes];
         for row in &rows {
             row.labels.iter().for_each(|label| classes[*label].add(row.group, 1.0));
         }
@@ -125,14 +125,14 @@ impl Truth {
         let influence =
             |row: &Row| row.labels.iter().map(|label| 1.0 / support[*label] as f64).sum();
         let present = support.iter().filter(|rows| **rows > 0).count() as f64;
-        let influences: Sum = rows.iter().map(|row| (row.group, influence(row))).collect();
-        let balanced = Basis {
+        let influences: GroupSum = rows.iter().map(|row| (row.group, influence(row))).collect();
+        let balanced = SampleSize {
             groups: influences.effective_groups(),
             rows: present.powi(2).over(classes.iter().map(|class| 1.0.over(class.total())).sum()),
-            // Resamples miss one group's worth of each class's variance: a lone clip never varies.
-            inflation: 1.0 + present.over(classes.iter().map(Sum::effective_groups).sum()),
+            // The bootstrap understates each class's variance by one group, as dividing by n does.
+            inflation: 1.0 + present.over(classes.iter().map(GroupSum::effective_groups).sum()),
         };
-        let all = resamples.weighed(rows.iter().map(|row| (row.group, 1.0)).collect());
+        let all = resamples.with_cached_totals(rows.iter().map(|row| (row.group, 1.0)).collect());
         Self { rules, all, rows, resamples, support, balanced }
     }
 
@@ -184,15 +184,15 @@ impl Truth {
         row: &'a Row,
         scores: &'a Probabilities,
     ) -> impl Iterator<Item = (f32, bool)> + use<'a> {
-        let judged = self.rules.judged();
-        scores.row(row.index)[judged.clone()]
+        let scored_classes = self.rules.scored_classes();
+        scores.row(row.index)[scored_classes.clone()]
             .iter()
-            .zip(judged)
+            .zip(scored_classes)
             .map(|(score, class)| (*score, row.holds(class)))
     }
 
     /// An amount for each row, summed by group.
-    pub(crate) fn sum(&self, amount: impl Fn(usize, &Row) -> f64) -> Sum {
+    pub(crate) fn sum(&self, amount: impl Fn(usize, &Row) -> f64) -> GroupSum {
         let rows = self.rows.iter().enumerate();
         rows.map(|(position, row)| (row.group, amount(position, row))).collect()
     }

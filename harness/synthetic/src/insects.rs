@@ -3,16 +3,16 @@
 use chorus_core::Seed;
 
 use crate::background::Weather;
-use crate::dice::Dice;
+use crate::rng::Rng;
 use crate::species::SPECIES;
-use crate::{Recording, Set};
+use crate::{Recording, SyntheticSet};
 
 /// Individuals of each species in each split.
 const SPLITS: [(&str, usize); 3] = [("train", 12), ("validation", 5), ("test", 6)];
 const INDIVIDUALS: usize = SPLITS[0].1 + SPLITS[1].1 + SPLITS[2].1;
 const TAKES: usize = 3;
 
-pub(crate) const SET: Set = Set {
+pub(crate) const SET: SyntheticSet = SyntheticSet {
     name: "insects",
     version: 1,
     header: "file,label,split,individual,distance,weather,metres,celsius",
@@ -26,21 +26,19 @@ fn render(seed: Seed, index: usize) -> Recording {
     let split = crate::split_of(&SPLITS, individual / SPECIES.len());
 
     // An individual's takes share its voice, its place and its weather, as a field session's do.
-    let mut session = Dice::new(seed.nth(individual));
-    let (celsius, weather) = (session.between(16.0, 30.0), Weather::draw(&mut session));
+    let mut session = Rng::new(seed.nth(individual));
+    let (celsius, weather) = (session.uniform(16.0, 30.0), Weather::draw(&mut session));
     let song = species.song.of_individual(&mut session).at_temperature(celsius);
-    let metres = session.ratio_between(1.2, 24.0);
+    let metres = session.log_uniform(1.2, 24.0);
 
-    let mut dice = Dice::new(seed.nth(individual).nth(take));
-    let metres = (metres * dice.ratio_between(0.7, 1.4) * 10.0).round() / 10.0;
-    let mut samples = weather.render(dice.between(2.0, 3.0), &mut dice);
-    song.sing_into(&mut samples, metres, &mut dice);
-    if dice.chance(0.4) {
-        let neighbour = SPECIES[dice.below(SPECIES.len())]
-            .song
-            .of_individual(&mut dice)
-            .at_temperature(celsius);
-        neighbour.sing_into(&mut samples, metres * dice.between(1.6, 4.0), &mut dice);
+    let mut rng = Rng::new(seed.nth(individual).nth(take));
+    let metres = (metres * rng.log_uniform(0.7, 1.4) * 10.0).round() / 10.0;
+    let mut samples = weather.render(rng.uniform(2.0, 3.0), &mut rng);
+    song.sing_into(&mut samples, metres, &mut rng);
+    if rng.chance(0.4) {
+        let neighbour =
+            SPECIES[rng.below(SPECIES.len())].song.of_individual(&mut rng).at_temperature(celsius);
+        neighbour.sing_into(&mut samples, metres * rng.uniform(1.6, 4.0), &mut rng);
     }
 
     let distance =

@@ -1,8 +1,8 @@
 //! The built-in synthetic recordings: invented insects, rendered to the same bytes everywhere.
 
 mod background;
-mod dice;
 mod insects;
+mod rng;
 mod signal;
 mod singer;
 mod soundscapes;
@@ -17,10 +17,10 @@ use chorus_core::files::cache_folder;
 use chorus_core::{Error, Result, Seed};
 use rayon::prelude::*;
 
-const SETS: [Set; 2] = [insects::SET, soundscapes::SET];
+const SETS: [SyntheticSet; 2] = [insects::SET, soundscapes::SET];
 const MANIFEST: &str = "manifest.csv";
 
-struct Set {
+struct SyntheticSet {
     name: &'static str,
     /// Part of the folder's name. Raise it whenever the bytes change.
     version: u32,
@@ -74,7 +74,7 @@ fn materialise_in(parent: &Path, name: &str) -> Result<PathBuf> {
     }
 }
 
-impl Set {
+impl SyntheticSet {
     fn recording(&self, index: usize) -> Recording {
         (self.render)(Seed(0).derive(self.name), index)
     }

@@ -16,7 +16,7 @@ pub(crate) fn samples(seconds: f32) -> usize {
     (seconds * RATE) as usize
 }
 
-pub(crate) fn decibels(level: f32) -> f32 {
+pub(crate) fn db_to_gain(level: f32) -> f32 {
     libm::powf(10.0, level / 20.0)
 }
 
@@ -56,7 +56,7 @@ impl LowPass {
     }
 
     /// The gain that gives white noise its variance back.
-    pub fn make_up(&self) -> f32 {
+    pub fn makeup_gain(&self) -> f32 {
         ((2.0 - self.step) / self.step).sqrt()
     }
 }

@@ -8,7 +8,7 @@ use chorus_core::{Error, Result};
 use symphonia::core::audio::sample::Sample;
 use symphonia::core::audio::{Audio as _, AudioBuffer, GenericAudioBufferRef};
 use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
-use symphonia::core::errors::Error as Fault;
+use symphonia::core::errors::Error as CodecError;
 use symphonia::core::formats::{FormatOptions, FormatReader, SeekMode, SeekTo, TrackType};
 use symphonia::core::io::{MediaSource, MediaSourceStream};
 use symphonia::core::packet::Packet;
@@ -16,8 +16,8 @@ use symphonia::core::units::Timestamp;
 use symphonia::default::formats::{FlacReader, MpaReader, OggReader};
 
 use super::pcm::I32_SCALE;
-use super::source::{CONVERT, Format, Source};
-use super::{Blocks, Header, cut_short, more_follows, ogg};
+use super::source::{AudioFile, CONVERT, Format};
+use super::{BlockDecoder, Header, cut_short, more_follows, ogg};
 
 const MAX_PADDING: u64 = 8192;
 const MAX_LOST_SECONDS: f64 = 60.0;
@@ -42,13 +42,13 @@ pub(super) struct Compressed {
 }
 
 impl Compressed {
-    pub fn open(mut source: Source, format: Format) -> Result<Self> {
+    pub fn open(mut source: AudioFile, format: Format) -> Result<Self> {
         let ends = if format == Format::Vorbis { ogg::ends(&mut source)? } else { None };
         // Given a source that can seek, symphonia guesses the length of an MP3 without a header
         // from its first frames, and cuts the sound off there.
-        let sound =
-            Sound { bytes: source.without_closing_tag()?, can_seek: format == Format::Flac };
-        let stream = MediaSourceStream::new(Box::new(sound), Default::default());
+        let file =
+            UntaggedFile { bytes: source.without_closing_tag()?, can_seek: format == Format::Flac };
+        let stream = MediaSourceStream::new(Box::new(file), Default::default());
         let options = FormatOptions::default();
         let reader: Box<dyn FormatReader> = match format {
             Format::Flac => Box::new(FlacReader::try_new(stream, options).map_err(undecodable)?),
@@ -114,7 +114,7 @@ impl Compressed {
     }
 }
 
-impl Blocks for Compressed {
+impl BlockDecoder for Compressed {
     fn header(&self) -> Header {
         self.header
     }
@@ -123,12 +123,12 @@ impl Blocks for Compressed {
         let packet = match self.reader.next_packet() {
             Ok(Some(packet)) => packet,
             Ok(None) => return Ok(false),
-            Err(Fault::ResetRequired) => return self.start_next_stream().map(|()| true),
-            Err(Fault::IoError(cause)) if cause.kind() == UnexpectedEof => {
+            Err(CodecError::ResetRequired) => return self.start_next_stream().map(|()| true),
+            Err(CodecError::IoError(cause)) if cause.kind() == UnexpectedEof => {
                 self.ended_early = self.header.frames != Some(self.frames_read);
                 return Ok(false);
             }
-            Err(fault) => return Err(undecodable(fault)),
+            Err(cause) => return Err(undecodable(cause)),
         };
         let decoder = match &mut self.decoder {
             Some(decoder) => decoder,
@@ -150,11 +150,11 @@ impl Blocks for Compressed {
             Ok(GenericAudioBufferRef::S32(block)) => {
                 append(block, channel, out, |sample| sample as f32 / I32_SCALE)
             }
-            Ok(_) => return Err(undecodable(Fault::Unsupported("sample format"))),
-            Err(Fault::DecodeError(_) | Fault::IoError(_)) => {
+            Ok(_) => return Err(undecodable(CodecError::Unsupported("sample format"))),
+            Err(CodecError::DecodeError(_) | CodecError::IoError(_)) => {
                 _ = self.first_damage.get_or_insert(self.seconds(self.frames_read))
             }
-            Err(fault) => return Err(undecodable(fault)),
+            Err(cause) => return Err(undecodable(cause)),
         }
         self.frames_read += (out.len() - before) as u64;
         self.frames_trimmed += packet.trim_end.get().min(packet.block_dur().get());
@@ -192,24 +192,24 @@ impl Blocks for Compressed {
 }
 
 /// A file without its tags, as symphonia takes it.
-struct Sound {
+struct UntaggedFile {
     bytes: io::Take<File>,
     can_seek: bool,
 }
 
-impl Read for Sound {
+impl Read for UntaggedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.bytes.read(buffer)
     }
 }
 
-impl Seek for Sound {
+impl Seek for UntaggedFile {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.bytes.seek(to)
     }
 }
 
-impl MediaSource for Sound {
+impl MediaSource for UntaggedFile {
     fn is_seekable(&self) -> bool {
         self.can_seek
     }
@@ -225,7 +225,7 @@ fn track(reader: &dyn FormatReader) -> Result<(&AudioCodecParameters, Header)> {
         let channels = codec.channels.as_ref()?.count();
         Some((codec, Header { rate: codec.sample_rate?, channels, frames: track.num_frames }))
     });
-    described.ok_or_else(|| undecodable(Fault::DecodeError("no audio track")))
+    described.ok_or_else(|| undecodable(CodecError::DecodeError("no audio track")))
 }
 
 fn append<S: Sample>(
@@ -246,13 +246,13 @@ fn append<S: Sample>(
     }
 }
 
-fn undecodable(fault: Fault) -> Error {
-    match fault {
-        Fault::IoError(cause) if cause.kind() == UnexpectedEof => {
+fn undecodable(cause: CodecError) -> Error {
+    match cause {
+        CodecError::IoError(cause) if cause.kind() == UnexpectedEof => {
             Error::input("the file ends before its samples")
                 .help("copy or download it again, or remove it")
         }
-        fault => Error::input(format!("the audio cannot be decoded: {fault}")).help(CONVERT),
+        cause => Error::input(format!("the audio cannot be decoded: {cause}")).help(CONVERT),
     }
 }
 

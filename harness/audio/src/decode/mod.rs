@@ -19,7 +19,7 @@ use chorus_core::{Error, Result};
 
 use self::compressed::Compressed;
 pub use self::reader::Reader;
-use self::source::{Format, Source};
+use self::source::{AudioFile, Format};
 use self::wav::Wav;
 pub use self::wav::wav_bytes;
 use crate::Audio;
@@ -41,7 +41,7 @@ pub struct Decoded {
     pub warnings: Vec<String>,
 }
 
-/// What a file says of itself.
+/// What a file's header states.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Header {
     pub rate: u32,
@@ -111,13 +111,13 @@ pub fn is_audio_file(path: &Path) -> bool {
 }
 
 /// A file that is decoded a block at a time.
-trait Blocks: Send {
+trait BlockDecoder: Send {
     fn header(&self) -> Header;
 
     /// Appends the next block of `channel`, or of the mean of all, and tells whether more may follow.
     fn append_next(&mut self, channel: Option<usize>, out: &mut Vec<f32>) -> Result<bool>;
 
-    /// Whether the format has a way to [`Blocks::seek`].
+    /// Whether the format has a way to [`BlockDecoder::seek`].
     fn can_seek(&self) -> bool;
 
     /// Before any block is read, moves to `frame` or a little before it, and returns where.
@@ -127,17 +127,17 @@ trait Blocks: Send {
     fn warning(&self) -> Option<String>;
 }
 
-fn with_file<T>(path: &Path, work: impl FnOnce(Source) -> Result<T>) -> Result<T> {
-    let source = Source::open(path).map_err(|cause| Error::reading(path, &cause))?;
+fn with_file<T>(path: &Path, work: impl FnOnce(AudioFile) -> Result<T>) -> Result<T> {
+    let source = AudioFile::open(path).map_err(|cause| Error::reading(path, &cause))?;
     work(source).map_err(|error| error.in_file(path))
 }
 
-fn vorbis_ends(source: &mut Source) -> Result<Option<ogg::Ends>> {
+fn vorbis_ends(source: &mut AudioFile) -> Result<Option<ogg::Ends>> {
     if source.format()? == Format::Vorbis { ogg::ends(source) } else { Ok(None) }
 }
 
-fn open(source: Source, channel: Option<usize>) -> Result<Box<dyn Blocks>> {
-    let blocks: Box<dyn Blocks> = match source.format()? {
+fn open(source: AudioFile, channel: Option<usize>) -> Result<Box<dyn BlockDecoder>> {
+    let blocks: Box<dyn BlockDecoder> = match source.format()? {
         Format::Wav => Box::new(Wav::open(source)?),
         format => Box::new(Compressed::open(source, format)?),
     };

@@ -1,9 +1,9 @@
-//! What the two ends of an Ogg Vorbis file tell. Setting up its decoder costs far more.
+//! Reading an Ogg Vorbis file's first and last pages, which is far quicker than starting a decoder.
 
 use chorus_core::Result;
 
 use super::Header;
-use super::source::Source;
+use super::source::AudioFile;
 
 const PAGE_HEADER: usize = 27;
 /// Enough to reach past seconds of closing silence, and too few to reach from the sound back
@@ -19,7 +19,7 @@ pub(super) struct Ends {
 }
 
 /// `None` unless the file ends with a whole page of the stream that it starts with.
-pub(super) fn ends(source: &mut Source) -> Result<Option<Ends>> {
+pub(super) fn ends(source: &mut AudioFile) -> Result<Option<Ends>> {
     let opening = source.opening().to_vec();
     let Some((first, _)) = Page::split_from(&opening) else { return Ok(None) };
     let Some(&[channels, a, b, c, d]) = first.body.get(11..16) else { return Ok(None) };

@@ -14,13 +14,13 @@ pub(super) enum Encoding {
 
 /// Interleaved samples.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Layout {
+pub(super) struct SampleLayout {
     pub encoding: Encoding,
     pub big_endian: bool,
     pub channels: usize,
 }
 
-impl Layout {
+impl SampleLayout {
     pub fn frame_bytes(self) -> usize {
         self.channels
             * match self.encoding {

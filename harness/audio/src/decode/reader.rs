@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 use chorus_core::Result;
 use chorus_core::files::display_path;
 
-use super::{Blocks, check_length, no_samples, open, too_long, with_file};
+use super::{BlockDecoder, check_length, no_samples, open, too_long, with_file};
 
 pub struct Reader {
     path: PathBuf,
     channel: Option<usize>,
-    blocks: Box<dyn Blocks>,
+    blocks: Box<dyn BlockDecoder>,
     /// Memory is set aside for no more than the file can plausibly hold, whatever it claims.
     plausible_len: usize,
-    held: Vec<f32>,
-    /// The index of `held[0]` in the recording.
+    buffer: Vec<f32>,
+    /// The index of `buffer[0]` in the recording.
     start: usize,
     ended: bool,
 }
@@ -23,15 +23,15 @@ pub struct Reader {
 impl Reader {
     pub fn open(path: &Path, channel: Option<usize>) -> Result<Self> {
         with_file(path, |source| {
-            let most = source.length().saturating_mul(16);
+            let max_len = source.length().saturating_mul(16);
             let blocks = open(source, channel)?;
-            let plausible_len = blocks.header().frames.unwrap_or(0).min(most) as usize;
+            let plausible_len = blocks.header().frames.unwrap_or(0).min(max_len) as usize;
             Ok(Self {
                 path: path.to_owned(),
                 channel,
                 blocks,
                 plausible_len,
-                held: Vec::new(),
+                buffer: Vec::new(),
                 start: 0,
                 ended: false,
             })
@@ -46,8 +46,8 @@ impl Reader {
     pub fn read(&mut self, range: Range<usize>) -> Result<&[f32]> {
         assert!(range.start >= self.start, "a reader only goes forwards");
         self.advance(&range).map_err(|error| error.in_file(&self.path))?;
-        let index = |sample: usize| (sample - self.start).min(self.held.len());
-        Ok(&self.held[index(range.start)..index(range.end)])
+        let index = |sample: usize| (sample - self.start).min(self.buffer.len());
+        Ok(&self.buffer[index(range.start)..index(range.end)])
     }
 
     /// Whether [`Reader::excerpt`] works on this format.
@@ -65,17 +65,17 @@ impl Reader {
 
     fn advance(&mut self, range: &Range<usize>) -> Result<()> {
         let wanted = range.end.min(self.plausible_len).saturating_sub(range.start);
-        self.held
-            .try_reserve_exact(wanted.saturating_sub(self.held.len()))
+        self.buffer
+            .try_reserve_exact(wanted.saturating_sub(self.buffer.len()))
             .map_err(|_| too_long("the memory that is free"))?;
-        while !self.ended && self.start + self.held.len() < range.end {
-            let passed = (range.start - self.start).min(self.held.len());
-            self.held.drain(..passed);
+        while !self.ended && self.start + self.buffer.len() < range.end {
+            let passed = (range.start - self.start).min(self.buffer.len());
+            self.buffer.drain(..passed);
             self.start += passed;
-            self.ended = !self.blocks.append_next(self.channel, &mut self.held)?;
-            check_length((self.start + self.held.len()) as u64)?;
+            self.ended = !self.blocks.append_next(self.channel, &mut self.buffer)?;
+            check_length((self.start + self.buffer.len()) as u64)?;
         }
-        if self.start + self.held.len() == 0 && self.ended { Err(no_samples()) } else { Ok(()) }
+        if self.start + self.buffer.len() == 0 && self.ended { Err(no_samples()) } else { Ok(()) }
     }
 
     /// What was wrong with the file, once it has been read to its end.
@@ -86,7 +86,7 @@ impl Reader {
 
     /// All that has been read, if every range started at zero.
     pub fn into_samples(mut self) -> Vec<f32> {
-        self.held.shrink_to_fit();
-        self.held
+        self.buffer.shrink_to_fit();
+        self.buffer
     }
 }

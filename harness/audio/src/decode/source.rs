@@ -21,7 +21,7 @@ pub(super) enum Format {
 }
 
 /// A file from the end of its leading ID3 tags, which taggers put before any format.
-pub(super) struct Source {
+pub(super) struct AudioFile {
     file: File,
     start: u64,
     length: u64,
@@ -29,7 +29,7 @@ pub(super) struct Source {
     is_named_mp3: bool,
 }
 
-impl Source {
+impl AudioFile {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
         let is_named_mp3 = has_extension(path, &["mp3"]);
@@ -133,7 +133,7 @@ impl Source {
     }
 }
 
-impl Read for Source {
+impl Read for AudioFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.file.read(buffer)
     }

@@ -4,9 +4,9 @@ use std::io::Read;
 
 use chorus_core::{Error, Result};
 
-use super::pcm::{Encoding, Layout};
-use super::source::{CONVERT, Source, unreadable};
-use super::{Blocks, Header};
+use super::pcm::{Encoding, SampleLayout};
+use super::source::{AudioFile, CONVERT, unreadable};
+use super::{BlockDecoder, Header};
 use crate::Audio;
 
 /// The first block is small because a sketch needs no more; later ones still fit the cache.
@@ -19,8 +19,8 @@ const METADATA_CHUNKS: [&[u8; 4]; 11] = [
 ];
 
 pub(super) struct Wav {
-    source: Source,
-    layout: Layout,
+    source: AudioFile,
+    layout: SampleLayout,
     header: Header,
     /// Where the samples end in the file.
     end: u64,
@@ -30,10 +30,10 @@ pub(super) struct Wav {
 }
 
 impl Wav {
-    pub fn open(source: Source) -> Result<Self> {
+    pub fn open(source: AudioFile) -> Result<Self> {
         let mut chunks = Chunks { big_endian: source.opening().starts_with(b"RIFX"), source };
         let (mut format, mut data, mut long_size) = (None, None, None);
-        // The size after `RIFF` is so often wrong that the file's own length stands for it.
+        // The size after `RIFF` is so often wrong that the file's length is used instead.
         let mut position = 12;
         let ((layout, rate), (start, claimed)) = loop {
             if let Some(found) = format.zip(data) {
@@ -95,7 +95,7 @@ impl Wav {
     }
 }
 
-impl Blocks for Wav {
+impl BlockDecoder for Wav {
     fn header(&self) -> Header {
         self.header
     }
@@ -132,7 +132,7 @@ impl Blocks for Wav {
 }
 
 struct Chunks {
-    source: Source,
+    source: AudioFile,
     big_endian: bool,
 }
 
@@ -197,7 +197,7 @@ fn unsigned(bytes: &[u8], big_endian: bool) -> u64 {
     if big_endian { bytes.iter().fold(0, push) } else { bytes.iter().rev().fold(0, push) }
 }
 
-fn parse_format(body: &[u8], big_endian: bool) -> Result<(Layout, u32)> {
+fn parse_format(body: &[u8], big_endian: bool) -> Result<(SampleLayout, u32)> {
     const EXTENSIBLE: u64 = 0xFFFE;
     let damaged = || Error::input("the WAV file's format chunk is damaged").help(super::COPY_AGAIN);
     let field = |at: usize, bytes: usize| {
@@ -231,7 +231,7 @@ fn parse_format(body: &[u8], big_endian: bool) -> Result<(Layout, u32)> {
         (0x50 | 0x55, _) => return refuse("MPEG audio"),
         (tag, _) => return refuse(&format!("the encoding {tag:#06x}")),
     };
-    Ok((Layout { encoding, big_endian, channels: channels as usize }, rate as u32))
+    Ok((SampleLayout { encoding, big_endian, channels: channels as usize }, rate as u32))
 }
 
 /// A 16-bit WAV file of `audio`. Samples beyond full scale are clipped.

@@ -27,43 +27,43 @@ pub(super) struct Mels {
     triangles: Triangles,
 }
 
-/// The bins between two neighbouring edges, where one filter falls and the next one rises.
-/// Taking the bank by stretches rather than by filters visits each bin once.
-struct Stretch {
+/// The bins between two neighbouring edges, where one filter falls and the next one rises. Going by
+/// segments rather than by filters visits each bin once.
+struct Segment {
     first: usize,
     /// For each bin, its weight in the falling filter and in the rising one.
     weights: Vec<[f32; 2]>,
 }
 
-pub(super) struct Bank {
+pub(super) struct FilterBank {
     pub settings: BankSettings,
     /// One more than there are rows.
-    stretches: Vec<Stretch>,
+    segments: Vec<Segment>,
 }
 
-impl Bank {
+impl FilterBank {
     pub fn new(spec: &FeatureSpec, rate: u32, n_fft: usize) -> Result<Self> {
         let settings = BankSettings::new(spec, rate, n_fft)?;
         let [low, high] = settings.band_hz;
-        let stretches: Vec<Stretch> = match &settings.mels {
-            Some(mels) => mels.stretches(&settings, n_fft / 2),
+        let segments: Vec<Segment> = match &settings.mels {
+            Some(mels) => mels.segments(&settings, n_fft / 2),
             None => (0..=n_fft / 2)
                 .filter(|bin| (low - 1e-6..=high + 1e-6).contains(&(*bin as f64 * settings.bin_hz)))
-                .map(|first| Stretch { first, weights: vec![[0.0, 1.0]] })
-                .chain([Stretch { first: 0, weights: Vec::new() }])
+                .map(|first| Segment { first, weights: vec![[0.0, 1.0]] })
+                .chain([Segment { first: 0, weights: Vec::new() }])
                 .collect(),
         };
-        if stretches.iter().all(|stretch| stretch.weights.is_empty()) {
+        if segments.iter().all(|segment| segment.weights.is_empty()) {
             let error = Error::input(format!("no bin of the FFT lies between {low} and {high} Hz"));
             return Err(error
                 .help("widen the band from `fmin` to `fmax` (both in hertz), or raise `n_fft`")
                 .at("fmax"));
         }
-        Ok(Self { settings, stretches })
+        Ok(Self { settings, segments })
     }
 
     pub fn rows(&self) -> usize {
-        self.stretches.len() - 1
+        self.segments.len() - 1
     }
 
     /// Writes the rows of `clean + gain * noise` for each gain, `stride` apart in `out`.
@@ -77,24 +77,24 @@ impl Bank {
     ) {
         // Gains that are taken together share the loads, which would otherwise be the limit.
         const GROUP: usize = 4;
-        let stretches = &self.stretches;
+        let segments = &self.segments;
         for (gains, out) in gains.chunks(GROUP).zip(out.chunks_mut(GROUP * stride)) {
             match (gains.len(), self.settings.magnitude) {
-                (1, false) => sum_rows::<1, false>(stretches, clean, noise, gains, out, stride),
-                (1, true) => sum_rows::<1, true>(stretches, clean, noise, gains, out, stride),
-                (_, false) => sum_rows::<GROUP, false>(stretches, clean, noise, gains, out, stride),
-                (_, true) => sum_rows::<GROUP, true>(stretches, clean, noise, gains, out, stride),
+                (1, false) => sum_rows::<1, false>(segments, clean, noise, gains, out, stride),
+                (1, true) => sum_rows::<1, true>(segments, clean, noise, gains, out, stride),
+                (_, false) => sum_rows::<GROUP, false>(segments, clean, noise, gains, out, stride),
+                (_, true) => sum_rows::<GROUP, true>(segments, clean, noise, gains, out, stride),
             }
         }
     }
 }
 
-/// [`Bank::apply`] for up to `GROUP` gains.
+/// [`FilterBank::apply`] for up to `GROUP` gains.
 ///
 /// Mixing comes before squaring: the three terms of the square cancel badly in `f32`.
 #[multiversion(targets = "simd")]
 fn sum_rows<const GROUP: usize, const MAGNITUDE: bool>(
-    stretches: &[Stretch],
+    segments: &[Segment],
     clean: &[Bin],
     noise: &[Bin],
     gains: &[f32],
@@ -103,7 +103,7 @@ fn sum_rows<const GROUP: usize, const MAGNITUDE: bool>(
 ) {
     let group: [f32; GROUP] = std::array::from_fn(|level| gains[level % gains.len()]);
     let mut falling = [Lanes::default(); GROUP];
-    for (index, Stretch { first, weights }) in stretches.iter().enumerate() {
+    for (index, Segment { first, weights }) in segments.iter().enumerate() {
         let mut rising = [Lanes::default(); GROUP];
         for (([fall, rise], clean), noise) in
             weights.iter().zip(&clean[*first..]).zip(&noise[*first..])
@@ -168,7 +168,7 @@ impl BankSettings {
 }
 
 impl Mels {
-    fn stretches(&self, settings: &BankSettings, last_bin: usize) -> Vec<Stretch> {
+    fn segments(&self, settings: &BankSettings, last_bin: usize) -> Vec<Segment> {
         let [low, high] = settings.band_hz.map(|hz| self.to_mel(hz));
         let edge =
             |index: usize| self.to_hz(low + (high - low) * index as f64 / (self.count + 1) as f64);
@@ -179,7 +179,7 @@ impl Mels {
             MelNorm::Slaney => 2.0 / (edge(index + 1) - edge(index - 1)),
             MelNorm::None => 1.0,
         };
-        let stretch = |index: usize| {
+        let segment = |index: usize| {
             let edges = [edge(index), edge(index + 1)];
             let [left, right] = edges.map(axis);
             let weights = |bin: usize| {
@@ -188,9 +188,9 @@ impl Mels {
                 [height(index) * (1.0 - rise), height(index + 1) * rise].map(|weight| weight as f32)
             };
             let [below, last] = edges.map(|hz| ((hz / settings.bin_hz) as usize).min(last_bin));
-            Stretch { first: below + 1, weights: (below + 1..=last).map(weights).collect() }
+            Segment { first: below + 1, weights: (below + 1..=last).map(weights).collect() }
         };
-        (0..=self.count).map(stretch).collect()
+        (0..=self.count).map(segment).collect()
     }
 
     /// Slaney's scale is linear up to 15 mels at 1 kHz, then gains 27 mels for a factor of 6.4.

@@ -17,7 +17,7 @@ use multiversion::multiversion;
 use self::framing::Framing;
 use self::layout::Layout;
 pub(crate) use self::preset::kaldi_frame;
-use self::rows::Rows;
+use self::rows::Analysis;
 use self::scaling::Scaling;
 use self::spec::{FeatureSpec, Pad, Preset};
 use self::stft::{Bin, Stft, StftScratch};
@@ -37,7 +37,7 @@ pub(crate) struct Features {
     frames: usize,
     pad: Pad,
     stft: Stft,
-    rows: Rows,
+    rows: Analysis,
     scaling: Scaling,
     layout: Layout,
 }
@@ -60,7 +60,7 @@ impl Features {
     pub fn new(spec: &FeatureSpec, rate: u32, window: usize) -> Result<Self> {
         let preset = spec.preset.conventions();
         let framing = Framing::new(spec, rate, window)?;
-        let rows = Rows::new(spec, rate, &framing)?;
+        let rows = Analysis::new(spec, rate, &framing)?;
         let (frames, key, help) =
             match within("frames", spec.frames.unwrap_or(preset.frames), 0..=MAX_VALUES)? {
                 0 => (
@@ -131,9 +131,9 @@ impl Features {
         self.finish(0, gain, workspace, out);
     }
 
-    /// Works out the energies of the sums `signals[0] + gain * signals[index]`, for each gain of
-    /// each `(index, gains)`. A gain of zero gives the bits of `signals[0]` alone. The signals
-    /// that are used have one length, a window's at most.
+    /// Computes the energies of the sums `signals[0] + gain * signals[index]`, for each gain of
+    /// each `(index, gains)`. A gain of zero gives the bits of `signals[0]` alone. The signals that
+    /// are used have one length, a window's at most.
     pub fn analyse(
         &self,
         signals: &[impl AsRef<[f32]>],
@@ -150,8 +150,8 @@ impl Features {
         let count: usize = sums.iter().map(|(_, gains)| gains.len()).sum();
         energies.resize(count * self.sum_len(), Lanes::default());
         let bank = match &self.rows {
-            Rows::Bank(bank) => bank,
-            Rows::Lpc(lpc) => {
+            Analysis::FilterBank(bank) => bank,
+            Analysis::Lpc(lpc) => {
                 let terms = sums
                     .iter()
                     .flat_map(|(index, gains)| gains.iter().map(move |gain| (*index, *gain)));

@@ -5,41 +5,41 @@ use chorus_core::encode::Encode;
 
 use super::framing::Framing;
 use super::lpc::{self, Lpc};
-use super::mel::Bank;
+use super::mel::FilterBank;
 use super::spec::{FeatureSpec, LpcValues, Preset};
 
-pub(super) enum Rows {
-    Bank(Bank),
+pub(super) enum Analysis {
+    FilterBank(FilterBank),
     Lpc(Lpc),
 }
 
-impl Rows {
+impl Analysis {
     pub fn new(spec: &FeatureSpec, rate: u32, framing: &Framing) -> Result<Self> {
         if spec.preset == Preset::Lpc {
             return Lpc::new(spec, rate, framing).map(Self::Lpc);
         }
         lpc::refuse_keys(spec)?;
-        Bank::new(spec, rate, framing.n_fft).map(Self::Bank)
+        FilterBank::new(spec, rate, framing.n_fft).map(Self::FilterBank)
     }
 
     pub fn count(&self) -> usize {
         match self {
-            Self::Bank(bank) => bank.rows(),
+            Self::FilterBank(bank) => bank.rows(),
             Self::Lpc(lpc) => lpc.rows(),
         }
     }
 
     pub fn band_hz(&self) -> [f64; 2] {
         match self {
-            Self::Bank(bank) => bank.settings.band_hz,
+            Self::FilterBank(bank) => bank.settings.band_hz,
             Self::Lpc(lpc) => lpc.settings.band_hz,
         }
     }
 
     pub fn noun(&self) -> &'static str {
         match self {
-            Self::Bank(bank) if bank.settings.mels.is_some() => "mels",
-            Self::Bank(_) => "bins",
+            Self::FilterBank(bank) if bank.settings.mels.is_some() => "mels",
+            Self::FilterBank(_) => "bins",
             Self::Lpc(lpc) if lpc.settings.values == LpcValues::Coefficients => "coefficients",
             Self::Lpc(_) => "values",
         }
@@ -48,17 +48,17 @@ impl Rows {
     /// The power of a sound's gain by which the values grow.
     pub fn degree(&self) -> i32 {
         match self {
-            Self::Bank(bank) if bank.settings.magnitude => 1,
+            Self::FilterBank(bank) if bank.settings.magnitude => 1,
             Self::Lpc(lpc) if lpc.settings.values != LpcValues::Envelope => 0,
             _ => 2,
         }
     }
 }
 
-impl Encode for Rows {
+impl Encode for Analysis {
     fn encode(&self, out: &mut String) {
         match self {
-            Self::Bank(bank) => bank.settings.encode(out),
+            Self::FilterBank(bank) => bank.settings.encode(out),
             Self::Lpc(lpc) => lpc.settings.encode(out),
         }
     }

@@ -20,7 +20,7 @@ pub use self::sweep::{Level, Mix};
 pub use self::windows::{Window, Windowed};
 use crate::check::{unused, within};
 use crate::features::Features;
-use crate::resample::Plan;
+use crate::resample::ResamplePlan;
 use crate::signal::Resampled;
 use crate::{FeatureSpec, Resampler, Signal};
 
@@ -165,7 +165,7 @@ impl FrontEnd {
         let reach = if rate == self.rate {
             0
         } else {
-            Plan::between(self.resampler, rate, self.rate).reach() + 1
+            ResamplePlan::cached(self.resampler, rate, self.rate).reach() + 1
         };
         [reach, (self.placement.size * rate as usize).div_ceil(self.rate as usize) + reach]
     }

@@ -6,29 +6,30 @@ use std::sync::Arc;
 
 use chorus_core::{Result, Seed};
 
-use crate::folder::SoundFolder;
-use crate::random::{below, generator};
-use crate::resample::Plan;
+use crate::folder::AudioFolder;
+use crate::random::{random_index, seeded_rng};
+use crate::resample::ResamplePlan;
 use crate::{Audio, Resampler};
 
 /// A background from some place on, at a clip's rate.
-pub(crate) struct Stretch {
+pub(crate) struct Excerpt {
     background: Arc<Audio>,
     start: usize,
     /// `None` if the rates are equal.
-    plan: Option<Arc<Plan>>,
+    plan: Option<Arc<ResamplePlan>>,
 }
 
-impl Stretch {
+impl Excerpt {
     /// A random place in a random file. Only a file with less than `len` samples at `rate` is looped.
-    pub fn draw(folder: &SoundFolder, len: usize, rate: u32, seed: Seed) -> Result<Self> {
-        let mut random = generator(seed);
-        let index = below(&mut random, folder.len());
+    pub fn draw(folder: &AudioFolder, len: usize, rate: u32, seed: Seed) -> Result<Self> {
+        let mut rng = seeded_rng(seed);
+        let index = random_index(&mut rng, folder.len());
         let mut place = |own_rate: u32, available: usize| {
             let needed = (len * own_rate as usize).div_ceil(rate as usize);
             let starts = if available >= needed { available - needed + 1 } else { available };
-            let start = below(&mut random, starts);
-            let plan = (own_rate != rate).then(|| Plan::between(Resampler::Soxr, own_rate, rate));
+            let start = random_index(&mut rng, starts);
+            let plan =
+                (own_rate != rate).then(|| ResamplePlan::cached(Resampler::Soxr, own_rate, rate));
             (start..start + needed, plan)
         };
         let Some((reader, available)) = folder.long_file(index)? else {
@@ -88,14 +89,14 @@ mod tests {
             decode::wav_bytes(&Audio { samples, rate: 8000 }),
         )
         .unwrap();
-        let sounds = SoundFolder::open(folder.path(), f64::INFINITY).unwrap();
+        let sounds = AudioFolder::open(folder.path(), f64::INFINITY).unwrap();
         for rate in [8000, 11_025, 2000] {
-            let drawn = Stretch::draw(&sounds, rate as usize, rate, Seed(2)).unwrap();
-            let mut random = generator(Seed(2));
-            below(&mut random, 1);
-            let start = below(&mut random, len - 8000 + 1);
+            let drawn = Excerpt::draw(&sounds, rate as usize, rate, Seed(2)).unwrap();
+            let mut rng = seeded_rng(Seed(2));
+            random_index(&mut rng, 1);
+            let start = random_index(&mut rng, len - 8000 + 1);
             let whole =
-                Stretch { background: sounds.sound(0).unwrap(), start, plan: drawn.plan.clone() };
+                Excerpt { background: sounds.sound(0).unwrap(), start, plan: drawn.plan.clone() };
             assert!(drawn.background.samples.len() < len / 10);
             assert!(drawn.samples(0..rate as usize) == whole.samples(0..rate as usize));
         }

@@ -9,10 +9,10 @@ use std::path::Path;
 
 use chorus_core::{Error, Result, Seed};
 
-use self::background::Stretch;
+use self::background::Excerpt;
 pub use self::colour::Colour;
 use crate::band::MAX_UNTILED;
-use crate::folder::SoundFolder;
+use crate::folder::AudioFolder;
 use crate::vector::add_scaled;
 use crate::{Audio, Signal};
 
@@ -26,11 +26,11 @@ const MIN_VARIANCE: f64 = 1e-30;
 const MAX_DRAWS: usize = 100;
 
 /// A source of noise.
-pub struct Noise(Source);
+pub struct Noise(NoiseKind);
 
-enum Source {
+enum NoiseKind {
     Coloured(Colour),
-    Recorded(SoundFolder),
+    Recorded(AudioFolder),
 }
 
 /// The noise for one recording, which every SNR shares.
@@ -42,13 +42,13 @@ pub struct Draw {
     nominal: Option<Colour>,
 }
 
-/// One draw of noise, from which any part can be made alone.
-pub(crate) enum Recipe {
+/// Makes any range of one draw of noise, without the rest.
+pub(crate) enum NoiseGenerator {
     Coloured { colour: Colour, len: usize, seed: Seed },
-    Recorded(Stretch),
+    Recorded(Excerpt),
 }
 
-impl Recipe {
+impl NoiseGenerator {
     pub fn samples(&self, range: Range<usize>) -> Vec<f32> {
         match self {
             Self::Coloured { colour, len, seed } => colour.part(*len, *seed, range),
@@ -59,19 +59,19 @@ impl Recipe {
 
 impl Noise {
     pub fn coloured(colour: Colour) -> Self {
-        Self(Source::Coloured(colour))
+        Self(NoiseKind::Coloured(colour))
     }
 
     /// The recordings in `folder` and below it. Fails, naming them all, if any cannot be opened.
     pub fn recorded(folder: &Path) -> Result<Self> {
-        Ok(Self(Source::Recorded(SoundFolder::open(folder, f64::INFINITY)?)))
+        Ok(Self(NoiseKind::Recorded(AudioFolder::open(folder, f64::INFINITY)?)))
     }
 
     /// Changes with the noise's content, and not with where it lies.
     pub fn fingerprint(&self) -> String {
         let source = match &self.0 {
-            Source::Coloured(colour) => colour.name(),
-            Source::Recorded(folder) => folder.fingerprint(),
+            NoiseKind::Coloured(colour) => colour.name(),
+            NoiseKind::Recorded(folder) => folder.fingerprint(),
         };
         format!("noise {VERSION} {source}")
     }
@@ -86,7 +86,7 @@ impl Noise {
     ) -> Result<Option<Draw>> {
         let Some(wanted) = audible_variance(clean, band_hz) else { return Ok(None) };
         let (len, rate) = (clean.sample_count(), clean.rate());
-        if let (Source::Coloured(colour), Some(band)) = (&self.0, band_hz)
+        if let (NoiseKind::Coloured(colour), Some(band)) = (&self.0, band_hz)
             && colour.share(band.map(|hz| hz / f64::from(rate))) == 0.0
         {
             let start = colour::START * f64::from(rate);
@@ -98,15 +98,17 @@ impl Noise {
         }
         for attempt in 0..MAX_DRAWS {
             let seed = seed.nth(attempt);
-            let (recipe, colour) = match &self.0 {
-                &Source::Coloured(colour) => (Recipe::Coloured { colour, len, seed }, Some(colour)),
-                Source::Recorded(folder) => {
-                    (Recipe::Recorded(Stretch::draw(folder, len, rate, seed)?), None)
+            let (noise, colour) = match &self.0 {
+                &NoiseKind::Coloured(colour) => {
+                    (NoiseGenerator::Coloured { colour, len, seed }, Some(colour))
+                }
+                NoiseKind::Recorded(folder) => {
+                    (NoiseGenerator::Recorded(Excerpt::draw(folder, len, rate, seed)?), None)
                 }
             };
-            let signal = clean.matching_noise(recipe);
+            let signal = clean.matching_noise(noise);
             if let Some(variance) = audible_variance(&signal, band_hz) {
-                // A long draw has its colour's spectrum closely enough, and measuring is dear.
+                // A long draw has its colour's spectrum closely enough, and measuring is slow.
                 let nominal = colour.filter(|_| band_hz.is_none() && len > MAX_UNTILED);
                 return Ok(Some(Draw { signal, ratio: wanted / variance, nominal }));
             }
@@ -116,8 +118,8 @@ impl Noise {
         let error =
             Error::input(format!("{MAX_DRAWS} stretches of the noise in a row were silent{band}"));
         Err(match &self.0 {
-            Source::Coloured(_) => error.help("widen `band_hz`"),
-            Source::Recorded(folder) => error
+            NoiseKind::Coloured(_) => error.help("widen `band_hz`"),
+            NoiseKind::Recorded(folder) => error
                 .in_file(folder.path())
                 .help("remove the silent recordings, or add some with sound at those frequencies"),
         })

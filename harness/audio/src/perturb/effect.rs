@@ -12,8 +12,8 @@ use super::filter::{high_pass, low_pass};
 use super::reverb::{MAX_RESPONSE_SECONDS, reverberate};
 use super::stretch::{change_speed, shift_pitch, stretch_time};
 use crate::check::{unused, within};
-use crate::folder::SoundFolder;
-use crate::random::{below, generator};
+use crate::folder::AudioFolder;
+use crate::random::{random_index, seeded_rng};
 use crate::vector::{add_scaled, peak, shift_and_scale};
 use crate::{Audio, Colour};
 
@@ -96,7 +96,7 @@ impl PerturbKind {
 pub(super) struct Effect {
     pub kind: PerturbKind,
     center_hz: Option<f64>,
-    responses: Option<SoundFolder>,
+    responses: Option<AudioFolder>,
 }
 
 impl Effect {
@@ -124,7 +124,7 @@ impl Effect {
             let folder = folder
                 .ok_or_else(|| missing("folder", "which holds the responses as audio files"))?;
             let responses =
-                SoundFolder::open(&base.join(folder.replace('\\', "/")), MAX_RESPONSE_SECONDS);
+                AudioFolder::open(&base.join(folder.replace('\\', "/")), MAX_RESPONSE_SECONDS);
             effect.responses = Some(responses.map_err(|error| error.at("folder"))?);
         } else {
             unused("folder", &folder, &when)?;
@@ -134,7 +134,7 @@ impl Effect {
 
     pub fn fingerprint(&self) -> String {
         let Self { kind, center_hz, responses } = self;
-        (Choice(kind), center_hz, responses.as_ref().map(SoundFolder::fingerprint)).encoded()
+        (Choice(kind), center_hz, responses.as_ref().map(AudioFolder::fingerprint)).encoded()
     }
 
     /// Whether the seed matters at a fixed level.
@@ -156,7 +156,8 @@ impl Effect {
             PerturbKind::PitchShift => *samples = shift_pitch(samples, rate, level),
             PerturbKind::TimeMask => {
                 let masked = (level * len as f64).round() as usize;
-                samples[below(&mut generator(seed), len - masked + 1)..][..masked].fill(0.0);
+                samples[random_index(&mut seeded_rng(seed), len - masked + 1)..][..masked]
+                    .fill(0.0);
             }
             PerturbKind::LowPass => low_pass(audio, level),
             PerturbKind::HighPass => high_pass(audio, level),
@@ -172,7 +173,7 @@ impl Effect {
             }
             PerturbKind::ImpulseResponse => {
                 let responses = self.responses.as_ref().expect("checked by `new`");
-                let index = below(&mut generator(seed), responses.len());
+                let index = random_index(&mut seeded_rng(seed), responses.len());
                 reverberate(audio, &*responses.sound(index)?, level as f32)
                     .map_err(|error| error.in_file(responses.file(index)))?;
             }

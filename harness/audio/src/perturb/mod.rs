@@ -16,7 +16,7 @@ use self::effect::Effect;
 pub use self::effect::PerturbKind;
 pub use self::filter::band_pass;
 pub use self::spec::{ChainPreset, ChainSpec, PerturbSpec, StepSpec};
-use crate::random::generator;
+use crate::random::seeded_rng;
 use crate::{Audio, noise};
 
 /// Raise this with any change that moves a perturbed sample, so that cached logits are dropped.
@@ -93,8 +93,8 @@ impl Perturbation {
     /// The steps that happen, each with its level and a seed of its own.
     fn drawn(&self, seed: Seed) -> impl Iterator<Item = (&Effect, f64, Seed)> {
         self.steps.iter().enumerate().filter_map(move |(index, step)| {
-            let (mut random, [low, high]) = (generator(seed.nth(index)), step.range);
-            let (chance, place, seed): (f64, f64, u64) = random.random();
+            let (mut rng, [low, high]) = (seeded_rng(seed.nth(index)), step.range);
+            let (chance, place, seed): (f64, f64, u64) = rng.random();
             (chance < step.probability).then_some((
                 &*step.effect,
                 low + (high - low) * place,

@@ -1,7 +1,7 @@
 //! Changes of speed, duration and pitch.
 
 use crate::fft::{Complex, RealFft};
-use crate::resample::Plan;
+use crate::resample::ResamplePlan;
 use crate::vector::excerpt;
 use crate::{Resampler, Taper};
 
@@ -13,7 +13,7 @@ pub(super) fn change_speed(samples: &[f32], factor: f64) -> Vec<f32> {
     if from == STEPS {
         return samples.to_vec();
     }
-    let mut changed = Plan::new(Resampler::Soxr, from, STEPS).whole(samples);
+    let mut changed = ResamplePlan::new(Resampler::Soxr, from, STEPS).whole(samples);
     changed.resize(changed.len().max(1), 0.0);
     changed
 }

@@ -36,7 +36,10 @@ pub fn resample(audio: &Audio, rate: u32) -> Audio {
     if rate == audio.rate {
         return audio.clone();
     }
-    Audio { samples: Plan::between(Resampler::Soxr, audio.rate, rate).whole(&audio.samples), rate }
+    Audio {
+        samples: ResamplePlan::cached(Resampler::Soxr, audio.rate, rate).whole(&audio.samples),
+        rate,
+    }
 }
 
 /// `up` output samples for every `down` input samples, in lowest terms.
@@ -53,13 +56,13 @@ enum Method {
 
 /// One change of rate. Its output comes in chunks that are computed independently, so a sample
 /// does not depend on which others were asked for.
-pub(crate) struct Plan {
+pub(crate) struct ResamplePlan {
     resampler: Resampler,
     ratio: Ratio,
     method: Method,
 }
 
-impl Plan {
+impl ResamplePlan {
     pub fn new(resampler: Resampler, from: u32, to: u32) -> Self {
         let (mut divisor, mut rest) = (from, to);
         while rest != 0 {
@@ -76,13 +79,13 @@ impl Plan {
         Self { resampler, ratio, method }
     }
 
-    /// Like [`Plan::new`], but kept for the next recording.
-    pub fn between(resampler: Resampler, from: u32, to: u32) -> Arc<Self> {
-        type Plans = HashMap<(Resampler, u32, u32), Arc<Plan>>;
-        const MAX_KEPT: usize = 64;
+    /// Like [`ResamplePlan::new`], but kept for the next recording.
+    pub fn cached(resampler: Resampler, from: u32, to: u32) -> Arc<Self> {
+        type Plans = HashMap<(Resampler, u32, u32), Arc<ResamplePlan>>;
+        const MAX_CACHED: usize = 64;
         static PLANS: LazyLock<Mutex<Plans>> = LazyLock::new(Mutex::default);
         let mut plans = PLANS.lock().expect("planning does not panic");
-        if plans.len() > MAX_KEPT {
+        if plans.len() > MAX_CACHED {
             plans.clear();
         }
         plans
@@ -118,7 +121,7 @@ impl Plan {
         }
     }
 
-    /// The `index`th [`Plan::chunk_len`] samples of the output. `fetch(start, len)` gives the
+    /// The `index`th [`ResamplePlan::chunk_len`] samples of the output. `fetch(start, len)` gives the
     /// input, and is asked past both of its ends.
     pub fn chunk<'a>(
         &self,
@@ -132,7 +135,7 @@ impl Plan {
         }
     }
 
-    /// The outputs in `range`, with `fetch` as for [`Plan::chunk`].
+    /// The outputs in `range`, with `fetch` as for [`ResamplePlan::chunk`].
     pub fn range<'a>(
         &self,
         range: Range<usize>,

@@ -4,9 +4,9 @@ use crate::vector::{Moments, moments};
 
 /// Each piece's length and moments.
 #[derive(Default)]
-pub(crate) struct Levels(pub Vec<(usize, Moments)>);
+pub(crate) struct PieceMoments(pub Vec<(usize, Moments)>);
 
-impl Levels {
+impl PieceMoments {
     pub fn of(pieces: impl Iterator<Item = impl AsRef<[f32]>>) -> Self {
         Self(pieces.map(|piece| Self::measure(piece.as_ref())).collect())
     }

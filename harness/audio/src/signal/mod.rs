@@ -1,4 +1,4 @@
-//! A recording that remembers what has been worked out about it.
+//! A recording, with its measurements and resampled copies cached.
 
 mod levels;
 mod resampled;
@@ -12,13 +12,13 @@ use std::sync::{Arc, OnceLock};
 
 use chorus_core::Span;
 
-pub(crate) use self::levels::Levels;
+pub(crate) use self::levels::PieceMoments;
 use self::resampled::Copies;
 pub(crate) use self::resampled::Resampled;
 pub use self::stream::Opened;
-use self::stream::Origin;
+use self::stream::StreamSource;
 use crate::band::Spectrum;
-use crate::quality::{self, Crests, find_crests};
+use crate::quality::{self, Peaks, find_peaks};
 use crate::{Audio, QualityFlag};
 
 /// Recordings are measured in pieces of this many samples, whether they are held or streamed, so
@@ -39,13 +39,13 @@ pub struct Signal {
     /// Windows that start outside this belong to another section.
     owned: Range<usize>,
     /// Where a streamed recording's samples come from.
-    origin: Option<Origin>,
+    source: Option<StreamSource>,
     /// The windows that a dataset has labels for.
     labelled: Arc<[Span]>,
     copies: Copies,
-    levels: OnceLock<Levels>,
+    levels: OnceLock<PieceMoments>,
     spectrum: OnceLock<Spectrum>,
-    crests: OnceLock<Vec<Crests>>,
+    peaks: OnceLock<Vec<Peaks>>,
 }
 
 impl Signal {
@@ -55,12 +55,12 @@ impl Signal {
             len: audio.samples.len(),
             owned: 0..usize::MAX,
             audio,
-            origin: None,
+            source: None,
             labelled: Arc::default(),
             copies: Copies::default(),
             levels: OnceLock::new(),
             spectrum: OnceLock::new(),
-            crests: OnceLock::new(),
+            peaks: OnceLock::new(),
         }
     }
 
@@ -84,7 +84,7 @@ impl Signal {
     }
 
     pub fn is_streamed(&self) -> bool {
-        self.origin.is_some()
+        self.source.is_some()
     }
 
     pub fn rate(&self) -> u32 {
@@ -102,15 +102,15 @@ impl Signal {
 
     /// The flags of a recording that will be cut into windows of `window_seconds`.
     pub fn quality_flags(&self, window_seconds: f64) -> Vec<QualityFlag> {
-        let crests =
-            self.crests.get_or_init(|| self.pieces().map(|piece| find_crests(&piece)).collect());
-        quality::flags(self.variance(None), crests, self.seconds(), window_seconds)
+        let peaks =
+            self.peaks.get_or_init(|| self.pieces().map(|piece| find_peaks(&piece)).collect());
+        quality::flags(self.variance(None), peaks, self.seconds(), window_seconds)
     }
 
     /// The variance of the whole recording, or of its part within a band.
     pub(crate) fn variance(&self, band_hz: Option<[f64; 2]>) -> f64 {
         let rate = f64::from(self.rate());
-        let levels = self.levels.get_or_init(|| Levels::of(self.pieces()));
+        let levels = self.levels.get_or_init(|| PieceMoments::of(self.pieces()));
         let Some(band) = band_hz.filter(|[low, high]| *low > 0.0 || *high < rate / 2.0) else {
             return levels.variance();
         };
@@ -123,12 +123,12 @@ impl Signal {
             + if band[0] == 0.0 { levels.drift() } else { 0.0 }
     }
 
-    /// A streamed file is measured as it is opened, and must not ask for these.
+    /// Not for a streamed file, which is measured as it is opened.
     fn pieces(&self) -> impl Iterator<Item = Cow<'_, [f32]>> {
         (0..self.len).step_by(PIECE).map(|start| {
             let range = start..self.len.min(start + PIECE);
-            match &self.origin {
-                Some(Origin::Noise(recipe)) => recipe.samples(range).into(),
+            match &self.source {
+                Some(StreamSource::Noise(noise)) => noise.samples(range).into(),
                 _ => self.audio().samples[range].into(),
             }
         })

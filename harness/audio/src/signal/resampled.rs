@@ -5,14 +5,14 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::Signal;
-use crate::resample::{Plan, Resampler};
+use crate::resample::{ResamplePlan, Resampler};
 use crate::vector::excerpt;
 
 pub(super) type Copies = Mutex<HashMap<(Resampler, u32), Arc<Chunks>>>;
 
 /// The chunks that the held samples reach, which begin with the whole recording's `first`.
 pub(super) struct Chunks {
-    plan: Arc<Plan>,
+    plan: Arc<ResamplePlan>,
     first: usize,
     chunks: Vec<OnceLock<Vec<f32>>>,
 }
@@ -30,7 +30,7 @@ impl Signal {
         let copy = (rate != self.rate()).then(|| {
             let mut copies = self.copies.lock().expect("planning does not panic");
             let copy = copies.entry((resampler, rate)).or_insert_with(|| {
-                let plan = Plan::between(resampler, self.rate(), rate);
+                let plan = ResamplePlan::cached(resampler, self.rate(), rate);
                 let held = [self.start, self.start + self.audio.samples.len()];
                 let [first, last] = held.map(|sample| plan.output_len(sample) / plan.chunk_len());
                 Arc::new(Chunks { plan, first, chunks: vec![OnceLock::new(); last - first + 1] })

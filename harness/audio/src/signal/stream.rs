@@ -11,24 +11,24 @@ use std::sync::OnceLock;
 use chorus_core::{Error, Result};
 use rayon::prelude::*;
 
-use super::{Levels, PIECE, Signal};
+use super::{PIECE, PieceMoments, Signal};
 use crate::band::Spectrum;
 use crate::decode::Reader;
-use crate::noise::Recipe;
-use crate::quality::find_crests;
+use crate::noise::NoiseGenerator;
+use crate::quality::find_peaks;
 use crate::vector::moments;
 use crate::{Audio, FrontEnd};
 
 /// A file with more samples is streamed. This is 175 s at 48 kHz, and 32 MiB.
 const MAX_UNSTREAMED: usize = 1 << 23;
-/// The samples that a section answers for, unless its margins would then outweigh them.
+/// A section's length without its margins, unless they would then be most of it.
 const SECTION: usize = 1 << 21;
 /// The most that [`Signal::held`] takes: a little over three hours at 48 kHz, and 2 GiB.
 const MAX_HELD: usize = 1 << 29;
 
-pub(super) enum Origin {
+pub(super) enum StreamSource {
     File { path: PathBuf, channel: Option<usize> },
-    Noise(Recipe),
+    Noise(NoiseGenerator),
 }
 
 /// A file that has been decoded to its end.
@@ -39,79 +39,81 @@ pub struct Opened {
 }
 
 impl Signal {
-    /// Like [`decode::read`](crate::decode::read), but a long recording is measured and let go.
+    /// Like [`decode::read`](crate::decode::read), but a long recording is only measured, and then
+    /// streamed.
     pub fn open(path: &Path, channel: Option<usize>) -> Result<Opened> {
-        Self::open_holding(path, channel, MAX_UNSTREAMED, true, |_| ())
+        Self::open_with_limit(path, channel, MAX_UNSTREAMED, true, |_| ())
     }
 
-    /// Quicker than [`Signal::open`], for a recording that will get no noise. `show` sees all its
+    /// Quicker than [`Signal::open`], for a recording that will get no noise. `visit` sees all its
     /// samples, in order and in pieces.
     pub fn open_clean(
         path: &Path,
         channel: Option<usize>,
-        show: impl FnMut(&[f32]),
+        visit: impl FnMut(&[f32]),
     ) -> Result<Opened> {
-        Self::open_holding(path, channel, MAX_UNSTREAMED, false, show)
+        Self::open_with_limit(path, channel, MAX_UNSTREAMED, false, visit)
     }
 
-    /// A long recording whose length is taken on trust, so that nothing is decoded yet. It can
-    /// only be read, which fails if the length proves wrong. `None` for a short recording.
+    /// A long recording whose length comes from its header, so nothing is decoded yet. It cannot be
+    /// measured, only read, which fails if the length proves wrong. `None` for a short recording.
     pub fn unmeasured(path: &Path, channel: Option<usize>, rate: u32, len: usize) -> Option<Self> {
-        let origin = || Origin::File { path: path.to_owned(), channel };
-        (len > MAX_UNSTREAMED).then(|| Self::streamed(origin(), len, rate))
+        let source = || StreamSource::File { path: path.to_owned(), channel };
+        (len > MAX_UNSTREAMED).then(|| Self::streamed(source(), len, rate))
     }
 
-    pub(super) fn open_holding(
+    pub(super) fn open_with_limit(
         path: &Path,
         channel: Option<usize>,
-        most: usize,
+        max_held: usize,
         with_spectrum: bool,
-        mut show: impl FnMut(&[f32]),
+        mut visit: impl FnMut(&[f32]),
     ) -> Result<Opened> {
         let mut reader = Reader::open(path, channel)?;
         let rate = reader.rate();
-        if reader.read(0..most + 1)?.len() <= most {
+        if reader.read(0..max_held + 1)?.len() <= max_held {
             let (warnings, samples) = (reader.warnings(), reader.into_samples());
-            show(&samples);
+            visit(&samples);
             return Ok(Opened { signal: Self::new(Audio { samples, rate }), warnings });
         }
-        let (mut len, mut levels, mut crests) = (0, Levels::default(), Vec::new());
-        let mut spectrum = with_spectrum.then(|| Spectrum::new(most + 1));
+        let (mut len, mut levels, mut peaks) = (0, PieceMoments::default(), Vec::new());
+        let mut spectrum = with_spectrum.then(|| Spectrum::new(max_held + 1));
         while let piece @ [_, ..] = reader.read(len..len + PIECE)? {
-            let (piece_len, moments) = Levels::measure(piece);
+            let (piece_len, moments) = PieceMoments::measure(piece);
             if let Some(spectrum) = &mut spectrum {
                 spectrum.add(piece, moments.mean);
             }
-            crests.push(find_crests(piece));
+            peaks.push(find_peaks(piece));
             levels.0.push((piece_len, moments));
             len += piece_len;
-            show(piece);
+            visit(piece);
         }
         let signal = Self {
             levels: levels.into(),
             spectrum: spectrum.map_or_else(OnceLock::new, OnceLock::from),
-            crests: crests.into(),
-            ..Self::streamed(Origin::File { path: path.to_owned(), channel }, len, rate)
+            peaks: peaks.into(),
+            ..Self::streamed(StreamSource::File { path: path.to_owned(), channel }, len, rate)
         };
         Ok(Opened { signal, warnings: reader.warnings() })
     }
 
-    fn streamed(origin: Origin, len: usize, rate: u32) -> Self {
-        Self { len, origin: Some(origin), ..Self::new(Audio { samples: Vec::new(), rate }) }
+    fn streamed(source: StreamSource, len: usize, rate: u32) -> Self {
+        Self { len, source: Some(source), ..Self::new(Audio { samples: Vec::new(), rate }) }
     }
 
     /// Noise as long as this recording, and streamed if it is.
-    pub(crate) fn matching_noise(&self, recipe: Recipe) -> Self {
+    pub(crate) fn matching_noise(&self, noise: NoiseGenerator) -> Self {
         if !self.is_streamed() {
-            return Self::new(Audio { samples: recipe.samples(0..self.len), rate: self.rate() });
+            return Self::new(Audio { samples: noise.samples(0..self.len), rate: self.rate() });
         }
         let measure = |index: usize| {
-            Levels::measure(&recipe.samples(index * PIECE..self.len.min((index + 1) * PIECE)))
+            PieceMoments::measure(&noise.samples(index * PIECE..self.len.min((index + 1) * PIECE)))
         };
-        let levels = Levels((0..self.len.div_ceil(PIECE)).into_par_iter().map(measure).collect());
+        let levels =
+            PieceMoments((0..self.len.div_ceil(PIECE)).into_par_iter().map(measure).collect());
         Self {
             levels: levels.into(),
-            ..Self::streamed(Origin::Noise(recipe), self.len, self.rate())
+            ..Self::streamed(StreamSource::Noise(noise), self.len, self.rate())
         }
     }
 
@@ -139,8 +141,8 @@ impl Signal {
             }
             _ => self.excerpt(0..self.len)?,
         };
-        // Any resampled copy was laid out for no samples.
-        Ok(Self { audio, origin: None, copies: Default::default(), ..self })
+        // A resampled copy from before has room for no samples.
+        Ok(Self { audio, source: None, copies: Default::default(), ..self })
     }
 
     /// Whether these front ends must take it in sections, as it is or once they have resampled it.
@@ -148,13 +150,13 @@ impl Signal {
         self.is_streamed() || self.len * self.growth(front_ends) > MAX_UNSTREAMED
     }
 
-    /// The most samples that resampling makes of one, rounded down, and at least one.
+    /// The largest factor by which resampling lengthens it, rounded down, and at least one.
     fn growth(&self, front_ends: &[&FrontEnd]) -> usize {
         let highest = front_ends.iter().map(|front_end| front_end.sample_rate()).max();
         (highest.unwrap_or(0) / self.rate()).max(1) as usize
     }
 
-    /// The recording in overlapping parts, in order: about `least` or more if it is long enough.
+    /// The recording in overlapping parts, in order: about `min_count` or more if it is long enough.
     /// Each window of each of `front_ends` belongs to just one of them, and has there the features
     /// that it has in the whole, to the bit. The first front end's windows come in whole `batch`es.
     ///
@@ -162,14 +164,15 @@ impl Signal {
     pub fn sections(
         &self,
         front_ends: &[&FrontEnd],
-        least: usize,
+        min_count: usize,
         batch: usize,
     ) -> Result<impl Iterator<Item = Result<Self>> + Send> {
         let margins = front_ends.iter().map(|front_end| front_end.margins(self.rate()));
         let [before, after] =
-            margins.fold([0, 0], |most, own| [most[0].max(own[0]), most[1].max(own[1])]);
+            margins.fold([0, 0], |max, own| [max[0].max(own[0]), max[1].max(own[1])]);
         let longest = (SECTION / self.growth(front_ends)).max(2 * (before + after));
-        let step = self.len.div_ceil(self.len.div_ceil(longest).next_multiple_of(least)).max(after);
+        let step =
+            self.len.div_ceil(self.len.div_ceil(longest).next_multiple_of(min_count)).max(after);
         let stride = front_ends.first().and_then(|front_end| front_end.stride(batch, self.rate()));
         let stride = stride.filter(|stride| *stride <= longest).unwrap_or(1);
         self.sections_of(step.next_multiple_of(stride), [before, after])
@@ -194,7 +197,7 @@ impl Signal {
         }))
     }
 
-    /// The part of this noise that lies under a section of its recording.
+    /// The part of this noise that is added to a section of its recording.
     pub fn under(&self, section: &Self) -> Result<Self> {
         let audio = self.excerpt(section.start..section.start + section.audio.samples.len())?;
         Ok(Self {
@@ -218,24 +221,24 @@ impl Signal {
     /// The `len` samples of `within` that vary most, to an eighth of `len`, and where they start.
     pub fn loudest(&self, within: Range<usize>, len: usize) -> Result<(usize, Audio)> {
         let (mut cursor, last) = (self.cursor()?, within.end - len);
-        let (mut most, mut loudest, mut samples) = (-1.0, last, Vec::new());
+        let (mut highest, mut loudest, mut samples) = (-1.0, last, Vec::new());
         for start in (within.start..last).step_by(len.div_ceil(8)).chain([last]) {
             let stretch = cursor.read(start..start + len)?;
             let variance = moments(&stretch).variance;
-            if variance > most {
-                (most, loudest, samples) = (variance, start, stretch.into_owned());
+            if variance > highest {
+                (highest, loudest, samples) = (variance, start, stretch.into_owned());
             }
         }
         Ok((loudest, Audio { samples, rate: self.rate() }))
     }
 
     fn cursor(&self) -> Result<Cursor<'_>> {
-        Ok(match &self.origin {
+        Ok(match &self.source {
             None => Cursor::Held(self),
-            Some(Origin::File { path, channel }) => {
+            Some(StreamSource::File { path, channel }) => {
                 Cursor::File(Reader::open(path, *channel)?, path)
             }
-            Some(Origin::Noise(recipe)) => Cursor::Noise(recipe),
+            Some(StreamSource::Noise(noise)) => Cursor::Noise(noise),
         })
     }
 }
@@ -244,7 +247,7 @@ impl Signal {
 enum Cursor<'a> {
     Held(&'a Signal),
     File(Reader, &'a Path),
-    Noise(&'a Recipe),
+    Noise(&'a NoiseGenerator),
 }
 
 impl Cursor<'_> {
@@ -262,7 +265,7 @@ impl Cursor<'_> {
                 signal.audio.samples[range.start - signal.start..range.end - signal.start].into()
             }
             Self::File(reader, path) => read_exactly(reader, path, range)?.into(),
-            Self::Noise(recipe) => recipe.samples(range).into(),
+            Self::Noise(noise) => noise.samples(range).into(),
         })
     }
 }

@@ -26,7 +26,7 @@ fn fixture(folder: &Path, len: usize) -> ([Signal; 2], [Noise; 3]) {
     std::fs::create_dir(&backgrounds).unwrap();
     write(&backgrounds.join("wind.wav"), 30_000, 8_000);
     let signals = [len, MAX_UNTILED]
-        .map(|most| Signal::open_holding(&clip, None, most, true, |_| ()).unwrap().signal);
+        .map(|most| Signal::open_with_limit(&clip, None, most, true, |_| ()).unwrap().signal);
     assert!(!signals[0].is_streamed() && signals[1].is_streamed());
     (
         signals,

@@ -6,7 +6,7 @@ use chorus_core::files::display_path;
 use chorus_core::{Error, Result, Span};
 use chorus_table::tidy;
 
-use super::Mark;
+use super::Annotation;
 
 pub(super) fn is_track(opening: &str) -> bool {
     opening
@@ -15,13 +15,15 @@ pub(super) fn is_track(opening: &str) -> bool {
         .is_none_or(|line| line.contains('\t') && parse_line(line).is_some())
 }
 
-pub(super) fn parse(path: &Path, text: &str) -> Result<Vec<Mark>> {
+pub(super) fn parse(path: &Path, text: &str) -> Result<Vec<Annotation>> {
     // A line that starts with a backslash gives the frequencies of the label above it.
     let lines = (1..)
         .zip(text.lines())
         .filter(|(_, line)| !line.trim().is_empty() && !line.trim_start().starts_with('\\'));
     let mark = |(line, text): (usize, &str)| match parse_line(text) {
-        Some((span, label)) => Ok(Mark { line, span, label, recording: None, runs_into: None }),
+        Some((span, label)) => {
+            Ok(Annotation { line, span, label, recording: None, runs_into: None })
+        }
         None => Err(Error::input("this is not an Audacity label")
             .context(format!("{}:{line}", display_path(path)))
             .help(

@@ -14,14 +14,14 @@ use chorus_core::{Error, Result, Span, list_some};
 use chorus_table::read_lines;
 
 pub(crate) use self::raven::{holds_detections, names_labels};
-use crate::entry::{Entry, first_faults};
-use crate::file::{AnnotationFormat, Annotations, DatasetFile};
-use crate::labelling::Labelling;
-use crate::recordings::{Location, Recordings, file_name, folder, walk};
+use crate::entry::{Entry, first_errors};
+use crate::file::{AnnotationFormat, AnnotationSpec, DatasetFile};
+use crate::label_parser::LabelParser;
+use crate::listing::{FileTree, Location, file_name, folder, walk};
 
 /// An event as an annotation file gives it.
 #[derive(Debug, PartialEq)]
-struct Mark {
+struct Annotation {
     line: usize,
     span: Span,
     label: String,
@@ -50,15 +50,15 @@ pub(crate) fn format_of(path: &Path) -> Option<AnnotationFormat> {
 /// Gives `entries` their events, and removes those that nobody annotated.
 pub(crate) fn attach(
     file: &DatasetFile,
-    rules: &Annotations,
-    recordings: &Recordings,
-    labelling: &mut Labelling<'_>,
+    rules: &AnnotationSpec,
+    tree: &FileTree,
+    parser: &mut LabelParser<'_>,
     entries: &mut Vec<Entry>,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
     let mut events = HashMap::<String, Entry>::new();
-    let (mut faults, mut annotators) = (Vec::new(), BTreeMap::<String, Vec<Location>>::new());
-    for source in sources(rules, recordings, warnings)? {
+    let (mut errors, mut files_of) = (Vec::new(), BTreeMap::<String, Vec<Location>>::new());
+    for source in sources(rules, tree, warnings)? {
         let text = read_lines(&source.path)?;
         let marks = match rules.format {
             AnnotationFormat::Raven => raven::parse(
@@ -69,7 +69,7 @@ pub(crate) fn attach(
             )?,
             AnnotationFormat::Audacity => audacity::parse(&source.path, &text)?,
         };
-        let mut pairing = Pairing { source: &source, recordings, found: HashMap::new() };
+        let mut pairing = Pairing { source: &source, tree, found: HashMap::new() };
         // A file without marks says that its recording holds no event.
         if marks.is_empty() {
             let own = pairing.recording(None)?;
@@ -80,19 +80,19 @@ pub(crate) fn attach(
                 parts.into_iter().try_for_each(|(location, span)| {
                     let entry =
                         events.entry(location.id.clone()).or_insert_with(|| Entry::bare(location));
-                    let label = labelling.read([mark.label.as_str()])?;
+                    let label = parser.read([mark.label.as_str()])?;
                     entry.add_event(span, label, file.lists_windows())
                 })
             });
-            faults.extend(added.err().map(|fault| {
-                fault.context(format!("{}:{}", display_path(&source.path), mark.line))
+            errors.extend(added.err().map(|error| {
+                error.context(format!("{}:{}", display_path(&source.path), mark.line))
             }));
         }
         let annotated: BTreeSet<String> = pairing.found.into_values().map(|own| own.id).collect();
-        annotated.into_iter().for_each(|id| annotators.entry(id).or_default().push(source.clone()));
+        annotated.into_iter().for_each(|id| files_of.entry(id).or_default().push(source.clone()));
     }
-    first_faults(faults)?;
-    check_shared(&annotators, warnings)?;
+    first_errors(errors)?;
+    check_shared(&files_of, warnings)?;
 
     let mut unannotated = BTreeSet::new();
     entries.retain_mut(|entry| match events.get(&entry.location.id) {
@@ -141,13 +141,13 @@ pub(crate) fn attach(
     Ok(())
 }
 
-/// Refuses a file that fell to another site's recording of the same name, and tells of recordings
-/// whose events come from several files.
+/// Refuses a file that was paired with another site's recording of the same name, and warns of
+/// recordings whose events come from several files.
 fn check_shared(
-    annotators: &BTreeMap<String, Vec<Location>>,
+    files_of: &BTreeMap<String, Vec<Location>>,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let shared = || annotators.iter().filter(|(_, sources)| sources.len() > 1);
+    let shared = || files_of.iter().filter(|(_, sources)| sources.len() > 1);
     for (recording, sources) in shared() {
         let is_near = |source: &&Location| {
             source.folders().last().is_some_and(|own| folder(recording).ends_with(own))
@@ -173,14 +173,14 @@ fn check_shared(
 
 /// The annotation files: those that are named, and those of the right format in named folders.
 fn sources(
-    rules: &Annotations,
-    recordings: &Recordings,
+    rules: &AnnotationSpec,
+    tree: &FileTree,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Location>> {
     let everywhere = [String::new()];
     let mut sources = Vec::new();
     for written in if rules.files.is_empty() { &everywhere[..] } else { &rules.files } {
-        let place = recordings.at(&recordings.id_of_written(written));
+        let place = tree.at(&tree.id_of_written(written));
         if place.exists {
             sources.push(place);
             continue;
@@ -214,7 +214,7 @@ fn sources(
             }
         };
         sources.extend(found.into_iter().map(|file| Location {
-            id: recordings.id_of_written(&format!("./{}/{}", place.id, file.id)),
+            id: tree.id_of_written(&format!("./{}/{}", place.id, file.id)),
             ..file
         }));
     }
@@ -226,13 +226,13 @@ fn sources(
 /// Finds the recordings of one annotation file.
 struct Pairing<'a> {
     source: &'a Location,
-    recordings: &'a Recordings,
+    tree: &'a FileTree,
     found: HashMap<Option<String>, Location>,
 }
 
 impl Pairing<'_> {
     /// A mark's stretch in each recording that it touches.
-    fn parts(&mut self, mark: &Mark) -> Result<Vec<(Location, Span)>> {
+    fn parts(&mut self, mark: &Annotation) -> Result<Vec<(Location, Span)>> {
         let first = self.recording(mark.recording.as_deref())?;
         let Some(next) = mark.runs_into.as_deref().filter(|_| first.exists) else {
             return Ok(vec![(first, mark.span)]);
@@ -262,15 +262,15 @@ impl Pairing<'_> {
                 (with_stem(file_name(path)), path.split(['/', '\\']).collect())
             }
             Some(name) => (with_stem(name), self.source.folders()),
-            None => (namesakes(self.source.file_name()), self.source.folders()),
+            None => (recording_names(self.source.file_name()), self.source.folders()),
         };
         let found = names
             .iter()
-            .find_map(|name| self.recordings.find_near(name, &near).transpose())
+            .find_map(|name| self.tree.find_near(name, &near).transpose())
             .transpose()?;
         let location = found.unwrap_or_else(|| Location {
             exists: false,
-            ..self.recordings.at(if written.is_some() { names[0] } else { names[names.len() - 1] })
+            ..self.tree.at(if written.is_some() { names[0] } else { names[names.len() - 1] })
         });
         Ok(self.found.entry(key).or_insert(location).clone())
     }
@@ -282,7 +282,7 @@ fn with_stem(name: &str) -> Vec<&str> {
 
 /// The names of the recording that an annotation file may be called after, likeliest first:
 /// `a.Table.1.selections.txt`, `a.wav.txt` and `a_labels.txt` all belong to `a.wav`.
-fn namesakes(file_name: &str) -> Vec<&str> {
+fn recording_names(file_name: &str) -> Vec<&str> {
     const WORDS: [&str; 6] = ["table", "selections", "birdnet", "labels", "label", "annotations"];
     let stem = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem);
     let starts_suffix = |at: usize| {

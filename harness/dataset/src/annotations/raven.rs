@@ -8,8 +8,8 @@ use chorus_table::Table;
 
 use chorus_table::spreadsheet::unguard;
 
-use super::Mark;
-use crate::recordings::file_name;
+use super::Annotation;
+use crate::listing::file_name;
 
 const BEGIN: &str = "Begin Time (s)";
 const END: &str = "End Time (s)";
@@ -62,7 +62,7 @@ pub(super) fn parse(
     text: &str,
     label: Option<&str>,
     has_default: bool,
-) -> Result<Vec<Mark>> {
+) -> Result<Vec<Annotation>> {
     let table = Table::parse(path, text, &["Selection", BEGIN, END])?;
     let begins = table.numbers(table.column(BEGIN)?)?;
     if table.rows.is_empty() {
@@ -119,7 +119,7 @@ pub(super) fn parse(
         });
         let identity = (cell(selection), recording.clone(), start.to_bits(), end.to_bits());
         let label = cell(label).unwrap_or_default();
-        marks.push((identity, Mark { line: row.line, span, label, recording, runs_into }));
+        marks.push((identity, Annotation { line: row.line, span, label, recording, runs_into }));
     }
     // A selection has a row for each view and channel, of which some may leave the label out.
     let labelled: HashSet<_> = marks

@@ -1,4 +1,4 @@
-//! What decoding all of a dataset tells about it.
+//! Checking a dataset by decoding all of it.
 
 mod text;
 
@@ -8,7 +8,7 @@ use chorus_audio::{Opened, QualityFlag};
 use chorus_core::{Error, Result};
 use rayon::prelude::*;
 
-use crate::leakage::Sources;
+use crate::leakage::LeakIndex;
 use crate::{Clip, Dataset, Leak};
 
 /// Events may overshoot the end by this much, as where a box was drawn to the edge.
@@ -51,12 +51,12 @@ impl Dataset {
     /// Decodes every clip, on all threads, and calls `on_clip` after each. Without a model, a clip
     /// counts as too short against the dataset's own windows, or else against one second.
     pub fn audit(&self, on_clip: impl Fn() + Sync) -> Audit<'_> {
-        let listen = |clip: &Clip| {
-            let sound = clip.exists.then(|| self.listen(clip));
+        let summarise = |clip: &Clip| {
+            let sound = clip.exists.then(|| self.summarise(clip));
             on_clip();
             sound
         };
-        let sounds: Vec<Option<Result<Sound>>> = self.clips.par_iter().map(listen).collect();
+        let sounds: Vec<Option<Result<Sound>>> = self.clips.par_iter().map(summarise).collect();
         let undecodable = sounds.iter().flatten().filter_map(|sound| sound.as_ref().err().cloned());
         let unreadable =
             Error::join(self.missing(&Vec::from_iter(&self.clips)).into_iter().chain(undecodable));
@@ -64,7 +64,7 @@ impl Dataset {
         let sounds: Vec<Option<Sound>> = sounds.into_iter().map(|sound| sound?.ok()).collect();
         let hashes = sounds.iter().map(|sound| sound.as_ref().map(|sound| sound.hash));
         let hashed: Vec<_> = self.clips.iter().zip(hashes).collect();
-        let sources = Sources::new(hashed.iter().copied());
+        let sources = LeakIndex::new(hashed.iter().copied());
         let clips = hashed.iter().zip(sounds).map(|(&(clip, hash), sound)| AuditedClip {
             clip,
             sound,
@@ -74,7 +74,7 @@ impl Dataset {
         Audit { dataset: self, clips: clips.collect(), duplicates: duplicates(&hashed), unreadable }
     }
 
-    fn listen(&self, clip: &Clip) -> Result<Sound> {
+    fn summarise(&self, clip: &Clip) -> Result<Sound> {
         let (Opened { signal, mut warnings }, hash) = clip.open_and_hash(self.channel)?;
         let seconds = signal.seconds();
         warnings.extend(clip.events_past(seconds));

@@ -164,7 +164,7 @@ impl Audit<'_> {
             ("a group", |audited| &audited.group_leak),
             ("their audio", |audited| &audited.audio_leak),
         ];
-        // Leaks are mutual, so those of the training split are named with the split that they harm.
+        // A leak has two sides, and is listed under the split whose scores it inflates.
         let splits = self
             .dataset
             .splits()

@@ -181,12 +181,12 @@ impl Download {
                 .map(drop)
                 .map_err(|cause| Error::writing(&folder, cause));
         }
-        unpack::zip(file, &folder, self.strip_folder).map_err(|fault| match fault {
-            unpack::Fault::Damaged(cause) => self.discard(
+        unpack::zip(file, &folder, self.strip_folder).map_err(|error| match error {
+            unpack::UnpackError::Damaged(cause) => self.discard(
                 file,
                 Error::failure(format!("the archive is damaged: {cause}")).help("fetch it again"),
             ),
-            unpack::Fault::Other(error) => error.context(&self.url),
+            unpack::UnpackError::Other(error) => error.context(&self.url),
         })
     }
 

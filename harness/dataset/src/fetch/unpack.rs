@@ -18,13 +18,13 @@ const ALWAYS_ALLOWED: u64 = 256 << 20;
 const MAX_ENTRIES: usize = 5_000_000;
 const BY_HAND: &str = "if you trust the archive, download and unpack it yourself";
 
-pub(super) enum Fault {
-    /// Another download may be sound.
+pub(super) enum UnpackError {
+    /// Downloading it again may help.
     Damaged(String),
     Other(Error),
 }
 
-impl From<ZipError> for Fault {
+impl From<ZipError> for UnpackError {
     fn from(cause: ZipError) -> Self {
         match cause {
             ZipError::InvalidArchive(_) | ZipError::Io(_) => Self::Damaged(cause.to_string()),
@@ -33,19 +33,19 @@ impl From<ZipError> for Fault {
     }
 }
 
-fn refuse(cause: String) -> Fault {
-    Fault::Other(Error::failure(cause).help(BY_HAND))
+fn refuse(cause: String) -> UnpackError {
+    UnpackError::Other(Error::failure(cause).help(BY_HAND))
 }
 
 /// Writes an archive's plain files under `folder` and checks their CRCs. Links are left out, and
 /// no permissions are taken over.
-pub(super) fn zip(path: &Path, folder: &Path, strip_folder: bool) -> Result<(), Fault> {
+pub(super) fn zip(path: &Path, folder: &Path, strip_folder: bool) -> Result<(), UnpackError> {
     let file = File::open(path).map_err(ZipError::Io)?;
     let allowed = (file.metadata().map_err(ZipError::Io)?.len() * MAX_GROWTH).max(ALWAYS_ALLOWED);
     let mut archive = ZipArchive::new(BufReader::new(file))?;
     for (index, target) in plan(&mut archive, allowed, strip_folder)? {
         let (target, mut entry) = (folder.join(target), archive.by_index(index)?);
-        let writing = |cause| Fault::Other(Error::writing(&target, cause));
+        let writing = |cause| UnpackError::Other(Error::writing(&target, cause));
         let mut file = fs::create_dir_all(folder_of(&target))
             .and_then(|()| File::create(&target))
             .map_err(writing)?;
@@ -53,7 +53,7 @@ pub(super) fn zip(path: &Path, folder: &Path, strip_folder: bool) -> Result<(), 
         while let count @ 1.. = entry.read(&mut block).map_err(ZipError::Io)? {
             left = left
                 .checked_sub(count as u64)
-                .ok_or_else(|| Fault::Damaged("a file is larger than it says".into()))?;
+                .ok_or_else(|| UnpackError::Damaged("a file is larger than it says".into()))?;
             file.write_all(&block[..count]).map_err(writing)?;
         }
     }
@@ -65,7 +65,7 @@ fn plan(
     archive: &mut ZipArchive<BufReader<File>>,
     allowed: u64,
     strip_folder: bool,
-) -> Result<Vec<(usize, PathBuf)>, Fault> {
+) -> Result<Vec<(usize, PathBuf)>, UnpackError> {
     if archive.len() > MAX_ENTRIES {
         return Err(refuse(format!("the archive has more than {MAX_ENTRIES} entries")));
     }
@@ -97,7 +97,7 @@ fn plan(
         Some((*index, rest.to_owned()))
     });
     stripped.collect::<Option<_>>().ok_or_else(|| {
-        Fault::Other(
+        UnpackError::Other(
             Error::input("the archive's files are not all in one folder")
                 .help("remove `strip_folder`"),
         )

@@ -16,7 +16,7 @@ use crate::checks::{FACTORS, at_least_one, columns_of, within};
 use crate::rows::normalise_rows;
 
 const MAX_SECONDS: f64 = 3600.0;
-const LONGEST_KERNEL: usize = 1001;
+const MAX_KERNEL_LEN: usize = 1001;
 
 /// Rules, checked against a system's classes.
 #[derive(Debug, Clone)]
@@ -134,10 +134,10 @@ fn by_class(
 }
 
 fn check_kernel(kernel: &[f64]) -> Result<()> {
-    if kernel.len() > LONGEST_KERNEL {
+    if kernel.len() > MAX_KERNEL_LEN {
         let error = Error::input(format!("a kernel of {} weights is too long", kernel.len()));
         return Err(error.help(format!(
-            "give at most {LONGEST_KERNEL}; `pull` and `scale` reach the whole recording"
+            "give at most {MAX_KERNEL_LEN}; `pull` and `scale` reach the whole recording"
         )));
     }
     if kernel.len().is_multiple_of(2) {

@@ -1,4 +1,4 @@
-//! Rules by which a class's best windows speak for the rest of the recording.
+//! Rules that adjust a class throughout a recording by its highest scores there.
 
 use chorus_core::Matrix;
 

@@ -48,8 +48,8 @@ impl Rule {
         }
     }
 
-    /// Whether the rule moves belief between classes, so that softmax rows must sum to 1 again.
-    /// The others keep the sum, or decide which detections stand and leave those as they are.
+    /// Whether the rule reweights the classes, so that softmax rows must be normalised again. The
+    /// others keep the sum, or remove some detections and leave the rest as they are.
     pub(super) fn reweights(&self) -> bool {
         matches!(
             self,

@@ -1,25 +1,25 @@
-//! The combinations of members that have no meaning, and why.
+//! Refusing the members and averages that give meaningless scores together.
 
 use std::collections::HashMap;
 
 use chorus_core::{Activation, Error, Result, list_some};
 
 use crate::checks::within;
-use crate::member::Seat;
+use crate::member::ResolvedMember;
 use crate::{Average, EnsembleSpec, Member};
 
-/// An ensemble whose members are each sound, to be judged as a whole.
-pub(crate) struct Lineup<'a> {
+/// An ensemble whose members have each been checked alone.
+pub(crate) struct Combination<'a> {
     pub spec: &'a EnsembleSpec,
     pub members: &'a [Member<'a>],
-    pub seats: &'a [Seat],
+    pub resolved: &'a [ResolvedMember],
     pub classes: &'a [String],
 }
 
-impl Lineup<'_> {
-    /// The activation of the ensemble's scores, if they mean anything.
-    pub fn judge(&self) -> Result<Activation> {
-        if self.seats.iter().flat_map(|seat| &seat.weights).all(|weight| *weight == 0.0) {
+impl Combination<'_> {
+    /// Checks the members together, and returns the activation of the ensemble's scores.
+    pub fn check(&self) -> Result<Activation> {
+        if self.resolved.iter().flat_map(|member| &member.weights).all(|weight| *weight == 0.0) {
             return Err(Error::input("every weight is 0")
                 .help("give at least one member a weight above 0")
                 .at("members"));
@@ -50,7 +50,7 @@ impl Lineup<'_> {
     }
 
     fn first_with(&self, activation: Activation) -> Option<usize> {
-        self.seats.iter().position(|seat| seat.activation == activation)
+        self.resolved.iter().position(|member| member.activation == activation)
     }
 
     /// Softmax logits are fixed only up to a constant for each window, which cancels in the
@@ -58,9 +58,14 @@ impl Lineup<'_> {
     fn check_logits(&self) -> Result<()> {
         let Some(softmax) = self.first_with(Activation::Softmax) else { return Ok(()) };
         let name = |index: usize| self.members[index].name;
-        if let Some(index) = self.seats.iter().position(|seat| seat.knows.contains(&false)) {
-            let lacking =
-                self.classes.iter().zip(&self.seats[index].knows).filter(|(_, known)| !**known);
+        if let Some(index) =
+            self.resolved.iter().position(|member| member.has_class.contains(&false))
+        {
+            let lacking = self
+                .classes
+                .iter()
+                .zip(&self.resolved[index].has_class)
+                .filter(|(_, known)| !**known);
             let lacking = list_some(lacking.map(|(class, _)| format!("`{class}`")), 5);
             let error = Error::input(format!(
                 "softmax logits cannot be averaged over unequal label sets: they have an arbitrary offset, which would favour some classes, and {} lacks {lacking}",
@@ -80,8 +85,10 @@ impl Lineup<'_> {
                 .help("use `average = \"probabilities\"`, or choose one with `activation`")
                 .at("average"));
         }
-        let is_uneven = |seat: &Seat| seat.weights.iter().any(|weight| *weight != seat.weights[0]);
-        match self.seats.iter().position(is_uneven) {
+        let is_uneven = |member: &ResolvedMember| {
+            member.weights.iter().any(|weight| *weight != member.weights[0])
+        };
+        match self.resolved.iter().position(is_uneven) {
             Some(index) => {
                 let error = Error::input(
                     "softmax logits cannot be weighted by class: they have an arbitrary offset, which would favour some classes",
@@ -97,7 +104,7 @@ impl Lineup<'_> {
     fn check_unweighted(&self) -> Result<()> {
         let mut usual = None;
         let mut differs = |weight: &f64| *weight > 0.0 && *usual.get_or_insert(*weight) != *weight;
-        match self.seats.iter().position(|seat| seat.weights.iter().any(&mut differs)) {
+        match self.resolved.iter().position(|member| member.weights.iter().any(&mut differs)) {
             Some(index) => {
                 let error = Error::input(format!(
                     "`{}` picks one member's score, so unequal weights would do nothing",
@@ -115,12 +122,14 @@ impl Lineup<'_> {
 
     /// A softmax member always names one of its own classes, however foreign the sound.
     fn check_shared_classes(&self) -> Result<()> {
-        let knowers = |class: usize| self.seats.iter().filter(|seat| seat.knows[class]).count();
-        let is_apart = |seat: &Seat| {
-            seat.activation == Activation::Softmax
-                && (0..self.classes.len()).all(|class| !seat.knows[class] || knowers(class) == 1)
+        let members_with =
+            |class: usize| self.resolved.iter().filter(|member| member.has_class[class]).count();
+        let is_apart = |member: &ResolvedMember| {
+            member.activation == Activation::Softmax
+                && (0..self.classes.len())
+                    .all(|class| !member.has_class[class] || members_with(class) == 1)
         };
-        match self.seats.iter().position(is_apart).filter(|_| self.seats.len() > 1) {
+        match self.resolved.iter().position(is_apart).filter(|_| self.resolved.len() > 1) {
             Some(index) => {
                 let name = self.members[index].name;
                 let error = Error::input(format!(
@@ -140,10 +149,18 @@ impl Lineup<'_> {
             let plain = class.to_lowercase().replace([' ', '_'], "");
             let earlier = *seen.entry(plain).or_insert(column);
             // A member that has both tells them apart, as with the song types `a` and `A`.
-            if self.seats.iter().any(|seat| seat.knows[earlier] && seat.knows[column]) {
+            if self
+                .resolved
+                .iter()
+                .any(|member| member.has_class[earlier] && member.has_class[column])
+            {
                 continue;
             }
-            let index = self.seats.iter().position(|seat| seat.knows[column]).unwrap_or_default();
+            let index = self
+                .resolved
+                .iter()
+                .position(|member| member.has_class[column])
+                .unwrap_or_default();
             let (name, other) = (self.members[index].name, &self.classes[earlier]);
             let error = Error::input(format!(
                 "{name} has the class `{class}`, which another member spells `{other}`"

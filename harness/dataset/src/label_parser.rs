@@ -9,8 +9,8 @@ use crate::file::DatasetFile;
 
 /// What a label cell says.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Reading {
-    /// None of them where the cell says "no class".
+pub(crate) enum LabelCell {
+    /// Empty where the cell says "no class".
     Classes(Vec<String>),
     /// Nothing is written, and there is no default.
     Blank,
@@ -18,24 +18,24 @@ pub(crate) enum Reading {
     Ignored,
 }
 
-/// The rules under `[labels]`, and the labels that they have met.
-pub(crate) struct Labelling<'a> {
+/// The rules under `[labels]`, and the labels seen so far.
+pub(crate) struct LabelParser<'a> {
     file: &'a DatasetFile,
     map: HashMap<String, &'a str>,
-    met: BTreeSet<String>,
+    seen: BTreeSet<String>,
 }
 
-impl<'a> Labelling<'a> {
+impl<'a> LabelParser<'a> {
     pub fn new(file: &'a DatasetFile) -> Self {
         Self {
             file,
             map: file.labels.map.iter().map(|(from, to)| (tidy(from), &**to)).collect(),
-            met: BTreeSet::new(),
+            seen: BTreeSet::new(),
         }
     }
 
     /// Reads the label cells of one row or event.
-    pub fn read<'c>(&mut self, cells: impl IntoIterator<Item = &'c str>) -> Result<Reading> {
+    pub fn read<'c>(&mut self, cells: impl IntoIterator<Item = &'c str>) -> Result<LabelCell> {
         let rules = &self.file.labels;
         let mut written = Vec::new();
         for cell in cells {
@@ -47,17 +47,17 @@ impl<'a> Labelling<'a> {
                 Some(default) => written.push(default.to_string()),
                 None => {
                     return Ok(if rules.ignore.iter().any(String::is_empty) {
-                        Reading::Ignored
+                        LabelCell::Ignored
                     } else {
-                        Reading::Blank
+                        LabelCell::Blank
                     });
                 }
             }
         }
-        self.met.extend(written.iter().cloned());
+        self.seen.extend(written.iter().cloned());
         written.retain(|label| !rules.ignore.contains(label));
         if written.is_empty() {
-            return Ok(Reading::Ignored);
+            return Ok(LabelCell::Ignored);
         }
         let classes = written.iter().filter_map(|label| {
             self.map
@@ -65,31 +65,31 @@ impl<'a> Labelling<'a> {
                 .copied()
                 .or_else(|| Some(label.as_str()).filter(|label| !self.means_none(label)))
         });
-        Ok(Reading::Classes(classes.map(str::to_owned).collect()))
+        Ok(LabelCell::Classes(classes.map(str::to_owned).collect()))
     }
 
-    /// Once all cells are read: refuses cells that look like lists, and warns of idle rules.
+    /// Once all cells are read: refuses cells that look like lists, and warns of unused rules.
     pub fn finish(self, warnings: &mut Vec<String>) -> Result<()> {
         let rules = &self.file.labels;
         if self.file.task == Task::Multilabel && rules.separator.is_none() {
             // `Great Tit` is one label, but `rubwre1 obnthr1` is two if each is a label elsewhere.
             let is_list = |label: &&String| {
-                label.contains(' ') && label.split_whitespace().all(|word| self.met.contains(word))
+                label.contains(' ') && label.split_whitespace().all(|word| self.seen.contains(word))
             };
-            if let Some(label) = self.met.iter().find(is_list) {
+            if let Some(label) = self.seen.iter().find(is_list) {
                 return Err(unclear_list(label, ' ').at("labels"));
             }
         }
-        let idle: BTreeSet<&String> = self
+        let unused: BTreeSet<&String> = self
             .map
             .keys()
             .chain(rules.ignore.iter())
-            .filter(|label| !label.is_empty() && !self.met.contains(*label))
+            .filter(|label| !label.is_empty() && !self.seen.contains(*label))
             .collect();
-        if !idle.is_empty() {
+        if !unused.is_empty() {
             warnings.push(format!(
                 "[labels] names labels that the data does not have: {}",
-                list_some(idle, 10)
+                list_some(unused, 10)
             ));
         }
         Ok(())

@@ -30,7 +30,7 @@ impl Location {
     }
 }
 
-pub(crate) struct Recordings {
+pub(crate) struct FileTree {
     root: PathBuf,
     /// Made when first needed: a manifest of exact paths needs no walk.
     listing: OnceCell<Result<Listing>>,
@@ -43,7 +43,7 @@ struct Listing {
     by_name: BTreeMap<String, Vec<usize>>,
 }
 
-impl Recordings {
+impl FileTree {
     pub fn new(root: PathBuf) -> Self {
         Self { root, listing: OnceCell::new() }
     }
@@ -97,14 +97,14 @@ impl Recordings {
     pub fn find_near(&self, name: &str, near: &[&str]) -> Result<Option<Location>> {
         let mut candidates = self.named(name)?;
         candidates.retain(|file| is_audio_file(&file.path));
-        let likeness = |file: &Location| {
+        let similarity = |file: &Location| {
             (
                 file.folders() == near,
                 file.folders().iter().filter(|folder| near.contains(folder)).count(),
             )
         };
-        let best = candidates.iter().map(|file| likeness(file)).max();
-        candidates.retain(|file| Some(likeness(file)) == best);
+        let best = candidates.iter().map(|file| similarity(file)).max();
+        candidates.retain(|file| Some(similarity(file)) == best);
         only(name, candidates)
     }
 
