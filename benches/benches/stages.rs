@@ -11,7 +11,7 @@ use chorus_audio::{
 use chorus_core::backend::Backend;
 use chorus_core::{Activation, Logits, Matrix, Seed, Span, Task};
 use chorus_ensemble::{Average, Combiner, EnsembleSpec, Member, MemberSpec, Track};
-use chorus_eval::{Evaluation, Metric, Resamples, Rules, Truth};
+use chorus_eval::{DecisionRule, Evaluation, Metric, Resamples, Truth};
 use chorus_infer::engines::LoadedModel;
 use chorus_infer::engines::Runtime;
 use chorus_model::Model;
@@ -145,7 +145,7 @@ fn intervals(criterion: &mut Criterion) {
     let groups: Vec<String> = (0..2000).map(|clip| (clip / 4).to_string()).collect();
     let labels: Vec<[usize; 1]> = (0..2000).map(|clip| [clip % 32]).collect();
     let resamples = Resamples::new(groups.iter().map(String::as_str), 1000, Seed(0));
-    let rules = Rules { task: Task::Multiclass, classes: 32, positive: 1, threshold: 0.5 };
+    let rules = DecisionRule { task: Task::Multiclass, classes: 32, positive: 1, threshold: 0.5 };
     let truth = Truth::new(rules, labels.iter().map(|labels| &labels[..]), resamples);
     let scores = Activation::Softmax.apply(made_up_logits(2000, 32, 0));
     for metric in [Metric::Accuracy, Metric::MacroF1, Metric::AveragePrecision] {

@@ -28,7 +28,7 @@ pub use front_end::{
     AstPreprocessor, AudioSpec, FrontEnd, Level, Mix, Normalize, Tail, WaveformAxis, Window,
     WindowSpec, Windowed, window_starts,
 };
-pub use noise::{Colour, Draw, Noise};
+pub use noise::{Colour, DrawnNoise, Noise};
 pub use perturb::{
     ChainPreset, ChainSpec, PerturbKind, PerturbSpec, Perturbation, StepSpec, band_pass,
 };

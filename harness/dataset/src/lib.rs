@@ -21,7 +21,7 @@ mod selection;
 mod text;
 mod windows;
 
-pub use audit::{Audit, AuditedClip, Sound};
+pub use audit::{AudioSummary, Audit, AuditedClip};
 pub use clip::{Clip, Event};
 pub use dataset::Dataset;
 pub use draft::{NOT_USED, draft};

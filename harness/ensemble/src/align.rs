@@ -18,7 +18,7 @@ pub struct Aligned {
     pub scores: Probabilities,
     /// The rows that none of the track's windows overlaps, which a report should count. They
     /// hold zeros for sigmoid (nothing was detected) and equal shares for softmax.
-    pub unheard: Vec<usize>,
+    pub uncovered: Vec<usize>,
 }
 
 /// Gives each window of `onto` the track's scores for that time.
@@ -29,25 +29,25 @@ pub struct Aligned {
 /// most).
 pub fn align(track: &Track, onto: &[Span]) -> Aligned {
     let scores = Cow::Borrowed(&track.probabilities().0);
-    let Regridded { scores, unheard } =
+    let Regridded { scores, uncovered } =
         regrid(scores, track.windows(), Blend::of(track, track.activation()), onto);
     let mut scores = scores.into_owned();
     if track.activation() == Activation::Softmax {
         let share = 1.0 / scores.column_count() as f32;
-        unheard.iter().for_each(|row| scores.row_mut(*row).fill(share));
+        uncovered.iter().for_each(|row| scores.row_mut(*row).fill(share));
     }
-    Aligned { scores: Probabilities(scores), unheard }
+    Aligned { scores: Probabilities(scores), uncovered }
 }
 
-/// Logits or probabilities on a new grid. The `unheard` rows, in ascending order, hold zeros.
+/// Logits or probabilities on a new grid. The `uncovered` rows, in ascending order, hold zeros.
 pub(crate) struct Regridded<'a> {
     pub scores: Cow<'a, Matrix>,
-    pub unheard: Vec<usize>,
+    pub uncovered: Vec<usize>,
 }
 
 impl Regridded<'_> {
-    pub fn heard(&self, row: usize) -> bool {
-        self.unheard.binary_search(&row).is_err()
+    pub fn covers(&self, row: usize) -> bool {
+        self.uncovered.binary_search(&row).is_err()
     }
 }
 
@@ -77,15 +77,15 @@ pub(crate) fn regrid<'a>(
     onto: &[Span],
 ) -> Regridded<'a> {
     if blend != Blend::Detections && same_grid(from, onto) {
-        return Regridded { scores, unheard: Vec::new() };
+        return Regridded { scores, uncovered: Vec::new() };
     }
     let grid = Grid::new(from);
-    let (mut moved, mut unheard) = (Matrix::zeros(onto.len(), scores.column_count()), Vec::new());
+    let (mut moved, mut uncovered) = (Matrix::zeros(onto.len(), scores.column_count()), Vec::new());
     let mut sources = Vec::new();
     for (index, (target, row)) in onto.iter().zip(moved.rows_mut()).enumerate() {
         grid.find_sources(*target, blend, &mut sources);
         match (sources.as_slice(), blend) {
-            ([], _) => unheard.push(index),
+            ([], _) => uncovered.push(index),
             ([(only, _)], _) => row.copy_from_slice(scores.row(*only)),
             (_, Blend::Mean) => {
                 let total: f64 = sources.iter().map(|(_, overlap)| overlap).sum();
@@ -100,7 +100,7 @@ pub(crate) fn regrid<'a>(
             }
         }
     }
-    Regridded { scores: Cow::Owned(moved), unheard }
+    Regridded { scores: Cow::Owned(moved), uncovered }
 }
 
 /// The first track's windows, and any of a later one's that lie wholly outside those before: a

@@ -27,7 +27,7 @@ pub(crate) fn average(
     let (mut sums, mut totals) = (vec![0.0; columns], vec![0.0; columns]);
     let mut totals_are_of_all = false;
     for (row, into) in averaged.rows_mut().enumerate() {
-        let present = || resolved.iter().zip(views).filter(|(_, view)| view.heard(row));
+        let present = || resolved.iter().zip(views).filter(|(_, view)| view.covers(row));
         let all_present = present().count() == resolved.len();
         if !(all_present && totals_are_of_all) {
             totals.fill(0.0);

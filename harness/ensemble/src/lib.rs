@@ -26,5 +26,5 @@ pub use pooling::Pooling;
 pub use rules::{Boost, Length, Pull, Rule, Rules, Scale, Threshold};
 pub use shifts::merge_shifted;
 pub use spec::{Average, EnsembleSpec, MemberSpec};
-pub use taxonomy::{Answer, Hierarchy, Taxonomy};
+pub use taxonomy::{Hierarchy, TaxonAnswer, Taxonomy};
 pub use track::Track;

@@ -11,13 +11,13 @@ const BLOCK: usize = 16;
 /// their number. Equal scores share their mean rank, as in `scipy.stats.rankdata`.
 pub(crate) fn to_quantiles(views: &mut [Regridded<'_>]) {
     let mut rows: Vec<&mut [f32]> = Vec::new();
-    for Regridded { scores, unheard } in views {
-        let heard = scores
+    for Regridded { scores, uncovered } in views {
+        let covered = scores
             .to_mut()
             .rows_mut()
             .enumerate()
-            .filter(|(row, _)| unheard.binary_search(row).is_err());
-        rows.extend(heard.map(|(_, row)| row));
+            .filter(|(row, _)| uncovered.binary_search(row).is_err());
+        rows.extend(covered.map(|(_, row)| row));
     }
     let classes = rows.first().map_or(0, |row| row.len());
     let mut blocks: Vec<Vec<&mut [f32]>> =

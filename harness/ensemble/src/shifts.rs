@@ -45,7 +45,7 @@ pub fn merge_shifted(tracks: &[&Track], average: Average) -> Track {
         let scores = Cow::Borrowed(track.scores(as_logits));
         let moved = regrid(scores, from, Blend::of(track, activation), windows);
         for (row, sums) in mean.rows_mut().enumerate() {
-            let scores = if moved.heard(row) { &moved.scores } else { unmoved };
+            let scores = if moved.covers(row) { &moved.scores } else { unmoved };
             fold_row(sums, scores.row(row), |sum, value| sum + value);
         }
     }

@@ -20,7 +20,7 @@ pub struct Hierarchy {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Answer<'a> {
+pub struct TaxonAnswer<'a> {
     /// An index into [`Taxonomy::levels`]; 0 is the class itself.
     pub level: usize,
     pub name: &'a str,
@@ -75,7 +75,7 @@ impl Taxonomy {
     }
 
     /// Whether the true class `label` is, or lies within, the answer's taxon.
-    pub fn is_right(&self, answer: Answer<'_>, label: &str) -> bool {
+    pub fn is_right(&self, answer: TaxonAnswer<'_>, label: &str) -> bool {
         self.lineages.get(label).is_some_and(|lineage| lineage[answer.level] == answer.name)
     }
 
@@ -125,7 +125,7 @@ impl Hierarchy {
         probabilities: &[f32],
         activation: Activation,
         threshold: f32,
-    ) -> Option<Answer<'_>> {
+    ) -> Option<TaxonAnswer<'_>> {
         // Pooling by the maximum can make softmax scores sum to more than 1, so they are
         // normalised.
         let total = probabilities.iter().map(|score| f64::from(*score)).sum::<f64>();
@@ -140,7 +140,7 @@ impl Hierarchy {
             }
         };
         self.levels.iter().enumerate().find_map(|(level, taxa)| {
-            let answers = taxa.iter().map(|(name, columns)| Answer {
+            let answers = taxa.iter().map(|(name, columns)| TaxonAnswer {
                 level,
                 name,
                 probability: probability_of(columns),

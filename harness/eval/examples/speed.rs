@@ -6,7 +6,7 @@
 use std::time::Instant;
 
 use chorus_core::{Matrix, Probabilities, Seed, Task};
-use chorus_eval::{Evaluation, Metric, Resamples, Rules, Truth};
+use chorus_eval::{DecisionRule, Evaluation, Metric, Resamples, Truth};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -25,7 +25,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let start = Instant::now();
     let resamples = Resamples::new(groups.iter().map(String::as_str), 1000, Seed(0));
-    let rules = Rules { task: Task::Multilabel, classes, positive: 1, threshold: 0.5 };
+    let rules = DecisionRule { task: Task::Multilabel, classes, positive: 1, threshold: 0.5 };
     let truth = Truth::new(rules, labels.iter().map(Vec::as_slice), resamples);
     let interval = Evaluation::new(&truth, [&scores]).estimate(Metric::MacroAp).interval();
     println!(

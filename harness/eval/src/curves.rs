@@ -55,7 +55,7 @@ pub fn operating_points(
 
 /// About 200 points that trace the ROC and precision-recall curves, from a threshold that nothing
 /// reaches down to 0. With few positives, every corner is among them.
-pub fn trace(truth: &Truth, scores: &Probabilities) -> Vec<OperatingPoint> {
+pub fn curve_points(truth: &Truth, scores: &Probabilities) -> Vec<OperatingPoint> {
     let step = (truth.rows.len() * truth.rules.scored_classes().len()).div_ceil(MAX_SAMPLED).max(1);
     let rows = truth.rows.iter().step_by(step);
     let mut thresholds =

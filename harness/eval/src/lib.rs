@@ -22,7 +22,7 @@ mod sweep;
 pub mod timing;
 mod truth;
 
-pub use curves::{OperatingPoint, operating_points, trace};
+pub use curves::{OperatingPoint, curve_points, operating_points};
 pub use estimate::{Estimate, Interval};
 pub use evaluation::{Confusion, Evaluation};
 pub use fit::{apply_temperature, fit_temperature, fit_threshold};
@@ -32,4 +32,4 @@ pub use probability::{Bin, reliability};
 pub use resamples::Resamples;
 pub use seeds::mean_of;
 pub use sweep::{area_under, halves_at};
-pub use truth::{Rules, Truth};
+pub use truth::{DecisionRule, Truth};

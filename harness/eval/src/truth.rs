@@ -11,7 +11,7 @@ use crate::lanes::Number;
 
 /// How scores are read.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Rules {
+pub struct DecisionRule {
     pub task: Task,
     /// How many of the leading columns are the dataset's classes. The rest are only a system's.
     pub classes: usize,
@@ -21,7 +21,7 @@ pub struct Rules {
     pub threshold: f32,
 }
 
-impl Rules {
+impl DecisionRule {
     pub(crate) fn negative(&self) -> usize {
         usize::from(self.positive == 0)
     }
@@ -75,7 +75,7 @@ impl Row {
 /// The rows against which systems are scored.
 #[derive(Debug, Clone)]
 pub struct Truth {
-    pub(crate) rules: Rules,
+    pub(crate) rules: DecisionRule,
     /// In the order of their groups.
     pub(crate) rows: Vec<Row>,
     pub(crate) resamples: Arc<Resamples>,
@@ -91,7 +91,7 @@ impl Truth {
     /// `labels` gives the true columns of each row of `resamples`. A row without a label is a
     /// negative, except in a multi-class task, where it is left out.
     pub fn new<'a>(
-        mut rules: Rules,
+        mut rules: DecisionRule,
         labels: impl IntoIterator<Item = &'a [usize]>,
         resamples: Resamples,
     ) -> Self {
@@ -116,7 +116,7 @@ impl Truth {
         Self::of_rows(rules, rows, Arc::new(resamples))
     }
 
-    fn of_rows(rules: Rules, rows: Vec<Row>, resamples: Arc<Resamples>) -> Self {
+    fn of_rows(rules: DecisionRule, rows: Vec<Row>, resamples: Arc<Resamples>) -> Self {
         let mut classes = vec![GroupSum::default(); rules.classes];
         for row in &rows {
             row.labels.iter().for_each(|label| classes[*label].add(row.group, 1.0));
@@ -149,10 +149,10 @@ impl Truth {
 
     /// The same rows, answered at another threshold.
     pub fn at_threshold(&self, threshold: f32) -> Self {
-        Self { rules: Rules { threshold, ..self.rules }, ..self.clone() }
+        Self { rules: DecisionRule { threshold, ..self.rules }, ..self.clone() }
     }
 
-    pub fn rules(&self) -> &Rules {
+    pub fn rules(&self) -> &DecisionRule {
         &self.rules
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use chorus_audio::{ChainSpec, Colour, Draw, Noise, PerturbSpec, Perturbation, Signal};
+use chorus_audio::{ChainSpec, Colour, DrawnNoise, Noise, PerturbSpec, Perturbation, Signal};
 use chorus_core::files::folder_of;
 use chorus_core::written::{OneOrMany, distinct, within};
 use chorus_core::{Error, Key, Result, Seed, TomlSource, collect_all};
@@ -191,7 +191,7 @@ impl Conditions {
         clip: &str,
         noise: usize,
         repeat: usize,
-    ) -> Result<Option<Draw>> {
+    ) -> Result<Option<DrawnNoise>> {
         self.noises[noise].1.draw(clean, self.band_hz, self.noise_seed(clip, noise, repeat))
     }
 

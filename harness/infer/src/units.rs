@@ -3,7 +3,7 @@
 use chorus_core::{Error, Span};
 use chorus_dataset::{Dataset, Recording};
 use chorus_ensemble::{Pooling, Track, align};
-use chorus_eval::Rules;
+use chorus_eval::DecisionRule;
 use chorus_record::Unit;
 
 use crate::columns::Projection;
@@ -48,7 +48,7 @@ impl Units {
         };
         let aligned = align(track, windows);
         aligned.scores.rows().for_each(|row| projection.append(row, scores));
-        aligned.unheard.len()
+        aligned.uncovered.len()
     }
 }
 
@@ -60,8 +60,8 @@ pub fn no_units(dataset: &Dataset, purpose: &str) -> Error {
 }
 
 /// How a dataset's rows are judged. `threshold` is the score from which a class counts as named.
-pub fn rules_of(dataset: &Dataset, threshold: f32) -> Rules {
-    Rules {
+pub fn rules_of(dataset: &Dataset, threshold: f32) -> DecisionRule {
+    DecisionRule {
         task: dataset.task,
         classes: dataset.classes.len(),
         positive: dataset.positive.unwrap_or(1),

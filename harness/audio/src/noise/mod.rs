@@ -34,7 +34,7 @@ enum NoiseKind {
 }
 
 /// The noise for one recording, which every SNR shares.
-pub struct Draw {
+pub struct DrawnNoise {
     signal: Signal,
     /// The recording's variance over the noise's, in the band that defines the SNR.
     ratio: f64,
@@ -83,7 +83,7 @@ impl Noise {
         clean: &Signal,
         band_hz: Option<[f64; 2]>,
         seed: Seed,
-    ) -> Result<Option<Draw>> {
+    ) -> Result<Option<DrawnNoise>> {
         let Some(wanted) = audible_variance(clean, band_hz) else { return Ok(None) };
         let (len, rate) = (clean.sample_count(), clean.rate());
         if let (NoiseKind::Coloured(colour), Some(band)) = (&self.0, band_hz)
@@ -110,7 +110,7 @@ impl Noise {
             if let Some(variance) = audible_variance(&signal, band_hz) {
                 // A long draw has its colour's spectrum closely enough, and measuring is slow.
                 let nominal = colour.filter(|_| band_hz.is_none() && len > MAX_UNTILED);
-                return Ok(Some(Draw { signal, ratio: wanted / variance, nominal }));
+                return Ok(Some(DrawnNoise { signal, ratio: wanted / variance, nominal }));
             }
         }
         let band =
@@ -126,7 +126,7 @@ impl Noise {
     }
 }
 
-impl Draw {
+impl DrawnNoise {
     pub fn signal(&self) -> &Signal {
         &self.signal
     }

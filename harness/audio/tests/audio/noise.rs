@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use chorus_audio::{Audio, Colour, Draw, Noise, Signal};
+use chorus_audio::{Audio, Colour, DrawnNoise, Noise, Signal};
 use chorus_core::Seed;
 
 use crate::{calls, write_wav};
@@ -22,7 +22,7 @@ fn variances<const N: usize>(audio: &Audio, bands: [[f64; 2]; N]) -> [f64; N] {
     })
 }
 
-fn achieved_snr(clean: &Signal, draw: &Draw, snr_db: f64, band: [f64; 2]) -> f64 {
+fn achieved_snr(clean: &Signal, draw: &DrawnNoise, snr_db: f64, band: [f64; 2]) -> f64 {
     let mut added = draw.mix(clean.audio(), 0, snr_db).unwrap();
     added.samples.iter_mut().zip(&clean.audio().samples).for_each(|(mixed, clean)| *mixed -= clean);
     10.0 * (variances(clean.audio(), [band])[0] / variances(&added, [band])[0]).log10()

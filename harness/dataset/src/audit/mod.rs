@@ -30,13 +30,13 @@ pub struct Audit<'a> {
 pub struct AuditedClip<'a> {
     pub clip: &'a Clip,
     /// `None` if the clip cannot be read.
-    pub sound: Option<Sound>,
+    pub sound: Option<AudioSummary>,
     pub group_leak: Option<Leak>,
     pub audio_leak: Option<Leak>,
 }
 
 #[derive(Debug)]
-pub struct Sound {
+pub struct AudioSummary {
     pub seconds: f64,
     pub rate: u32,
     /// The labels of each window, if windows are scored.
@@ -56,12 +56,14 @@ impl Dataset {
             on_clip();
             sound
         };
-        let sounds: Vec<Option<Result<Sound>>> = self.clips.par_iter().map(summarise).collect();
+        let sounds: Vec<Option<Result<AudioSummary>>> =
+            self.clips.par_iter().map(summarise).collect();
         let undecodable = sounds.iter().flatten().filter_map(|sound| sound.as_ref().err().cloned());
         let unreadable =
             Error::join(self.missing(&Vec::from_iter(&self.clips)).into_iter().chain(undecodable));
 
-        let sounds: Vec<Option<Sound>> = sounds.into_iter().map(|sound| sound?.ok()).collect();
+        let sounds: Vec<Option<AudioSummary>> =
+            sounds.into_iter().map(|sound| sound?.ok()).collect();
         let hashes = sounds.iter().map(|sound| sound.as_ref().map(|sound| sound.hash));
         let hashed: Vec<_> = self.clips.iter().zip(hashes).collect();
         let sources = LeakIndex::new(hashed.iter().copied());
@@ -74,7 +76,7 @@ impl Dataset {
         Audit { dataset: self, clips: clips.collect(), duplicates: duplicates(&hashed), unreadable }
     }
 
-    fn summarise(&self, clip: &Clip) -> Result<Sound> {
+    fn summarise(&self, clip: &Clip) -> Result<AudioSummary> {
         let (Opened { signal, mut warnings }, hash) = clip.open_and_hash(self.channel)?;
         let seconds = signal.seconds();
         warnings.extend(clip.events_past(seconds));
@@ -83,7 +85,7 @@ impl Dataset {
             .map(|windows| windows.into_iter().map(|(_, labels)| labels).collect());
         let flags =
             signal.quality_flags(self.window_rule.and_then(|rule| rule.seconds).unwrap_or(1.0));
-        Ok(Sound { seconds, rate: signal.rate(), windows, flags, warnings, hash })
+        Ok(AudioSummary { seconds, rate: signal.rate(), windows, flags, warnings, hash })
     }
 }
 

@@ -14,7 +14,7 @@ fn a_call_in_three_second_windows_counts_in_full_in_one_five_second_window() {
         scored(&spans(&[0.0, 3.0, 6.0, 9.0, 12.0], 3.0), &[0.1, 0.9, 0.2, 0.8, 0.3], Sigmoid);
     let aligned = align(&birdnet, &spans(&[0.0, 5.0, 10.0], 5.0));
     assert_close(aligned.scores.values(), &[0.9, 0.2, 0.8]);
-    assert!(aligned.unheard.is_empty());
+    assert!(aligned.uncovered.is_empty());
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn windows_that_nothing_overlaps_are_named_and_say_nothing() {
     for (activation, nothing) in [(Sigmoid, 0.0), (Softmax, 0.5)] {
         let aligned = align(&scored(&heard, &[0.75, 0.25], activation), &asked);
         assert_close(aligned.scores.values(), &[0.75, 0.25, nothing, nothing, nothing, nothing]);
-        assert_eq!(aligned.unheard, [1, 2]);
+        assert_eq!(aligned.uncovered, [1, 2]);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Synthetic test sets from known populations, to count how often intervals and tests are wrong.
 
 use chorus_core::{Activation, Logits, Matrix, Probabilities, Seed, Task};
-use chorus_eval::{Estimate, Evaluation, Interval, Metric, Resamples, Rules, Truth, holm};
+use chorus_eval::{DecisionRule, Estimate, Evaluation, Interval, Metric, Resamples, Truth, holm};
 use rand::distr::weighted::WeightedIndex;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -141,7 +141,7 @@ impl Case {
                 labels.push(present.clone());
             }
         }
-        let rules = Rules { task: self.task, classes, positive: 1, threshold: 0.5 };
+        let rules = DecisionRule { task: self.task, classes, positive: 1, threshold: 0.5 };
         let truth = Truth::new(
             rules,
             labels.iter().map(Vec::as_slice),

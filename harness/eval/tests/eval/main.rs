@@ -8,7 +8,7 @@ mod reference;
 mod simulation;
 
 use chorus_core::{Matrix, Probabilities, Seed, Task};
-use chorus_eval::{Resamples, Rules, Truth};
+use chorus_eval::{DecisionRule, Resamples, Truth};
 
 /// A binary task's positive is class 1.
 fn truth(
@@ -21,7 +21,7 @@ fn truth(
         groups.into_iter().take(labels.len()).map(|group| group.to_string()).collect();
     let resamples = Resamples::new(groups.iter().map(String::as_str), 1000, Seed(7));
     Truth::new(
-        Rules { task, classes, positive: 1, threshold: 0.5 },
+        DecisionRule { task, classes, positive: 1, threshold: 0.5 },
         labels.iter().map(Vec::as_slice),
         resamples,
     )

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use chorus_core::{Probabilities, Task};
 use chorus_eval::{
-    Evaluation, Metric, Truth, apply_temperature, fit_temperature, fit_threshold, operating_points,
-    trace,
+    Evaluation, Metric, Truth, apply_temperature, curve_points, fit_temperature, fit_threshold,
+    operating_points,
 };
 
 use crate::{assert_near, matrix, truth};
@@ -98,7 +98,7 @@ fn fitted_settings_match_scipy_and_scikit_learn() {
 fn the_areas_under_traced_curves_are_auc_and_average_precision() {
     let (truth, scores, case) = cases().find(|(.., case)| case.task == Task::Binary).unwrap();
     let (mut auc, mut average_precision) = (0.0, 0.0);
-    for [from, to] in trace(&truth, &scores).array_windows() {
+    for [from, to] in curve_points(&truth, &scores).array_windows() {
         auc +=
             (to.false_positive_rate - from.false_positive_rate) * (from.recall + to.recall) / 2.0;
         average_precision += (to.recall - from.recall) * to.precision;

@@ -151,9 +151,9 @@ impl Prediction {
             );
             let mut aligned = align(track, &windows);
             // A submission needs every row. Elsewhere, what the model did not hear gets no answer.
-            if self.format != Format::Birdclef && !aligned.unheard.is_empty() {
+            if self.format != Format::Birdclef && !aligned.uncovered.is_empty() {
                 windows = (0..windows.len())
-                    .filter(|row| aligned.unheard.binary_search(row).is_err())
+                    .filter(|row| aligned.uncovered.binary_search(row).is_err())
                     .map(|row| windows[row])
                     .collect();
                 aligned = align(track, &windows);

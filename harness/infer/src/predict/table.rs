@@ -83,7 +83,7 @@ pub(super) fn columns(
             .iter()
             .map(|line| hierarchy.answer(line.scores(), system.activation, *threshold))
             .collect();
-        let named = |name: &dyn Fn(&chorus_ensemble::Answer<'_>) -> String| {
+        let named = |name: &dyn Fn(&chorus_ensemble::TaxonAnswer<'_>) -> String| {
             Cells::text(
                 answers.iter().map(|answer| answer.as_ref().map_or(UNKNOWN.to_owned(), name)),
             )

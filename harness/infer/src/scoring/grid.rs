@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use chorus_audio::{Draw, FrontEnd, Level, Mix, Signal, Window};
+use chorus_audio::{DrawnNoise, FrontEnd, Level, Mix, Signal, Window};
 use chorus_core::{Result, Span};
 use rayon::prelude::*;
 
@@ -65,7 +65,7 @@ impl<'a> OutputGrid<'a> {
         clean: &Signal,
         clip: &str,
         conditions: &Conditions,
-        mut drawn: impl FnMut(usize, Option<&Draw>),
+        mut drawn: impl FnMut(usize, Option<&DrawnNoise>),
     ) -> Result<()> {
         let repeats = conditions.trials.iter().map(|trial| trial.repeat + 1).max().unwrap_or(1);
         for repeat in 0..repeats {
@@ -111,7 +111,7 @@ impl<'a> OutputGrid<'a> {
             let noisy = draws.iter().map(|(_, draw, levels)| {
                 let gain = |snr_db| draw.as_ref().map_or(0.0, |draw| draw.gain(snr_db));
                 (
-                    draw.as_ref().map(Draw::signal),
+                    draw.as_ref().map(DrawnNoise::signal),
                     levels.iter().map(|&(trial, snr_db)| (trial, gain(snr_db))).collect(),
                 )
             });

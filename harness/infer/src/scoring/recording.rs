@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use chorus_audio::decode::Header;
-use chorus_audio::{Draw, Opened, Signal, decode};
+use chorus_audio::{DrawnNoise, Opened, Signal, decode};
 use chorus_core::{Error, Key, Result, Span};
 use chorus_dataset::{Clip, Dataset, Recording};
 
@@ -196,7 +196,7 @@ impl Scorer<'_> {
         if grid.needs_whole(&clean, self.conditions) {
             clean = self.clock.time(|costs| &mut costs.decode, || clean.held()).map_err(named)?;
         }
-        let offsets = |draw: Option<&Draw>| {
+        let offsets = |draw: Option<&DrawnNoise>| {
             draw.map(|draw| {
                 self.bands_hz.iter().map(|band| draw.band_offset_db(&clean, *band)).collect()
             })

@@ -167,7 +167,7 @@ impl Lesson {
     fn scores(&self, span: Option<Span>) -> Vec<f32> {
         let aligned = span
             .map(|span| align(&self.track, &[span]))
-            .filter(|aligned| aligned.unheard.is_empty());
+            .filter(|aligned| aligned.uncovered.is_empty());
         let row = |scores: Probabilities| scores.row(0).to_vec();
         aligned.map_or_else(|| self.pooling.pool(&self.track), |aligned| row(aligned.scores))
     }

@@ -2,7 +2,7 @@
 
 use chorus_core::{Activation, Logits, Matrix, Probabilities, Seed, Span, Task};
 use chorus_ensemble::{Combiner, EnsembleSpec, Member, MemberSpec, Rule, Track};
-use chorus_eval::{Evaluation, Metric, Resamples, Rules, Truth};
+use chorus_eval::{DecisionRule, Evaluation, Metric, Resamples, Truth};
 
 use super::config::EnsembleConfig;
 use super::search::Search;
@@ -59,7 +59,8 @@ impl Split {
             logits.chunks(WINDOWS * CLASSES).map(track).collect()
         };
         let groups: Vec<String> = (0..rows).map(|row| (row / WINDOWS).to_string()).collect();
-        let rules = Rules { task: Task::Multilabel, classes: CLASSES, positive: 1, threshold: 0.5 };
+        let rules =
+            DecisionRule { task: Task::Multilabel, classes: CLASSES, positive: 1, threshold: 0.5 };
         let resamples = Resamples::new(groups.iter().map(String::as_str), 256, seed);
         Self {
             members: planted.iter().enumerate().map(member).collect(),

@@ -15,7 +15,7 @@ pub struct Collected<'a> {
     pub scored: Scored<'a, usize>,
     pub scores: Scores,
     /// For each evaluated system, the clean units that none of its windows overlaps.
-    pub unheard: Vec<usize>,
+    pub uncovered: Vec<usize>,
 }
 
 /// The rows of some recordings.
@@ -23,7 +23,7 @@ struct Rows {
     units: Vec<Units>,
     /// By system, then by trial.
     blocks: Vec<Vec<f32>>,
-    unheard: Vec<usize>,
+    uncovered: Vec<usize>,
 }
 
 impl Evaluation<'_> {
@@ -78,7 +78,7 @@ impl Evaluation<'_> {
                 });
             }
         }
-        let (mut kept, mut unheard) = (Vec::new(), vec![0; self.evaluated.len()]);
+        let (mut kept, mut uncovered) = (Vec::new(), vec![0; self.evaluated.len()]);
         for rows in pieces {
             kept.extend(rows.units.iter().map(|units| units.units.len()));
             scores.units.extend(rows.units.into_iter().flat_map(|units| units.units));
@@ -87,13 +87,13 @@ impl Evaluation<'_> {
                 .iter_mut()
                 .zip(&rows.blocks)
                 .for_each(|(block, rows)| block.scores.0.extend(rows));
-            unheard.iter_mut().zip(rows.unheard).for_each(|(total, more)| *total += more);
+            uncovered.iter_mut().zip(rows.uncovered).for_each(|(total, more)| *total += more);
         }
-        Ok(Collected { scored: Scored { recordings, kept, skipped }, scores, unheard })
+        Ok(Collected { scored: Scored { recordings, kept, skipped }, scores, uncovered })
     }
 
     fn rows(&self, units: Vec<Units>, tracks: &Tracks, trials: usize) -> Rows {
-        let (mut blocks, mut unheard) = (Vec::new(), Vec::new());
+        let (mut blocks, mut uncovered) = (Vec::new(), Vec::new());
         for entry in &self.evaluated {
             for trial in 0..trials {
                 let mut block = Vec::new();
@@ -105,10 +105,10 @@ impl Evaluation<'_> {
                         units.score(track, entry.system.pooling(), &entry.projection, &mut block)
                     })
                     .sum();
-                unheard.extend((trial == 0).then_some::<usize>(missed));
+                uncovered.extend((trial == 0).then_some::<usize>(missed));
                 blocks.push(block);
             }
         }
-        Rows { units, blocks, unheard }
+        Rows { units, blocks, uncovered }
     }
 }

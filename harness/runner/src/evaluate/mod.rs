@@ -240,7 +240,7 @@ impl<'a> Evaluation<'a> {
             silent.map(|(recording, _)| &recording.clip.name).collect(),
         );
         for (entry, count) in
-            self.evaluated.iter().zip(&collected.unheard).filter(|(_, count)| **count > 0)
+            self.evaluated.iter().zip(&collected.uncovered).filter(|(_, count)| **count > 0)
         {
             warnings.push(format!("none of {}'s windows overlaps {count} of the labelled windows, so it has no answer there; a card with `hop_seconds` covers the whole recording", entry.system.name));
         }

@@ -1,7 +1,7 @@
 //! The points of ROC, precision-recall, threshold and reliability plots.
 
 use chorus_core::Probabilities;
-use chorus_eval::{OperatingPoint, Truth, operating_points, reliability, trace};
+use chorus_eval::{OperatingPoint, Truth, curve_points, operating_points, reliability};
 use chorus_record::{Cell, CurveRow};
 
 const THRESHOLD_STEPS: u8 = 100;
@@ -9,8 +9,10 @@ const THRESHOLD_STEPS: u8 = 100;
 pub fn rows(cell: &Cell, truth: &Truth, scores: &Probabilities) -> Vec<CurveRow> {
     let thresholds: Vec<f32> =
         (0..=THRESHOLD_STEPS).map(|step| f32::from(step) / f32::from(THRESHOLD_STEPS)).collect();
-    let (traced, even) =
-        rayon::join(|| trace(truth, scores), || operating_points(truth, scores, &thresholds));
+    let (traced, even) = rayon::join(
+        || curve_points(truth, scores),
+        || operating_points(truth, scores, &thresholds),
+    );
     let mut rows = Vec::new();
     let mut draw = |curve: &str, points: &mut dyn Iterator<Item = (f64, f64)>| {
         let defined = points.filter(|(x, y)| !x.is_nan() && !y.is_nan());

@@ -12,7 +12,7 @@ mod tests;
 
 pub use calibration::calibrate;
 use chorus_core::{Seed, Task};
-use chorus_eval::{Estimate, Metric, Rules};
+use chorus_eval::{DecisionRule, Estimate, Metric};
 use chorus_record::{Cell, ConditionInfo, Scores, Tables};
 pub use comparisons::paired_tests;
 pub use estimator::Estimator;
@@ -41,9 +41,14 @@ pub struct Settings<'a> {
 
 impl Settings<'_> {
     /// The decision rules for scores with this many columns.
-    pub fn rules(&self, columns: usize) -> Rules {
+    pub fn rules(&self, columns: usize) -> DecisionRule {
         let Self { task, classes, positive, threshold, .. } = *self;
-        Rules { task, classes: classes.min(columns), positive: positive.unwrap_or(1), threshold }
+        DecisionRule {
+            task,
+            classes: classes.min(columns),
+            positive: positive.unwrap_or(1),
+            threshold,
+        }
     }
 }
 

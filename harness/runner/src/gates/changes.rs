@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use chorus_eval::Rules;
+use chorus_eval::DecisionRule;
 use chorus_record::{AnswerChange, ChangeRow, Run, ScoreBlock, Unit};
 use rayon::prelude::*;
 
@@ -13,7 +13,7 @@ const MAX_ROWS: usize = 1_000_000;
 
 struct Answers<'a> {
     run: &'a Run,
-    rules: Rules,
+    rules: DecisionRule,
 }
 
 impl<'a> Answers<'a> {
