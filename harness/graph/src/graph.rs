@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::{self, Display};
 
 use chorus_core::signature::{Input, Signature};
-use tract_onnx::pb::FunctionProto;
 
+use crate::onnx::proto::FunctionProto;
 use crate::{Element, Node, Tensor};
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -23,5 +23,6 @@ pub use checkpoint::{
 pub use geometry::{Stride, Sweep, resolve_index};
 pub use graph::{Dim, Fact, Graph, Port};
 pub use node::{Attribute, Node};
+pub use onnx::proto::Element;
 pub use onnx::{Signature, inspect};
-pub use tensor::{Data, Element, Tensor};
+pub use tensor::{Data, Tensor};

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use tract_onnx::pb::AttributeProto;
-
+use crate::onnx::proto::AttributeProto;
 use crate::{Graph, Tensor};
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use half::{bf16, f16};
-/// ONNX's element types.
-pub use tract_onnx::pb::tensor_proto::DataType as Element;
+
+use crate::Element;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tensor {

@@ -6,9 +6,8 @@ use std::path::{Component, Path, PathBuf};
 
 use chorus_core::files::{display_path, folder_of};
 use chorus_core::{Error, Result};
-use tract_onnx::pb::TensorProto;
-use tract_onnx::pb::tensor_proto::DataLocation;
 
+use super::proto::{EXTERNAL, TensorProto};
 use super::tensors::byte_length;
 use crate::formats::COPY_AGAIN;
 
@@ -22,7 +21,7 @@ pub(super) struct Extent {
 impl Extent {
     /// `None` for a tensor that lies in the model's own file.
     pub fn of(tensor: &TensorProto, model: Option<&Path>) -> Result<Option<Self>> {
-        if tensor.data_location != Some(DataLocation::External as i32) {
+        if tensor.data_location != Some(EXTERNAL) {
             return Ok(None);
         }
         let name = &tensor.name;

@@ -1,6 +1,8 @@
-//! ONNX files, through the protobuf types that tract generates.
+//! Reading and writing ONNX files.
 
 mod external;
+#[rustfmt::skip] // It is a table, with one line for each field.
+pub(crate) mod proto;
 mod read;
 mod signature;
 mod tensors;
@@ -12,8 +14,8 @@ use std::path::Path;
 
 use chorus_core::{Error, Result};
 use prost::Message;
-use tract_onnx::pb::{GraphProto, ModelProto};
 
+use proto::{GraphProto, ModelProto};
 pub use signature::{Signature, inspect};
 
 use crate::formats;

@@ -5,12 +5,10 @@ use std::path::Path;
 
 use chorus_core::backend::{Format, Network};
 use chorus_core::{Error, Result};
-use tract_onnx::pb::attribute_proto::AttributeType;
-use tract_onnx::pb::tensor_shape_proto::dimension;
-use tract_onnx::pb::{
-    AttributeProto, GraphProto, ModelProto, NodeProto, ValueInfoProto, type_proto,
-};
 
+use super::proto::{
+    AttributeProto, AttributeType, GraphProto, ModelProto, NodeProto, ValueInfoProto,
+};
 use super::{decode, decode_file, tensors};
 use crate::{Attribute, Dim, Element, Graph, Node, Port, Tensor};
 
@@ -82,16 +80,11 @@ pub(super) fn inputs(proto: &GraphProto) -> Vec<Port> {
 }
 
 pub(super) fn port(proto: &ValueInfoProto) -> Port {
-    let tensor = proto
-        .r#type
-        .as_ref()
-        .and_then(|kind| kind.value.as_ref())
-        .map(|type_proto::Value::TensorType(tensor)| tensor);
+    let tensor = proto.r#type.as_ref().and_then(|kind| kind.tensor_type.as_ref());
     let dims = tensor.and_then(|tensor| tensor.shape.as_ref()).map(|shape| {
-        shape.dim.iter().map(|dim| match &dim.value {
-            Some(dimension::Value::DimValue(size @ 1..)) => Dim::Fixed(*size as usize),
-            Some(dimension::Value::DimParam(name)) => Dim::Free(name.clone()),
-            _ => Dim::Free(String::new()),
+        shape.dim.iter().map(|dim| match dim.dim_value {
+            Some(size @ 1..) => Dim::Fixed(size as usize),
+            _ => Dim::Free(dim.dim_param.clone().unwrap_or_default()),
         })
     });
     Port {

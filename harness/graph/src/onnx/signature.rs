@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use chorus_core::{Activation, Result};
-use tract_onnx::pb::{GraphProto, NodeProto, TensorProto};
 
 use super::external::Extent;
+use super::proto::{GraphProto, NodeProto, TensorProto};
 use super::{decode_file, read};
 use crate::Port;
 

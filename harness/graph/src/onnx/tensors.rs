@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use chorus_core::{Error, Result};
-use tract_onnx::pb::TensorProto;
 
 use super::external::Extent;
+use super::proto::TensorProto;
 use crate::tensor::{count, width};
 use crate::{Element, Tensor};
 
@@ -28,11 +28,9 @@ pub(super) fn byte_length(proto: &TensorProto) -> Result<usize> {
         (_, Some(width)) => Ok(count.saturating_mul(width)),
         (Element::Int4 | Element::Uint4 | Element::Float4e2m1, _) => Ok(count.div_ceil(2)),
         (element, _) => {
-            let message = format!(
-                "tensor `{}` has the type {}, which Chorus does not read",
-                proto.name,
-                element.as_str_name()
-            );
+            let (name, element) = (&proto.name, format!("{element:?}").to_uppercase());
+            let message =
+                format!("tensor `{name}` has the type {element}, which Chorus does not read");
             Err(Error::input(message).help("export the network alone, from numbers to scores"))
         }
     }

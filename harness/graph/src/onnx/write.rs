@@ -1,13 +1,11 @@
 //! From a [`Graph`] to a self-contained ONNX file.
 
 use prost::Message;
-use tract_onnx::pb::attribute_proto::AttributeType;
-use tract_onnx::pb::tensor_shape_proto::{Dimension, dimension};
-use tract_onnx::pb::{
-    AttributeProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, TensorShapeProto,
-    TypeProto, ValueInfoProto, type_proto,
-};
 
+use super::proto::{
+    AttributeProto, AttributeType, Dimension, GraphProto, ModelProto, NodeProto,
+    OperatorSetIdProto, TensorShapeProto, TensorTypeProto, TypeProto, ValueInfoProto,
+};
 use super::tensors;
 use crate::{Attribute, Dim, Graph, Node, Port};
 
@@ -30,7 +28,6 @@ impl Graph {
             producer_name: "chorus".into(),
             graph: Some(graph(self)),
             functions: self.functions.clone(),
-            ..ModelProto::default()
         }
         .encode_to_vec()
     }
@@ -53,9 +50,10 @@ fn graph(graph: &Graph) -> GraphProto {
 
 fn port(port: &Port) -> ValueInfoProto {
     let dimension = |dim: &Dim| Dimension {
-        value: match dim {
-            Dim::Fixed(size) => Some(dimension::Value::DimValue(*size as i64)),
-            Dim::Free(name) => (!name.is_empty()).then(|| dimension::Value::DimParam(name.clone())),
+        dim_value: dim.fixed().map(|size| size as i64),
+        dim_param: match dim {
+            Dim::Free(name) if !name.is_empty() => Some(name.clone()),
+            _ => None,
         },
         ..Dimension::default()
     };
@@ -63,11 +61,10 @@ fn port(port: &Port) -> ValueInfoProto {
         .shape
         .as_ref()
         .map(|dims| TensorShapeProto { dim: dims.iter().map(dimension).collect() });
-    let value =
-        type_proto::Value::TensorType(type_proto::Tensor { elem_type: port.element.into(), shape });
+    let tensor_type = Some(TensorTypeProto { elem_type: port.element.into(), shape });
     ValueInfoProto {
         name: port.name.clone(),
-        r#type: Some(TypeProto { value: Some(value), ..TypeProto::default() }),
+        r#type: Some(TypeProto { tensor_type, ..TypeProto::default() }),
         ..ValueInfoProto::default()
     }
 }

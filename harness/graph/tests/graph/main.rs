@@ -4,5 +4,6 @@ mod architectures;
 mod checkpoints;
 mod formula;
 mod onnx_files;
+mod protobuf;
 mod simplify;
 mod support;
