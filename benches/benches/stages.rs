@@ -15,7 +15,7 @@ use chorus_eval::{DecisionRule, Evaluation, Metric, Resamples, Truth};
 use chorus_infer::engines::LoadedModel;
 use chorus_infer::engines::Runtime;
 use chorus_model::Model;
-use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
+use criterion::{BatchSize, Criterion, criterion_group};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -156,4 +156,10 @@ fn intervals(criterion: &mut Criterion) {
 }
 
 criterion_group!(stages, audio, inference, ensembling, intervals);
-criterion_main!(stages);
+
+fn main() {
+    // SAFETY: no other thread has started.
+    unsafe { chorus_candle::configure_threads() };
+    stages();
+    Criterion::default().configure_from_args().final_summary();
+}

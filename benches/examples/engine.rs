@@ -19,6 +19,8 @@ const BACKENDS: [&dyn Backend; 4] =
     [&chorus_ort::Ort, &chorus_tract::Tract, &chorus_openvino::OpenVino, &chorus_litert::LiteRt];
 
 fn main() -> Result<(), Box<dyn Error>> {
+    // SAFETY: no other thread has started.
+    unsafe { chorus_ort::disable_telemetry() };
     let arguments: Vec<String> = env::args().skip(1).collect();
     let [backend, model, inputs, outputs, axes @ ..] = &arguments[..] else {
         return Err("usage: engine BACKEND MODEL INPUTS OUTPUTS (AXIS... | birdnet)".into());

@@ -41,6 +41,8 @@ fn main() -> ExitCode {
     unsafe {
         #[cfg(feature = "ort")]
         chorus_ort::disable_telemetry();
+        #[cfg(feature = "candle")]
+        chorus_candle::configure_threads();
         if let Some(threads) = arguments.threads {
             // polars sizes its own pool.
             std::env::set_var("POLARS_MAX_THREADS", threads.to_string());

@@ -110,6 +110,11 @@ fn compare(
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
+    // SAFETY: no other thread has started.
+    unsafe {
+        chorus_ort::disable_telemetry();
+        chorus_candle::configure_threads();
+    }
     let arguments = Arguments::parse();
     let all: [&dyn Backend; 3] = [&Ort, &Candle, &CandleTuned];
     let named = |name: &String| {

@@ -17,6 +17,7 @@ use chorus_core::Result;
 use chorus_core::backend::{Backend, Format, LoadOptions, Model, Network};
 
 use session::Operators;
+pub use threads::configure_threads;
 
 const VERSION: &str = "0.11.1";
 

@@ -6,12 +6,18 @@ use std::{env, fs};
 use chorus_core::{Error, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// Makes two settings that candle reads only from the environment, and only once.
-#[ctor::ctor(unsafe)]
-fn configure_candle() {
+/// Makes two settings that candle reads only from the environment, and only once. They hold for
+/// the whole process; the variables themselves are restored.
+///
+/// Without this call, candle's own matrix products are slower, and its large element-wise
+/// operators use every core, whatever a session's `threads`.
+///
+/// # Safety
+/// No other thread may be using the environment, so call this at the start of `main`.
+pub unsafe fn configure_threads() {
     let with_variable = |name: &str, value: &str, read: fn()| {
         let given = env::var_os(name);
-        // SAFETY: this runs before `main`, when no other thread can read the environment.
+        // SAFETY: the caller's promise.
         unsafe {
             env::set_var(name, value);
             read();
@@ -60,11 +66,6 @@ mod tests {
     use std::sync::atomic::{AtomicBool, Ordering};
 
     use super::*;
-
-    #[test]
-    fn elementwise_operators_have_no_threads_of_their_own() {
-        assert_eq!(candle_core::utils::barrier_pool().n_workers(), 0);
-    }
 
     #[test]
     fn a_job_sees_its_own_pool_and_its_caller_takes_no_other_work() {

@@ -50,28 +50,37 @@ impl Backend for Ort {
     }
 }
 
-/// Turns off the usage reports that ONNX Runtime sends by default. Loading the engine does this too,
-/// but a program that starts threads should call it first.
+/// The only complete way to turn telemetry off. ONNX Runtime's API takes effect too late: by then
+/// it has stored an identifier for the machine, and queued a report of it.
+const DISABLE_TELEMETRY: &str = "ORT_DISABLE_TELEMETRY";
+
+/// Turns off the usage reports that ONNX Runtime sends by default, by setting
+/// `ORT_DISABLE_TELEMETRY=1`. [`Ort`] loads no model unless that is set.
 ///
 /// # Safety
-/// On the first call, no other thread may be reading the environment from C.
+/// No other thread may be using the environment, so call this at the start of `main`.
 pub unsafe fn disable_telemetry() {
-    const SWITCH: &str = "ORT_DISABLE_TELEMETRY";
-    if env::var_os(SWITCH).is_none_or(|value| value != "1") {
-        // SAFETY: the caller's promise.
-        unsafe { env::set_var(SWITCH, "1") };
+    // SAFETY: the caller's promise.
+    unsafe { env::set_var(DISABLE_TELEMETRY, "1") };
+}
+
+fn check_telemetry_is_off() -> Result<()> {
+    if env::var_os(DISABLE_TELEMETRY).is_some_and(|value| value == "1") {
+        return Ok(());
     }
+    Err(Error::input("ONNX Runtime was not loaded, because it would send telemetry").help(format!(
+        "set {DISABLE_TELEMETRY}=1, or call `chorus_ort::disable_telemetry` at the start of `main`"
+    )))
 }
 
 fn environment() -> Result<&'static Environment> {
     static ENVIRONMENT: OnceLock<Result<Environment>> = OnceLock::new();
+    check_telemetry_is_off()?;
     let library = ONNX_RUNTIME.find()?;
     let start = || {
-        // SAFETY: `bench` has made the first call before starting threads, and in this crate's tests
-        // the only C code is the engine, which is not loaded yet.
-        unsafe { disable_telemetry() };
         let builder = ort::init_from(&library.path)
             .map_err(|cause| ONNX_RUNTIME.unloadable(&library, cause))?;
+        // Windows has another kind of telemetry, which the variable does not reach.
         let environment = builder
             .with_telemetry(false)
             .build()

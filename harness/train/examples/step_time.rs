@@ -71,6 +71,8 @@ fn clocks(start: Instant) -> [f64; 2] {
 }
 
 fn main() -> Result<()> {
+    // SAFETY: no other thread has started.
+    unsafe { chorus_candle::configure_threads() };
     let Arguments { case, threads, steps } = Arguments::parse();
     let (architecture, options, shape) = describe(case);
     let blueprint = Blueprint {
