@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use boon::{Compiler, SchemaIndex, Schemas};
 use serde_json::Value;
 
 use crate::support::{Project, repository};
@@ -22,69 +23,60 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
         .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
-fn schemas() -> Vec<(String, Value)> {
-    let project = Project::empty();
-    project.bench(&["init", "demo"]).succeeds();
-    let files =
-        fs::read_dir(project.path("demo/schemas")).unwrap().map(|entry| entry.unwrap().path());
-    files
-        .map(|path| {
-            (
-                path.file_stem().unwrap().display().to_string(),
-                serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap(),
-            )
-        })
-        .collect()
+/// The schemas that `bench init` writes.
+struct Validator {
+    schemas: Schemas,
+    indices: Vec<SchemaIndex>,
 }
 
-/// The first key or choice that `schema` does not have. Missing keys pass, as examples are fragments.
-fn fault(value: &Value, schema: &Value, root: &Value) -> Option<String> {
-    if let Some(reference) = schema["$ref"].as_str() {
-        return fault(value, root.pointer(&reference[1..]).unwrap(), root);
-    }
-    if let Some(forms) = ["anyOf", "oneOf", "allOf"].iter().find_map(|key| schema[key].as_array()) {
-        return forms
-            .iter()
-            .map(|form| fault(value, form, root))
-            .collect::<Option<Vec<_>>>()
-            .map(|faults| faults.join(", "));
-    }
-    let is_listed = schema["enum"].as_array().is_none_or(|choices| choices.contains(value))
-        && schema.get("const").is_none_or(|only| only == value);
-    let is_of =
-        |kind: &str| schema.get("type").is_none_or(|kinds| kinds.to_string().contains(kind));
-    match value {
-        Value::Object(table) if is_of("object") => table.iter().find_map(|(key, inner)| {
-            match (schema["properties"].get(key), &schema["additionalProperties"]) {
-                (None, Value::Bool(false)) => Some(key.clone()),
-                (own, other) => fault(inner, own.unwrap_or(other), root),
-            }
-        }),
-        Value::Array(items) if is_of("array") => {
-            items.iter().find_map(|item| fault(item, &schema["items"], root))
+impl Validator {
+    fn new() -> Self {
+        let project = Project::empty();
+        project.bench(&["init", "demo"]).succeeds();
+        let mut compiler = Compiler::new();
+        let mut validator = Self { schemas: Schemas::new(), indices: Vec::new() };
+        for entry in fs::read_dir(project.path("demo/schemas")).unwrap() {
+            let path = entry.unwrap().path();
+            let mut schema = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+            allow_missing_keys(&mut schema);
+            let name = path.to_str().unwrap();
+            compiler.add_resource(name, schema).unwrap();
+            let index = compiler.compile(name, &mut validator.schemas);
+            validator.indices.push(index.unwrap_or_else(|error| panic!("{error:#}")));
         }
-        Value::String(_) if is_of("string") && is_listed => None,
-        Value::Number(_) if is_of("number") || is_of("integer") => None,
-        Value::Bool(_) if is_of("boolean") => None,
-        _ => Some(value.to_string()),
+        validator
+    }
+
+    /// Each schema's complaint, or `None` if one of them accepts the text.
+    fn faults(&self, text: &str) -> Option<Vec<String>> {
+        let value: Value = toml::from_str(text).unwrap_or_else(|error| panic!("{error}"));
+        let fault = |&index| Some(self.schemas.validate(&value, index).err()?.to_string());
+        self.indices.iter().map(fault).collect()
     }
 }
 
-fn faults(text: &str, schemas: &[(String, Value)]) -> Option<Vec<String>> {
-    let value: Value = toml::from_str(text).unwrap_or_else(|error| panic!("{error}"));
-    schemas
-        .iter()
-        .map(|(name, schema)| Some(format!("{name}: {}", fault(&value, schema, schema)?)))
-        .collect()
+/// The manual's examples are fragments of files. Without its required keys, a fragment may fit
+/// several of a `oneOf`'s forms.
+fn allow_missing_keys(schema: &mut Value) {
+    match schema {
+        Value::Object(keywords) => {
+            keywords.retain(|keyword, value| keyword != "required" || !value.is_array());
+            if let Some(forms) = keywords.remove("oneOf") {
+                keywords.insert("anyOf".into(), forms);
+            }
+            keywords.values_mut().for_each(allow_missing_keys);
+        }
+        Value::Array(items) => items.iter_mut().for_each(allow_missing_keys),
+        _ => {}
+    }
 }
 
 #[test]
 fn every_toml_example_and_shipped_file_fits_a_schema() {
-    let schemas = schemas();
-    assert!(
-        faults("[noise]\nkinds = ['mauve']", &schemas).is_some()
-            && faults("modles = []", &schemas).is_some()
-    );
+    let validator = Validator::new();
+    for wrong in ["[noise]\nkinds = ['mauve']", "modles = []"] {
+        assert!(validator.faults(wrong).is_some(), "{wrong}");
+    }
     let mut texts: Vec<(PathBuf, String)> = pages()
         .iter()
         .flat_map(|(path, page)| blocks(page, "toml").map(|block| (path.clone(), block.to_owned())))
@@ -100,7 +92,7 @@ fn every_toml_example_and_shipped_file_fits_a_schema() {
         }
     }
     let wrong: Vec<_> =
-        texts.iter().filter_map(|(path, text)| Some((path, faults(text, &schemas)?))).collect();
+        texts.iter().filter_map(|(path, text)| Some((path, validator.faults(text)?))).collect();
     assert!(texts.len() > 50 && wrong.is_empty(), "{wrong:#?}");
 }
 
