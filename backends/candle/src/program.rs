@@ -22,12 +22,8 @@ impl Program {
         let last_reads = last_reads(&steps, &mut read);
         let steps = steps.into_iter().zip(last_reads).collect();
         let constants = plan.values.iter().zip(read).map(|(value, read)| {
-            value
-                .constant
-                .as_ref()
-                .filter(|_| read)
-                .map(|tensor| tensor.to_device(device))
-                .transpose()
+            let constant = value.constant.as_ref().filter(|_| read);
+            constant.map(|tensor| tensor.to_device(device)).transpose()
         });
         Ok(Self { steps, constants: constants.collect::<Result<_>>()?, output: plan.output })
     }
@@ -35,9 +31,6 @@ impl Program {
     pub fn run(&self, input: Tensor) -> Result<Tensor> {
         let mut values = self.constants.clone();
         values[Plan::INPUT] = Some(input);
-        let read = |values: &[Option<Tensor>], id: Id| {
-            values[id].clone().expect("a value is made before it is read")
-        };
         let mut inputs = Vec::new();
         for (step, last_reads) in &self.steps {
             inputs.extend(step.inputs.iter().map(|&id| read(&values, id)));
@@ -47,6 +40,10 @@ impl Program {
         }
         Ok(read(&values, self.output))
     }
+}
+
+pub fn read(values: &[Option<Tensor>], id: Id) -> Tensor {
+    values[id].clone().expect("a value is made before it is read")
 }
 
 /// For each step, the inputs that no later one reads. `read` starts with the values that are needed

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use candle_core::Tensor;
 use chorus_core::backend::{Device, LoadOptions, Model, Network, Session};
-use chorus_core::signature::{Call, Input, Sessions, Signature, refused};
+use chorus_core::signature::{Call, Sessions, refused};
 use chorus_core::{Error, Result};
-use chorus_graph::{Dim, Graph, Port};
+use chorus_graph::Graph;
 
 use crate::program::Program;
 use crate::threads::Pool;
@@ -35,16 +35,10 @@ pub fn load(
     options.require_f32(operators.name())?;
     let device = device(operators, options)?;
     let graph = Graph::from_network(network)?;
-    let input = |port: &Port| Input {
-        name: port.name.clone(),
-        shape: port.shape.as_ref().map(|dims| dims.iter().map(Dim::fixed).collect()),
-    };
-    let signature = Signature {
-        inputs: graph.inputs.iter().map(input).collect(),
-        outputs: graph.outputs.iter().map(|port| port.name.clone()).collect(),
-    };
-    let model = signature
-        .prepare(options, |call| compile(operators, &graph, call, &device, options.threads.max(1)));
+    let threads = options.threads.max(1);
+    let signature = graph.signature();
+    let model =
+        signature.prepare(options, |call| compile(operators, &graph, call, &device, threads));
     model.map_err(|error| error.in_file(&network.path))
 }
 

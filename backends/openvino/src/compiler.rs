@@ -31,14 +31,11 @@ impl Engine {
         LOADED.get_or_init(load).clone()?;
         let mut core = Core::new().map_err(|cause| OPENVINO.unloadable(&library, cause))?;
         if options.precision == Precision::Bf16 {
-            check_bf16(
-                &core
-                    .get_property(&DeviceType::CPU, &PropertyKey::DeviceCapabilities)
-                    .map_err(refusal)?,
-            )?;
+            let key = PropertyKey::DeviceCapabilities;
+            check_bf16(&core.get_property(&DeviceType::CPU, &key).map_err(refusal)?)?;
         }
-        let (precision, threads) =
-            (options.precision.to_string(), options.threads.max(1).to_string());
+        let precision = options.precision.to_string();
+        let threads = options.threads.max(1).to_string();
         let properties = [
             // Left alone, it computes in bf16 where it can, and quantises some activations to int8.
             (RwPropertyKey::HintInferencePrecision, precision.as_str()),

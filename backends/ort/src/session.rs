@@ -27,8 +27,8 @@ impl OrtSession {
     pub fn new(engine: Arc<ort::session::Session>, call: Call) -> Result<Self> {
         let name =
             |name: &str| CString::new(name).map_err(|cause| refused(ONNX_RUNTIME.engine, cause));
-        let (input, output) =
-            (name(engine.inputs()[0].name())?, name(engine.outputs()[call.output].name())?);
+        let input = name(engine.inputs()[0].name())?;
+        let output = name(engine.outputs()[call.output].name())?;
         Ok(Self { engine, call, input, output })
     }
 

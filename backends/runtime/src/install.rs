@@ -56,23 +56,9 @@ impl Wheel {
 
     fn run_pip(&self, python: &Path, target: &Path) -> Result<()> {
         let output = Command::new(python)
-            .args([
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "--no-input",
-                "--disable-pip-version-check",
-                "--no-user",
-            ])
-            .args([
-                "--no-deps",
-                "--no-compile",
-                "--only-binary=:all:",
-                "--python-version",
-                WHEELS_PYTHON,
-                "--target",
-            ])
+            .args(["-m", "pip", "install", "--quiet", "--no-input", "--disable-pip-version-check"])
+            .args(["--no-user", "--no-deps", "--no-compile", "--only-binary=:all:"])
+            .args(["--python-version", WHEELS_PYTHON, "--target"])
             .arg(target)
             .arg(format!("{}=={}", self.distributions[0], self.pinned))
             .env("PIP_REQUIRE_VIRTUALENV", "0")

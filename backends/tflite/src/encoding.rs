@@ -40,12 +40,9 @@ impl Encoding {
     pub fn write(self, values: &[f32], bytes: &mut [u8]) {
         fn fill<const N: usize>(values: &[f32], bytes: &mut [u8], encode: impl Fn(f32) -> [u8; N]) {
             assert_eq!(bytes.len(), values.len() * N);
-            bytes
-                .as_chunks_mut()
-                .0
-                .iter_mut()
-                .zip(values)
-                .for_each(|(place, &value)| *place = encode(value));
+            for (place, &value) in bytes.as_chunks_mut().0.iter_mut().zip(values) {
+                *place = encode(value);
+            }
         }
         match self {
             Self::F32 => fill(values, bytes, f32::to_ne_bytes),

@@ -132,13 +132,8 @@ impl<'a> Tensor<'a> {
 
 /// A vector of `int`, with `None` for the negative ones.
 fn sizes(table: &Table, field: usize) -> Option<Vec<Option<usize>>> {
-    Some(
-        table
-            .numbers(field)?
-            .iter()
-            .map(|&size| i32::from_le_bytes(size).try_into().ok())
-            .collect(),
-    )
+    let size = |&bytes: &[u8; 4]| i32::from_le_bytes(bytes).try_into().ok();
+    Some(table.numbers(field)?.iter().map(size).collect())
 }
 
 /// Large files keep their weights after the FlatBuffer, at an offset above 1.

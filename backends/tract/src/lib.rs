@@ -76,15 +76,10 @@ fn give_signals_a_last_axis(graph: &mut Graph) {
             && let Some(output) = node.outputs.first()
         {
             let (shape, signal) = (format!("{output}:signal-shape"), format!("{output}:signal"));
-            graph.constants.insert(
-                shape.clone(),
-                chorus_graph::Tensor::list(vec![batch as i64, samples as i64, 1]),
-            );
-            graph.nodes.push(chorus_graph::Node::new(
-                "Reshape",
-                &[&node.inputs[0], &shape],
-                &signal,
-            ));
+            let sizes = chorus_graph::Tensor::list([batch as i64, samples as i64, 1]);
+            graph.constants.insert(shape.clone(), sizes);
+            let reshape = chorus_graph::Node::new("Reshape", &[&node.inputs[0], &shape], &signal);
+            graph.nodes.push(reshape);
             node.inputs[0] = signal;
         }
         graph.nodes.push(node);

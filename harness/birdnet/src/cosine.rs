@@ -50,7 +50,8 @@ impl CosineTransform {
     }
 
     pub fn scratch(&self) -> Scratch {
-        let (m, zeros) = (self.sines.len(), |length| vec![Complex64::ZERO; length]);
+        let m = self.sines.len();
+        let zeros = |length| vec![Complex64::ZERO; length];
         let fft = zeros(self.fft.get_outofplace_scratch_len());
         Scratch {
             folded: [vec![0.0; m + 1], vec![0.0; m + 1]],

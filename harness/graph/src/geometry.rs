@@ -10,6 +10,16 @@ pub fn resolve_index(index: i64, size: usize) -> Option<usize> {
     usize::try_from(from_start).ok().filter(|&position| position < size)
 }
 
+/// NumPy's broadcasting of two shapes.
+pub fn broadcast(left: &[usize], right: &[usize]) -> Option<Vec<usize>> {
+    let size = |shape: &[usize], from_end| shape.iter().nth_back(from_end).copied().unwrap_or(1);
+    let merge = |from_end| match (size(left, from_end), size(right, from_end)) {
+        (1, size) | (size, 1) => Some(size),
+        (left, right) => (left == right).then_some(left),
+    };
+    (0..left.len().max(right.len())).rev().map(merge).collect()
+}
+
 /// How a convolution's or a pooling's kernel moves along one spatial axis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Sweep {

@@ -20,7 +20,7 @@ pub use architectures::{
 pub use checkpoint::{
     CONFIG_FILE, PREPROCESSOR_FILE, WEIGHT_FILES, read_arrays, read_tensors, write_arrays,
 };
-pub use geometry::{Stride, Sweep, resolve_index};
+pub use geometry::{Stride, Sweep, broadcast, resolve_index};
 pub use graph::{Dim, Fact, Graph, Port};
 pub use node::{Attribute, Node};
 pub use onnx::proto::Element;

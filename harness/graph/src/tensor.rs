@@ -22,24 +22,35 @@ pub enum Data {
     Other(Element, Arc<Vec<u8>>),
 }
 
-/// The bytes that one element takes; `None` for text and for types that pack several to a byte.
-pub(crate) fn width(element: Element) -> Option<usize> {
-    use Element::*;
-    match element {
-        Bool | Int8 | Uint8 | Float8e4m3fn | Float8e4m3fnuz | Float8e5m2 | Float8e5m2fnuz => {
-            Some(1)
+impl Element {
+    /// The bytes that one element takes; `None` for text and for types that pack several to a byte.
+    pub(crate) fn size(self) -> Option<usize> {
+        use Element::*;
+        match self {
+            Bool | Int8 | Uint8 => Some(1),
+            Float8e4m3fn | Float8e4m3fnuz | Float8e5m2 | Float8e5m2fnuz => Some(1),
+            Int16 | Uint16 | Float16 | Bfloat16 => Some(2),
+            Int32 | Uint32 | Float => Some(4),
+            Int64 | Uint64 | Double | Complex64 => Some(8),
+            Complex128 => Some(16),
+            Undefined | String | Uint4 | Int4 | Float4e2m1 => None,
         }
-        Int16 | Uint16 | Float16 | Bfloat16 => Some(2),
-        Int32 | Uint32 | Float => Some(4),
-        Int64 | Uint64 | Double | Complex64 => Some(8),
-        Complex128 => Some(16),
-        Undefined | String | Uint4 | Int4 | Float4e2m1 => None,
+    }
+
+    /// Whether it is a floating-point type of 16 bits or more.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Float | Self::Double | Self::Float16 | Self::Bfloat16)
     }
 }
 
 /// The number of elements in a shape, which saturates so that a damaged file cannot overflow it.
 pub(crate) fn count(shape: &[usize]) -> usize {
     shape.iter().fold(1, |count, &size| count.saturating_mul(size))
+}
+
+/// Sizes or axes in the type that ONNX has for them.
+pub(crate) fn integers(sizes: &[usize]) -> Vec<i64> {
+    sizes.iter().map(|&size| size as i64).collect()
 }
 
 /// The steps between neighbours along each axis of a row-major tensor.
@@ -106,12 +117,7 @@ impl Tensor {
     ) -> Option<Self> {
         match element {
             Element::Int64 => Some(Self::i64(shape, values)),
-            Element::Bool => Self::from_bits(
-                element,
-                shape,
-                values.into_iter().map(|value| i64::from(value != 0)),
-            ),
-            _ if is_real(element) => {
+            _ if element == Element::Bool || element.is_float() => {
                 Self::from_reals(element, shape, values.into_iter().map(|value| value as f64))
             }
             _ => Self::from_bits(element, shape, values),
@@ -124,7 +130,7 @@ impl Tensor {
         shape: Vec<usize>,
         bits: impl IntoIterator<Item = i64>,
     ) -> Option<Self> {
-        let width = width(element)?;
+        let width = element.size()?;
         let bytes: Vec<u8> =
             bits.into_iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(width)).collect();
         Some(Self::from_bytes(element, shape, &bytes))
@@ -136,34 +142,17 @@ impl Tensor {
         shape: Vec<usize>,
         values: impl Iterator<Item = f64>,
     ) -> Option<Self> {
-        match element {
-            Element::Float => Some(Self::f32(shape, values.map(|value| value as f32).collect())),
-            Element::Double => {
-                Self::from_bits(element, shape, values.map(|value| value.to_bits() as i64))
-            }
-            Element::Float16 => Self::from_bits(
-                element,
-                shape,
-                values.map(|value| f16::from_f64(value).to_bits().into()),
-            ),
-            Element::Bfloat16 => Self::from_bits(
-                element,
-                shape,
-                values.map(|value| bf16::from_f64(value).to_bits().into()),
-            ),
-            Element::Bool => {
-                Self::from_bits(element, shape, values.map(|value| i64::from(value != 0.0)))
-            }
-            Element::Int8
-            | Element::Uint8
-            | Element::Int16
-            | Element::Uint16
-            | Element::Int32
-            | Element::Uint32
-            | Element::Int64
-            | Element::Uint64 => Self::from_bits(element, shape, values.map(|value| value as i64)),
-            _ => None,
-        }
+        use Element::*;
+        let bits: fn(f64) -> i64 = match element {
+            Float => return Some(Self::f32(shape, values.map(|value| value as f32).collect())),
+            Double => |value| value.to_bits() as i64,
+            Float16 => |value| f16::from_f64(value).to_bits().into(),
+            Bfloat16 => |value| bf16::from_f64(value).to_bits().into(),
+            Bool => |value| i64::from(value != 0.0),
+            Int8 | Uint8 | Int16 | Uint16 | Int32 | Uint32 | Int64 | Uint64 => |value| value as i64,
+            _ => return None,
+        };
+        Self::from_bits(element, shape, values.map(bits))
     }
 
     pub fn element(&self) -> Element {
@@ -233,15 +222,11 @@ impl Tensor {
                 positions.map(|at| values.get(at).copied()).collect::<Option<_>>()?,
             ));
         }
-        let (width, source) = (width(self.element())?, self.bytes());
+        let (width, source) = (self.element().size()?, self.bytes());
         let mut bytes = Vec::new();
         for position in positions {
             bytes.extend_from_slice(source.get(position.checked_mul(width)?..)?.get(..width)?);
         }
         Some(Self::from_bytes(self.element(), shape.to_vec(), &bytes))
     }
-}
-
-pub(crate) fn is_real(element: Element) -> bool {
-    matches!(element, Element::Float | Element::Double | Element::Float16 | Element::Bfloat16)
 }

@@ -121,11 +121,9 @@ impl CandleLearner {
         for (index, observed) in statistics {
             let variable = &mut self.variables[index];
             if variable.role == Role::Tracked {
-                variable
-                    .values
-                    .iter_mut()
-                    .zip(observed)
-                    .for_each(|(value, new)| *value = (1.0 - share) * *value + share * new);
+                for (value, new) in variable.values.iter_mut().zip(observed) {
+                    *value = (1.0 - share) * *value + share * new;
+                }
             }
         }
         self.network.forget_weights();
@@ -144,12 +142,8 @@ impl Learner for CandleLearner {
         }
         self.track(statistics, MOMENTUM);
         self.steps += 1.0;
-        let update = Update::new(
-            self.options.optimiser,
-            self.options.weight_decay,
-            step.learning_rate,
-            self.steps,
-        );
+        let LearnOptions { optimiser, weight_decay, .. } = self.options;
+        let update = Update::new(optimiser, weight_decay, step.learning_rate, self.steps);
         self.variables.par_iter_mut().zip(gradients).for_each(|(variable, gradient)| {
             let [first, second] = &mut variable.moments;
             adam::apply(update, &mut variable.values, first, second, &gradient);
@@ -167,8 +161,8 @@ impl Learner for CandleLearner {
             return Ok(());
         }
         for (index, inputs) in batches.enumerate() {
-            let (inputs, weights) =
-                (inputs?, self.variables.iter().map(|variable| &variable.values[..]));
+            let inputs = inputs?;
+            let weights = self.variables.iter().map(|variable| &variable.values[..]);
             let tape = self.network.tape(&inputs, &self.variables)?;
             // Dropout comes after the last batch normalisation, so its seed does not matter.
             let statistics =

@@ -110,13 +110,9 @@ impl Prepared {
 
     fn inference(&mut self, batch: usize, variables: &[Variable]) -> Result<&Inference> {
         if self.inference.is_empty() {
-            let tensor = |variable: &Variable| {
-                (
-                    variable.name.clone(),
-                    Tensor::f32(variable.shape.clone(), variable.values.clone()),
-                )
-            };
-            self.graph.constants.extend(variables.iter().map(tensor));
+            for Variable { name, shape, values, .. } in variables {
+                self.graph.constants.insert(name.clone(), Tensor::f32(&shape[..], values.clone()));
+            }
         }
         let shape = self.shape(batch);
         Ok(match self.inference.entry(batch) {

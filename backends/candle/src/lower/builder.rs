@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use candle_core::{Device, Tensor};
 use chorus_core::{Error, Result};
-use chorus_graph::{Graph, Node, resolve_index};
+use chorus_graph::{Element, Graph, Node, resolve_index};
 
 use super::{known, unsupported};
 use crate::plan::{Binary, Id, Op, Plan, Reduction, Unary};
@@ -90,18 +90,14 @@ impl Builder<'_> {
 
     /// Refuses a node that sets any of these.
     pub fn refuse_flags(&self, attributes: &[&str]) -> Result<()> {
-        attributes
-            .iter()
-            .find(|name| self.flag(name))
-            .map_or(Ok(()), |name| unsupported(format!("the attribute `{name}`")))
+        let set = attributes.iter().find(|name| self.flag(name));
+        set.map_or(Ok(()), |name| unsupported(format!("the attribute `{name}`")))
     }
 
     /// The `axis` attribute, as an axis of `x`.
     pub fn axis(&self, x: Id, default: i64) -> Result<usize> {
-        known(
-            resolve_index(self.node.int("axis").unwrap_or(default), self.plan.shape(x).len()),
-            "axis",
-        )
+        let axis = self.node.int("axis").unwrap_or(default);
+        known(resolve_index(axis, self.plan.shape(x).len()), "axis")
     }
 
     pub fn shape(&self, x: Id) -> Vec<usize> {
@@ -110,21 +106,17 @@ impl Builder<'_> {
 
     /// The shape of `x`, which must have `N` axes.
     pub fn dims<const N: usize>(&self, x: Id) -> Result<[usize; N]> {
-        self.plan
-            .shape(x)
-            .try_into()
-            .or_else(|_| unsupported(format!("an input of the shape {:?}", self.shape(x))))
+        let shape = self.plan.shape(x);
+        shape.try_into().or_else(|_| unsupported(format!("an input of the shape {shape:?}")))
+    }
+
+    pub fn output_element(&self) -> Result<Element> {
+        known(self.node.outputs.first().and_then(|name| self.graph.element(name)), "type")
     }
 
     pub fn output_shape(&self, index: usize) -> Result<Vec<usize>> {
-        known(
-            self.node
-                .outputs
-                .get(index)
-                .and_then(|name| self.graph.shape(name))
-                .map(<[usize]>::to_vec),
-            "output's shape",
-        )
+        let shape = self.node.outputs.get(index).and_then(|name| self.graph.shape(name));
+        known(shape.map(<[usize]>::to_vec), "output's shape")
     }
 
     pub fn constant(&mut self, shape: &[usize], values: Vec<f32>) -> Result<Id> {
@@ -174,16 +166,9 @@ impl Builder<'_> {
         if a == b {
             return Ok(x);
         }
-        let order = (0..self.plan.shape(x).len()).map(|axis| {
-            if axis == a {
-                b
-            } else if axis == b {
-                a
-            } else {
-                axis
-            }
-        });
-        self.plan.push(Op::Permute(order.collect()), &[x])
+        let mut order: Vec<_> = (0..self.plan.shape(x).len().max(a.max(b) + 1)).collect();
+        order.swap(a, b);
+        self.plan.push(Op::Permute(order), &[x])
     }
 
     pub fn narrow(&mut self, x: Id, axis: usize, start: usize, length: usize) -> Result<Id> {

@@ -4,10 +4,9 @@ use chorus_core::Result;
 use chorus_graph::Element;
 
 use super::builder::{Builder, single};
-use super::{Rule, is_real, known, unsupported};
+use super::{Rule, unsupported};
 use crate::plan::{Binary, Id, Op, Unary};
 
-const UNIT_RANGE: Unary = Unary::Clip { low: 0.0, high: 1.0 };
 const NEGATIVE_PART: Unary = Unary::Clip { low: f32::NEG_INFINITY, high: 0.0 };
 
 pub fn rule(op: &str) -> Option<Rule> {
@@ -17,34 +16,18 @@ pub fn rule(op: &str) -> Option<Rule> {
         "LeakyRelu" => single!(|b| map(b, &[Unary::LeakyRelu(b.float("alpha", 0.01))])),
         "PRelu" => single!(|b| prelu(b)),
         "Elu" => single!(|b| map(b, &[Unary::Elu(b.float("alpha", 1.0))])),
-        "Selu" => single!(|b| map(
-            b,
-            &[Unary::Elu(b.float("alpha", 1.673_263_2)), Unary::times(b.float("gamma", 1.050_701))]
-        )),
+        "Selu" => single!(|b| selu(b)),
         "Sigmoid" => single!(|b| map(b, &[Unary::Sigmoid])),
-        "HardSigmoid" => single!(|b| map(
-            b,
-            &[
-                Unary::Affine { scale: b.float("alpha", 0.2), shift: b.float("beta", 0.5) },
-                UNIT_RANGE
-            ]
-        )),
-        "HardSwish" => {
-            single!(|b| map(b, &[Unary::Affine { scale: 1.0 / 6.0, shift: 0.5 }, UNIT_RANGE])
-                .and_then(|gate| gated(b, gate)))
-        }
+        "HardSigmoid" => single!(|b| hard_sigmoid(b, b.float("alpha", 0.2), b.float("beta", 0.5))),
+        "HardSwish" => single!(|b| hard_sigmoid(b, 1.0 / 6.0, 0.5).and_then(|gate| gated(b, gate))),
         "Softplus" => single!(|b| softplus(b)),
         "Mish" => single!(|b| softplus(b)
             .and_then(|soft| b.map(soft, &[Unary::Tanh]))
             .and_then(|gate| gated(b, gate))),
-        "Gelu" => single!(|b| map(
-            b,
-            &[if b.node.text("approximate") == Some("tanh") {
-                Unary::GeluTanh
-            } else {
-                Unary::Gelu
-            }]
-        )),
+        "Gelu" => single!(|b| match b.node.text("approximate") {
+            Some("tanh") => map(b, &[Unary::GeluTanh]),
+            _ => map(b, &[Unary::Gelu]),
+        }),
         "Clip" => single!(|b| clip(b)),
         "Tanh" => single!(|b| map(b, &[Unary::Tanh])),
         "Erf" => single!(|b| map(b, &[Unary::Erf])),
@@ -63,10 +46,9 @@ pub fn rule(op: &str) -> Option<Rule> {
         "Add" | "Sum" => single!(|b| fold(b, Binary::Add)),
         "Sub" => single!(|b| fold(b, Binary::Sub)),
         "Mul" | "And" => single!(|b| fold(b, Binary::Mul)),
-        "Div" => single!(|b| if gives_integers(b) {
-            unsupported("dividing integers")
-        } else {
-            fold(b, Binary::Div)
+        "Div" => single!(|b| match b.output_element() {
+            Ok(element) if !element.is_float() => unsupported("dividing integers"),
+            _ => fold(b, Binary::Div),
         }),
         "Max" | "Or" => single!(|b| fold(b, Binary::Max)),
         "Min" => single!(|b| fold(b, Binary::Min)),
@@ -88,6 +70,15 @@ pub fn rule(op: &str) -> Option<Rule> {
 fn map(b: &mut Builder, functions: &[Unary]) -> Result<Id> {
     let x = b.input(0)?;
     b.map(x, functions)
+}
+
+fn selu(b: &mut Builder) -> Result<Id> {
+    let (alpha, gamma) = (b.float("alpha", 1.673_263_2), b.float("gamma", 1.050_701));
+    map(b, &[Unary::Elu(alpha), Unary::times(gamma)])
+}
+
+fn hard_sigmoid(b: &mut Builder, scale: f32, shift: f32) -> Result<Id> {
+    map(b, &[Unary::Affine { scale, shift }, Unary::Clip { low: 0.0, high: 1.0 }])
 }
 
 fn gated(b: &mut Builder, gate: Id) -> Result<Id> {
@@ -122,10 +113,8 @@ fn prelu(b: &mut Builder) -> Result<Id> {
 
 /// In a form that cannot overflow.
 fn softplus(b: &mut Builder) -> Result<Id> {
-    let (ramp, bend) = (
-        map(b, &[Unary::RELU])?,
-        map(b, &[Unary::Abs, Unary::times(-1.0), Unary::Exp, Unary::plus(1.0), Unary::Log])?,
-    );
+    let ramp = map(b, &[Unary::RELU])?;
+    let bend = map(b, &[Unary::Abs, Unary::times(-1.0), Unary::Exp, Unary::plus(1.0), Unary::Log])?;
     b.binary(Binary::Add, bend, ramp)
 }
 
@@ -150,22 +139,14 @@ fn power(b: &mut Builder) -> Result<Id> {
     b.reshape(result, &b.output_shape(0)?)
 }
 
-fn gives_integers(b: &Builder) -> bool {
-    b.node
-        .outputs
-        .first()
-        .and_then(|name| b.graph.element(name))
-        .is_some_and(|element| !is_real(element))
-}
-
 fn cast(b: &mut Builder) -> Result<Id> {
     let x = b.input(0)?;
-    match known(b.node.outputs.first().and_then(|name| b.graph.element(name)), "type")? {
-        element if is_real(element) => Ok(x),
+    match b.output_element()? {
+        element if element.is_float() => Ok(x),
         Element::Bool => b.with_number(Binary::NotEqual, x, 0.0),
         Element::Int32 | Element::Int64 => {
-            let (positive, negative) =
-                (b.map(x, &[Unary::RELU, Unary::Floor])?, b.map(x, &[NEGATIVE_PART, Unary::Ceil])?);
+            let positive = b.map(x, &[Unary::RELU, Unary::Floor])?;
+            let negative = b.map(x, &[NEGATIVE_PART, Unary::Ceil])?;
             b.binary(Binary::Add, positive, negative)
         }
         element => unsupported(format!("a cast to {element:?}")),

@@ -11,7 +11,7 @@ mod signal;
 use std::collections::{BTreeSet, HashMap};
 
 use chorus_core::{Error, Result, list_some};
-use chorus_graph::{Element, Graph, Node};
+use chorus_graph::{Graph, Node};
 
 use crate::plan::{Id, Plan};
 use builder::Builder;
@@ -55,7 +55,7 @@ fn translate(graph: &Graph, rule: fn(&Node) -> Option<Rule>, variables: &[&str])
         )));
     }
     let (input, output) = (&graph.inputs[0], &graph.outputs[0].name);
-    if !is_real(input.element) {
+    if !input.element.is_float() {
         return Err(Error::input(format!(
             "the input {input} is of type {:?}, but the candle backends feed real numbers",
             input.element
@@ -74,10 +74,6 @@ fn translate(graph: &Graph, rule: fn(&Node) -> Option<Rule>, variables: &[&str])
     }
     plan.output = builder::value(graph, &mut plan, &mut ids, output)?;
     Ok(plan)
-}
-
-fn is_real(element: Element) -> bool {
-    matches!(element, Element::Float | Element::Double | Element::Float16 | Element::Bfloat16)
 }
 
 fn unsupported<T>(what: impl std::fmt::Display) -> Result<T> {

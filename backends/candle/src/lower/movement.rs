@@ -54,34 +54,24 @@ fn split(b: &mut Builder) -> Result<Vec<Id>> {
 }
 
 fn slice(b: &mut Builder) -> Result<Id> {
-    let x = b.input(0)?;
-    known(b.graph.slices(b.node), "bounds")?.into_iter().enumerate().try_fold(
-        x,
-        |x, (axis, stride)| {
-            let places = (0..stride.count as isize)
-                .map(|index| stride.first.wrapping_add_signed(index * stride.step));
-            b.select(x, axis, &places.collect::<Vec<_>>())
-        },
-    )
+    let mut x = b.input(0)?;
+    for (axis, slice) in known(b.graph.slices(b.node), "bounds")?.into_iter().enumerate() {
+        let place = |index| slice.first.wrapping_add_signed(index as isize * slice.step);
+        x = b.select(x, axis, &(0..slice.count).map(place).collect::<Vec<_>>())?;
+    }
+    Ok(x)
 }
 
 fn indices(b: &Builder) -> Result<(Vec<i64>, Vec<usize>)> {
-    known(
-        b.graph
-            .constant(b.node, 1)
-            .and_then(|tensor| Some((tensor.to_i64()?, tensor.shape.clone()))),
-        "indices",
-    )
+    let tensor = b.graph.constant(b.node, 1);
+    known(tensor.and_then(|tensor| Some((tensor.to_i64()?, tensor.shape.clone()))), "indices")
 }
 
 fn gather(b: &mut Builder) -> Result<Id> {
     let x = b.input(0)?;
     let axis = b.axis(x, 0)?;
-    let places: Option<Vec<_>> = indices(b)?
-        .0
-        .into_iter()
-        .map(|index| resolve_index(index, b.plan.shape(x)[axis]))
-        .collect();
+    let place = |index| resolve_index(index, b.plan.shape(x)[axis]);
+    let places: Option<Vec<_>> = indices(b)?.0.into_iter().map(place).collect();
     let picked = b.select(x, axis, &known(places, "indices")?)?;
     b.reshape(picked, &b.output_shape(0)?)
 }
@@ -90,18 +80,11 @@ fn gather_points(b: &mut Builder) -> Result<Id> {
     b.refuse_flags(&["batch_dims"])?;
     let (x, (indices, index_shape)) = (b.input(0)?, indices(b)?);
     let shape = b.shape(x);
-    let (indexed, rest) = known(
-        index_shape
-            .last()
-            .filter(|&&depth| depth > 0)
-            .and_then(|&depth| shape.split_at_checked(depth)),
-        "indices",
-    )?;
+    let depth = index_shape.last().copied().filter(|&depth| depth > 0);
+    let (indexed, rest) = known(depth.and_then(|depth| shape.split_at_checked(depth)), "indices")?;
     let place = |point: &[i64]| {
-        point
-            .iter()
-            .zip(indexed)
-            .try_fold(0, |place, (&index, &size)| Some(place * size + resolve_index(index, size)?))
+        let mut axes = point.iter().zip(indexed);
+        axes.try_fold(0, |place, (&index, &size)| Some(place * size + resolve_index(index, size)?))
     };
     let places: Option<Vec<_>> = indices.chunks(indexed.len()).map(place).collect();
     let rows = b.reshape(x, &[indexed.iter().product(), rest.iter().product()])?;
@@ -113,12 +96,8 @@ fn tile(b: &mut Builder) -> Result<Id> {
     let (x, output) = (b.input(0)?, b.output_shape(0)?);
     let shape = b.shape(x);
     let spaced = b.reshape(x, &shape.iter().flat_map(|&size| [1, size]).collect::<Vec<_>>())?;
-    let repeated = b.plan.push(
-        Op::Expand(
-            shape.iter().zip(&output).flat_map(|(&size, whole)| [whole / size, size]).collect(),
-        ),
-        &[spaced],
-    )?;
+    let repeats = shape.iter().zip(&output).flat_map(|(&size, whole)| [whole / size, size]);
+    let repeated = b.plan.push(Op::Expand(repeats.collect()), &[spaced])?;
     b.reshape(repeated, &output)
 }
 
@@ -127,12 +106,8 @@ fn pad(b: &mut Builder) -> Result<Id> {
     for (axis, (before, after)) in known(b.graph.paddings(b.node), "pads")?.into_iter().enumerate()
     {
         let size = b.plan.shape(x)[axis] as i64;
-        let size = known(
-            size.checked_add(before.min(0))
-                .and_then(|size| size.checked_add(after.min(0)))
-                .filter(|&size| size > 0),
-            "pads",
-        )?;
+        let cropped = [before.min(0), after.min(0)].into_iter().try_fold(size, i64::checked_add);
+        let size = known(cropped.filter(|&size| size > 0), "pads")?;
         x = b.narrow(x, axis, before.min(0).unsigned_abs() as usize, size as usize)?;
         let (before, after) = (before.max(0), after.max(0));
         let source: fn(i64, i64) -> i64 = match mode {
@@ -148,11 +123,8 @@ fn pad(b: &mut Builder) -> Result<Id> {
             _ => return unsupported(format!("the mode `{mode}`")),
         };
         known((before.max(after) <= size.max(1 << 20)).then_some(()), "pads")?;
-        x = b.select(
-            x,
-            axis,
-            &(-before..size + after).map(|at| source(at, size) as usize).collect::<Vec<_>>(),
-        )?;
+        let places = (-before..size + after).map(|at| source(at, size) as usize);
+        x = b.select(x, axis, &places.collect::<Vec<_>>())?;
     }
     Ok(x)
 }

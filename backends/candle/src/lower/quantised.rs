@@ -4,7 +4,7 @@ use chorus_core::Result;
 use chorus_graph::Element;
 
 use super::builder::{Builder, single};
-use super::{Rule, known, layers, unsupported};
+use super::{Rule, layers, unsupported};
 use crate::plan::{Binary, Id, Reduction, Unary};
 
 const BYTE: Unary = Unary::Clip { low: 0.0, high: 255.0 };
@@ -28,14 +28,13 @@ fn scale_axis(b: &mut Builder) -> Result<usize> {
 }
 
 fn quantise(b: &mut Builder) -> Result<Id> {
-    let (low, high) =
-        match known(b.node.outputs.first().and_then(|name| b.graph.element(name)), "type")? {
-            Element::Uint8 => (0.0, u8::MAX.into()),
-            Element::Int8 => (i8::MIN.into(), i8::MAX.into()),
-            Element::Uint16 => (0.0, u16::MAX.into()),
-            Element::Int16 => (i16::MIN.into(), i16::MAX.into()),
-            element => return unsupported(format!("the type {element:?}")),
-        };
+    let (low, high) = match b.output_element()? {
+        Element::Uint8 => (0.0, u8::MAX.into()),
+        Element::Int8 => (i8::MIN.into(), i8::MAX.into()),
+        Element::Uint16 => (0.0, u16::MAX.into()),
+        Element::Int16 => (i16::MIN.into(), i16::MAX.into()),
+        element => return unsupported(format!("the type {element:?}")),
+    };
     let (x, axis) = (b.input(0)?, scale_axis(b)?);
     let steps = b.with_input(Binary::Div, x, 1, axis)?;
     let steps = b.map(steps, &[Unary::Round])?;
@@ -76,10 +75,8 @@ fn centred(b: &mut Builder, index: usize, axis: impl Fn(usize) -> usize) -> Resu
 }
 
 fn matmul(b: &mut Builder) -> Result<Id> {
-    let (x, y) = (
-        centred(b, 0, |rank| rank.saturating_sub(2))?,
-        centred(b, 1, |rank| rank.saturating_sub(1))?,
-    );
+    let x = centred(b, 0, |rank| rank.saturating_sub(2))?;
+    let y = centred(b, 1, |rank| rank.saturating_sub(1))?;
     layers::matmul(b, x, y)
 }
 

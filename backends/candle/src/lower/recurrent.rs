@@ -67,10 +67,10 @@ fn pass(b: &mut Builder, x: Id, direction: usize, reverse: bool) -> Result<Vec<I
     };
     let (outer, inner) = (weights(1, features)?, weights(2, size)?);
     let biases = part(b, 3, direction, &[2 * width])?;
-    let (outer_bias, inner_bias) =
-        (b.narrow(biases, 0, 0, width)?, b.narrow(biases, 0, width, width)?);
-    let (product, hidden) =
-        (b.plan.push(Op::MatMul, &[x, outer])?, part(b, 5, direction, &[batch, size])?);
+    let outer_bias = b.narrow(biases, 0, 0, width)?;
+    let inner_bias = b.narrow(biases, 0, width, width)?;
+    let product = b.plan.push(Op::MatMul, &[x, outer])?;
+    let hidden = part(b, 5, direction, &[batch, size])?;
 
     let (states, cell) = if b.node.is("LSTM") {
         let bias = b.binary(Binary::Add, outer_bias, inner_bias)?;

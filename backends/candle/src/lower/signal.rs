@@ -24,10 +24,8 @@ fn stft(b: &mut Builder) -> Result<Id> {
     let ([batch, samples] | [batch, samples, 1]) = b.shape(x)[..] else {
         return unsupported("a complex signal");
     };
-    let stride = known(
-        Some(b.number("frame_step", 1, 0.0)? as usize).filter(|&step| step > 0),
-        "frame_step",
-    )?;
+    let stride = b.number("frame_step", 1, 0.0)? as usize;
+    known((stride > 0).then_some(()), "frame_step")?;
     let taper = b.node.input(2).map(|_| known(b.numbers(2), "window")).transpose()?;
     let frame =
         taper.as_ref().map_or(b.number("frame_length", 3, samples as f32)? as usize, Vec::len);
@@ -46,13 +44,8 @@ fn stft(b: &mut Builder) -> Result<Id> {
         (0..2 * bins).flat_map(|row| (0..frame).map(move |at| (row, at))).map(weight).collect();
 
     let inputs = [b.reshape(x, &[batch, 1, samples])?, b.constant(&[2 * bins, 1, frame], weights)?];
-    let spectra = b.plan.push(
-        Op::Conv {
-            window: [Slide::UNIT, Slide { kernel: frame, stride, ..Slide::UNIT }],
-            groups: 1,
-        },
-        &inputs,
-    )?;
+    let window = [Slide::UNIT, Slide { kernel: frame, stride, ..Slide::UNIT }];
+    let spectra = b.plan.push(Op::Conv { window, groups: 1 }, &inputs)?;
     let frames = b.swap_axes(spectra, 1, 2)?;
     b.reshape(frames, &[batch, b.shape(frames)[1], bins, 2])
 }
@@ -81,10 +74,9 @@ fn resize(b: &mut Builder) -> Result<Id> {
                 .iter()
                 .map(|(first, _)| ((first + tap as f32) as usize).min(from - 1))
                 .collect();
-            let (picked, weights) = (
-                b.select(x, axis, &places)?,
-                b.constant(&[to], taps.iter().map(|(_, weights)| weights[tap]).collect())?,
-            );
+            let picked = b.select(x, axis, &places)?;
+            let weights =
+                b.constant(&[to], taps.iter().map(|(_, weights)| weights[tap]).collect())?;
             let weights = b.along(weights, x, axis)?;
             let term = b.binary(Binary::Mul, picked, weights)?;
             sum = Some(sum.map_or(Ok(term), |sum| b.binary(Binary::Add, sum, term))?);
@@ -111,20 +103,16 @@ fn taps(b: &Builder, position: f32) -> Result<(f32, Vec<f32>)> {
     let a = b.float("cubic_coeff_a", -0.75);
     let near = |distance: f32| ((a + 2.0) * distance - (a + 3.0)) * distance * distance + 1.0;
     let far = |distance: f32| a * (((distance - 5.0) * distance + 8.0) * distance - 4.0);
-    Ok(
-        match (
-            b.node.text("mode").unwrap_or("nearest"),
-            b.node.text("nearest_mode").unwrap_or("round_prefer_floor"),
-        ) {
-            ("linear", _) => (below, vec![1.0 - past, past]),
-            ("cubic", _) => {
-                (below - 1.0, vec![far(1.0 + past), near(past), near(1.0 - past), far(2.0 - past)])
-            }
-            ("nearest", "floor") => (below, vec![1.0]),
-            ("nearest", "ceil") => (position.ceil(), vec![1.0]),
-            ("nearest", "round_prefer_floor") => ((position - 0.5).ceil(), vec![1.0]),
-            ("nearest", "round_prefer_ceil") => ((position + 0.5).floor(), vec![1.0]),
-            (mode, rounding) => return unsupported(format!("the mode `{mode}` with `{rounding}`")),
-        },
-    )
+    let mode = b.node.text("mode").unwrap_or("nearest");
+    Ok(match (mode, b.node.text("nearest_mode").unwrap_or("round_prefer_floor")) {
+        ("linear", _) => (below, vec![1.0 - past, past]),
+        ("cubic", _) => {
+            (below - 1.0, vec![far(1.0 + past), near(past), near(1.0 - past), far(2.0 - past)])
+        }
+        ("nearest", "floor") => (below, vec![1.0]),
+        ("nearest", "ceil") => (position.ceil(), vec![1.0]),
+        ("nearest", "round_prefer_floor") => ((position - 0.5).ceil(), vec![1.0]),
+        ("nearest", "round_prefer_ceil") => ((position + 0.5).floor(), vec![1.0]),
+        (mode, rounding) => return unsupported(format!("the mode `{mode}` with `{rounding}`")),
+    })
 }

@@ -84,11 +84,9 @@ impl Plan {
     /// How often each value is read, the plan's output included.
     pub fn uses(&self) -> Vec<usize> {
         let mut uses = vec![0; self.values.len()];
-        self.steps
-            .iter()
-            .flat_map(|step| &step.inputs)
-            .chain([&self.output])
-            .for_each(|&id| uses[id] += 1);
+        for &id in self.steps.iter().flat_map(|step| &step.inputs).chain([&self.output]) {
+            uses[id] += 1;
+        }
         uses
     }
 }

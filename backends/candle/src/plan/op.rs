@@ -69,6 +69,17 @@ pub enum Op {
     },
 }
 
+impl Op {
+    /// Whether it only rearranges values.
+    pub fn is_movement(&self) -> bool {
+        use Op::{Concat, Expand, Narrow, Permute, Reshape, Select};
+        matches!(
+            self,
+            Reshape(_) | Permute(_) | Expand(_) | Narrow { .. } | Select { .. } | Concat { .. }
+        )
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Unary {
     Affine {

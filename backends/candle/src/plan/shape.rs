@@ -1,20 +1,8 @@
 //! The shape of each operator's result. Whatever passes here runs without a shape error.
 
-use super::{Op, Window};
+use chorus_graph::broadcast;
 
-fn broadcast(shapes: &[&[usize]]) -> Option<Vec<usize>> {
-    let mut joint = vec![1; shapes.iter().map(|shape| shape.len()).max()?];
-    for shape in shapes {
-        for (joint, &size) in joint.iter_mut().rev().zip(shape.iter().rev()) {
-            if *joint == 1 {
-                *joint = size;
-            } else if size != 1 && size != *joint {
-                return None;
-            }
-        }
-    }
-    Some(joint)
-}
+use super::{Op, Window};
 
 fn resized(shape: &[usize], axis: usize, size: usize) -> Option<Vec<usize>> {
     let mut shape = shape.to_vec();
@@ -50,7 +38,8 @@ impl Op {
             (Op::BatchNorm { .. }, [x @ [_, channels, ..], lists @ ..]) => {
                 (lists == [[*channels]; 4]).then(|| x.to_vec())
             }
-            (Op::Binary(_), [_, _]) | (Op::Where, [_, _, _]) => broadcast(inputs),
+            (Op::Binary(_), [a, b]) => broadcast(a, b),
+            (Op::Where, [condition, a, b]) => broadcast(condition, &broadcast(a, b)?),
             (Op::Reshape(shape), [x]) => (shape.iter().product::<usize>()
                 == x.iter().product::<usize>())
             .then(|| shape.clone()),
@@ -59,7 +48,7 @@ impl Op {
             {
                 Some(order.iter().map(|&axis| x[axis]).collect())
             }
-            (Op::Expand(shape), [x]) => broadcast(&[x, shape]).filter(|joint| joint == shape),
+            (Op::Expand(shape), [x]) => broadcast(x, shape).filter(|joint| joint == shape),
             (&Op::Narrow { axis, start, length }, [x]) if start + length <= *x.get(axis)? => {
                 resized(x, axis, length)
             }
@@ -84,11 +73,11 @@ impl Op {
             (Op::MatMul, [[left @ .., height, depth], [right @ .., rows, width]])
                 if depth == rows =>
             {
-                Some([broadcast(&[left, right])?, vec![*height, *width]].concat())
+                Some([broadcast(left, right)?, vec![*height, *width]].concat())
             }
             (&Op::Conv { window, groups }, [x, weights]) if x.len() == weights.len() => {
-                let ([_, channels, ..], [outputs, depth, kernel @ ..]) =
-                    (planar(x)?, planar(weights)?);
+                let [_, channels, ..] = planar(x)?;
+                let [outputs, depth, kernel @ ..] = planar(weights)?;
                 let fits = depth.checked_mul(groups) == Some(channels)
                     && outputs.is_multiple_of(groups)
                     && kernel == window.map(|slide| slide.kernel);

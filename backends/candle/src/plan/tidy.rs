@@ -67,13 +67,11 @@ impl Tidy {
             (step.op, step.inputs) = (Op::Unary(function), vec![input]);
         }
         let same_shape = self.plan.shape(step.inputs[0]) == self.plan.shape(step.output);
-        if step.op == Op::Unary(Unary::times(1.0))
-            || (same_shape
-                && matches!(
-                    step.op,
-                    Op::Reshape(_) | Op::Expand(_) | Op::Narrow { .. } | Op::Concat { .. }
-                ))
-        {
+        let only_resizes = matches!(
+            step.op,
+            Op::Reshape(_) | Op::Expand(_) | Op::Narrow { .. } | Op::Concat { .. }
+        );
+        if step.op == Op::Unary(Unary::times(1.0)) || (same_shape && only_resizes) {
             self.aliases.insert(step.output, step.inputs[0]);
         } else {
             self.makers.insert(step.output, self.plan.steps.len());

@@ -43,12 +43,8 @@ pub fn apply(op: &Op, inputs: &[Tensor]) -> Result<Tensor> {
             // candle takes the variance as a difference of squares, which can be negative unless the row is centred.
             let x = x.contiguous()?;
             let centred = x.broadcast_sub(&x.mean_keepdim(x.rank() - 1)?)?;
-            candle_nn::ops::layer_norm(
-                &centred,
-                &inputs[1].contiguous()?,
-                &inputs[2].contiguous()?,
-                *epsilon,
-            )
+            let (scale, shift) = (inputs[1].contiguous()?, inputs[2].contiguous()?);
+            candle_nn::ops::layer_norm(&centred, &scale, &shift, *epsilon)
         }
         Op::MatMul => matmul(x, &inputs[1]),
         Op::Conv { window, groups } => windows::conv(x, &inputs[1], window, *groups),

@@ -33,12 +33,10 @@ pub fn lstm(inputs: &[Tensor], reverse: bool) -> Result<Tensor> {
 
 pub fn gru(inputs: &[Tensor], reverse: bool) -> Result<Tensor> {
     let states = scan(&inputs[0], &inputs[2], reverse, |gates, hidden| {
-        let (outer, inner) = (
-            gates.chunk(3, 1)?,
-            hidden.matmul(&inputs[1])?.broadcast_add(&inputs[3])?.chunk(3, 1)?,
-        );
-        let (update, reset) =
-            (sigmoid(&(&outer[0] + &inner[0])?)?, sigmoid(&(&outer[1] + &inner[1])?)?);
+        let outer = gates.chunk(3, 1)?;
+        let inner = hidden.matmul(&inputs[1])?.broadcast_add(&inputs[3])?.chunk(3, 1)?;
+        let update = sigmoid(&(&outer[0] + &inner[0])?)?;
+        let reset = sigmoid(&(&outer[1] + &inner[1])?)?;
         let candidate = (&outer[2] + (reset * &inner[2])?)?.tanh()?;
         (update * (hidden - &candidate)?)? + candidate
     })?;

@@ -28,18 +28,30 @@ type Gradients = Vec<Option<Tensor>>;
 trait Rule: Send {
     fn forward(&mut self, inputs: &[Tensor], pass: &mut Pass) -> Result<Tensor>;
 
-    /// Whether [`Rule::backward`] reads the values of the inputs, and of the output. Of the others
-    /// it is given only the shapes.
-    fn reads(&self) -> [bool; 2];
+    fn saves(&self) -> Saves;
 
-    /// Takes the gradient of the output, and gives at least those of the `wanted` inputs.
-    fn backward(
-        &mut self,
-        inputs: &[Tensor],
-        output: &Tensor,
-        gradient: &Tensor,
-        wanted: &[bool],
-    ) -> Result<Gradients>;
+    /// Gives the gradients of at least the wanted inputs.
+    fn backward(&mut self, context: Backward) -> Result<Gradients>;
+}
+
+/// Which of a step's values are kept for its backward pass. Of the others it gets only the shapes.
+#[derive(Clone, Copy)]
+enum Saves {
+    Nothing,
+    Inputs,
+    Output,
+    Both,
+}
+
+/// What a step's backward pass is given.
+#[derive(Clone, Copy)]
+struct Backward<'a> {
+    inputs: &'a [Tensor],
+    output: &'a Tensor,
+    /// The gradient of the output.
+    gradient: &'a Tensor,
+    /// For each input, whether its gradient is needed.
+    wanted: &'a [bool],
 }
 
 /// What a step can ask of the forward pass that it is in.

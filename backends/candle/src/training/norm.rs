@@ -3,7 +3,7 @@
 use candle_core::{Result, Tensor, bail};
 
 use super::rules::sum_to;
-use super::{Gradients, Pass, Rule};
+use super::{Backward, Gradients, Pass, Rule, Saves};
 use crate::kernels::runs::Merge::{Add, Mul, Sub};
 use crate::plan::{Binary, Reduction, Unary};
 use crate::tuned::eager::Stage::{Map, With};
@@ -108,17 +108,11 @@ impl Rule for BatchNorm {
         chain(x, &[With(Sub), With(Mul), With(Add)], &operands)
     }
 
-    fn reads(&self) -> [bool; 2] {
-        [true, false]
+    fn saves(&self) -> Saves {
+        Saves::Inputs
     }
 
-    fn backward(
-        &mut self,
-        inputs: &[Tensor],
-        _: &Tensor,
-        gradient: &Tensor,
-        _: &[bool],
-    ) -> Result<Gradients> {
+    fn backward(&mut self, Backward { inputs, gradient, .. }: Backward) -> Result<Gradients> {
         let Some((used, axes)) = self.used.take() else {
             bail!("a backward pass follows a forward pass")
         };

@@ -3,7 +3,7 @@
 use candle_core::{Device, Result, Tensor};
 
 use super::rules::right_factor;
-use super::{Gradients, Pass, Rule};
+use super::{Backward, Gradients, Pass, Rule, Saves};
 use crate::kernels::math::{lstm_cell, lstm_cell_gradient};
 use crate::kernels::product::{Finish, Gathered};
 use crate::kernels::runs::offsets;
@@ -46,11 +46,8 @@ impl Rule for Lstm {
                 self.hidden[time * state..][..state].copy_from_slice(&hidden);
                 self.cells[time * state..][..state].copy_from_slice(&cells);
                 let gates = &mut self.gates[time * batch * width..][..batch * width];
-                weights.multiply(
-                    Gathered { data: &hidden, rows: &rows, columns: &columns },
-                    gates,
-                    width,
-                );
+                let left = Gathered { data: &hidden, rows: &rows, columns: &columns };
+                weights.multiply(left, gates, width);
                 let states = hidden.chunks_mut(size).zip(cells.chunks_mut(size));
                 let gates =
                     gates.chunks_mut(width).zip(outer[time * batch * width..].chunks(width));
@@ -64,17 +61,11 @@ impl Rule for Lstm {
         Tensor::from_vec(out, (steps + 1, batch, size), &Device::Cpu)
     }
 
-    fn reads(&self) -> [bool; 2] {
-        [true, false]
+    fn saves(&self) -> Saves {
+        Saves::Inputs
     }
 
-    fn backward(
-        &mut self,
-        inputs: &[Tensor],
-        _: &Tensor,
-        gradient: &Tensor,
-        _: &[bool],
-    ) -> Result<Gradients> {
+    fn backward(&mut self, Backward { inputs, gradient, .. }: Backward) -> Result<Gradients> {
         let ((steps, batch, width), size) = (inputs[0].dims3()?, inputs[1].dims()[0]);
         let (weights, state) = (pack(&inputs[1].t()?, &[], Finish::NONE)?, batch * size);
         let (rows, columns) = (offsets(&[batch], &[width]), offsets(&[width], &[1]));
@@ -94,11 +85,8 @@ impl Rule for Lstm {
                 {
                     lstm_cell_gradient(gates, before, hidden, cell);
                 }
-                weights.multiply(
-                    Gathered { data: gates, rows: &rows, columns: &columns },
-                    &mut hidden,
-                    size,
-                );
+                let left = Gathered { data: gates, rows: &rows, columns: &columns };
+                weights.multiply(left, &mut hidden, size);
             }
         })?;
         let tensor =

@@ -4,12 +4,13 @@ use candle_core::{Device, Result, Tensor, bail};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{Gradients, Pass, Rule, norm, recurrent, windows};
+use super::{Backward, Gradients, Pass, Rule, Saves, norm, recurrent, windows};
 use crate::kernels::math::has_slope;
 use crate::kernels::runs::Merge;
 use crate::plan::Binary::{Add, Div, Equal, Mul, Sub};
 use crate::plan::{Op, Reduction, Unary};
-use crate::tuned::eager::{Stage, apply, binary, chain, contiguous, inverse, reduce, unary};
+use crate::tuned::eager::Stage::{Map, Slope, With};
+use crate::tuned::eager::{apply, binary, chain, contiguous, inverse, reduce, unary};
 
 pub fn of(op: &Op) -> Box<dyn Rule> {
     match *op {
@@ -26,64 +27,44 @@ impl Rule for Op {
         apply(self, inputs)
     }
 
-    fn reads(&self) -> [bool; 2] {
+    fn saves(&self) -> Saves {
         match self {
-            Op::Unary(Unary::Affine { .. })
-            | Op::Binary(Add | Sub)
-            | Op::Reshape(_)
-            | Op::Permute(_)
-            | Op::Expand(_)
-            | Op::Narrow { .. }
-            | Op::Select { .. }
-            | Op::Concat { .. }
-            | Op::Reduce { kind: Reduction::Sum | Reduction::Mean, .. }
-            | Op::MeanPool(_) => [false, false],
-            Op::Softmax => [false, true],
-            Op::Binary(Div) | Op::Reduce { .. } | Op::MaxPool(_) => [true, true],
-            _ => [true, false],
+            _ if self.is_movement() => Saves::Nothing,
+            Op::Unary(Unary::Affine { .. }) | Op::Binary(Add | Sub) | Op::MeanPool(_) => {
+                Saves::Nothing
+            }
+            Op::Reduce { kind: Reduction::Sum | Reduction::Mean, .. } => Saves::Nothing,
+            Op::Softmax => Saves::Output,
+            Op::Binary(Div) | Op::Reduce { .. } | Op::MaxPool(_) => Saves::Both,
+            _ => Saves::Inputs,
         }
     }
 
-    fn backward(
-        &mut self,
-        inputs: &[Tensor],
-        output: &Tensor,
-        gradient: &Tensor,
-        wanted: &[bool],
-    ) -> Result<Gradients> {
+    fn backward(&mut self, context: Backward) -> Result<Gradients> {
+        let Backward { inputs, gradient, wanted, .. } = context;
         if let Op::LayerNorm { epsilon } = *self {
             return norm::layer_norm(inputs, gradient, epsilon);
         }
-        let of_input = |index: usize| {
-            sum_to(&slope(self, inputs, index, output, gradient)?, inputs[index].dims())
-        };
+        let of_input = |index| sum_to(&input_gradient(self, index, context)?, inputs[index].dims());
         (0..inputs.len()).map(|index| wanted[index].then(|| of_input(index)).transpose()).collect()
     }
 }
 
 /// The gradient of one input, as it was after any broadcasting.
-fn slope(
-    op: &Op,
-    inputs: &[Tensor],
-    index: usize,
-    output: &Tensor,
-    gradient: &Tensor,
-) -> Result<Tensor> {
+fn input_gradient(op: &Op, index: usize, context: Backward) -> Result<Tensor> {
+    let Backward { inputs, output, gradient, .. } = context;
     let x = &inputs[index];
     match (op, index) {
         (&Op::Unary(Unary::Affine { scale, .. }), _) => unary(Unary::times(scale), gradient),
-        (&Op::Unary(function), _) if has_slope(function) => chain(
-            x,
-            &[Stage::Slope(function), Stage::With(Merge::Mul)],
-            std::slice::from_ref(gradient),
-        ),
+        (&Op::Unary(function), _) if has_slope(function) => {
+            chain(x, &[Slope(function), With(Merge::Mul)], std::slice::from_ref(gradient))
+        }
         (Op::Binary(Add), _) | (Op::Binary(Sub) | Op::Expand(_), 0) => Ok(gradient.clone()),
         (Op::Binary(Sub), _) => unary(Unary::times(-1.0), gradient),
         (Op::Binary(Mul), _) => binary(Mul, gradient, &inputs[1 - index]),
         (Op::Binary(Div), 0) => binary(Div, gradient, &inputs[1]),
         (Op::Binary(Div), _) => {
-            let stages =
-                [Stage::With(Merge::Mul), Stage::With(Merge::Div), Stage::Map(Unary::times(-1.0))];
+            let stages = [With(Merge::Mul), With(Merge::Div), Map(Unary::times(-1.0))];
             chain(gradient, &stages, &[output.clone(), x.clone()])
         }
         (Op::Reshape(_), _) => {
@@ -101,24 +82,16 @@ fn slope(
             let start = inputs[..index].iter().map(|part| part.dims()[axis]).sum();
             gradient.narrow(axis, start, x.dims()[axis])
         }
-        (Op::Reduce { kind, axes }, _) => unreduce(*kind, axes, x, output, gradient),
+        (Op::Reduce { kind, axes }, _) => reduction_gradient(*kind, axes, context),
         (Op::Softmax, _) => {
             let expected =
                 reduce(Reduction::Sum, &binary(Mul, output, gradient)?, &[x.rank() - 1])?;
-            chain(
-                gradient,
-                &[Stage::With(Merge::Sub), Stage::With(Merge::Mul)],
-                &[expected, output.clone()],
-            )
+            chain(gradient, &[With(Merge::Sub), With(Merge::Mul)], &[expected, output.clone()])
         }
         (Op::MatMul, 0) => apply(op, &[gradient.clone(), inputs[1].t()?]),
         (Op::MatMul, _) => right_factor(&inputs[0], x, gradient),
-        (Op::Conv { window, groups }, 0) => {
-            windows::conv_input(x, &inputs[1], gradient, window, *groups)
-        }
-        (Op::Conv { window, groups }, _) => {
-            windows::conv_weights(&inputs[0], x, gradient, window, *groups)
-        }
+        (Op::Conv { window, groups }, 0) => windows::conv_input(window, *groups, context),
+        (Op::Conv { window, groups }, _) => windows::conv_weights(window, *groups, context),
         (Op::MaxPool(window), _) => windows::max_pool(x, output, gradient, window),
         (Op::MeanPool(window), _) => windows::mean_pool(x, gradient, window),
         _ => bail!("{op:?} has no gradient"),
@@ -136,13 +109,9 @@ pub fn sum_to(gradient: &Tensor, shape: &[usize]) -> Result<Tensor> {
     apply(&Op::Reshape(shape.to_vec()), &[reduce(Reduction::Sum, gradient, &axes)?])
 }
 
-fn unreduce(
-    kind: Reduction,
-    axes: &[usize],
-    x: &Tensor,
-    output: &Tensor,
-    gradient: &Tensor,
-) -> Result<Tensor> {
+fn reduction_gradient(kind: Reduction, axes: &[usize], context: Backward) -> Result<Tensor> {
+    let Backward { inputs, output, gradient, .. } = context;
+    let x = &inputs[0];
     match kind {
         Reduction::Sum => gradient.broadcast_as(x.shape()),
         Reduction::Mean => {
@@ -188,17 +157,11 @@ impl Rule for Dropout {
         binary(Mul, x, self.factors.insert(factors))
     }
 
-    fn reads(&self) -> [bool; 2] {
-        [false, false]
+    fn saves(&self) -> Saves {
+        Saves::Nothing
     }
 
-    fn backward(
-        &mut self,
-        _: &[Tensor],
-        _: &Tensor,
-        gradient: &Tensor,
-        _: &[bool],
-    ) -> Result<Gradients> {
+    fn backward(&mut self, Backward { gradient, .. }: Backward) -> Result<Gradients> {
         Ok(vec![self.factors.take().map(|factors| binary(Mul, gradient, &factors)).transpose()?])
     }
 }

@@ -7,10 +7,10 @@ use chorus_core::{Error, Result, Seed};
 use chorus_graph::Graph;
 
 use super::blocks::Finder;
-use super::{Pass, Rule, failed, rules};
+use super::{Backward, Pass, Rule, Saves, failed, rules};
 use crate::lower;
 use crate::plan::{Binary, Id, Op, Plan, Step};
-use crate::program::last_reads;
+use crate::program::{last_reads, read};
 use crate::tuned::eager::{binary, values};
 
 /// How training treats one of a network's tensors.
@@ -93,13 +93,14 @@ impl Tape {
                 roles: &self.roles,
                 observed: &mut observed,
             };
-            known[*output] = Some(op.forward(&read(&known, inputs), &mut pass)?);
+            let values: Vec<_> = inputs.iter().map(|&id| read(&known, id)).collect();
+            known[*output] = Some(op.forward(&values, &mut pass)?);
             for &id in spent {
                 known[id] = Some(nothing.broadcast_as(self.plan.shape(id))?);
             }
         }
         Ok(Forward {
-            logits: values(&read(&known, &[self.plan.output])[0])?,
+            logits: values(&read(&known, self.plan.output))?,
             statistics: observed
                 .into_iter()
                 .map(|(id, values)| (id - FIRST_VARIABLE, values))
@@ -125,12 +126,18 @@ impl Tape {
         for Step { op, inputs, output } in self.steps.iter_mut().rev() {
             let wanted: Vec<bool> =
                 inputs.iter().map(|&id| self.roles[id] == Role::Learned).collect();
-            let (Some(value), Some(gradient), true) =
+            let (Some(output), Some(gradient), true) =
                 (known[*output].take(), gradients[*output].take(), wanted.contains(&true))
             else {
                 continue;
             };
-            let found = op.backward(&read(&known, inputs), &value, &gradient, &wanted)?;
+            let values: Vec<_> = inputs.iter().map(|&id| read(&known, id)).collect();
+            let found = op.backward(Backward {
+                inputs: &values,
+                output: &output,
+                gradient: &gradient,
+                wanted: &wanted,
+            })?;
             for ((&id, found), wanted) in inputs.iter().zip(found).zip(wanted) {
                 let Some(found) = found.filter(|_| wanted) else { continue };
                 gradients[id] = Some(match &gradients[id] {
@@ -150,17 +157,14 @@ impl Tape {
     }
 }
 
-fn read(known: &[Option<Tensor>], ids: &[Id]) -> Vec<Tensor> {
-    ids.iter().map(|&id| known[id].clone().expect("a value is made before it is read")).collect()
-}
-
 fn spent(steps: &[Step<Box<dyn Rule>>], roles: &[Role], output: Id) -> Vec<Vec<Id>> {
     let mut is_read = vec![false; roles.len()];
     is_read[output] = true;
     for step in steps.iter().filter(|step| roles[step.output] == Role::Learned) {
-        let [inputs, output] = step.op.reads();
-        step.inputs.iter().for_each(|&id| is_read[id] |= inputs);
-        is_read[step.output] |= output;
+        let saves = step.op.saves();
+        let saves_inputs = matches!(saves, Saves::Inputs | Saves::Both);
+        step.inputs.iter().for_each(|&id| is_read[id] |= saves_inputs);
+        is_read[step.output] |= matches!(saves, Saves::Output | Saves::Both);
     }
     last_reads(steps, &mut is_read)
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use candle_core::{Device, Result, Tensor};
 use rayon::prelude::*;
 
+use super::Backward;
 use crate::kernels::math::add_products;
 use crate::plan::{Op, Window};
 use crate::tuned::conv::{channels_last, image, is_depthwise, patch_products};
@@ -120,13 +121,8 @@ pub fn max_pool(x: &Tensor, output: &Tensor, gradient: &Tensor, window: &Window)
     })
 }
 
-pub fn conv_input(
-    x: &Tensor,
-    weights: &Tensor,
-    gradient: &Tensor,
-    window: &Window,
-    groups: usize,
-) -> Result<Tensor> {
+pub fn conv_input(window: &Window, groups: usize, context: Backward) -> Result<Tensor> {
+    let (x, weights, gradient) = (&context.inputs[0], &context.inputs[1], context.gradient);
     let walk = Walk::new(x, window);
     if is_depthwise(weights.dims(), groups) {
         return walk.scatter(x, &values(&weights.flatten_from(1)?.t()?)?, gradient);
@@ -150,13 +146,8 @@ pub fn conv_input(
     })?
 }
 
-pub fn conv_weights(
-    x: &Tensor,
-    weights: &Tensor,
-    gradient: &Tensor,
-    window: &Window,
-    groups: usize,
-) -> Result<Tensor> {
+pub fn conv_weights(window: &Window, groups: usize, context: Backward) -> Result<Tensor> {
+    let (x, weights, gradient) = (&context.inputs[0], &context.inputs[1], context.gradient);
     let walk = Walk::new(x, window);
     let by_tap = if is_depthwise(weights.dims(), groups) {
         let (inputs, gradient) = (values(&pixels(x)?)?, values(&pixels(gradient)?)?);

@@ -44,36 +44,29 @@ pub fn conv(layer: &Layer, input: &[usize], window: Window, groups: usize) -> Re
 
 pub fn mean_pool(window: Window, channels: usize) -> Kernel {
     let taps = window[0].kernel * window[1].kernel;
-    per_channel(
-        Filter::Weighted {
-            weights: vec![1.0 / taps as f32; taps * channels],
-            bias: vec![0.0; channels],
-        },
-        window,
-    )
+    let weights = vec![1.0 / taps as f32; taps * channels];
+    per_channel(Filter::Weighted { weights, bias: vec![0.0; channels] }, window)
 }
 
 pub fn per_channel(filter: Filter, window: Window) -> Kernel {
     Box::new(move |sink, inputs| {
-        let ([_, channels, height, width], [_, _, rows, columns]) =
-            (image(inputs[0].dims()), image(sink.shape));
+        let [_, channels, height, width] = image(inputs[0].dims());
+        let [_, _, rows, columns] = image(sink.shape);
         let (order, length) = (channels_last(inputs[0].rank()), columns * channels);
         let x = contiguous(sink, &inputs[0].permute(&order[..])?)?;
-        sink.fill(
-            &x,
-            Blocks { order: &order, length, cost: 4 * window[0].kernel * window[1].kernel },
-            &|data, first, out| {
-                let (row, size) = (first / length, height * width * channels);
-                slide::row(
-                    &filter,
-                    &window,
-                    &data[row / rows * size..][..size],
-                    [height, width, channels],
-                    row % rows,
-                    out,
-                );
-            },
-        )
+        let blocks =
+            Blocks { order: &order, length, cost: 4 * window[0].kernel * window[1].kernel };
+        sink.fill(&x, blocks, &|data, first, out| {
+            let (row, size) = (first / length, height * width * channels);
+            slide::row(
+                &filter,
+                &window,
+                &data[row / rows * size..][..size],
+                [height, width, channels],
+                row % rows,
+                out,
+            );
+        })
     })
 }
 
@@ -104,23 +97,17 @@ fn dense(layer: &Layer, input: [usize; 4], window: Window, groups: usize) -> Res
     let [outputs, depth, ..] = image(layer.weights.dims());
     let [tall, wide] = layer.pool.unwrap_or([Slide::UNIT; 2]).map(|slide| slide.kernel);
     let [patches, taps] = patches(input, window, depth, [tall, wide]);
-    let (pool, weights) =
-        (tall * wide, layer.weights.permute(channels_last(layer.weights.rank()))?);
-    let (rows, columns) = (
-        offsets(&weights.dims()[1..], &weights.stride()[1..]),
-        offsets(&[outputs], &weights.stride()[..1]),
-    );
+    let pool = tall * wide;
+    let weights = layer.weights.permute(channels_last(layer.weights.rank()))?;
+    let rows = offsets(&weights.dims()[1..], &weights.stride()[1..]);
+    let columns = offsets(&[outputs], &weights.stride()[..1]);
     let packed: Vec<Packed> = with_values(&[weights], |data| {
         let groups = columns.chunks(outputs / groups).zip(layer.bias.chunks(outputs / groups));
-        Ok(groups
-            .map(|(columns, bias)| {
-                Packed::new(
-                    Gathered { data: data[0], rows: &rows, columns },
-                    bias,
-                    Finish { clip: layer.clip, pool },
-                )
-            })
-            .collect())
+        let finish = Finish { clip: layer.clip, pool };
+        let pack = |(columns, bias)| {
+            Packed::new(Gathered { data: data[0], rows: &rows, columns }, bias, finish)
+        };
+        Ok(groups.map(pack).collect())
     })?;
 
     Ok(Box::new(move |sink, inputs| {
@@ -185,21 +172,18 @@ pub fn padded(
     let (rows, line, length) =
         (down.padded(height), across.padded(width) * channels, width * channels);
     let runs = Runs::new(x.dims(), x.stride());
-    sink.plain(&[batch * rows * line]).fill(
-        x,
-        Blocks { order: &[0], length: line, cost: 0 },
-        &|data, first, out| {
-            let (image, row) = (first / line / rows, first / line % rows);
-            if let Some(row) = row.checked_sub(down.before).filter(|&row| row < height) {
-                runs::merge(
-                    Merge::Assign,
-                    &mut out[across.before * channels..][..length],
-                    data,
-                    &runs,
-                    (image * height + row) * length,
-                    &[0],
-                );
-            }
-        },
-    )
+    let blocks = Blocks { order: &[0], length: line, cost: 0 };
+    sink.plain(&[batch * rows * line]).fill(x, blocks, &|data, first, out| {
+        let (image, row) = (first / line / rows, first / line % rows);
+        if let Some(row) = row.checked_sub(down.before).filter(|&row| row < height) {
+            runs::merge(
+                Merge::Assign,
+                &mut out[across.before * channels..][..length],
+                data,
+                &runs,
+                (image * height + row) * length,
+                &[0],
+            );
+        }
+    })
 }

@@ -18,14 +18,11 @@ fn copy_rows(
 ) -> Result<Tensor> {
     let source = x.broadcast_as(sink.shape)?.permute(order)?;
     let runs = Runs::new(source.dims(), source.stride());
-    sink.fill(
-        &source,
-        Blocks { order, length: CHUNK.next_multiple_of(width), cost: 0 },
-        &|data, first, block| {
-            runs::merge(Merge::Assign, block, data, &runs, first, &[0]);
-            change(block);
-        },
-    )
+    let blocks = Blocks { order, length: CHUNK.next_multiple_of(width), cost: 0 };
+    sink.fill(&source, blocks, &|data, first, block| {
+        runs::merge(Merge::Assign, block, data, &runs, first, &[0]);
+        change(block);
+    })
 }
 
 /// Passes `x` through the sink's stages.
@@ -103,22 +100,19 @@ pub fn reduce(sink: &Sink, x: &Tensor, kind: Reduction, axes: &[usize]) -> Resul
             .map(|axis| if axes.contains(axis) == reduced { x.dims()[*axis] } else { 1 })
             .collect()
     };
-    let (kept, terms) =
-        (Runs::new(&sizes(false), source.stride()), offsets(&sizes(true), source.stride()));
-    sink.fill(
-        &source,
-        Blocks { order: &order, length: CHUNK, cost: terms.len() * 4 },
-        &|data, first, block| {
-            let (mut partial, whole) = (vec![start; block.len()], Runs::new(&[block.len()], &[1]));
-            block.fill(start);
-            for terms in terms.chunks(TERMS) {
-                runs::merge(how, &mut partial, data, &kept, first, terms);
-                runs::merge(how, block, &partial, &whole, 0, &[0]);
-                partial.fill(start);
-            }
-            if kind == Reduction::Mean {
-                math::apply(Unary::times(1.0 / terms.len() as f32), block);
-            }
-        },
-    )
+    let kept = Runs::new(&sizes(false), source.stride());
+    let terms = offsets(&sizes(true), source.stride());
+    let blocks = Blocks { order: &order, length: CHUNK, cost: terms.len() * 4 };
+    sink.fill(&source, blocks, &|data, first, block| {
+        let (mut partial, whole) = (vec![start; block.len()], Runs::new(&[block.len()], &[1]));
+        block.fill(start);
+        for terms in terms.chunks(TERMS) {
+            runs::merge(how, &mut partial, data, &kept, first, terms);
+            runs::merge(how, block, &partial, &whole, 0, &[0]);
+            partial.fill(start);
+        }
+        if kind == Reduction::Mean {
+            math::apply(Unary::times(1.0 / terms.len() as f32), block);
+        }
+    })
 }

@@ -32,19 +32,8 @@ impl Group {
 
     /// Views and candle's own operators do not write through a sink.
     fn takes_stages(&self) -> bool {
-        !matches!(
-            self.core,
-            Core::Op(
-                Op::Binary(_)
-                    | Op::Where
-                    | Op::Reshape(_)
-                    | Op::Permute(_)
-                    | Op::Expand(_)
-                    | Op::Narrow { .. }
-                    | Op::Select { .. }
-                    | Op::Concat { .. }
-            )
-        )
+        let Core::Op(op) = &self.core else { return true };
+        !op.is_movement() && !matches!(op, Op::Binary(_) | Op::Where)
     }
 }
 

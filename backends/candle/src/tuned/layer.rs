@@ -69,11 +69,8 @@ impl Layer {
         self.bias.iter_mut().zip(values).for_each(|(bias, value)| *bias *= value);
         let mut shape = vec![1; self.weights.rank()];
         shape[0] = values.len();
-        self.weights = self.weights.broadcast_mul(&Tensor::from_slice(
-            values,
-            shape,
-            self.weights.device(),
-        )?)?;
+        let factors = Tensor::from_slice(values, shape, self.weights.device())?;
+        self.weights = self.weights.broadcast_mul(&factors)?;
         Ok(())
     }
 }

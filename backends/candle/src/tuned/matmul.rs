@@ -50,23 +50,16 @@ pub fn linear(layer: &Layer) -> Result<Kernel> {
     Ok(Box::new(move |sink, inputs| {
         let (x, width) = (&inputs[0], weights.width());
         let (dims, strides, last) = (x.dims(), x.stride(), x.rank() - 1);
-        let (rows, columns) =
-            (offsets(&dims[..last], &strides[..last]), offsets(&dims[last..], &strides[last..]));
+        let rows = offsets(&dims[..last], &strides[..last]);
+        let columns = offsets(&dims[last..], &strides[last..]);
         let blocks = Blocks {
             order: &sink.row_major(),
             length: sink.block_rows(rows.len()) * width,
             cost: columns.len(),
         };
         sink.fill(x, blocks, &|data, first, out| {
-            weights.multiply(
-                Gathered {
-                    data,
-                    rows: &rows[first / width..][..out.len() / width],
-                    columns: &columns,
-                },
-                out,
-                width,
-            );
+            let rows = &rows[first / width..][..out.len() / width];
+            weights.multiply(Gathered { data, rows, columns: &columns }, out, width);
         })
     }))
 }
@@ -84,47 +77,39 @@ pub fn products(sink: &Sink, inputs: &[Tensor], attention: Option<&Attention>) -
     let stacks = inputs.iter().map(|x| Stack::new(x, batch)).collect::<Result<Vec<_>>>()?;
     let cost = stacks[1..].iter().map(|stack| stack.rows.len() * stack.columns.len() / width).sum();
     with_values(&inputs[1..], |others| {
-        sink.fill(
-            &inputs[0],
-            Blocks { order: &sink.row_major(), length, cost },
-            &|data, first, out| {
-                let left = stacks[0].matrix(data, first / length);
-                let packed = |input: usize| {
-                    Packed::new(
-                        stacks[input].matrix(others[input - 1], first / length),
-                        &[],
-                        Finish::NONE,
-                    )
-                };
-                let right = packed(1);
-                let Some(attention) = attention else {
-                    for (rows, out) in
-                        left.rows.chunks(BLOCK_ROWS).zip(out.chunks_mut(BLOCK_ROWS * width))
-                    {
-                        right.multiply(Gathered { rows, ..left }, out, width);
-                    }
-                    return;
-                };
-                let (values, keys) = (packed(2), right.width());
-                let (mut scores, starts, columns) = (
-                    vec![0.0; QUERIES * keys],
-                    offsets(&[QUERIES], &[keys]),
-                    offsets(&[keys], &[1]),
-                );
-                for (rows, out) in left.rows.chunks(QUERIES).zip(out.chunks_mut(QUERIES * width)) {
-                    right.multiply(Gathered { rows, ..left }, &mut scores, keys);
-                    for row in scores.chunks_mut(keys).take(rows.len()) {
-                        attention.before.iter().for_each(|&function| math::apply(function, row));
-                        math::softmax(row, keys);
-                        attention.after.iter().for_each(|&function| math::apply(function, row));
-                    }
-                    values.multiply(
-                        Gathered { data: &scores, rows: &starts[..rows.len()], columns: &columns },
-                        out,
-                        width,
-                    );
+        let blocks = Blocks { order: &sink.row_major(), length, cost };
+        sink.fill(&inputs[0], blocks, &|data, first, out| {
+            let left = stacks[0].matrix(data, first / length);
+            let packed = |input: usize| {
+                Packed::new(
+                    stacks[input].matrix(others[input - 1], first / length),
+                    &[],
+                    Finish::NONE,
+                )
+            };
+            let right = packed(1);
+            let Some(attention) = attention else {
+                for (rows, out) in
+                    left.rows.chunks(BLOCK_ROWS).zip(out.chunks_mut(BLOCK_ROWS * width))
+                {
+                    right.multiply(Gathered { rows, ..left }, out, width);
                 }
-            },
-        )
+                return;
+            };
+            let (values, keys) = (packed(2), right.width());
+            let (mut scores, starts, columns) =
+                (vec![0.0; QUERIES * keys], offsets(&[QUERIES], &[keys]), offsets(&[keys], &[1]));
+            for (rows, out) in left.rows.chunks(QUERIES).zip(out.chunks_mut(QUERIES * width)) {
+                right.multiply(Gathered { rows, ..left }, &mut scores, keys);
+                for row in scores.chunks_mut(keys).take(rows.len()) {
+                    attention.before.iter().for_each(|&function| math::apply(function, row));
+                    math::softmax(row, keys);
+                    attention.after.iter().for_each(|&function| math::apply(function, row));
+                }
+                let left =
+                    Gathered { data: &scores, rows: &starts[..rows.len()], columns: &columns };
+                values.multiply(left, out, width);
+            }
+        })
     })
 }

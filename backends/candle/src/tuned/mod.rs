@@ -80,9 +80,8 @@ fn unfused(op: &Op, sink: &Sink, inputs: &[Tensor]) -> Result<Tensor> {
         Op::MatMul => matmul::products(sink, inputs, None),
         // These weights are not constant, so each call packs them.
         Op::Conv { window, groups } => {
-            conv::conv(&Layer::new(inputs[1].clone(), None), x.dims(), window, groups)?(
-                sink, inputs,
-            )
+            let layer = Layer::new(inputs[1].clone(), None);
+            conv::conv(&layer, x.dims(), window, groups)?(sink, inputs)
         }
         Op::MaxPool(window) => conv::per_channel(Filter::Max, window)(sink, inputs),
         Op::MeanPool(window) => conv::mean_pool(window, x.dims()[1])(sink, inputs),

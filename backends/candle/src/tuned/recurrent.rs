@@ -29,11 +29,8 @@ pub fn layer(weights: &Tensor, bias: Option<&Tensor>, reverse: bool) -> Result<K
             let mut sums = vec![0.0; batch * width];
             for count in 0..steps {
                 let time = if reverse { steps - 1 - count } else { count };
-                weights.multiply(
-                    Gathered { data: &hidden, rows: &rows, columns: &columns },
-                    &mut sums,
-                    width,
-                );
+                let left = Gathered { data: &hidden, rows: &rows, columns: &columns };
+                weights.multiply(left, &mut sums, width);
                 for (row, (hidden, sums)) in
                     hidden.chunks_mut(size).zip(sums.chunks_mut(width)).enumerate()
                 {

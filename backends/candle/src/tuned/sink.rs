@@ -79,12 +79,9 @@ impl Sink<'_> {
 /// The axes from the slowest to the fastest in memory. Broadcast and unit axes count as slowest.
 pub fn memory_order(x: &Tensor) -> Vec<usize> {
     let mut order: Vec<usize> = (0..x.rank()).collect();
+    let is_repeated = |axis: usize| x.dims()[axis] == 1 || x.stride()[axis] == 0;
     order.sort_by_key(|&axis| {
-        Reverse(if x.dims()[axis] == 1 || x.stride()[axis] == 0 {
-            usize::MAX
-        } else {
-            x.stride()[axis]
-        })
+        Reverse(if is_repeated(axis) { usize::MAX } else { x.stride()[axis] })
     });
     order
 }

@@ -45,20 +45,11 @@ fn pack(weights: &Tensor) -> Result<Vec<Packed>> {
     let (outputs, channels, ..) = weights.dims4()?;
     let points: Vec<_> =
         weights.flatten_all()?.to_vec1()?.chunks(9).map(winograd::kernel_points).collect();
-    let (data, rows, columns) = (
-        points.as_flattened().as_flattened(),
-        offsets(&[channels], &[POINTS]),
-        offsets(&[outputs], &[channels * POINTS]),
-    );
-    Ok((0..POINTS)
-        .map(|point| {
-            Packed::new(
-                Gathered { data: &data[point..], rows: &rows, columns: &columns },
-                &[],
-                Finish::NONE,
-            )
-        })
-        .collect())
+    let data = points.as_flattened().as_flattened();
+    let rows = offsets(&[channels], &[POINTS]);
+    let columns = offsets(&[outputs], &[channels * POINTS]);
+    let matrix = |point| Gathered { data: &data[point..], rows: &rows, columns: &columns };
+    Ok((0..POINTS).map(|point| Packed::new(matrix(point), &[], Finish::NONE)).collect())
 }
 
 pub fn conv(layer: &Layer, input: [usize; 4], window: Window) -> Result<Kernel> {
@@ -79,8 +70,8 @@ pub fn conv(layer: &Layer, input: [usize; 4], window: Window) -> Result<Kernel> 
     let (pixel, out_pixel, [tall, wide]) =
         (channels / LANES, outputs / LANES, pool.map(|pool| SIDE / pool));
     let (lines, line) = (window[0].padded(height), window[1].padded(width) * pixel);
-    let (starts, depths) =
-        (offsets(&[TILES], &[channels * POINTS]), offsets(&[pixel, LANES], &[POINTS * LANES, 1]));
+    let starts = offsets(&[TILES], &[channels * POINTS]);
+    let depths = offsets(&[pixel, LANES], &[POINTS * LANES, 1]);
 
     Ok(Box::new(move |sink, inputs| {
         let (order, rows, columns) = (&[0, 2, 3, 1], sink.shape[2], sink.shape[3]);
@@ -89,54 +80,48 @@ pub fn conv(layer: &Layer, input: [usize; 4], window: Window) -> Result<Kernel> 
         let band =
             if batch == 1 { rows.div_ceil(sink.threads).next_multiple_of(tall) } else { rows };
         let (across, out_line) = (columns.div_ceil(wide), columns * out_pixel);
-        sink.fill(
-            &x,
-            Blocks {
-                order,
-                length: band * columns * outputs,
-                cost: 3 * channels * pool[0] * pool[1],
-            },
-            &|data, first, out| {
-                let (row, out) = (first / (columns * outputs), out.as_chunks_mut().0);
-                let image =
-                    &data.as_chunks().0[(row / rows * lines + row % rows * pool[0]) * line..];
-                let (height, mut scratch) = (out.len() / out_line, SCRATCH.take());
-                scratch
-                    .resize(scratch.len().max(TILES * POINTS * (channels + outputs) + LANES), 0.0);
-                let aligned = scratch.as_ptr().align_offset(size_of::<[f32; LANES]>()).min(LANES);
-                let (points, products) = scratch[aligned..].split_at_mut(TILES * POINTS * channels);
-                let tiles: Vec<_> = (0..height.div_ceil(tall))
-                    .flat_map(|y| (0..across).map(move |x| (y, x)))
-                    .collect();
-                for tiles in tiles.chunks(TILES) {
-                    for ((y, x), points) in
-                        tiles.iter().zip(points.as_chunks_mut().0.chunks_mut(POINTS * pixel))
-                    {
-                        winograd::enter(&image[SIDE * (y * line + x * pixel)..], line, points);
-                    }
-                    for (point, weights) in weights.iter().enumerate() {
-                        let left = Gathered {
-                            data: &points[point * LANES..],
-                            rows: &starts[..tiles.len()],
-                            columns: &depths,
-                        };
-                        weights.multiply(left, &mut products[point * outputs..], POINTS * outputs);
-                    }
-                    for ((y, x), products) in
-                        tiles.iter().zip(products.as_chunks().0.chunks(POINTS * out_pixel))
-                    {
-                        let (y, x) = (y * tall, x * wide);
-                        winograd::leave(
-                            products,
-                            &exit,
-                            &mut out[y * out_line + x * out_pixel..],
-                            out_line,
-                            [tall.min(height - y), wide.min(columns - x)],
-                        );
-                    }
+        let blocks = Blocks {
+            order,
+            length: band * columns * outputs,
+            cost: 3 * channels * pool[0] * pool[1],
+        };
+        sink.fill(&x, blocks, &|data, first, out| {
+            let (row, out) = (first / (columns * outputs), out.as_chunks_mut().0);
+            let image = &data.as_chunks().0[(row / rows * lines + row % rows * pool[0]) * line..];
+            let (height, mut scratch) = (out.len() / out_line, SCRATCH.take());
+            scratch.resize(scratch.len().max(TILES * POINTS * (channels + outputs) + LANES), 0.0);
+            let aligned = scratch.as_ptr().align_offset(size_of::<[f32; LANES]>()).min(LANES);
+            let (points, products) = scratch[aligned..].split_at_mut(TILES * POINTS * channels);
+            let tiles: Vec<_> =
+                (0..height.div_ceil(tall)).flat_map(|y| (0..across).map(move |x| (y, x))).collect();
+            for tiles in tiles.chunks(TILES) {
+                for ((y, x), points) in
+                    tiles.iter().zip(points.as_chunks_mut().0.chunks_mut(POINTS * pixel))
+                {
+                    winograd::enter(&image[SIDE * (y * line + x * pixel)..], line, points);
                 }
-                SCRATCH.set(scratch);
-            },
-        )
+                for (point, weights) in weights.iter().enumerate() {
+                    let left = Gathered {
+                        data: &points[point * LANES..],
+                        rows: &starts[..tiles.len()],
+                        columns: &depths,
+                    };
+                    weights.multiply(left, &mut products[point * outputs..], POINTS * outputs);
+                }
+                for ((y, x), products) in
+                    tiles.iter().zip(products.as_chunks().0.chunks(POINTS * out_pixel))
+                {
+                    let (y, x) = (y * tall, x * wide);
+                    winograd::leave(
+                        products,
+                        &exit,
+                        &mut out[y * out_line + x * out_pixel..],
+                        out_line,
+                        [tall.min(height - y), wide.min(columns - x)],
+                    );
+                }
+            }
+            SCRATCH.set(scratch);
+        })
     }))
 }

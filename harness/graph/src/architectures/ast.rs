@@ -119,10 +119,8 @@ fn embed(net: &mut Builder, at: &str, config: &Config) -> Result<Value> {
     };
     let mut learned =
         |name, rows| net.parameter(&format!("{at}.{name}"), &[1, rows, width], Init::Near(0.0));
-    let (tokens, positions) = (
-        [learned(TOKENS[0], 1)?, learned(TOKENS[1], 1)?],
-        learned("position_embeddings", TOKENS.len() + patches)?,
-    );
+    let tokens = [learned(TOKENS[0], 1)?, learned(TOKENS[1], 1)?];
+    let positions = learned("position_embeddings", TOKENS.len() + patches)?;
     let mut offsets = net.concat(&tokens, 1)?;
     offsets = pad(net, &offsets, 0, patches)?;
     offsets = net.op("Add", &[&offsets, &positions])?;

@@ -86,9 +86,7 @@ fn lstm(net: &mut Builder, root: &str, layer: usize, x: &str, hidden: usize) -> 
         &stacked(&["weight_hh"], Some(hidden))?,
         &stacked(&["bias_ih", "bias_hh"], None)?,
     ];
-    net.op_with(
-        "LSTM",
-        &inputs,
-        [("hidden_size", (hidden as i64).into()), ("direction", "bidirectional".into())],
-    )
+    let attributes =
+        [("hidden_size", (hidden as i64).into()), ("direction", "bidirectional".into())];
+    net.op_with("LSTM", &inputs, attributes)
 }

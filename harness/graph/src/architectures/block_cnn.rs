@@ -108,9 +108,8 @@ impl Plan {
             }
             index += 1;
         }
-        let (widths, name) = (options.dense.as_deref().unwrap_or(&[128]), |layer: usize| {
-            (index + 2 + 3 * layer).to_string()
-        });
+        let widths = options.dense.as_deref().unwrap_or(&[128]);
+        let name = |layer: usize| (index + 2 + 3 * layer).to_string();
         Self {
             layers,
             dense: widths.iter().enumerate().map(|(layer, &width)| (name(layer), width)).collect(),
@@ -168,8 +167,8 @@ impl Plan {
 
     fn renew_head(&mut self, options: &NetworkOptions) {
         let kept = self.dense.iter().map(|(_, width)| *width).collect();
-        let (widths, name) =
-            (options.dense.clone().unwrap_or(kept), |layer| format!("head.{}", 3 * layer));
+        let widths = options.dense.clone().unwrap_or(kept);
+        let name = |layer| format!("head.{}", 3 * layer);
         self.classifier = name(widths.len());
         self.dense =
             widths.into_iter().enumerate().map(|(layer, width)| (name(layer), width)).collect();
@@ -193,11 +192,8 @@ impl Plan {
         if all.len() % per_block != 0 || comes_in_pairs && !is_settled {
             let message =
                 format!("convolutions of {all:?} channels do not show where the blocks end");
-            return refuse(
-                "convolutions",
-                message,
-                "set `convolutions` under [network] to their number between two poolings",
-            );
+            let help = "set `convolutions` under [network] to their number between two poolings";
+            return refuse("convolutions", message, help);
         }
         let channels: Vec<usize> = all.into_iter().skip(per_block - 1).step_by(per_block).collect();
         let dense = self.dense.iter().map(|(_, width)| *width).collect();
@@ -205,11 +201,8 @@ impl Plan {
             [("channels", &options.channels, channels), ("dense", &options.dense, dense)]
         {
             if stated.as_ref().is_some_and(|stated: &Vec<usize>| *stated != found) {
-                return refuse(
-                    key,
-                    format!("the checkpoint has `{key} = {found:?}`"),
-                    "remove the key, since the checkpoint shows it",
-                );
+                let message = format!("the checkpoint has `{key} = {found:?}`");
+                return refuse(key, message, "remove the key, since the checkpoint shows it");
             }
         }
         Ok(())
@@ -229,12 +222,8 @@ fn in_natural_order(mut modules: Vec<Module>) -> Vec<Module> {
 /// Orders layers so that each takes what the one before it gives. Names settle what shapes do not.
 fn chained(modules: Vec<Module>) -> Vec<Module> {
     let mut waiting = in_natural_order(modules);
-    let is_fed = |at: usize| {
-        waiting
-            .iter()
-            .enumerate()
-            .any(|(other, (_, shape))| other != at && shape[0] == waiting[at].1[1])
-    };
+    let feeds = |from: usize, to: usize| from != to && waiting[from].1[0] == waiting[to].1[1];
+    let is_fed = |to: usize| (0..waiting.len()).any(|from| feeds(from, to));
     if waiting.is_sorted_by(|(_, before), (_, after)| before[0] == after[1]) {
         return waiting;
     }

@@ -5,6 +5,7 @@ use chorus_core::{Error, Result};
 use super::Architecture;
 use super::parameters::{Init, Parameters};
 use crate::simplify::infer;
+use crate::tensor::integers;
 use crate::{Attribute, Dim, Element, Fact, Graph, Node, Port, Tensor};
 
 /// The name of a value in the graph.
@@ -116,11 +117,8 @@ impl Builder {
     }
 
     pub fn concat(&mut self, parts: &[Value], axis: i64) -> Result<Value> {
-        self.op_with(
-            "Concat",
-            &parts.iter().map(String::as_str).collect::<Vec<_>>(),
-            [("axis", axis.into())],
-        )
+        let parts: Vec<&str> = parts.iter().map(String::as_str).collect();
+        self.op_with("Concat", &parts, [("axis", axis.into())])
     }
 
     pub fn gather(&mut self, x: &str, axis: usize, indices: Tensor) -> Result<Value> {
@@ -146,8 +144,4 @@ impl Builder {
         self.graph.facts.clear();
         Ok(std::mem::take(&mut self.graph))
     }
-}
-
-pub(super) fn integers(sizes: &[usize]) -> Vec<i64> {
-    sizes.iter().map(|&size| size as i64).collect()
 }

@@ -29,17 +29,11 @@ pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value
             // The first stage does not expand, and timm numbers its layers accordingly.
             let (wide, depthwise_norm, projection) = match stage {
                 0 => (x.clone(), "bn1", ["conv_pw", "bn2"]),
-                _ => (
-                    activated(
-                        net,
-                        &at,
-                        ["conv_pw", "bn1"],
-                        &x,
-                        Conv::new(narrow * EXPANSION, 1, 1),
-                    )?,
-                    "bn2",
-                    ["conv_pwl", "bn3"],
-                ),
+                _ => {
+                    let expand = Conv::new(narrow * EXPANSION, 1, 1);
+                    let wide = activated(net, &at, ["conv_pw", "bn1"], &x, expand)?;
+                    (wide, "bn2", ["conv_pwl", "bn3"])
+                }
             };
             let depthwise =
                 Conv::new(net.channels(&wide), kernel, if block == 0 { stride } else { 1 })

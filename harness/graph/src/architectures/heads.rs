@@ -5,9 +5,10 @@ use std::ops::Range;
 use chorus_core::{Error, Result};
 
 use super::Pool;
-use super::builder::{Builder, Value, integers};
+use super::builder::{Builder, Value};
 use super::parameters::Init;
 use crate::Tensor;
+use crate::tensor::integers;
 
 impl Builder {
     /// The number of classes, which the layer `name` and the card must agree on.
@@ -68,8 +69,8 @@ impl Builder {
         if self.parameters.head_differs(&format!("{prefix}cla"), &shape) {
             self.parameters.renew_head();
         }
-        let (classes, channels) =
-            (self.class_count(&format!("{prefix}cla"))?, self.channels(&frames));
+        let classes = self.class_count(&format!("{prefix}cla"))?;
+        let channels = self.channels(&frames);
         let mut layer = |name| {
             let weight = self.parameter(
                 &format!("{prefix}{name}.weight"),
@@ -82,8 +83,8 @@ impl Builder {
         let (scores, logits) = (layer("att")?, layer("cla")?);
         let scores = self.op("Tanh", &[&scores])?;
         let shares = self.op_with("Softmax", &[&scores], [("axis", (-1).into())])?;
-        let (weighted, time) =
-            (self.op("Mul", &[&shares, &logits])?, self.constant(Tensor::list([2])));
+        let weighted = self.op("Mul", &[&shares, &logits])?;
+        let time = self.constant(Tensor::list([2]));
         self.op_with("ReduceSum", &[&weighted, &time], [("keepdims", 0.into())])
     }
 

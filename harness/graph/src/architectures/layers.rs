@@ -4,8 +4,9 @@ use std::f32::consts::SQRT_2;
 
 use chorus_core::{Error, Result};
 
-use super::builder::{Builder, INPUT, Value, integers};
+use super::builder::{Builder, INPUT, Value};
 use super::parameters::Init;
+use crate::tensor::integers;
 
 /// The default of `nn.BatchNorm2d`.
 pub(super) const BATCH_NORM_EPSILON: f32 = 1e-5;
@@ -125,15 +126,10 @@ impl Builder {
     /// Normalises the last axis.
     pub fn layer_norm(&mut self, name: &str, x: &str, epsilon: f32) -> Result<Value> {
         let width = self.width(x);
-        let (weight, bias) = (
-            self.parameter(&format!("{name}.weight"), &[width], Init::Near(1.0))?,
-            self.bias(name, width)?,
-        );
-        self.op_with(
-            "LayerNormalization",
-            &[x, &weight, &bias],
-            [("axis", (-1).into()), ("epsilon", epsilon.into())],
-        )
+        let weight = self.parameter(&format!("{name}.weight"), &[width], Init::Near(1.0))?;
+        let bias = self.bias(name, width)?;
+        let attributes = [("axis", (-1).into()), ("epsilon", epsilon.into())];
+        self.op_with("LayerNormalization", &[x, &weight, &bias], attributes)
     }
 
     /// `nn.Linear` on the last axis.
@@ -194,10 +190,8 @@ impl Builder {
         kernel: [usize; 2],
         stride: [usize; 2],
     ) -> Result<Value> {
-        self.op_with(
-            op,
-            &[x],
-            [("kernel_shape", integers(&kernel).into()), ("strides", integers(&stride).into())],
-        )
+        let attributes =
+            [("kernel_shape", integers(&kernel).into()), ("strides", integers(&stride).into())];
+        self.op_with(op, &[x], attributes)
     }
 }

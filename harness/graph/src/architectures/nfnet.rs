@@ -4,10 +4,10 @@
 use chorus_core::Result;
 
 use super::NetworkOptions;
-use super::builder::{Builder, INPUT, Value, integers};
+use super::builder::{Builder, INPUT, Value};
 use super::layers::Conv;
 use super::parameters::Init;
-use crate::tensor::count;
+use crate::tensor::{count, integers};
 
 /// Each stem convolution's channels and stride.
 const STEM: [(usize, usize); 4] = [(16, 2), (32, 1), (64, 1), (128, 2)];
@@ -26,25 +26,15 @@ pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value
     let mut x = Value::from(INPUT);
     for (index, (channels, stride)) in STEM.into_iter().enumerate() {
         x = if index == 0 { x } else { net.silu(&x)? };
-        x = standardized_conv(
-            net,
-            &format!("{root}stem.conv{}", index + 1),
-            &x,
-            Conv::new(channels, 3, stride),
-            1.0,
-        )?;
+        let name = format!("{root}stem.conv{}", index + 1);
+        x = standardized_conv(net, &name, &x, Conv::new(channels, 3, stride), 1.0)?;
     }
     let mut variance = 1_f32;
     for (stage, (blocks, channels)) in STAGES.into_iter().enumerate() {
         for index in 0..blocks {
             let stride = if stage > 0 && index == 0 { 2 } else { 1 };
-            x = block(
-                net,
-                &format!("{root}stages.{stage}.{index}"),
-                &x,
-                Conv::new(channels, 1, stride),
-                variance.sqrt().recip(),
-            )?;
+            let at = format!("{root}stages.{stage}.{index}");
+            x = block(net, &at, &x, Conv::new(channels, 1, stride), variance.sqrt().recip())?;
             variance = if index == 0 { 1.0 } else { variance } + ALPHA * ALPHA;
         }
     }
@@ -80,15 +70,8 @@ fn block(net: &mut Builder, at: &str, x: &str, whole: Conv, beta: f32) -> Result
 /// of the count, which `ceil_mode` amounts to here.
 fn halve(net: &mut Builder, x: &str) -> Result<Value> {
     let pads = integers(&[0, 0, net.shape(x)[2] % 2, net.width(x) % 2]);
-    net.op_with(
-        "AveragePool",
-        &[x],
-        [
-            ("kernel_shape", vec![2, 2].into()),
-            ("strides", vec![2, 2].into()),
-            ("pads", pads.into()),
-        ],
-    )
+    let (kernel, strides) = (("kernel_shape", vec![2, 2].into()), ("strides", vec![2, 2].into()));
+    net.op_with("AveragePool", &[x], [kernel, strides, ("pads", pads.into())])
 }
 
 /// The gate carries the branch's constant factors, which saves two passes over the whole map.
@@ -97,11 +80,8 @@ fn channel_gate(net: &mut Builder, name: &str, x: &str) -> Result<Value> {
     let weight = net.parameter(name, &[1, 1, 5], Init::Gain(1.0))?;
     let mut gate = net.op("GlobalAveragePool", &[x])?;
     gate = net.reshape(&gate, &[0, 1, channels])?;
-    gate = net.op_with(
-        "Conv",
-        &[&gate, &weight],
-        [("kernel_shape", vec![5].into()), ("pads", vec![2, 2].into())],
-    )?;
+    let attributes = [("kernel_shape", vec![5].into()), ("pads", vec![2, 2].into())];
+    gate = net.op_with("Conv", &[&gate, &weight], attributes)?;
     gate = net.op("Sigmoid", &[&gate])?;
     gate = net.scalar_op("Mul", &gate, ATTENTION_GAIN * ALPHA)?;
     net.reshape(&gate, &[0, channels, 1, 1])

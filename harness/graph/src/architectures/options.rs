@@ -61,18 +61,15 @@ impl NetworkOptions {
             ("hidden", one(self.hidden), MAX_WIDTH, &[Bilstm, Ast]),
             ("layers", one(self.layers), MAX_LAYERS, &[Bilstm, Ast]),
         ];
-        let refuse = |key, message: String, help| Err(Error::input(message).help(help).at(key));
-        for (key, values, most, users) in sizes {
+        let refuse = |key, message: &str, help| Err(Error::input(message).help(help).at(key));
+        for (key, values, max, architectures) in sizes {
             let Some(values) = values else { continue };
-            if !users.contains(&architecture) {
-                return refuse(key, format!("{architecture} has no `{key}` setting"), "remove it");
+            if !architectures.contains(&architecture) {
+                return refuse(key, &format!("{architecture} has no `{key}` setting"), "remove it");
             }
-            if values.len() > MAX_LAYERS || values.iter().any(|size| !(1..=most).contains(size)) {
-                return refuse(
-                    key,
-                    format!("`{key}` takes sizes from 1 to {most}"),
-                    "check the value",
-                );
+            if values.len() > MAX_LAYERS || values.iter().any(|size| !(1..=max).contains(size)) {
+                let message = format!("`{key}` takes sizes from 1 to {max}");
+                return refuse(key, &message, "check the value");
             }
         }
         let can_pool = match self.pool {
@@ -81,18 +78,12 @@ impl NetworkOptions {
             Some(_) => architecture != Ast,
         };
         if !can_pool {
-            return refuse(
-                "pool",
-                format!("{architecture} does not pool in this way"),
-                "remove `pool`",
-            );
+            let message = format!("{architecture} does not pool in this way");
+            return refuse("pool", &message, "remove `pool`");
         }
         if self.pool == Some(Pool::Attention) && (self.grid.is_some() || self.dense.is_some()) {
-            return refuse(
-                "pool",
-                "attention pooling takes the place of `grid` and `dense`".into(),
-                "remove them",
-            );
+            let message = "attention pooling takes the place of `grid` and `dense`";
+            return refuse("pool", message, "remove them");
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::checkpoint::StateDict;
-use crate::tensor::{count, is_real};
+use crate::tensor::count;
 use crate::{Data, Tensor};
 
 /// An ONNX file holds at most 2 GiB.
@@ -135,7 +135,7 @@ impl Parameters {
             )));
         }
         let values = tensor.to_f32().filter(|values| {
-            is_real(tensor.element()) && values.iter().all(|value| value.is_finite())
+            tensor.element().is_float() && values.iter().all(|value| value.is_finite())
         });
         let values = values.ok_or_else(|| {
             fault("holds integers, NaN or infinity".into())
@@ -174,8 +174,6 @@ fn draw(seed: Seed, shape: &[usize], init: Init) -> Tensor {
 
 pub(super) fn uniform(seed: Seed, shape: &[usize], centre: f32, reach: f32) -> Tensor {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed.0);
-    Tensor::f32(
-        shape,
-        (0..count(shape)).map(|_| centre + reach * (2.0 * random.random::<f32>() - 1.0)).collect(),
-    )
+    let draw = |_| centre + reach * (2.0 * random.random::<f32>() - 1.0);
+    Tensor::f32(shape, (0..count(shape)).map(draw).collect())
 }

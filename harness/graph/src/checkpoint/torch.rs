@@ -10,7 +10,7 @@ use zip::ZipArchive;
 
 use super::{SAVE_AGAIN, unreadable_type};
 use crate::formats::{self, COPY_AGAIN};
-use crate::tensor::{count, positions, strides, width};
+use crate::tensor::{count, positions, strides};
 use crate::{Element, Tensor};
 
 /// Where training scripts put the weights, beside the optimiser and the epoch.
@@ -67,7 +67,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Vec<(String, Tensor)>> {
         if !storages.contains_key(view.storage) {
             let content =
                 entry(&format!("data/{}", view.storage)).map_err(|cause| damaged(&cause))?;
-            let length = content.len() / width(element).unwrap_or(1);
+            let length = content.len() / element.size().unwrap_or(1);
             storages.insert(view.storage, Tensor::from_bytes(element, vec![length], &content));
         }
         let tensor = view

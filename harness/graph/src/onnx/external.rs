@@ -25,13 +25,8 @@ impl Extent {
             return Ok(None);
         }
         let name = &tensor.name;
-        let entry = |key| {
-            tensor
-                .external_data
-                .iter()
-                .find(|entry| entry.key == key)
-                .map(|entry| entry.value.as_str())
-        };
+        let entries = &tensor.external_data;
+        let entry = |key| Some(entries.iter().find(|entry| entry.key == key)?.value.as_str());
         let number = |key| {
             let parsed = entry(key).map(str::parse::<u64>).transpose();
             parsed.map_err(|_| {

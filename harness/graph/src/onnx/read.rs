@@ -151,12 +151,8 @@ fn in_order(mut nodes: Vec<Node>) -> Result<Vec<Node>> {
     let (mut waits, mut followers) = (vec![0_usize; nodes.len()], vec![Vec::new(); nodes.len()]);
     for (at, node) in numbered() {
         // A body may reuse the name of its own node's output.
-        for &maker in node
-            .reads()
-            .into_iter()
-            .filter_map(|name| makers.get(name))
-            .filter(|&&maker| maker != at)
-        {
+        let sources = node.reads().into_iter().filter_map(|name| makers.get(name));
+        for &maker in sources.filter(|&&maker| maker != at) {
             waits[at] += 1;
             followers[maker].push(at);
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use chorus_core::{Activation, Result};
 
 use super::external::Extent;
-use super::proto::{GraphProto, NodeProto, TensorProto};
+use super::proto::{GraphProto, NodeProto, SparseTensorProto, TensorProto};
 use super::{decode_file, read};
 use crate::Port;
 
@@ -30,20 +30,14 @@ pub fn inspect(path: &Path) -> Result<Signature> {
     );
     let mut files = BTreeSet::new();
     for tensor in tensors {
-        files.extend(
-            Extent::of(tensor, Some(path))
-                .map_err(|error| error.in_file(path))?
-                .map(|extent| extent.file),
-        );
+        let extent = Extent::of(tensor, Some(path)).map_err(|error| error.in_file(path))?;
+        files.extend(extent.map(|extent| extent.file));
     }
+    let activations = graph.output.iter().map(|output| last_activation(&graph, &output.name));
     Ok(Signature {
         inputs: read::inputs(&graph),
         outputs: graph.output.iter().map(read::port).collect(),
-        activations: graph
-            .output
-            .iter()
-            .map(|output| last_activation(&graph, &output.name))
-            .collect(),
+        activations: activations.collect(),
         external_files: files.into_iter().collect(),
     })
 }
@@ -63,23 +57,20 @@ fn last_activation<'a>(graph: &'a GraphProto, mut value: &'a String) -> Option<A
 }
 
 fn tensors_of_graph(graph: &GraphProto) -> Vec<&TensorProto> {
-    let sparse = graph
-        .sparse_initializer
-        .iter()
-        .flat_map(|sparse| sparse.values.iter().chain(&sparse.indices));
-    graph
-        .initializer
-        .iter()
-        .chain(sparse)
-        .chain(graph.node.iter().flat_map(tensors_of_node))
-        .collect()
+    let sparse = graph.sparse_initializer.iter().flat_map(tensors_of_sparse);
+    let in_nodes = graph.node.iter().flat_map(tensors_of_node);
+    graph.initializer.iter().chain(sparse).chain(in_nodes).collect()
+}
+
+fn tensors_of_sparse(sparse: &SparseTensorProto) -> impl Iterator<Item = &TensorProto> {
+    sparse.values.iter().chain(&sparse.indices)
 }
 
 fn tensors_of_node(node: &NodeProto) -> Vec<&TensorProto> {
     let mut tensors = Vec::new();
     for attribute in &node.attribute {
         let sparse = attribute.sparse_tensor.iter().chain(&attribute.sparse_tensors);
-        tensors.extend(sparse.flat_map(|sparse| sparse.values.iter().chain(&sparse.indices)));
+        tensors.extend(sparse.flat_map(tensors_of_sparse));
         tensors.extend(attribute.t.iter().chain(&attribute.tensors));
         tensors.extend(attribute.g.iter().chain(&attribute.graphs).flat_map(tensors_of_graph));
     }

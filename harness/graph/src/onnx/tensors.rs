@@ -6,7 +6,7 @@ use chorus_core::{Error, Result};
 
 use super::external::Extent;
 use super::proto::TensorProto;
-use crate::tensor::{count, width};
+use crate::tensor::{count, integers};
 use crate::{Element, Tensor};
 
 fn damaged(proto: &TensorProto, fault: &str) -> Error {
@@ -24,7 +24,7 @@ fn shape(proto: &TensorProto) -> Result<Vec<usize>> {
 /// The bytes that a tensor's shape and type call for.
 pub(super) fn byte_length(proto: &TensorProto) -> Result<usize> {
     let count = count(&shape(proto)?);
-    match (proto.data_type(), width(proto.data_type())) {
+    match (proto.data_type(), proto.data_type().size()) {
         (_, Some(width)) => Ok(count.saturating_mul(width)),
         (Element::Int4 | Element::Uint4 | Element::Float4e2m1, _) => Ok(count.div_ceil(2)),
         (element, _) => {
@@ -57,7 +57,7 @@ pub(super) fn read(proto: &TensorProto, model: Option<&Path>) -> Result<Tensor> 
 
 /// The bytes of whichever typed field is filled. Narrow types sit in the low bytes of wide ones.
 fn typed_bytes(proto: &TensorProto) -> Vec<u8> {
-    let width = width(proto.data_type()).unwrap_or(1);
+    let width = proto.data_type().size().unwrap_or(1);
     let narrow =
         proto.int32_data.iter().flat_map(|value| value.to_le_bytes().into_iter().take(width));
     let unsigned =
@@ -73,7 +73,7 @@ fn typed_bytes(proto: &TensorProto) -> Vec<u8> {
 pub(super) fn write(name: &str, tensor: &Tensor) -> TensorProto {
     TensorProto {
         name: name.into(),
-        dims: tensor.shape.iter().map(|&size| size as i64).collect(),
+        dims: integers(&tensor.shape),
         data_type: tensor.element().into(),
         raw_data: tensor.bytes().to_vec(),
         ..TensorProto::default()

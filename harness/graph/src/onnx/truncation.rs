@@ -42,12 +42,7 @@ pub(super) fn explain(bytes: &[u8]) -> Option<Error> {
         .and_then(|tensor| fields(tensor.content).find(|field| field.tag == TENSOR_NAME));
     let place =
         name.map(|name| format!(", inside tensor `{}`", String::from_utf8_lossy(name.content)));
-    Some(
-        Error::input(format!(
-            "the file ends at least {} bytes early{}",
-            graph.missing,
-            place.unwrap_or_default()
-        ))
-        .help(COPY_AGAIN),
-    )
+    let (missing, place) = (graph.missing, place.unwrap_or_default());
+    let message = format!("the file ends at least {missing} bytes early{place}");
+    Some(Error::input(message).help(COPY_AGAIN))
 }

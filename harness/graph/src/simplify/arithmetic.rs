@@ -3,7 +3,7 @@
 
 use super::batch_norm;
 use super::fold::spread;
-use crate::tensor::{count, is_real};
+use crate::tensor::count;
 use crate::{Fact, Graph, Node, Tensor};
 
 pub(super) fn value(graph: &Graph, node: &Node, inputs: &[&Tensor], fact: &Fact) -> Option<Tensor> {
@@ -23,15 +23,15 @@ pub(super) fn value(graph: &Graph, node: &Node, inputs: &[&Tensor], fact: &Fact)
                     .map(f64::from)
                     .or_else(|| graph.constant(node, input)?.to_f64()?.first().copied())
             };
-            let (low, high) =
-                (bound("min", 1).unwrap_or(f64::MIN), bound("max", 2).unwrap_or(f64::MAX));
+            let low = bound("min", 1).unwrap_or(f64::MIN);
+            let high = bound("max", 2).unwrap_or(f64::MAX);
             reals(input.to_f64()?.into_iter().map(|value| value.max(low).min(high)).collect())
         }
         (_, [input, ..]) if op.starts_with("Reduce") => {
             reals(reduce(op, input, &graph.reduced_axes(node)?)?)
         }
         // PyTorch can export the sine of integers. Truncating it would hide that the file is invalid.
-        (_, [input]) if is_real(fact.element) || matches!(op, "Abs" | "Neg" | "Not" | "Relu") => {
+        (_, [input]) if fact.element.is_float() || matches!(op, "Abs" | "Neg" | "Not" | "Relu") => {
             let function = unary(op)?;
             reals(input.to_f64()?.into_iter().map(function).collect())
         }
@@ -45,11 +45,8 @@ pub(super) fn value(graph: &Graph, node: &Node, inputs: &[&Tensor], fact: &Fact)
                 return Tensor::from_integers(fact.element, shape.clone(), values);
             }
             let (function, left, right) = (real_binary(op)?, left.to_f64()?, right.to_f64()?);
-            Tensor::from_reals(
-                fact.element,
-                shape.clone(),
-                pairs.map(|(a, b)| function(left[a], right[b])),
-            )
+            let values = pairs.map(|(a, b)| function(left[a], right[b]));
+            Tensor::from_reals(fact.element, shape.clone(), values)
         }
         _ => None,
     }
@@ -58,7 +55,7 @@ pub(super) fn value(graph: &Graph, node: &Node, inputs: &[&Tensor], fact: &Fact)
 pub(super) fn cast(input: &Tensor, fact: &Fact) -> Option<Tensor> {
     match input.element() {
         element if element == fact.element => Some(input.clone()),
-        element if is_real(element) => {
+        element if element.is_float() => {
             Tensor::from_reals(fact.element, fact.shape.clone(), input.to_f64()?.into_iter())
         }
         _ => Tensor::from_integers(fact.element, fact.shape.clone(), input.to_i64()?),

@@ -27,8 +27,8 @@ fn is_training(node: &Node) -> bool {
 /// The output of a `BatchNormalization` of constants.
 pub(super) fn normalize(node: &Node, inputs: &[&Tensor]) -> Option<Vec<f64>> {
     let [input, scale, bias, mean, variance] = inputs else { return None };
-    let (channels, mut values) =
-        (*input.shape.get(1)?, input.to_f64().filter(|values| !values.is_empty())?);
+    let channels = *input.shape.get(1)?;
+    let mut values = input.to_f64().filter(|values| !values.is_empty())?;
     let run = count(&input.shape[2..]);
     let (mut mean, mut variance) = (mean.to_f64()?, variance.to_f64()?);
     if is_training(node) {
@@ -75,7 +75,8 @@ fn merged(graph: &Graph, convolution: &Node, norm: &Node) -> Option<[Tensor; 2]>
     else {
         return None;
     };
-    let (channels, setting) = (*shape.first()?, |input| graph.constant(norm, input)?.to_f64());
+    let channels = *shape.first()?;
+    let setting = |input| graph.constant(norm, input)?.to_f64();
     let affine = affine(norm, [setting(1)?, setting(2)?, setting(3)?, setting(4)?], channels)?;
     let bias = match convolution.input(2) {
         Some(_) => graph.constant(convolution, 2)?.to_f64()?,

@@ -1,7 +1,7 @@
 //! Evaluates nodes whose inputs are constant: here those that move elements about.
 
 use super::{RESHAPES, arithmetic, infer};
-use crate::tensor::{count, positions, strides, width};
+use crate::tensor::{count, integers, positions, strides};
 use crate::{Attribute, Fact, Graph, Node, Tensor, resolve_index};
 
 /// A larger result is left to the engine, so that a small file cannot ask for gigabytes here.
@@ -13,13 +13,8 @@ pub(super) fn value(graph: &Graph, node: &Node, fact: &Fact) -> Option<Tensor> {
     let input_shape = graph.shape(node.input(0)?)?;
     match op {
         "Shape" => {
-            return Some(Tensor::i64(
-                shape,
-                input_shape[infer::measured_axes(node, input_shape.len())]
-                    .iter()
-                    .map(|&size| size as i64)
-                    .collect(),
-            ));
+            let axes = infer::measured_axes(node, input_shape.len());
+            return Some(Tensor::i64(shape, integers(&input_shape[axes])));
         }
         "Size" => return Some(Tensor::i64([], vec![count(input_shape) as i64])),
         "CastLike" => return arithmetic::cast(graph.constant(node, 0)?, fact),
@@ -73,21 +68,14 @@ pub(super) fn value(graph: &Graph, node: &Node, fact: &Fact) -> Option<Tensor> {
         "Concat" => concat(&inputs, axis()?, fact),
         "Where" => {
             let [condition, yes, no] = inputs[..] else { return None };
-            let (holds, flat) =
-                (condition.to_i64()?, |tensor: &Tensor| tensor.reshaped([count(&tensor.shape)]));
-            let both = concat(
-                &[&flat(yes), &flat(no)],
-                0,
-                &Fact { element: fact.element, shape: vec![count(&yes.shape) + count(&no.shape)] },
-            )?;
-            let choices = spread(&yes.shape, shape)
-                .zip(spread(&no.shape, shape).map(|at| at + count(&yes.shape)));
-            both.pick(
-                shape,
-                spread(&condition.shape, shape)
-                    .zip(choices)
-                    .map(|(at, (yes, no))| if holds[at] != 0 { yes } else { no }),
-            )
+            (yes.element() == no.element()).then_some(())?;
+            let holds = condition.to_i64()?;
+            let (first_no, bytes) = (count(&yes.shape), [yes.bytes(), no.bytes()].concat());
+            let both = Tensor::from_bytes(fact.element, vec![first_no + count(&no.shape)], &bytes);
+            let choices = spread(&yes.shape, shape).zip(spread(&no.shape, shape));
+            let choose =
+                |(at, (yes, no)): (usize, _)| if holds[at] != 0 { yes } else { first_no + no };
+            both.pick(shape, spread(&condition.shape, shape).zip(choices).map(choose))
         }
         _ => arithmetic::value(graph, node, &inputs, fact),
     }
@@ -115,7 +103,7 @@ fn gather(input: &Tensor, indices: &Tensor, axis: usize, shape: &[usize]) -> Opt
 }
 
 fn concat(inputs: &[&Tensor], axis: usize, fact: &Fact) -> Option<Tensor> {
-    let (width, mut bytes) = (width(fact.element)?, Vec::new());
+    let (width, mut bytes) = (fact.element.size()?, Vec::new());
     for outer in 0..count(&fact.shape[..axis]) {
         for input in inputs {
             let length = count(&input.shape[axis..]) * width;
@@ -135,10 +123,9 @@ fn pad(
     let mut padded = input.clone();
     for (axis, &(before, after)) in pads.iter().enumerate() {
         let sized = |size: i64| {
-            Some(
-                [&padded.shape[..axis], &[size.try_into().ok()?], &padded.shape[axis + 1..]]
-                    .concat(),
-            )
+            let mut shape = padded.shape.clone();
+            shape[axis] = size.try_into().ok()?;
+            Some(shape)
         };
         let border = |shape: Vec<usize>| filler.unwrap_or(&zero).pick(&shape, spread(&[], &shape));
         let whole = Fact { element: fact.element, shape: sized(fact.shape[axis] as i64)? };

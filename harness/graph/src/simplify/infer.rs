@@ -1,7 +1,7 @@
 //! The type and shape of each operator's outputs.
 
 use crate::tensor::count;
-use crate::{Attribute, Element, Fact, Graph, Node, resolve_index};
+use crate::{Attribute, Element, Fact, Graph, Node, broadcast, resolve_index};
 
 type Shape = Vec<usize>;
 
@@ -53,17 +53,6 @@ pub(crate) fn facts(graph: &Graph, node: &Node) -> Option<Vec<Fact>> {
     }
     let element = operands.element()?;
     Some(operands.shapes()?.into_iter().map(|shape| Fact { element, shape }).collect())
-}
-
-/// NumPy's broadcasting of two shapes.
-fn broadcast(left: &[usize], right: &[usize]) -> Option<Shape> {
-    let size =
-        |shape: &[usize], back: usize| shape.len().checked_sub(back).map_or(1, |axis| shape[axis]);
-    let merge = |back| match (size(left, back), size(right, back)) {
-        (1, size) | (size, 1) => Some(size),
-        (left, right) => (left == right).then_some(left),
-    };
-    (1..=left.len().max(right.len())).rev().map(merge).collect()
 }
 
 fn sizes(values: impl IntoIterator<Item = i64>) -> Option<Shape> {
@@ -132,12 +121,8 @@ impl Operands<'_> {
                 let number = |input| sizes(self.integers(input)?)?.first().copied();
                 let frame = number(3).or_else(|| self.shape(2)?.first().copied())?;
                 let frames = input.get(1)?.checked_sub(frame)?.checked_div(number(1)?)? + 1;
-                vec![
-                    input[0],
-                    frames,
-                    if node.int("onesided") == Some(0) { frame } else { frame / 2 + 1 },
-                    2,
-                ]
+                let bins = if node.int("onesided") == Some(0) { frame } else { frame / 2 + 1 };
+                vec![input[0], frames, bins, 2]
             }
             "Shape" => vec![measured_axes(node, input.len()).len()],
             "Size" => vec![],
@@ -179,12 +164,8 @@ impl Operands<'_> {
             "GatherElements" => self.shape(1)?.to_vec(),
             "GatherND" => {
                 let (depth, leading) = self.shape(1)?.split_last()?;
-                [
-                    leading,
-                    input
-                        .get(depth.checked_add(node.int("batch_dims").unwrap_or(0) as usize)?..)?,
-                ]
-                .concat()
+                let indexed = depth.checked_add(node.int("batch_dims").unwrap_or(0) as usize)?;
+                [leading, input.get(indexed..)?].concat()
             }
             "Expand" => broadcast(input, &sizes(self.integers(1)?)?)?,
             "Tile" => input
@@ -197,11 +178,7 @@ impl Operands<'_> {
                     (size as i64).saturating_add(before).saturating_add(after)
                 }))?
             }
-            "Resize"
-                if node
-                    .text("keep_aspect_ratio_policy")
-                    .is_none_or(|policy| policy == "stretch") =>
-            {
+            "Resize" if matches!(node.text("keep_aspect_ratio_policy"), None | Some("stretch")) => {
                 self.resize()?
             }
             "ArgMax" | "ArgMin" => {
@@ -328,7 +305,7 @@ fn without(shape: &[usize], axes: &[usize], keep: bool) -> Option<Shape> {
 fn matrix_product(left: &[usize], right: &[usize]) -> Option<Shape> {
     let (left_batch, left_matrix) = left.split_at(left.len().saturating_sub(2));
     let (right_batch, right_matrix) = right.split_at(right.len().saturating_sub(2));
-    let ((depth, rows), (expected, columns)) =
-        (left_matrix.split_last()?, right_matrix.split_first()?);
+    let (depth, rows) = left_matrix.split_last()?;
+    let (expected, columns) = right_matrix.split_first()?;
     (depth == expected).then_some([&broadcast(left_batch, right_batch)?, rows, columns].concat())
 }

@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use chorus_core::{Error, Result, list_some};
 
+use crate::tensor::{count, integers};
 use crate::{Attribute, Dim, Fact, Graph, Node, Tensor};
 
 impl Graph {
@@ -70,10 +71,7 @@ impl Graph {
                     name: node.name,
                     ..Node::new("Reshape", &[&node.inputs[0], &target], &output)
                 };
-                graph.constants.insert(
-                    target,
-                    Tensor::list(fact.shape.iter().map(|&size| size as i64).collect::<Vec<_>>()),
-                );
+                graph.constants.insert(target, Tensor::list(integers(&fact.shape)));
             }
             graph.facts.extend(node.outputs.iter().cloned().zip(facts));
             graph.nodes.push(node);
@@ -152,14 +150,8 @@ impl Graph {
         self.constants.extend(branch.constants.clone());
         let results =
             branch.outputs.iter().zip(&node.outputs).filter(|(inner, outer)| inner.name != **outer);
-        Some(
-            branch
-                .nodes
-                .iter()
-                .cloned()
-                .chain(results.map(|(inner, outer)| Node::new("Identity", &[&inner.name], outer)))
-                .collect(),
-        )
+        let renames = results.map(|(inner, outer)| Node::new("Identity", &[&inner.name], outer));
+        Some(branch.nodes.iter().cloned().chain(renames).collect())
     }
 
     fn changes_nothing(&self, node: &Node, output: &Fact) -> bool {
@@ -192,7 +184,9 @@ impl Graph {
                 ("Add" | "Sub" | "Mul" | "Div", [whole, other])
                     if self.shape(whole) == Some(shape) =>
                 {
-                    sources.get(other).into_iter().for_each(|source| other.clone_from(source));
+                    if let Some(source) = sources.get(other) {
+                        other.clone_from(source);
+                    }
                 }
                 _ => {}
             }
@@ -222,7 +216,7 @@ const MATCH_INPUT: &str = "make the card's windows and features, and the batch s
 const MAX_VALUE_ELEMENTS: usize = u32::MAX as usize;
 
 fn check_size(node: &Node, Fact { shape, .. }: &Fact) -> Result<()> {
-    if crate::tensor::count(shape) <= MAX_VALUE_ELEMENTS {
+    if count(shape) <= MAX_VALUE_ELEMENTS {
         return Ok(());
     }
     Err(Error::input(format!(

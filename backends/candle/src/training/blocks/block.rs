@@ -184,8 +184,8 @@ impl Block {
             self.output.par_chunks_mut(size),
         );
         let each = shares.into_par_iter().map(|(image, picked, gradient)| {
-            let (mut totals, mut row) =
-                (vec![Taps::default(); taps.len()], Aligned::zeros(frame.row(0).len()));
+            let mut totals = vec![Taps::default(); taps.len()];
+            let mut row = Aligned::zeros(frame.row(0).len());
             for y in 0..frame.height {
                 let image = &image[y * (frame.width + 2)..];
                 stem::convolve(image, &taps, &mut row);

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 
 use candle_core::{Device, Result, Tensor};
 
-use super::{Gradients, Pass, Rule};
+use super::{Backward, Gradients, Pass, Rule, Saves};
 use crate::kernels::lanes::Aligned;
 use crate::plan::{Binary, Id, Op, Plan, Slide, Step, Unary};
 use crate::tuned::eager::values;
@@ -128,8 +128,8 @@ impl Rule for Blocks {
             Input::Maps(maps) => from.fill(maps.reuse(x.dims()[0] * from.size()), x)?,
         }
         for (index, own) in inputs[1..].chunks(INPUTS).enumerate() {
-            let ((block, epsilon, source), mean) =
-                (self.with_source(index), (index + 1) * INPUTS - 1);
+            let (block, epsilon, source) = self.with_source(index);
+            let mean = (index + 1) * INPUTS - 1;
             let statistics = Statistics::running(&own[1..], epsilon)?;
             if let Some(observed) =
                 block.forward(source, values(&own[0])?, statistics, pass.tracks(mean))
@@ -141,24 +141,21 @@ impl Rule for Blocks {
         last.to.tensor(&last.output)
     }
 
-    fn reads(&self) -> [bool; 2] {
-        [false, false]
+    fn saves(&self) -> Saves {
+        Saves::Nothing
     }
 
     fn backward(
         &mut self,
-        inputs: &[Tensor],
-        _: &Tensor,
-        gradient: &Tensor,
-        wanted: &[bool],
+        Backward { inputs, gradient, wanted, .. }: Backward,
     ) -> Result<Gradients> {
         let last = self.last();
         last.to.fill(&mut last.output, gradient)?;
         let mut gradients = vec![None; inputs.len()];
         for index in (0..self.blocks.len()).rev() {
             let first = 1 + index * INPUTS;
-            let (passes_on, (block, _, source)) =
-                (wanted[..first].contains(&true), self.with_source(index));
+            let passes_on = wanted[..first].contains(&true);
+            let (block, _, source) = self.with_source(index);
             for (input, values) in (first..).zip(block.backward(source, passes_on)) {
                 gradients[input] =
                     Some(Tensor::from_vec(values, inputs[input].shape(), &Device::Cpu)?);

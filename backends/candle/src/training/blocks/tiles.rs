@@ -139,8 +139,8 @@ impl Filters {
             (self.from, self.to, self.step(), places(self.from));
         let (totals, spread_step) = (self.points.reuse(POINTS * step), (TILES * to.groups()) | 1);
         SCRATCH.with_borrow_mut(|[points, spread]| {
-            let (points, spread) =
-                (points.reuse(TILES * POINTS * from.groups()), spread.reuse(POINTS * spread_step));
+            let points = points.reuse(TILES * POINTS * from.groups());
+            let spread = spread.reuse(POINTS * spread_step);
             for (index, tiles) in Tile::all(from, maps).chunks(TILES).enumerate() {
                 enter(tiles, from, maps, points);
                 for (place, tile) in tiles.iter().enumerate() {
