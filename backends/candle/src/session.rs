@@ -9,7 +9,7 @@ use chorus_core::{Error, Result};
 use chorus_graph::Graph;
 
 use crate::program::Program;
-use crate::threads::Pool;
+use crate::threads::SessionPool;
 use crate::{lower, stock, tuned};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,29 +65,33 @@ fn compile(
     let graph = Graph { outputs: vec![graph.outputs[call.output].clone()], ..graph.clone() };
     let plan = lower::lower(&graph.simplify(&call.shape)?)?;
     call.check_output(plan.shape(plan.output).iter().copied())?;
-    let program = plan.tidy().and_then(|plan| match operators {
+    let program = plan.simplify().and_then(|plan| match operators {
         Operators::Stock => stock::compile(&plan, device),
         Operators::Tuned => tuned::compile(&plan, threads),
     });
     let program = program.map_err(|cause| refused(operators.name(), cause))?;
-    let engine =
-        Arc::new(Engine { operators, program, shape: call.shape.clone(), device: device.clone() });
+    let compiled = Arc::new(Compiled {
+        operators,
+        program,
+        shape: call.shape.clone(),
+        device: device.clone(),
+    });
     let needs_pool = operators == Operators::Stock || threads > 1;
     Ok(Box::new(move || {
-        let pool = needs_pool.then(|| Pool::new(threads)).transpose()?;
-        Ok(Box::new(CandleSession { engine: Arc::clone(&engine), pool }))
+        let pool = needs_pool.then(|| SessionPool::new(threads)).transpose()?;
+        Ok(Box::new(CandleSession { compiled: Arc::clone(&compiled), pool }))
     }))
 }
 
 /// What a model's sessions share.
-struct Engine {
+struct Compiled {
     operators: Operators,
     program: Program,
     shape: Vec<usize>,
     device: candle_core::Device,
 }
 
-impl Engine {
+impl Compiled {
     fn run(&self, inputs: Vec<f32>) -> Result<Vec<f32>> {
         let run = || {
             self.program
@@ -100,16 +104,16 @@ impl Engine {
 }
 
 struct CandleSession {
-    engine: Arc<Engine>,
-    pool: Option<Pool>,
+    compiled: Arc<Compiled>,
+    pool: Option<SessionPool>,
 }
 
 impl Session for CandleSession {
     fn run(&mut self, inputs: &[f32], output: &mut Vec<f32>) -> Result<()> {
-        let (engine, inputs) = (Arc::clone(&self.engine), inputs.to_vec());
+        let (compiled, inputs) = (Arc::clone(&self.compiled), inputs.to_vec());
         *output = match &self.pool {
-            Some(pool) => pool.run(move || engine.run(inputs))??,
-            None => engine.run(inputs)?,
+            Some(pool) => pool.run(move || compiled.run(inputs))??,
+            None => compiled.run(inputs)?,
         };
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Holds candle, whose thread pools are process-wide, to each session's number of threads.
+//! Limits candle, whose thread pools are process-wide, to each session's number of threads.
 
 use std::sync::mpsc;
 use std::{env, fs};
@@ -37,9 +37,9 @@ pub unsafe fn configure_threads() {
 }
 
 /// A session's own rayon pool. Convolutions and products use whichever pool they are called in.
-pub struct Pool(ThreadPool);
+pub struct SessionPool(ThreadPool);
 
-impl Pool {
+impl SessionPool {
     pub fn new(threads: usize) -> Result<Self> {
         // A panic has printed itself, and `run` reports it; rayon's default is to abort.
         let builder = ThreadPoolBuilder::new()
@@ -70,8 +70,10 @@ mod tests {
     #[test]
     fn a_job_sees_its_own_pool_and_its_caller_takes_no_other_work() {
         static WAITING: AtomicBool = AtomicBool::new(false);
-        let (caller, pool) =
-            (ThreadPoolBuilder::new().num_threads(1).build().unwrap(), Pool::new(3).unwrap());
+        let (caller, pool) = (
+            ThreadPoolBuilder::new().num_threads(1).build().unwrap(),
+            SessionPool::new(3).unwrap(),
+        );
         let call = || {
             WAITING.store(true, Ordering::SeqCst);
             let threads = pool.run(rayon::current_num_threads).unwrap();

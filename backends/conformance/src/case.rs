@@ -88,12 +88,12 @@ impl<'a> Case<'a> {
 
     /// Asserts that the outputs are PyTorch's, and gives the batch size that the model settled on.
     #[track_caller]
-    pub(crate) fn gives(&self, expected: &str) -> usize {
-        self.gives_within(expected, F32_ROUNDING)
+    pub(crate) fn assert_outputs(&self, expected: &str) -> usize {
+        self.assert_outputs_within(expected, F32_ROUNDING)
     }
 
     #[track_caller]
-    pub(crate) fn gives_within(&self, expected: &str, tolerance: f32) -> usize {
+    pub(crate) fn assert_outputs_within(&self, expected: &str, tolerance: f32) -> usize {
         let model = self.load();
         let difference = self.difference(model.as_ref(), expected);
         assert!(
@@ -107,7 +107,7 @@ impl<'a> Case<'a> {
 
     /// Asserts that loading is an input error, with a remedy, that mentions each of `words`.
     #[track_caller]
-    pub(crate) fn is_refused(&self, words: &[&str]) {
+    pub(crate) fn assert_refused(&self, words: &[&str]) {
         let Err(error) = self.try_load() else {
             panic!("{:?} loaded with {:?}", self.network.path, self.options)
         };

@@ -11,7 +11,7 @@ use crate::case::F32_ROUNDING;
 
 pub fn every_batch_size_gives_pytorchs_outputs(case: &Case) {
     for batch in [1, 3, 12] {
-        assert_eq!(case.batch(batch).gives("cnn"), batch);
+        assert_eq!(case.batch(batch).assert_outputs("cnn"), batch);
     }
     let mut session = case.load().session().unwrap();
     assert!(session.run(&[0.0; 95], &mut Vec::new()).is_err());
@@ -20,15 +20,15 @@ pub fn every_batch_size_gives_pytorchs_outputs(case: &Case) {
 pub fn a_built_network_replaces_the_file(case: &Case) {
     let mut built = case.named("no-such-file");
     built.network.built = Some(Arc::new(fs::read(&case.network.path).unwrap()));
-    built.gives("cnn");
+    built.assert_outputs("cnn");
 }
 
 pub fn several_heads_need_a_name(case: &Case) {
     let head = |name: &str| case.named("heads").with(|options| options.output = Some(name.into()));
-    case.named("heads").is_refused(&["species", "genus", "`output`"]);
-    head("species").gives("cnn");
-    head("genus").batch(2).gives("genus");
-    head("specis").is_refused(&["did you mean `species`"]);
+    case.named("heads").assert_refused(&["species", "genus", "`output`"]);
+    head("species").assert_outputs("cnn");
+    head("genus").batch(2).assert_outputs("genus");
+    head("specis").assert_refused(&["did you mean `species`"]);
 }
 
 pub fn sessions_run_side_by_side(case: &Case) {
@@ -55,32 +55,32 @@ pub fn any_file_name_works(case: &Case) {
     let mut copy = case.clone();
     copy.network.path = folder.path().join("grillon d'été 蟋蟀 %20.BIN");
     fs::copy(&case.network.path, &copy.network.path).unwrap();
-    copy.gives("cnn");
+    copy.assert_outputs("cnn");
 }
 
 pub fn a_wrong_shape_is_shown_beside_the_right_one(case: &Case) {
-    case.with(|options| options.input_shape = vec![2, 7, 13]).is_refused(&[
+    case.with(|options| options.input_shape = vec![2, 7, 13]).assert_refused(&[
         "plain.",
         "8, 12",
         "[batch, 2, 7, 13]",
     ]);
-    case.with(|options| options.input_shape = vec![96]).is_refused(&["8, 12", "[batch, 96]"]);
+    case.with(|options| options.input_shape = vec![96]).assert_refused(&["8, 12", "[batch, 96]"]);
 }
 
 pub fn a_damaged_file_is_named(case: &Case) {
     let folder = tempfile::tempdir().unwrap();
     let damaged = case.at(folder.path().join("damaged"));
-    damaged.is_refused(&["damaged."]);
+    damaged.assert_refused(&["damaged."]);
     let whole = fs::read(&case.network.path).unwrap();
     let pointer = b"version https://git-lfs.github.com/spec/v1\n";
     for bytes in [&whole[..0], &whole[..whole.len() / 2], &whole[..whole.len() * 9 / 10], pointer] {
         fs::write(&damaged.network.path, bytes).unwrap();
-        damaged.is_refused(&["damaged."]);
+        damaged.assert_refused(&["damaged."]);
     }
 }
 
 pub fn an_unknown_operator_is_named(case: &Case) {
-    case.named("unknown").is_refused(&["unknown.", "Stridulate"]);
+    case.named("unknown").assert_refused(&["unknown.", "Stridulate"]);
 }
 
 pub fn a_precision_is_honoured_or_refused(case: &Case) {
@@ -90,15 +90,15 @@ pub fn a_precision_is_honoured_or_refused(case: &Case) {
         Ok(model) => {
             assert!((F32_ROUNDING..0.03).contains(&case.difference(model.as_ref(), "cnn")))
         }
-        Err(_) => case.is_refused(&["bf16"]),
+        Err(_) => case.assert_refused(&["bf16"]),
     }
 }
 
 pub fn a_missing_gpu_is_an_error(case: &Case) {
     let case = case.with(|options| options.device = Device::Cuda);
     if Path::new("/dev/nvidiactl").exists() && case.try_load().is_ok() {
-        case.gives("cnn");
+        case.assert_outputs("cnn");
     } else {
-        case.is_refused(&["cuda"]);
+        case.assert_refused(&["cuda"]);
     }
 }

@@ -129,18 +129,18 @@ impl Api {
     }
 }
 
-pub fn check(status: Status, doing: &str) -> Result<()> {
+pub fn check(status: Status, action: &str) -> Result<()> {
     if status == 0 {
         Ok(())
     } else {
-        Err(refused(LITERT.engine, format!("{doing} failed with status {status}")))
+        Err(refused(LITERT.engine, format!("{action} failed with status {status}")))
     }
 }
 
 /// The value that a C function writes through its last argument.
-pub fn fetch<T: Default>(doing: &str, call: impl FnOnce(*mut T) -> Status) -> Result<T> {
+pub fn out_param<T: Default>(action: &str, call: impl FnOnce(*mut T) -> Status) -> Result<T> {
     let mut value = T::default();
-    check(call(&mut value), doing).map(|()| value)
+    check(call(&mut value), action).map(|()| value)
 }
 
 /// A handle with the function that destroys it.
@@ -149,10 +149,10 @@ pub struct Owned(pub Handle, unsafe extern "C" fn(Handle));
 impl Owned {
     pub fn new(
         destroy: unsafe extern "C" fn(Handle),
-        doing: &str,
+        action: &str,
         create: impl FnOnce(*mut Handle) -> Status,
     ) -> Result<Self> {
-        Ok(Self(fetch(doing, create)?, destroy))
+        Ok(Self(out_param(action, create)?, destroy))
     }
 }
 

@@ -12,13 +12,13 @@ use chorus_core::signature::{Call, refused};
 use chorus_runtime::LITERT;
 use chorus_tflite::Encoding;
 
-use crate::api::{Api, CPU, Handle, Layout, Owned, RankedTensorType, Status, check, fetch};
+use crate::api::{Api, CPU, Handle, Layout, Owned, RankedTensorType, Status, check, out_param};
+use crate::banner;
 use crate::buffer::Buffer;
-use crate::greeting;
 
 /// All that it takes to make an [`Interpreter`].
 #[derive(Clone)]
-pub struct Recipe {
+pub struct Config {
     pub api: &'static Api,
     pub bytes: Arc<Vec<u8>>,
     pub call: Call,
@@ -35,41 +35,45 @@ pub struct Interpreter {
     buffers: Vec<Buffer>,
     _options: Owned,
     model: Owned,
-    recipe: Recipe,
+    config: Config,
     /// The outputs' shapes.
     layouts: Vec<Layout>,
 }
 
 impl Interpreter {
-    pub fn new(recipe: Recipe) -> Result<Self> {
-        let (api, bytes) = (recipe.api, &recipe.bytes);
+    pub fn new(config: Config) -> Result<Self> {
+        let api = config.api;
+        let bytes = &config.bytes;
         // SAFETY: the bytes outlive the model, which reads them in place.
         let model = Owned::new(api.destroy_model, "reading the file", |model| unsafe {
             (api.create_model)(api.environment, bytes.as_ptr(), bytes.len(), model)
         })?;
-        let options = options(api, recipe.threads)?;
-        let compiled = greeting::muted(|| {
+        let options = options(api, config.threads)?;
+        let compiled = banner::muted(|| {
             // SAFETY: live handles, and a place for a new one.
             Owned::new(api.destroy_compiled, "compiling", |compiled| unsafe {
                 (api.compile)(api.environment, model.0, options.0, compiled)
             })
         })?;
-        let layouts = vec![Layout::default(); recipe.output_count];
+        let layouts = vec![Layout::default(); config.output_count];
         let mut interpreter =
-            Self { buffers: Vec::new(), compiled, _options: options, model, recipe, layouts };
+            Self { buffers: Vec::new(), compiled, _options: options, model, config, layouts };
         interpreter.allocate()?;
         Ok(interpreter)
     }
 
     fn allocate(&mut self) -> Result<()> {
-        let (api, compiled, doing) = (self.recipe.api, self.compiled.0, "making buffers");
+        let api = self.config.api;
+        let compiled = self.compiled.0;
+        let action = "making buffers";
         let shape: Vec<c_int> =
-            self.recipe.call.shape.iter().map(|&length| length as c_int).collect();
+            self.config.call.shape.iter().map(|&length| length as c_int).collect();
         // SAFETY: live handles, and an array with its length.
         let (signature, input_layout) = unsafe {
             self.explain((api.resize_input)(compiled, 0, 0, shape.as_ptr(), shape.len()))?;
-            let signature = fetch(doing, |signature| (api.signature)(self.model.0, 0, signature))?;
-            (signature, fetch(doing, |layout| (api.input_layout)(compiled, 0, 0, layout))?)
+            let signature =
+                out_param(action, |signature| (api.signature)(self.model.0, 0, signature))?;
+            (signature, out_param(action, |layout| (api.input_layout)(compiled, 0, 0, layout))?)
         };
         self.read_layouts(true)?;
         let outputs = self
@@ -82,8 +86,8 @@ impl Interpreter {
         {
             // SAFETY: live handles; the model owns the tensor.
             let mut kind: RankedTensorType = unsafe {
-                let tensor = fetch(doing, |tensor| tensor_at(signature, index, tensor))?;
-                fetch(doing, |kind| (api.tensor_type)(tensor, kind))?
+                let tensor = out_param(action, |tensor| tensor_at(signature, index, tensor))?;
+                out_param(action, |kind| (api.tensor_type)(tensor, kind))?
             };
             kind.layout = layout;
             self.buffers.push(Buffer::new(api, &kind)?);
@@ -92,20 +96,21 @@ impl Interpreter {
     }
 
     fn read_layouts(&mut self, reallocate: bool) -> Result<()> {
-        let (count, layouts) = (self.layouts.len(), self.layouts.as_mut_ptr());
+        let count = self.layouts.len();
+        let layouts = self.layouts.as_mut_ptr();
         // SAFETY: a live handle, and an array with its length.
         self.explain(unsafe {
-            (self.recipe.api.output_layouts)(self.compiled.0, 0, count, layouts, reallocate)
+            (self.config.api.output_layouts)(self.compiled.0, 0, count, layouts, reallocate)
         })
     }
 
-    /// Turns a failure into what the engine has to say about it.
+    /// Turns a failed status into an error with the engine's own message.
     fn explain(&self, status: Status) -> Result<()> {
         let mut text = ptr::null_mut();
         // SAFETY: on success the text is a C string from `malloc`, which the caller frees.
         unsafe {
             if status != 0
-                && (self.recipe.api.errors)(self.compiled.0, &mut text) == 0
+                && (self.config.api.errors)(self.compiled.0, &mut text) == 0
                 && !text.is_null()
             {
                 let message =
@@ -120,7 +125,7 @@ impl Interpreter {
 
 impl Session for Interpreter {
     fn run(&mut self, inputs: &[f32], output: &mut Vec<f32>) -> Result<()> {
-        let Recipe { api, input: to_engine, output: from_engine, .. } = self.recipe;
+        let Config { api, input: to_engine, output: from_engine, .. } = self.config;
         to_engine.write(inputs, self.buffers[0].bytes(inputs.len() * to_engine.size()));
         let handles: Vec<Handle> = self.buffers.iter().map(Buffer::handle).collect();
         let (input, outputs) = handles.split_at(1);
@@ -129,7 +134,7 @@ impl Session for Interpreter {
             (api.run)(self.compiled.0, 0, 1, input.as_ptr(), outputs.len(), outputs.as_ptr())
         })?;
         self.read_layouts(false)?;
-        let call = &self.recipe.call;
+        let call = &self.config.call;
         call.check_output(self.layouts[call.output].shape())?;
         let size = self.layouts[call.output].shape().product::<usize>() * from_engine.size();
         from_engine.read(self.buffers[1 + call.output].bytes(size), output);
@@ -147,18 +152,18 @@ fn options(api: &Api, threads: usize) -> Result<Owned> {
         (c"cpu_options", format!("num_threads = {threads}\n")),
         (c"runtime_options_string", "error_reporter_mode = 2\n".to_owned()),
     ];
-    let doing = "setting options";
+    let action = "setting options";
     // SAFETY: live handles. The options take over each table, and each table its text.
     unsafe {
         let options =
-            Owned::new(api.destroy_options, doing, |options| (api.create_options)(options))?;
-        check((api.set_accelerators)(options.0, CPU), doing)?;
+            Owned::new(api.destroy_options, action, |options| (api.create_options)(options))?;
+        check((api.set_accelerators)(options.0, CPU), action)?;
         for (name, text) in tables {
             let text = CString::new(text).expect("the text has no NUL").into_raw();
-            let table = fetch(doing, |table| {
+            let table = out_param(action, |table| {
                 (api.create_opaque_options)(name.as_ptr(), text, free, table)
             })?;
-            check((api.add_opaque_options)(options.0, table), doing)?;
+            check((api.add_opaque_options)(options.0, table), action)?;
         }
         Ok(options)
     }

@@ -1,8 +1,8 @@
 //! The LiteRT backend, for TFLite files.
 
 mod api;
+mod banner;
 mod buffer;
-mod greeting;
 mod interpreter;
 
 use chorus_core::Result;
@@ -11,7 +11,7 @@ use chorus_runtime::LITERT;
 use chorus_tflite::Tflite;
 
 use crate::api::Api;
-use crate::interpreter::{Interpreter, Recipe};
+use crate::interpreter::{Config, Interpreter};
 
 pub struct LiteRt;
 
@@ -41,12 +41,14 @@ impl Backend for LiteRt {
         options.require_cpu(LITERT.engine)?;
         let api = Api::get()?;
         let file = Tflite::read(network)?;
-        let (graph, bytes) = (file.graph(), file.clone().without_signatures());
-        let (output_count, threads) = (graph.outputs.len(), options.threads.max(1));
+        let graph = file.graph();
+        let bytes = file.clone().without_signatures();
+        let output_count = graph.outputs.len();
+        let threads = options.threads.max(1);
         let model = graph.check_stateless().and_then(|()| {
             graph.signature().prepare(options, |call| {
                 let (input, output) = graph.encodings(call.output)?;
-                let recipe = Recipe {
+                let config = Config {
                     api,
                     bytes: bytes.clone(),
                     call: call.clone(),
@@ -55,7 +57,7 @@ impl Backend for LiteRt {
                     output_count,
                     threads,
                 };
-                Ok(Box::new(move || Ok(Box::new(Interpreter::new(recipe.clone())?))))
+                Ok(Box::new(move || Ok(Box::new(Interpreter::new(config.clone())?))))
             })
         });
         model.map_err(|error| error.in_file(&network.path))

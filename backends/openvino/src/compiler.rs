@@ -83,7 +83,7 @@ impl Engine {
 }
 
 impl Compiler {
-    /// Requests of one compiled model take turns, so each request gets a model of its own.
+    /// Requests on one compiled model run one at a time, so each request gets a model of its own.
     pub fn request(
         &mut self,
         shape: &[usize],

@@ -80,7 +80,7 @@ fn environment() -> Result<&'static Environment> {
     let start = || {
         let builder = ort::init_from(&library.path)
             .map_err(|cause| ONNX_RUNTIME.unloadable(&library, cause))?;
-        // Windows has another kind of telemetry, which the variable does not reach.
+        // The variable does not reach the event tracing of Windows builds.
         let environment = builder
             .with_telemetry(false)
             .build()

@@ -39,7 +39,7 @@ impl Display for Source {
 }
 
 /// What this process's environment says about where a wheel is and how to get it.
-pub(crate) struct Places {
+pub(crate) struct SearchPaths {
     pub explicit: Option<PathBuf>,
     pub python_prefix: Option<PathBuf>,
     pub python: PathBuf,
@@ -47,7 +47,7 @@ pub(crate) struct Places {
     pub cached: PathBuf,
 }
 
-impl Places {
+impl SearchPaths {
     pub fn of(wheel: &Wheel) -> Self {
         let variable =
             |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
@@ -73,7 +73,7 @@ impl Places {
 impl Wheel {
     /// Looks at the path in [`Wheel::variable`], then in the active Python environment, then in the cache.
     pub fn find(&self) -> Result<Library> {
-        self.find_in(&Places::of(self))?.ok_or_else(|| {
+        self.find_in(&SearchPaths::of(self))?.ok_or_else(|| {
             Error::input(format!("{} is not installed", self.engine))
                 .help(format!("run `bench runtime install {}`", self.backend))
         })
@@ -99,40 +99,41 @@ impl Wheel {
             .help(help)
     }
 
-    pub(crate) fn find_in(&self, places: &Places) -> Result<Option<Library>> {
-        if let Some(path) = &places.explicit {
+    pub(crate) fn find_in(&self, paths: &SearchPaths) -> Result<Option<Library>> {
+        if let Some(path) = &paths.explicit {
             return self.named_by_user(path).map(Some);
         }
-        let mut packages = places.python_prefix.iter().flat_map(|prefix| package_folders(prefix));
+        let mut packages = paths.python_prefix.iter().flat_map(|prefix| package_folders(prefix));
         let in_python = packages.find_map(|packages| self.unpacked_in(&packages, Source::Python));
-        Ok(in_python.or_else(|| self.unpacked_in(&places.cached, Source::Cache)))
+        Ok(in_python.or_else(|| self.unpacked_in(&paths.cached, Source::Cache)))
     }
 
     fn named_by_user(&self, path: &Path) -> Result<Library> {
-        let blame = |error: Error| {
+        let with_variable = |error: Error| {
             error
                 .context(self.variable)
                 .help(format!("set it to the file of {}'s C library, or unset it", self.engine))
         };
-        let path = path.canonicalize().map_err(|cause| blame(Error::reading(path, &cause)))?;
+        let path =
+            path.canonicalize().map_err(|cause| with_variable(Error::reading(path, &cause)))?;
         let path = self.library_in(&path).unwrap_or(path);
         let packages = path.ancestors().nth(Path::new(self.folder).components().count() + 1);
         let version = match packages.and_then(|packages| self.version_in(packages)) {
-            Some(version) if self.speaks(&version) => version,
+            Some(version) if self.supports(&version) => version,
             Some(version) => {
                 let message =
                     format!("this is {} {version}, and Chorus needs {}", self.engine, self.pinned);
-                return Err(blame(Error::input(message).in_file(&path)));
+                return Err(with_variable(Error::input(message).in_file(&path)));
             }
             // Cached logits are keyed by the version, so it has to tell builds apart.
-            None => format!("build-{}", &hash_file(&path).map_err(blame)?.to_hex()[..12]),
+            None => format!("build-{}", &hash_file(&path).map_err(with_variable)?.to_hex()[..12]),
         };
         Ok(Library { path, version, source: Source::Variable(self.variable) })
     }
 
     pub(crate) fn unpacked_in(&self, packages: &Path, source: Source) -> Option<Library> {
         let path = std::path::absolute(self.library_in(&packages.join(self.folder))?).ok()?;
-        let version = self.version_in(packages).filter(|version| self.speaks(version))?;
+        let version = self.version_in(packages).filter(|version| self.supports(version))?;
         Some(Library { path, version, source })
     }
 
@@ -153,9 +154,9 @@ impl Wheel {
         names_in(packages).filter_map(version).max()
     }
 
-    fn speaks(&self, version: &str) -> bool {
+    fn supports(&self, version: &str) -> bool {
         let mut numbers = version.split('.').map_while(|number| number.parse().ok());
-        numbers.next().zip(numbers.next()).is_some_and(|version| self.usable.contains(&version))
+        numbers.next().zip(numbers.next()).is_some_and(|version| self.supported.contains(&version))
     }
 }
 

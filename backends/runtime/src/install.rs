@@ -7,7 +7,7 @@ use std::process::Command;
 use chorus_core::files::folder_of;
 use chorus_core::{Error, Result};
 
-use crate::find::Places;
+use crate::find::SearchPaths;
 use crate::{Library, Source, Wheel};
 
 /// Only the C library is used, so the wheel need not suit the user's own Python, which may be older.
@@ -17,14 +17,15 @@ impl Wheel {
     /// Finds the library, or else installs the pinned version into the cache. The wheel's folder
     /// appears whole or not at all, and processes that ask at once share one download.
     pub fn install(&self) -> Result<Library> {
-        self.install_in(&Places::of(self))
+        self.install_in(&SearchPaths::of(self))
     }
 
-    pub(crate) fn install_in(&self, places: &Places) -> Result<Library> {
-        if let Some(library) = self.find_in(places)? {
+    pub(crate) fn install_in(&self, paths: &SearchPaths) -> Result<Library> {
+        if let Some(library) = self.find_in(paths)? {
             return Ok(library);
         }
-        let (target, runtimes) = (&places.cached, folder_of(&places.cached));
+        let target = &paths.cached;
+        let runtimes = folder_of(&paths.cached);
         let unwritable = |cause| Error::writing(runtimes, cause);
         fs::create_dir_all(runtimes).map_err(unwritable)?;
         let lock =
@@ -39,12 +40,12 @@ impl Wheel {
             .prefix(".install-")
             .tempdir_in(runtimes)
             .map_err(unwritable)?;
-        // A cleaner of scratch space removes old files and leaves their folders.
+        // Clean-up jobs on scratch disks delete old files and leave their empty folders.
         if target.exists() && installed().is_none() {
             _ = fs::rename(target, staging.path().join("damaged"));
         }
         let unpacked = staging.path().join("wheel");
-        self.run_pip(&places.python, &unpacked)?;
+        self.run_pip(&paths.python, &unpacked)?;
         if self.unpacked_in(&unpacked, Source::Cache).is_none() {
             return Err(self.not_installed("this platform's wheel has no C library in it"));
         }

@@ -2,7 +2,7 @@ use std::env::consts::DLL_SUFFIX;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::find::Places;
+use crate::find::SearchPaths;
 use crate::{ONNX_RUNTIME, Source};
 
 fn unpack(packages: &Path, distribution: &str) -> PathBuf {
@@ -15,52 +15,50 @@ fn unpack(packages: &Path, distribution: &str) -> PathBuf {
     library
 }
 
-fn places(root: &Path) -> Places {
+fn paths(root: &Path) -> SearchPaths {
     let (python, cached) = (root.join("python"), root.join("runtimes/wheel"));
-    Places { explicit: None, python_prefix: Some(root.join("venv")), python, cached }
+    SearchPaths { explicit: None, python_prefix: Some(root.join("venv")), python, cached }
 }
 
-fn found(places: &Places) -> Option<(Source, String)> {
-    ONNX_RUNTIME.find_in(places).unwrap().map(|library| (library.source, library.version))
+fn found(paths: &SearchPaths) -> Option<(Source, String)> {
+    ONNX_RUNTIME.find_in(paths).unwrap().map(|library| (library.source, library.version))
 }
 
 #[test]
 fn an_explicit_path_comes_before_python_and_python_before_the_cache() {
     let root = tempfile::tempdir().unwrap();
-    let mut places = places(root.path());
-    assert_eq!(found(&places), None);
-    let cached = unpack(&places.cached, "onnxruntime-1.32.0");
-    assert_eq!(found(&places), Some((Source::Cache, "1.32.0".into())));
-    assert_eq!(ONNX_RUNTIME.find_in(&places).unwrap().unwrap().path, cached);
+    let mut paths = paths(root.path());
+    assert_eq!(found(&paths), None);
+    let cached = unpack(&paths.cached, "onnxruntime-1.32.0");
+    assert_eq!(found(&paths), Some((Source::Cache, "1.32.0".into())));
+    assert_eq!(ONNX_RUNTIME.find_in(&paths).unwrap().unwrap().path, cached);
     unpack(&root.path().join("venv/lib/python3.12/site-packages"), "onnxruntime_gpu-1.24.1");
-    assert_eq!(found(&places), Some((Source::Python, "1.24.1".into())));
-    places.explicit = Some(unpack(&root.path().join("other"), "onnxruntime-1.30.0"));
-    assert_eq!(found(&places), Some((Source::Variable("BENCH_ORT_LIBRARY"), "1.30.0".into())));
+    assert_eq!(found(&paths), Some((Source::Python, "1.24.1".into())));
+    paths.explicit = Some(unpack(&root.path().join("other"), "onnxruntime-1.30.0"));
+    assert_eq!(found(&paths), Some((Source::Variable("BENCH_ORT_LIBRARY"), "1.30.0".into())));
 }
 
 #[test]
 fn a_version_that_is_too_old_is_passed_over_unless_the_user_names_it() {
     let root = tempfile::tempdir().unwrap();
-    let mut places = places(root.path());
+    let mut paths = paths(root.path());
     let old = unpack(&root.path().join("venv/lib/python3.9/site-packages"), "onnxruntime-1.9.0");
-    assert_eq!(found(&places), None);
-    places.explicit = Some(old);
-    assert!(ONNX_RUNTIME.find_in(&places).unwrap_err().message().contains("1.9.0"));
+    assert_eq!(found(&paths), None);
+    paths.explicit = Some(old);
+    assert!(ONNX_RUNTIME.find_in(&paths).unwrap_err().message().contains("1.9.0"));
 }
 
 #[test]
 fn a_library_outside_a_wheel_is_known_by_its_content_and_a_missing_one_is_an_error() {
     let root = tempfile::tempdir().unwrap();
     let own = root.path().join("own.so");
-    let places = Places { explicit: Some(own.clone()), ..places(root.path()) };
-    unpack(&places.cached, "onnxruntime-1.32.0");
-    assert!(
-        ONNX_RUNTIME.find_in(&places).unwrap_err().message().starts_with("BENCH_ORT_LIBRARY: ")
-    );
+    let paths = SearchPaths { explicit: Some(own.clone()), ..paths(root.path()) };
+    unpack(&paths.cached, "onnxruntime-1.32.0");
+    assert!(ONNX_RUNTIME.find_in(&paths).unwrap_err().message().starts_with("BENCH_ORT_LIBRARY: "));
     fs::write(&own, "one").unwrap();
-    let first = found(&places);
+    let first = found(&paths);
     fs::write(&own, "two").unwrap();
-    assert_ne!(found(&places), first);
+    assert_ne!(found(&paths), first);
 }
 
 /// One test, because a script cannot be started while another thread's child holds it open.
@@ -70,13 +68,13 @@ fn installing_explains_its_failures_leaves_nothing_behind_and_downloads_once() {
     use std::os::unix::fs::PermissionsExt;
 
     let root = tempfile::tempdir().unwrap();
-    let places = places(root.path());
+    let paths = paths(root.path());
     let python = |script: &str| {
         let find_target = r#"while [ "$1" != --target ]; do shift; done; cd "$(dirname "$0")""#;
-        fs::write(&places.python, format!("#!/bin/sh\n{find_target}\n{script}\n")).unwrap();
-        fs::set_permissions(&places.python, fs::Permissions::from_mode(0o755)).unwrap();
+        fs::write(&paths.python, format!("#!/bin/sh\n{find_target}\n{script}\n")).unwrap();
+        fs::set_permissions(&paths.python, fs::Permissions::from_mode(0o755)).unwrap();
     };
-    let failure = || ONNX_RUNTIME.install_in(&places).unwrap_err().to_string();
+    let failure = || ONNX_RUNTIME.install_in(&paths).unwrap_err().to_string();
     unpack(&root.path().join("index"), "onnxruntime-1.32.0");
 
     assert!(failure().contains("needs Python 3"));
@@ -91,10 +89,10 @@ fn installing_explains_its_failures_leaves_nothing_behind_and_downloads_once() {
     );
 
     python(r#"echo "$3" >> calls; sleep 0.1; cp -R index "$2""#);
-    fs::create_dir_all(places.cached.join("emptied")).unwrap();
+    fs::create_dir_all(paths.cached.join("emptied")).unwrap();
     std::thread::scope(|scope| {
         for _ in 0..4 {
-            scope.spawn(|| assert!(ONNX_RUNTIME.install_in(&places).unwrap().path.is_file()));
+            scope.spawn(|| assert!(ONNX_RUNTIME.install_in(&paths).unwrap().path.is_file()));
         }
     });
     assert_eq!(fs::read_to_string(root.path().join("calls")).unwrap(), "onnxruntime==1.32.0\n");

@@ -15,8 +15,8 @@ pub struct Wheel {
     pub variable: &'static str,
     /// The distributions that hold the library, spelt as in `.dist-info`; the first is installed.
     pub(crate) distributions: &'static [&'static str],
-    /// The major and minor versions whose C interface the adapter speaks.
-    pub(crate) usable: RangeInclusive<(u32, u32)>,
+    /// The major and minor versions whose C interface the adapter supports.
+    pub(crate) supported: RangeInclusive<(u32, u32)>,
     /// The library's folder within the wheel.
     pub(crate) folder: &'static str,
     /// The library's name without the platform's prefix, suffix and version.
@@ -29,7 +29,7 @@ pub static ONNX_RUNTIME: Wheel = Wheel {
     pinned: "1.32.0",
     variable: "BENCH_ORT_LIBRARY",
     distributions: &["onnxruntime", "onnxruntime_gpu"],
-    usable: (1, 22)..=(1, u32::MAX),
+    supported: (1, 22)..=(1, u32::MAX),
     folder: "onnxruntime/capi",
     library: "onnxruntime",
 };
@@ -40,7 +40,7 @@ pub static OPENVINO: Wheel = Wheel {
     pinned: "2026.5.1",
     variable: "BENCH_OPENVINO_LIBRARY",
     distributions: &["openvino"],
-    usable: (2026, 0)..=(2026, u32::MAX),
+    supported: (2026, 0)..=(2026, u32::MAX),
     folder: "openvino/libs",
     library: "openvino_c",
 };
@@ -52,7 +52,7 @@ pub static LITERT: Wheel = Wheel {
     variable: "BENCH_LITERT_LIBRARY",
     distributions: &["ai_edge_litert"],
     // Its functions change their arguments between minor versions.
-    usable: (2, 4)..=(2, 4),
+    supported: (2, 4)..=(2, 4),
     folder: "ai_edge_litert",
     library: "LiteRt",
 };

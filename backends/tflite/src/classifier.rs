@@ -1,4 +1,4 @@
-//! Putting another linear layer in place of a network's last.
+//! Replacing a network's last linear layer.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ const FULLY_CONNECTED: i32 = 9;
 const ALIGNMENT: usize = 64;
 
 /// The last fully connected layer: its place among the operators, and its tensors.
-struct Classifier {
+struct LastLayer {
     operator: usize,
     weight: usize,
     bias: usize,
@@ -18,7 +18,7 @@ struct Classifier {
     width: usize,
 }
 
-impl Classifier {
+impl LastLayer {
     /// `None` unless it is in f32, has a bias and no activation, and shares its constants with nothing.
     fn of(graph: &Graph) -> Option<Self> {
         let operator =
@@ -55,14 +55,14 @@ impl Classifier {
 impl Tflite {
     /// The width of what the last layer reads. `None` if that layer cannot be replaced.
     pub fn embedding_width(&self) -> Option<usize> {
-        Classifier::of(&self.graph()).map(|classifier| classifier.width)
+        LastLayer::of(&self.graph()).map(|classifier| classifier.width)
     }
 
     /// The network up to its last fully connected layer, which gets these values: a row of
     /// `weight` for each of `bias`. `None` where [`Tflite::embedding_width`] is.
     pub fn with_classifier(self, weight: &[f32], bias: &[f32]) -> Option<Arc<Vec<u8>>> {
         let graph = self.graph();
-        let old = Classifier::of(&graph).filter(|old| old.width * bias.len() == weight.len())?;
+        let old = LastLayer::of(&graph).filter(|old| old.width * bias.len() == weight.len())?;
         let outputs = graph.table.vector(2, 4).filter(|outputs| !outputs.range.is_empty())?;
         let mut edits = vec![
             (graph.table.vector(3, 4)?.range.start - 4, vec![old.operator + 1]),
@@ -88,7 +88,8 @@ impl Tflite {
         for ((field, old), values) in constants {
             let new: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
             bytes[old.clone()].fill(0);
-            // Offsets lead forwards, so values that do not fit can go at the end of the file.
+            // FlatBuffer offsets point forwards, so values that do not fit can be appended to the
+            // file.
             let start = if new.len() <= old.len() {
                 old.start
             } else {

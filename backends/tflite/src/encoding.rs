@@ -4,25 +4,25 @@
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Encoding {
     F32,
-    I8(Steps),
-    U8(Steps),
-    I16(Steps),
+    I8(Quantisation),
+    U8(Quantisation),
+    I16(Quantisation),
 }
 
 /// The integer `q` stands for `scale * (q - zero)`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Steps {
+pub struct Quantisation {
     pub(crate) scale: f32,
     pub(crate) zero: f32,
 }
 
-impl Steps {
-    fn count(self, value: f32) -> f32 {
+impl Quantisation {
+    fn quantise(self, value: f32) -> f32 {
         (value / self.scale).round() + self.zero
     }
 
-    fn value(self, count: impl Into<f32>) -> f32 {
-        (count.into() - self.zero) * self.scale
+    fn dequantise(self, level: impl Into<f32>) -> f32 {
+        (level.into() - self.zero) * self.scale
     }
 }
 
@@ -46,12 +46,12 @@ impl Encoding {
         }
         match self {
             Self::F32 => fill(values, bytes, f32::to_ne_bytes),
-            Self::I8(steps) => {
-                fill(values, bytes, |value| (steps.count(value) as i8).to_ne_bytes())
+            Self::I8(scheme) => {
+                fill(values, bytes, |value| (scheme.quantise(value) as i8).to_ne_bytes())
             }
-            Self::U8(steps) => fill(values, bytes, |value| [steps.count(value) as u8]),
-            Self::I16(steps) => {
-                fill(values, bytes, |value| (steps.count(value) as i16).to_ne_bytes())
+            Self::U8(scheme) => fill(values, bytes, |value| [scheme.quantise(value) as u8]),
+            Self::I16(scheme) => {
+                fill(values, bytes, |value| (scheme.quantise(value) as i16).to_ne_bytes())
             }
         }
     }
@@ -68,9 +68,13 @@ impl Encoding {
         }
         match self {
             Self::F32 => fill(bytes, values, f32::from_ne_bytes),
-            Self::I8(steps) => fill(bytes, values, |count| steps.value(i8::from_ne_bytes(count))),
-            Self::U8(steps) => fill(bytes, values, |[count]| steps.value(count)),
-            Self::I16(steps) => fill(bytes, values, |count| steps.value(i16::from_ne_bytes(count))),
+            Self::I8(scheme) => {
+                fill(bytes, values, |level| scheme.dequantise(i8::from_ne_bytes(level)))
+            }
+            Self::U8(scheme) => fill(bytes, values, |[level]| scheme.dequantise(level)),
+            Self::I16(scheme) => {
+                fill(bytes, values, |level| scheme.dequantise(i16::from_ne_bytes(level)))
+            }
         }
     }
 }
@@ -81,15 +85,15 @@ mod tests {
 
     #[test]
     fn values_round_to_the_nearest_step_and_saturate() {
-        let steps = Steps { scale: 0.5, zero: 10.0 };
+        let scheme = Quantisation { scale: 0.5, zero: 10.0 };
         let through = |encoding: Encoding| {
             let (mut bytes, mut values) = (vec![0; 4 * encoding.size()], vec![7.0]);
             encoding.write(&[0.7, -0.8, 1e6, -1e6], &mut bytes);
             encoding.read(&bytes, &mut values);
             values
         };
-        assert_eq!(through(Encoding::I8(steps)), [0.5, -1.0, 58.5, -69.0]);
-        assert_eq!(through(Encoding::U8(steps)), [0.5, -1.0, 122.5, -5.0]);
-        assert_eq!(through(Encoding::I16(steps)), [0.5, -1.0, 16378.5, -16389.0]);
+        assert_eq!(through(Encoding::I8(scheme)), [0.5, -1.0, 58.5, -69.0]);
+        assert_eq!(through(Encoding::U8(scheme)), [0.5, -1.0, 122.5, -5.0]);
+        assert_eq!(through(Encoding::I16(scheme)), [0.5, -1.0, 16378.5, -16389.0]);
     }
 }

@@ -31,7 +31,7 @@ fn follow(bytes: &[u8], at: usize) -> Option<usize> {
 
 impl<'a> Table<'a> {
     /// The table that the offset at `offset` leads to; 0 gives the root.
-    pub fn behind(bytes: &'a [u8], offset: usize) -> Option<Self> {
+    pub fn at_offset(bytes: &'a [u8], offset: usize) -> Option<Self> {
         let at = follow(bytes, offset)?;
         let start = at.checked_add_signed(-(i32::from_le_bytes(read(bytes, at)?) as isize))?;
         let vtable = bytes.get(start..)?.get(..u16::from_le_bytes(read(bytes, start)?).into())?;
@@ -56,7 +56,7 @@ impl<'a> Table<'a> {
     /// A nested table, which has no fields if the file leaves it out.
     pub fn table(&self, field: usize) -> Option<Self> {
         self.place(field)
-            .map_or(Some(Self { vtable: &[], ..*self }), |at| Self::behind(self.bytes, at))
+            .map_or(Some(Self { vtable: &[], ..*self }), |at| Self::at_offset(self.bytes, at))
     }
 
     pub fn vector(&self, field: usize, element_size: usize) -> Option<Vector<'a>> {
@@ -83,7 +83,7 @@ impl<'a> Table<'a> {
         self.vector(field, 4)?
             .range
             .step_by(4)
-            .map(|offset| Self::behind(self.bytes, offset))
+            .map(|offset| Self::at_offset(self.bytes, offset))
             .collect()
     }
 }

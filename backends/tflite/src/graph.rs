@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::encoding::{Encoding, Steps};
+use crate::encoding::{Encoding, Quantisation};
 use crate::flatbuffer::Table;
 
 /// The first subgraph. Every index in it is valid.
@@ -46,7 +46,7 @@ const INT8: u8 = 9;
 
 impl<'a> Graph<'a> {
     pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let model = Table::behind(bytes, 0)?;
+        let model = Table::at_offset(bytes, 0)?;
         let table = *model.tables(2)?.first()?;
         let buffers: Vec<_> = model
             .tables(4)?
@@ -87,9 +87,9 @@ impl<'a> Tensor<'a> {
         let declared = sizes(&table, 7)?;
         let shape = if declared.is_empty() { sizes(&table, 0)? } else { declared };
         let [kind] = table.scalar(1)?;
-        let quantisation = table.table(4)?;
-        let steps = match (quantisation.numbers(2)?, quantisation.numbers(3)?) {
-            ([scale], [zero]) => Some(Steps {
+        let parameters = table.table(4)?;
+        let quantisation = match (parameters.numbers(2)?, parameters.numbers(3)?) {
+            ([scale], [zero]) => Some(Quantisation {
                 scale: f32::from_le_bytes(*scale),
                 zero: i64::from_le_bytes(*zero) as f32,
             }),
@@ -97,9 +97,9 @@ impl<'a> Tensor<'a> {
         };
         let encoding = match kind {
             FLOAT32 => Some(Encoding::F32),
-            INT8 => steps.map(Encoding::I8),
-            UINT8 => steps.map(Encoding::U8),
-            INT16 => steps.map(Encoding::I16),
+            INT8 => quantisation.map(Encoding::I8),
+            UINT8 => quantisation.map(Encoding::U8),
+            INT16 => quantisation.map(Encoding::I16),
             _ => None,
         };
         let (name, data) = (table.text(3)?, *buffers.get(table.index(2)?)?);

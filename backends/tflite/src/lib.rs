@@ -17,7 +17,7 @@ pub use crate::encoding::Encoding;
 use crate::flatbuffer::overwrite;
 pub use crate::graph::{Graph, Operator, Tensor};
 
-/// A TFLite file that is whole.
+/// A TFLite file whose structure has been checked.
 #[derive(Clone)]
 pub struct Tflite(Arc<Vec<u8>>);
 
@@ -120,7 +120,8 @@ impl Graph<'_> {
         ))
     }
 
-    /// Refuses a network in which one call would colour the next: neither engine can reset it.
+    /// Refuses a network that keeps state from one call to the next, since neither engine can reset
+    /// it.
     pub fn check_stateless(&self) -> Result<()> {
         const ASSIGN_VARIABLE: i32 = 144;
         let assigns = self.operators.iter().any(|operator| operator.code == ASSIGN_VARIABLE);

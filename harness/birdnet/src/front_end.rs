@@ -55,7 +55,8 @@ impl BirdnetFrontEnd {
     }
 }
 
-/// The steps are rounded one by one as in the graph, since their noise is all that a silent band holds.
+/// Each step is rounded as in the graph. A silent band holds only rounding noise, so another order
+/// of operations would give other features.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2"))]
 fn scale(front_end: &BirdnetFrontEnd, window: &[f32]) -> Vec<f32> {
     let (mut lows, mut highs) = ([window[0]; LANES], [window[0]; LANES]);

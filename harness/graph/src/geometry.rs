@@ -22,7 +22,7 @@ pub fn broadcast(left: &[usize], right: &[usize]) -> Option<Vec<usize>> {
 
 /// How a convolution's or a pooling's kernel moves along one spatial axis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Sweep {
+pub struct KernelGeometry {
     pub kernel: usize,
     pub stride: usize,
     pub dilation: usize,
@@ -35,15 +35,15 @@ pub struct Sweep {
 
 /// The elements that a `Slice` takes along one axis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Stride {
+pub struct AxisSlice {
     pub first: usize,
     pub step: isize,
     pub count: usize,
 }
 
 impl Graph {
-    /// One sweep for each spatial axis of a `Conv`, a `MaxPool`, an `AveragePool` or their like.
-    pub fn sweeps(&self, node: &Node) -> Option<Vec<Sweep>> {
+    /// The geometry along each spatial axis of a convolution or a pooling.
+    pub fn kernel_geometry(&self, node: &Node) -> Option<Vec<KernelGeometry>> {
         let sizes = self.shape(node.input(0)?)?.get(2..)?;
         let setting = |name, at: usize, default| match node.ints(name) {
             Some(values) => u32::try_from(*values.get(at)?).ok().map(|value| value as usize),
@@ -52,7 +52,7 @@ impl Graph {
         let weights = node
             .input(if node.is("QLinearConv") { 3 } else { 1 })
             .and_then(|name| self.shape(name));
-        let sweep = |(axis, &size): (usize, &usize)| {
+        let geometry = |(axis, &size): (usize, &usize)| {
             let kernel = setting(
                 "kernel_shape",
                 axis,
@@ -76,20 +76,20 @@ impl Graph {
             let rounds_up =
                 node.int("ceil_mode") == Some(1) && room.div_ceil(stride) * stride < size + pads.0;
             let output = 1 + if rounds_up { room.div_ceil(stride) } else { room / stride };
-            Some(Sweep { kernel, stride, dilation, pads, output })
+            Some(KernelGeometry { kernel, stride, dilation, pads, output })
         };
-        sizes.iter().enumerate().map(sweep).collect()
+        sizes.iter().enumerate().map(geometry).collect()
     }
 
     /// What a `Slice` takes along every axis of its input.
-    pub fn slices(&self, node: &Node) -> Option<Vec<Stride>> {
+    pub fn slices(&self, node: &Node) -> Option<Vec<AxisSlice>> {
         let shape = self.shape(node.input(0)?)?;
         let (starts, ends) = (self.integers(node, "starts", 1)?, self.integers(node, "ends", 2)?);
         let axes =
             self.integers(node, "axes", 3).unwrap_or_else(|| (0..starts.len() as i64).collect());
         let steps = self.integers(node, "steps", 4).unwrap_or_else(|| vec![1; starts.len()]);
-        let mut strides: Vec<_> =
-            shape.iter().map(|&count| Stride { first: 0, step: 1, count }).collect();
+        let mut slices: Vec<_> =
+            shape.iter().map(|&count| AxisSlice { first: 0, step: 1, count }).collect();
         for (at, &axis) in axes.iter().enumerate() {
             let axis = resolve_index(axis, shape.len())?;
             let size = shape[axis] as i64;
@@ -99,9 +99,9 @@ impl Graph {
             let first = from_start(*starts.get(at)?).max(0).min(high);
             let span = (from_start(*ends.get(at)?).clamp(low, high) - first) * step.signum();
             let count = (span.max(0) as usize).div_ceil(step.unsigned_abs() as usize);
-            strides[axis] = Stride { first: first.max(0) as usize, step: step as isize, count };
+            slices[axis] = AxisSlice { first: first.max(0) as usize, step: step as isize, count };
         }
-        Some(strides)
+        Some(slices)
     }
 
     /// The axes that a `ReduceMean` or its like removes, ascending.

@@ -24,7 +24,7 @@ pub struct Graph {
     /// Operators that the file defines for itself, kept so that they can be written again.
     pub functions: Vec<FunctionProto>,
     /// What [`Graph::simplify`] worked out about computed values. Empty before that.
-    pub facts: HashMap<String, Fact>,
+    pub types: HashMap<String, ValueType>,
 }
 
 /// An input or an output, as the file declares it.
@@ -46,7 +46,7 @@ pub enum Dim {
 
 /// A value's type and its fixed shape.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Fact {
+pub struct ValueType {
     pub element: Element,
     pub shape: Vec<usize>,
 }
@@ -68,7 +68,7 @@ impl Graph {
     /// operator that Chorus does not know, or one whose shape depends on the data.
     pub fn shape(&self, value: &str) -> Option<&[usize]> {
         let constant = self.constants.get(value).map(|tensor| &tensor.shape);
-        constant.or_else(|| Some(&self.facts.get(value)?.shape)).map(Vec::as_slice)
+        constant.or_else(|| Some(&self.types.get(value)?.shape)).map(Vec::as_slice)
     }
 
     /// A value's type, known when its [shape](Graph::shape) is.
@@ -76,7 +76,7 @@ impl Graph {
         self.constants
             .get(value)
             .map(Tensor::element)
-            .or_else(|| Some(self.facts.get(value)?.element))
+            .or_else(|| Some(self.types.get(value)?.element))
     }
 
     /// A node's input, if it is given and constant.

@@ -14,15 +14,15 @@ mod simplify;
 mod tensor;
 
 pub use architectures::{
-    Architecture, AstFolder, Blueprint, NetworkOptions, Pool, Recognised, Start, Weights, build,
-    recognise,
+    Architecture, AstFolder, Blueprint, InitialNetwork, NetworkOptions, Pooling, Recognised,
+    Weights, build, recognise,
 };
 pub use checkpoint::{
     CONFIG_FILE, PREPROCESSOR_FILE, WEIGHT_FILES, read_arrays, read_tensors, write_arrays,
 };
-pub use geometry::{Stride, Sweep, broadcast, resolve_index};
-pub use graph::{Dim, Fact, Graph, Port};
+pub use geometry::{AxisSlice, KernelGeometry, broadcast, resolve_index};
+pub use graph::{Dim, Graph, Port, ValueType};
 pub use node::{Attribute, Node};
 pub use onnx::proto::Element;
-pub use onnx::{Signature, inspect};
+pub use onnx::{OnnxInfo, inspect};
 pub use tensor::{Data, Tensor};

@@ -8,7 +8,7 @@ use chorus_birdnet::BirdnetFrontEnd;
 use chorus_core::backend::{Format, Network};
 use chorus_core::files::hash_file;
 use chorus_core::{Error, Key, Result, Seed, TomlSource, collect_all};
-use chorus_graph::{Architecture, Graph, Port, Signature, Weights};
+use chorus_graph::{Architecture, Graph, OnnxInfo, Port, Weights};
 
 use crate::card::Card;
 use crate::hub;
@@ -138,7 +138,7 @@ impl Origin {
 }
 
 /// Refuses to apply an activation twice, unless the card insists.
-fn check_emits(card: &Card, signature: &Signature) -> Result<()> {
+fn check_emits(card: &Card, signature: &OnnxInfo) -> Result<()> {
     let is_read = |port: &Port| {
         card.output.as_ref().map_or(signature.outputs.len() == 1, |name| *name == port.name)
     };

@@ -8,27 +8,28 @@ use rayon::prelude::*;
 
 use crate::adam::{self, Update};
 use crate::loss;
-use crate::network::Prepared;
+use crate::network::CompiledNetwork;
 use crate::variables::{self, Variable};
 
-/// A batch's share in the running statistics: PyTorch's default.
+/// Batch normalisation's momentum: PyTorch's default.
 const MOMENTUM: f32 = 0.1;
 
 /// The name of the number of updates, in a saved state.
 const STEPS: &str = ":step";
 
 pub struct CandleLearner {
-    network: Prepared,
+    network: CompiledNetwork,
     variables: Vec<Variable>,
     options: LearnOptions,
     class_weights: Vec<f32>,
-    /// It stops at 2^24, long after it has ceased to matter.
+    /// The number of updates. As an `f32` it stops growing at 2^24, when the bias correction has
+    /// long been 1.
     steps: f32,
 }
 
-/// What some batches say about one set of weights.
+/// The mean loss and gradients over the batches of one step.
 #[derive(Default)]
-struct Evidence {
+struct Accumulated {
     loss: f64,
     /// For each variable.
     gradients: Vec<Vec<f32>>,
@@ -38,7 +39,7 @@ struct Evidence {
 
 impl CandleLearner {
     pub fn new(graph: Graph, options: &LearnOptions) -> Result<Self> {
-        let network = Prepared::new(graph)?;
+        let network = CompiledNetwork::new(graph)?;
         let variables = Variable::all(network.graph(), &options.frozen)?;
         let class_weights =
             options.class_weights.clone().unwrap_or_else(|| vec![1.0; network.classes]);
@@ -52,81 +53,83 @@ impl CandleLearner {
         Ok(Self { network, variables, options: options.clone(), class_weights, steps: 0.0 })
     }
 
-    /// `moved` has, for each variable, the values to use in its place or none.
-    fn examine(
+    /// Runs each batch forwards and backwards. A variable that has values in `perturbed` uses
+    /// those.
+    fn accumulate(
         &mut self,
         batches: &[Batch],
-        moved: &[Option<Vec<f32>>],
+        perturbed: &[Option<Vec<f32>>],
         seed: Seed,
-    ) -> Result<Evidence> {
+    ) -> Result<Accumulated> {
         let mut weights: Vec<&[f32]> =
             self.variables.iter().map(|variable| &variable.values[..]).collect();
-        for (weights, moved) in weights.iter_mut().zip(moved) {
-            *weights = moved.as_deref().unwrap_or(weights);
+        for (weights, perturbed) in weights.iter_mut().zip(perturbed) {
+            *weights = perturbed.as_deref().unwrap_or(weights);
         }
-        let (mut evidence, share) = (Evidence::default(), 1.0 / batches.len() as f32);
+        let mut total = Accumulated::default();
+        let share = 1.0 / batches.len() as f32;
         for (index, batch) in batches.iter().enumerate() {
             if batch.targets.len() != self.network.count(batch.inputs)? * self.network.classes {
                 return Err(Error::failure("a batch needs a row of targets for each input"));
             }
             let tape = self.network.tape(batch.inputs, &self.variables)?;
             let mut forward = tape.forward(batch.inputs, &weights, seed.nth(index))?;
-            let (loss, mut slopes) = loss::measure(
+            let (loss, mut logit_gradient) = loss::with_gradient(
                 self.options.activation,
                 &forward.logits,
                 batch.targets,
                 &self.class_weights,
             );
-            slopes.iter_mut().for_each(|slope| *slope *= share);
-            evidence.loss += loss * f64::from(share);
-            evidence.statistics.append(&mut forward.statistics);
-            let gradients = tape.backward(forward, &slopes)?;
-            for (sums, terms) in evidence.gradients.iter_mut().zip(&gradients) {
+            logit_gradient.iter_mut().for_each(|grad| *grad *= share);
+            total.loss += loss * f64::from(share);
+            total.statistics.append(&mut forward.statistics);
+            let gradients = tape.backward(forward, &logit_gradient)?;
+            for (sums, terms) in total.gradients.iter_mut().zip(&gradients) {
                 sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
             }
             if index == 0 {
-                evidence.gradients = gradients;
+                total.gradients = gradients;
             }
         }
         let is_finite = |values: &Vec<f32>| {
             values.iter().fold(true, |finite, value| finite & value.is_finite())
         };
-        if !evidence.loss.is_finite() || !evidence.gradients.iter().all(is_finite) {
+        if !total.loss.is_finite() || !total.gradients.iter().all(is_finite) {
             return Err(Error::input(
                 "training has diverged: the loss or its gradient is not finite",
             )
             .help("lower the learning rate, or normalise the features"));
         }
-        Ok(evidence)
+        Ok(total)
     }
 
-    /// Each learned matrix and kernel, moved along its gradient by `size` times its own norm.
-    fn uphill(&self, gradients: &[Vec<f32>], size: f32) -> Vec<Option<Vec<f32>>> {
+    /// The adversarial weight perturbation: each trainable matrix and kernel, moved along its
+    /// gradient by `size` times its own norm.
+    fn perturb(&self, gradients: &[Vec<f32>], size: f32) -> Vec<Option<Vec<f32>>> {
         let norm = |values: &[f32]| {
             values.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt()
         };
         let each = self.variables.par_iter().zip(gradients).map(|(variable, gradient)| {
-            let steepness =
+            let gradient_norm =
                 Some(norm(gradient)).filter(|&norm| norm > 0.0 && variable.shape.len() > 1)?;
-            let factor = f64::from(size) * norm(&variable.values) / steepness;
-            let moved =
-                |(weight, &slope): (&f32, &f32)| weight + (factor * f64::from(slope)) as f32;
-            Some(variable.values.iter().zip(gradient).map(moved).collect())
+            let factor = f64::from(size) * norm(&variable.values) / gradient_norm;
+            let step = |(weight, &grad): (&f32, &f32)| weight + (factor * f64::from(grad)) as f32;
+            Some(variable.values.iter().zip(gradient).map(step).collect())
         });
         each.collect()
     }
 
-    /// Moves running statistics by this share of the way to a batch's.
-    fn track(&mut self, statistics: Vec<(usize, Vec<f32>)>, share: f32) {
+    /// Blends a batch's statistics into the running ones, with `share` as the momentum.
+    fn update_statistics(&mut self, statistics: Vec<(usize, Vec<f32>)>, share: f32) {
         for (index, observed) in statistics {
             let variable = &mut self.variables[index];
-            if variable.role == Role::Tracked {
+            if variable.role == Role::Statistic {
                 for (value, new) in variable.values.iter_mut().zip(observed) {
                     *value = (1.0 - share) * *value + share * new;
                 }
             }
         }
-        self.network.forget_weights();
+        self.network.clear_inference();
     }
 }
 
@@ -135,12 +138,13 @@ impl Learner for CandleLearner {
         if batches.is_empty() {
             return Err(Error::failure("a training step needs a batch"));
         }
-        let Evidence { loss, mut gradients, statistics } = self.examine(batches, &[], step.seed)?;
+        let Accumulated { loss, mut gradients, statistics } =
+            self.accumulate(batches, &[], step.seed)?;
         if step.perturbation > 0.0 {
-            let moved = self.uphill(&gradients, step.perturbation);
-            gradients = self.examine(batches, &moved, step.seed)?.gradients;
+            let perturbed = self.perturb(&gradients, step.perturbation);
+            gradients = self.accumulate(batches, &perturbed, step.seed)?.gradients;
         }
-        self.track(statistics, MOMENTUM);
+        self.update_statistics(statistics, MOMENTUM);
         self.steps += 1.0;
         let LearnOptions { optimiser, weight_decay, .. } = self.options;
         let update = Update::new(optimiser, weight_decay, step.learning_rate, self.steps);
@@ -157,7 +161,7 @@ impl Learner for CandleLearner {
     }
 
     fn recalibrate(&mut self, batches: &mut dyn Iterator<Item = Result<Vec<f32>>>) -> Result<()> {
-        if self.variables.iter().all(|variable| variable.role != Role::Tracked) {
+        if self.variables.iter().all(|variable| variable.role != Role::Statistic) {
             return Ok(());
         }
         for (index, inputs) in batches.enumerate() {
@@ -167,7 +171,7 @@ impl Learner for CandleLearner {
             // Dropout comes after the last batch normalisation, so its seed does not matter.
             let statistics =
                 tape.forward(&inputs, &weights.collect::<Vec<_>>(), Seed(0))?.statistics;
-            self.track(statistics, 1.0 / (index + 1) as f32);
+            self.update_statistics(statistics, 1.0 / (index + 1) as f32);
         }
         Ok(())
     }
@@ -177,7 +181,7 @@ impl Learner for CandleLearner {
     }
 
     fn set_weights(&mut self, weights: &Arrays) -> Result<()> {
-        self.network.forget_weights();
+        self.network.clear_inference();
         variables::load(&mut self.variables, weights, false, 0)
     }
 
@@ -189,11 +193,11 @@ impl Learner for CandleLearner {
 
     fn set_state(&mut self, state: &Arrays) -> Result<()> {
         let Some(&[steps]) = state.get(STEPS).map(|steps| &steps.values[..]) else {
-            return Err(variables::misfit("there is no state of an optimiser".into()));
+            return Err(variables::mismatch("there is no state of an optimiser".into()));
         };
         variables::load(&mut self.variables, state, true, 1)?;
         self.steps = steps;
-        self.network.forget_weights();
+        self.network.clear_inference();
         Ok(())
     }
 }

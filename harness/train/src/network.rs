@@ -10,14 +10,15 @@ use rayon::prelude::*;
 
 use crate::variables::Variable;
 
-/// Each holds the maps of a whole batch. An epoch has two sizes: the usual one and the last.
+/// A tape holds a whole batch's feature maps, so few are kept. An epoch has two batch sizes: the
+/// usual one and the last.
 const MAX_TAPES: usize = 2;
 
 /// Many small inputs go through inference this many at a time; others go one by one.
 const INFERENCE_BATCH: usize = 16;
 const SMALL_INPUT: usize = 4096;
 
-pub struct Prepared {
+pub struct CompiledNetwork {
     graph: Graph,
     /// Without the batch axis.
     input_shape: Vec<usize>,
@@ -28,7 +29,7 @@ pub struct Prepared {
     inference: HashMap<usize, Inference>,
 }
 
-impl Prepared {
+impl CompiledNetwork {
     pub fn new(graph: Graph) -> Result<Self> {
         let sizes = |ports: &[Port]| match ports {
             [only] => {
@@ -85,12 +86,13 @@ impl Prepared {
     }
 
     /// To be called whenever a variable changes.
-    pub fn forget_weights(&mut self) {
+    pub fn clear_inference(&mut self) {
         self.inference.clear();
     }
 
     pub fn infer(&mut self, inputs: &[f32], variables: &[Variable]) -> Result<Vec<f32>> {
-        let (count, size) = (self.count(inputs)?, self.input_size());
+        let count = self.count(inputs)?;
+        let size = self.input_size();
         let together = if size <= SMALL_INPUT && count >= 4 * INFERENCE_BATCH {
             count - count % INFERENCE_BATCH
         } else {

@@ -5,7 +5,7 @@ use chorus_core::learn::{Array, Arrays};
 use chorus_core::{Error, Result, list_some};
 use chorus_graph::Graph;
 
-/// Follow a parameter's name in a saved state. They are PyTorch's names for Adam's moments.
+/// The suffixes of Adam's moments in a saved state, as PyTorch names them.
 const MOMENTS: [&str; 2] = [":exp_avg", ":exp_avg_sq"];
 
 pub struct Variable {
@@ -13,7 +13,7 @@ pub struct Variable {
     pub shape: Vec<usize>,
     pub role: Role,
     pub values: Vec<f32>,
-    /// Empty unless it is learned.
+    /// Empty unless it is trainable.
     pub moments: [Vec<f32>; 2],
 }
 
@@ -24,15 +24,15 @@ impl Variable {
         let tensors = graph.constants.iter().filter(|(name, _)| !name.contains(':'));
         let variables = tensors.filter_map(|(name, tensor)| {
             let role = if frozen.iter().any(|start| name.starts_with(start)) {
-                Role::Fixed
+                Role::Frozen
             } else if name.ends_with(".running_mean") || name.ends_with(".running_var") {
-                Role::Tracked
+                Role::Statistic
             } else {
-                Role::Learned
+                Role::Trainable
             };
             let values = tensor.to_f32()?.into_owned();
             let moments =
-                [(); 2].map(|()| vec![0.0; if role == Role::Learned { values.len() } else { 0 }]);
+                [(); 2].map(|()| vec![0.0; if role == Role::Trainable { values.len() } else { 0 }]);
             Some(Self { name: name.clone(), shape: tensor.shape.clone(), role, values, moments })
         });
         let variables: Vec<Self> = variables.collect();
@@ -40,9 +40,9 @@ impl Variable {
         Ok(variables)
     }
 
-    /// The names of its values and, if `with_moments`, of those that it has.
+    /// The names under which its values and, if `with_moments`, its moments are saved.
     fn names(&self, with_moments: bool) -> impl Iterator<Item = String> + use<> {
-        let count = if with_moments && self.role == Role::Learned { 3 } else { 1 };
+        let count = if with_moments && self.role == Role::Trainable { 3 } else { 1 };
         ["", MOMENTS[0], MOMENTS[1]]
             .map(|end| format!("{}{end}", self.name))
             .into_iter()
@@ -62,7 +62,7 @@ fn check_frozen(variables: &[Variable], frozen: &[String]) -> Result<()> {
         ))
         .help(format!("the names start with {known}")));
     }
-    if variables.iter().all(|variable| variable.role != Role::Learned) {
+    if variables.iter().all(|variable| variable.role != Role::Trainable) {
         return Err(Error::input("every parameter is frozen, so nothing can be learned")
             .help("freeze fewer"));
     }
@@ -80,7 +80,8 @@ pub fn save(variables: &[Variable], with_moments: bool) -> Arrays {
     arrays.collect()
 }
 
-/// Changes nothing unless the arrays are those that [`save`] gives, and `others` more.
+/// Fails without changing anything unless `arrays` holds exactly what [`save`] gives, plus `others`
+/// further entries.
 pub fn load(
     variables: &mut [Variable],
     arrays: &Arrays,
@@ -94,7 +95,7 @@ pub fn load(
                 array.shape == variable.shape && array.values.len() == variable.values.len()
             };
             if !arrays.get(&name).is_some_and(fits) {
-                return Err(misfit(format!(
+                return Err(mismatch(format!(
                     "there is no tensor `{name}` of the shape {:?}",
                     variable.shape
                 )));
@@ -103,13 +104,14 @@ pub fn load(
         }
     }
     if count != arrays.len() {
-        return Err(misfit(format!(
+        return Err(mismatch(format!(
             "there are {} tensors, but the network has {count}",
             arrays.len()
         )));
     }
     for variable in variables {
-        let (names, [first, second]) = (variable.names(with_moments), &mut variable.moments);
+        let names = variable.names(with_moments);
+        let [first, second] = &mut variable.moments;
         for (name, values) in names.zip([&mut variable.values, first, second]) {
             values.copy_from_slice(&arrays[&name].values);
         }
@@ -117,6 +119,6 @@ pub fn load(
     Ok(())
 }
 
-pub fn misfit(message: String) -> Error {
+pub fn mismatch(message: String) -> Error {
     Error::input(message).help("what was saved belongs to another network; train from the start")
 }

@@ -21,7 +21,7 @@ pub fn lanes(value: impl Fn(usize) -> f32) -> Lanes {
 
 /// In a loop's body, this stops the compiler from vectorising across the loop instead of across lanes.
 #[inline(always)]
-pub fn keep_order() {
+pub fn no_loop_vectorisation() {
     std::hint::black_box(());
 }
 
@@ -44,7 +44,7 @@ impl Aligned {
         Self { start: values.as_ptr().align_offset(size_of::<Lanes>()).min(LANES), values, length }
     }
 
-    /// The first `length` lanes, which hold whatever they held, if there is room for them.
+    /// The first `length` lanes, growing the buffer if need be. They are not cleared.
     pub fn reuse(&mut self, length: usize) -> &mut [Lanes] {
         if self.length < length {
             *self = Self::zeros(length);

@@ -91,26 +91,26 @@ pub fn apply(function: Unary, values: &mut [f32]) {
     }
 }
 
-/// Whether [`slope`] knows the function.
-pub fn has_slope(function: Unary) -> bool {
+/// Whether [`derivative`] knows the function.
+pub fn has_derivative(function: Unary) -> bool {
     use Unary::{Clip, Gelu, Sigmoid, Silu, Sqrt, Tanh};
     matches!(function, Clip { .. } | Sigmoid | Silu | Tanh | Gelu | Sqrt)
 }
 
 /// Replaces each value with the function's derivative there.
 #[multiversion(targets = "simd")]
-pub fn slope(function: Unary, values: &mut [f32]) {
-    let bell = 0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+pub fn derivative(function: Unary, values: &mut [f32]) {
+    let normal_peak = 0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
     match function {
         Unary::Clip { low, high } => map(values, |x| f32::from((x > low) & (x < high))),
         Unary::Sigmoid => map(values, |x| sigmoid(x) * sigmoid(-x)),
         Unary::Silu => map(values, |x| sigmoid(x) * (1.0 + x * (1.0 - sigmoid(x)))),
         Unary::Tanh => map(values, |x| 1.0 - tanh(x) * tanh(x)),
-        Unary::Gelu => {
-            map(values, |x| 0.5 * (1.0 + erf(x * FRAC_1_SQRT_2)) + bell * x * exp(-0.5 * x * x))
-        }
+        Unary::Gelu => map(values, |x| {
+            0.5 * (1.0 + erf(x * FRAC_1_SQRT_2)) + normal_peak * x * exp(-0.5 * x * x)
+        }),
         Unary::Sqrt => map(values, |x| 0.5 / x.sqrt()),
-        _ => unreachable!("callers ask `has_slope` first"),
+        _ => unreachable!("callers ask `has_derivative` first"),
     }
 }
 
@@ -180,14 +180,19 @@ pub fn layer_norm(rows: &mut [f32], scale: &[f32], shift: &[f32], epsilon: f32) 
     }
 }
 
-/// Advances an LSTM, given the input's and the hidden state's shares of the gates.
+/// One LSTM step. `from_input` and `from_hidden` are the two terms of the gates' pre-activations.
 #[multiversion(targets = "simd")]
-pub fn lstm_cell(outer: &[f32], inner: &mut [f32], hidden: &mut [f32], cell: &mut [f32]) {
+pub fn lstm_cell(
+    from_input: &[f32],
+    from_hidden: &mut [f32],
+    hidden: &mut [f32],
+    cell: &mut [f32],
+) {
     let size = hidden.len();
-    inner.iter_mut().zip(outer).for_each(|(inner, outer)| *inner += outer);
-    map(&mut inner[..3 * size], sigmoid);
+    from_hidden.iter_mut().zip(from_input).for_each(|(sum, term)| *sum += term);
+    map(&mut from_hidden[..3 * size], sigmoid);
     let [input, output, forget, candidate] =
-        std::array::from_fn(|gate| &inner[gate * size..][..size]);
+        std::array::from_fn(|gate| &from_hidden[gate * size..][..size]);
     let cell = &mut cell[..size];
     for i in 0..size {
         cell[i] = forget[i] * cell[i] + input[i] * tanh(candidate[i]);
@@ -195,8 +200,9 @@ pub fn lstm_cell(outer: &[f32], inner: &mut [f32], hidden: &mut [f32], cell: &mu
     }
 }
 
-/// Takes the gates as [`lstm_cell`] left them, the cell state before it and the gradients of the
-/// states after it. The gates become their gradient, and `cell` that of the state before.
+/// The backward pass of [`lstm_cell`]. It takes the gates as that left them, the previous cell
+/// state, and the gradients of the new states. `gates` and `cell` are overwritten with the
+/// gradients of the gates and of the previous cell state.
 #[multiversion(targets = "simd")]
 pub fn lstm_cell_gradient(gates: &mut [f32], before: &[f32], hidden: &[f32], cell: &mut [f32]) {
     let size = cell.len();
@@ -208,30 +214,31 @@ pub fn lstm_cell_gradient(gates: &mut [f32], before: &[f32], hidden: &[f32], cel
     // A gradient that fades over many steps would end in subnormal numbers, which are slow.
     let flushed = |x: f32| if x.abs() < 1e-25 { 0.0 } else { x };
     for i in 0..size {
-        let (enters, leaves, stays, proposed) =
+        let (input_gate, output_gate, forget_gate, update) =
             (input[i], output[i], forget[i], tanh(candidate[i]));
-        let (shown, hidden) = (tanh(stays * before[i] + enters * proposed), flushed(hidden[i]));
-        let total = flushed(cell[i] + hidden * leaves * (1.0 - shown * shown));
-        input[i] = total * proposed * enters * (1.0 - enters);
-        output[i] = hidden * shown * leaves * (1.0 - leaves);
-        forget[i] = total * before[i] * stays * (1.0 - stays);
-        candidate[i] = total * enters * (1.0 - proposed * proposed);
-        cell[i] = total * stays;
+        let (tanh_cell, hidden) =
+            (tanh(forget_gate * before[i] + input_gate * update), flushed(hidden[i]));
+        let total = flushed(cell[i] + hidden * output_gate * (1.0 - tanh_cell * tanh_cell));
+        input[i] = total * update * input_gate * (1.0 - input_gate);
+        output[i] = hidden * tanh_cell * output_gate * (1.0 - output_gate);
+        forget[i] = total * before[i] * forget_gate * (1.0 - forget_gate);
+        candidate[i] = total * input_gate * (1.0 - update * update);
+        cell[i] = total * forget_gate;
     }
 }
 
-/// Advances a GRU likewise.
+/// One GRU step, with arguments as in [`lstm_cell`].
 #[multiversion(targets = "simd")]
-pub fn gru_cell(outer: &[f32], inner: &mut [f32], hidden: &mut [f32]) {
+pub fn gru_cell(from_input: &[f32], from_hidden: &mut [f32], hidden: &mut [f32]) {
     let size = hidden.len();
-    inner[..2 * size]
-        .iter_mut()
-        .zip(outer)
-        .for_each(|(inner, outer)| *inner = sigmoid(*inner + outer));
-    let [update, reset, inner] = std::array::from_fn(|gate| &inner[gate * size..][..size]);
-    let outer = &outer[2 * size..][..size];
+    for (gate, term) in from_hidden[..2 * size].iter_mut().zip(from_input) {
+        *gate = sigmoid(*gate + term);
+    }
+    let [update, reset, from_hidden] =
+        std::array::from_fn(|gate| &from_hidden[gate * size..][..size]);
+    let from_input = &from_input[2 * size..][..size];
     for i in 0..size {
-        let candidate = tanh(outer[i] + reset[i] * inner[i]);
+        let candidate = tanh(from_input[i] + reset[i] * from_hidden[i]);
         hidden[i] = candidate + update[i] * (hidden[i] - candidate);
     }
 }

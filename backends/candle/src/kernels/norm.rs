@@ -6,7 +6,7 @@
 
 use multiversion::multiversion;
 
-use super::lanes::{LANES, Lanes, ZERO, keep_order, lanes};
+use super::lanes::{LANES, Lanes, ZERO, lanes, no_loop_vectorisation};
 use super::math::larger;
 
 /// A group's output is `(value - mean) * scale + shift`.
@@ -33,14 +33,15 @@ pub type Totals = [[f64; LANES]; 2];
 pub fn add_moments(row: &[Lanes], totals: &mut [Totals]) {
     let (groups, width) = (totals.len(), row.len() / totals.len());
     for (group, [sums, squares]) in totals.iter_mut().enumerate() {
-        // Distances from a typical value keep their precision when the mean dwarfs the deviation.
+        // Subtracting a typical value first keeps the precision when the mean is far larger than
+        // the deviation.
         let (pivot, mut sum, mut square) = (row[width / 2 * groups + group], ZERO, ZERO);
         for pixel in row.chunks_exact(groups) {
             let value = pixel[group];
             let distance = lanes(|i| value[i] - pivot[i]);
             sum = lanes(|i| sum[i] + distance[i]);
             square = lanes(|i| square[i] + distance[i] * distance[i]);
-            keep_order();
+            no_loop_vectorisation();
         }
         let [pivot, sum, square] = std::hint::black_box([pivot, sum, square]);
         for i in 0..LANES {
@@ -65,12 +66,12 @@ pub fn pool(upper: &[Lanes], lower: &[Lanes], gains: &[Lanes], out: &mut [Lanes]
                 let sign = sign[i];
                 sign * larger(larger(sign * a[i], sign * b[i]), larger(sign * c[i], sign * d[i]))
             });
-            keep_order();
+            no_loop_vectorisation();
         }
     }
 }
 
-/// Normalises and rectifies.
+/// Applies batch normalisation, then ReLU.
 #[multiversion(targets = "simd")]
 pub fn activate(row: &[Lanes], norms: &[Norm], out: &mut [Lanes]) {
     let groups = norms.len();
@@ -78,15 +79,20 @@ pub fn activate(row: &[Lanes], norms: &[Norm], out: &mut [Lanes]) {
         for (pixel, out) in row.chunks_exact(groups).zip(out.chunks_exact_mut(groups)) {
             let normalised = norm.apply(&pixel[group]);
             out[group] = lanes(|i| larger(0.0, normalised[i]));
-            keep_order();
+            no_loop_vectorisation();
         }
     }
 }
 
-/// Takes the gradient of [`activate`]'s result to that of its input, were the statistics constant.
-/// Adds what passes the ReLU, and its products with the distances from the mean.
+/// The backward pass of [`activate`], with the statistics held constant. `totals` gains the sums of
+/// the gradient after the ReLU, and of its products with the centred values.
 #[multiversion(targets = "simd")]
-pub fn gate(row: &[Lanes], norms: &[Norm], gradient: &mut [Lanes], totals: &mut [Totals]) {
+pub fn activate_gradient(
+    row: &[Lanes],
+    norms: &[Norm],
+    gradient: &mut [Lanes],
+    totals: &mut [Totals],
+) {
     let groups = norms.len();
     for (group, (&norm, totals)) in norms.iter().zip(totals).enumerate() {
         let (mut sum, mut product) = (ZERO, ZERO);
@@ -97,7 +103,7 @@ pub fn gate(row: &[Lanes], norms: &[Norm], gradient: &mut [Lanes], totals: &mut 
             sum = lanes(|i| sum[i] + passed[i]);
             product = lanes(|i| product[i] + passed[i] * (value[i] - norm.mean[i]));
             gradient[group] = lanes(|i| passed[i] * norm.scale[i]);
-            keep_order();
+            no_loop_vectorisation();
         }
         let terms = std::hint::black_box([sum, product]);
         for (total, &term) in totals.as_flattened_mut().iter_mut().zip(terms.as_flattened()) {
@@ -106,11 +112,12 @@ pub fn gate(row: &[Lanes], norms: &[Norm], gradient: &mut [Lanes], totals: &mut 
     }
 }
 
-/// Replaces each value with its gradient: `through_statistics` of it and, if it is the first of its
-/// `side` columns to equal the pooled value, that value's gradient, which is then spent.
-/// `pooled` and `gradient` are empty for a row that no window covers.
+/// The backward pass of pooling and normalisation, in place. Every value gets the gradient that
+/// flows through the batch statistics. The first value in a window of `side` columns that equals
+/// the pooled one also gets its gradient. `pooled` and `gradient` are empty for a row that no
+/// window covers.
 #[multiversion(targets = "simd")]
-pub fn spread(
+pub fn unpool(
     row: &mut [Lanes],
     through_statistics: &[Norm],
     side: usize,
@@ -125,16 +132,16 @@ pub fn spread(
         for pixel in window.chunks_exact_mut(groups) {
             let groups = through_statistics.iter().zip(pooled).zip(&mut *gradient);
             for (slot, ((norm, &pooled), gradient)) in pixel.iter_mut().zip(groups) {
-                let (value, shared, unspent) = (*slot, norm.apply(slot), *gradient);
-                let own = lanes(|i| if value[i] == pooled[i] { unspent[i] } else { 0.0 });
+                let (value, shared, remaining) = (*slot, norm.apply(slot), *gradient);
+                let own = lanes(|i| if value[i] == pooled[i] { remaining[i] } else { 0.0 });
                 *slot = lanes(|i| shared[i] + own[i]);
-                *gradient = lanes(|i| unspent[i] - own[i]);
-                keep_order();
+                *gradient = lanes(|i| remaining[i] - own[i]);
+                no_loop_vectorisation();
             }
         }
     }
     for (slot, norm) in rest.iter_mut().zip(through_statistics.iter().cycle()) {
         *slot = norm.apply(slot);
-        keep_order();
+        no_loop_vectorisation();
     }
 }

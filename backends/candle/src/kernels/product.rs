@@ -21,15 +21,15 @@ pub struct Gathered<'a> {
     pub columns: &'a [usize],
 }
 
-/// What happens to the sums before they leave the registers.
+/// The clipping and max pooling that are fused into a product.
 #[derive(Debug, Clone, Copy)]
-pub struct Finish {
+pub struct Epilogue {
     pub clip: Option<[f32; 2]>,
-    /// Each run of so many rows gives one row, its maximum. One of [`Finish::POOLS`].
+    /// Each run of so many rows gives one row, its maximum. One of [`Epilogue::POOLS`].
     pub pool: usize,
 }
 
-impl Finish {
+impl Epilogue {
     pub const NONE: Self = Self { clip: None, pool: 1 };
     pub const POOLS: [usize; 3] = [1, 2, 4];
 }
@@ -42,21 +42,24 @@ pub struct Packed {
     start: usize,
     depth: usize,
     width: usize,
-    finish: Finish,
+    epilogue: Epilogue,
 }
 
 impl Packed {
     /// `bias` is empty or has a value for each column.
-    pub fn new(matrix: Gathered, bias: &[f32], finish: Finish) -> Self {
-        Self::for_isa(Isa::best(), matrix, bias, finish)
+    pub fn new(matrix: Gathered, bias: &[f32], epilogue: Epilogue) -> Self {
+        Self::for_isa(Isa::best(), matrix, bias, epilogue)
     }
 
-    fn for_isa(isa: Isa, matrix: Gathered, bias: &[f32], finish: Finish) -> Self {
+    fn for_isa(isa: Isa, matrix: Gathered, bias: &[f32], epilogue: Epilogue) -> Self {
         let (depth, width) = (matrix.rows.len(), matrix.columns.len());
         assert!(
-            depth > 0 && width > 0 && bias.len() <= width && Finish::POOLS.contains(&finish.pool)
+            depth > 0
+                && width > 0
+                && bias.len() <= width
+                && Epilogue::POOLS.contains(&epilogue.pool)
         );
-        let mut packed = Self { isa, data: Vec::new(), start: 0, depth, width, finish };
+        let mut packed = Self { isa, data: Vec::new(), start: 0, depth, width, epilogue };
         let mut data = vec![0.0; (depth + 1) * packed.padded(width) + LINE];
         packed.start = data.as_ptr().align_offset(LINE * size_of::<f32>()).min(LINE);
         data[packed.start..][..bias.len()].copy_from_slice(bias);
@@ -90,7 +93,7 @@ impl Packed {
     /// Each strip's place in `data`, and the rows and columns that it holds.
     fn strips(&self) -> impl Iterator<Item = (usize, Range<usize>, Range<usize>)> {
         // A maximum cannot be taken of partial sums.
-        let parts = if self.finish.pool > 1 { 1 } else { self.depth.div_ceil(MAX_DEPTH) };
+        let parts = if self.epilogue.pool > 1 { 1 } else { self.depth.div_ceil(MAX_DEPTH) };
         let lanes = self.isa.lanes();
         let (mut at, mut row, mut column) = (self.start + self.padded(self.width), 0, 0);
         std::iter::from_fn(move || {
@@ -111,7 +114,7 @@ impl Packed {
 
     /// Writes `left * self + bias`, a row at every `stride` floats of `out`.
     pub fn multiply(&self, left: Gathered, out: &mut [f32], stride: usize) {
-        let pool = self.finish.pool;
+        let pool = self.epilogue.pool;
         assert!(left.columns.len() == self.depth);
         left.check(pool, out, stride, self.width);
         for (at, rows, columns) in self.strips() {
@@ -122,7 +125,7 @@ impl Packed {
                 right_stride: self.padded(columns.len()),
                 width: columns.len(),
                 bias: (rows.start == 0).then(|| self.data[self.start + columns.start..].as_ptr()),
-                clip: self.finish.clip.filter(|_| rows.end == self.depth),
+                clip: self.epilogue.clip.filter(|_| rows.end == self.depth),
                 columns: &left.columns[rows],
                 pool,
                 out: out[columns.start..].as_mut_ptr(),
@@ -140,13 +143,13 @@ fn strip_width(left: usize, lanes: usize) -> usize {
     left.min(lanes * if left.div_ceil(lanes) == 4 { 2 } else { MAX_VECTORS })
 }
 
-/// The right side of a product that is read where it lies, since each row is whole `groups`.
-pub struct InPlace<'a> {
+/// The right side of a product, read without packing. Each row is `groups` whole groups of lanes.
+pub struct Unpacked<'a> {
     pub rows: &'a [Lanes],
     pub groups: usize,
 }
 
-impl InPlace<'_> {
+impl Unpacked<'_> {
     /// Writes `left * self`, a row at every `stride` floats of `out`, or `adds` it.
     pub fn multiply(&self, left: Gathered, out: &mut [f32], stride: usize, adds: bool) {
         let (isa, width, zeros) = (Isa::best(), self.groups * LANES, &[ZERO; MAX_VECTORS]);
@@ -221,7 +224,7 @@ mod tests {
             };
             let (bias, stride) = (&data[40..40 + width], width + 2);
             let mut out = vec![0.5; height / pool * stride];
-            Packed::for_isa(isa, right, bias, Finish { clip: Some([-20.0, 400.0]), pool })
+            Packed::for_isa(isa, right, bias, Epilogue { clip: Some([-20.0, 400.0]), pool })
                 .multiply(left, &mut out, stride);
 
             let sum = |r: usize, c: usize| {

@@ -1,11 +1,11 @@
-//! The 3x3 convolution of a one-channel image, which is quicker to repeat than to store.
+//! The 3x3 convolution of a one-channel image, which is quicker to compute again than to store.
 //!
 //! `image` starts at the three padded rows that give one row of pixels. Each group of output
 //! channels has nine taps.
 
 use multiversion::multiversion;
 
-use super::lanes::{Lanes, keep_order, lanes};
+use super::lanes::{Lanes, lanes, no_loop_vectorisation};
 
 pub type Taps = [Lanes; 9];
 
@@ -28,7 +28,7 @@ pub fn convolve(image: &[f32], weights: &[Taps], row: &mut [Lanes]) {
                     + (w[3][i] * d + w[4][i] * e + w[5][i] * f)
                     + (w[6][i] * g + w[7][i] * h + w[8][i] * j)
             });
-            keep_order();
+            no_loop_vectorisation();
         }
     }
 }
@@ -55,7 +55,7 @@ pub fn add_gradient(image: &[f32], row: &[Lanes], totals: &mut [Taps]) {
                 add(t[7], h),
                 add(t[8], j),
             ];
-            keep_order();
+            no_loop_vectorisation();
         }
         *totals = t;
     }

@@ -111,7 +111,7 @@ fn square<const FROM: usize, const TO: usize>(
     [out_line, out_pixel]: [usize; 2],
 ) {
     // Clearing these first would take a tenth of the time.
-    let mut columns = OnLine(MaybeUninit::<[[Lanes; TO]; FROM]>::uninit());
+    let mut columns = CacheAligned(MaybeUninit::<[[Lanes; TO]; FROM]>::uninit());
     let first = columns.0.as_mut_ptr().cast::<[Lanes; TO]>();
     for x in 0..FROM {
         // SAFETY: there are `FROM` columns.
@@ -128,26 +128,26 @@ fn square<const FROM: usize, const TO: usize>(
 
 /// Starts on a cache line, so that no vector in it straddles two.
 #[repr(align(64))]
-struct OnLine<T>(T);
+struct CacheAligned<T>(T);
 
 /// Transforms a group of row-major 3x3 kernels into points that lie `step` apart.
 #[multiversion(targets = "simd")]
-pub fn enter_kernels(taps: &[Lanes; 9], points: &mut [Lanes], step: usize) {
+pub fn transform_kernels(taps: &[Lanes; 9], points: &mut [Lanes], step: usize) {
     square(taps, [3, 1], kernel_to_points, points, [6 * step, step]);
 }
 
-/// Takes the gradient of the result of [`enter_kernels`] to that of its input.
+/// The backward pass of [`transform_kernels`].
 #[multiversion(targets = "simd")]
-pub fn leave_kernels(points: &[Lanes], step: usize) -> [Lanes; 9] {
+pub fn kernel_gradient(points: &[Lanes], step: usize) -> [Lanes; 9] {
     let mut taps = [ZERO; 9];
     square(points, [6 * step, step], kernel_from_points, &mut taps, [3, 1]);
     taps
 }
 
-/// Takes the gradient of a tile of outputs, whose rows and pixels lie `steps` apart, to that of its
-/// products: a pixel at every `step` of `points`.
+/// The backward pass of the output transform, for a tile whose rows and pixels lie `steps` apart.
+/// It writes a pixel at every `step` of `points`.
 #[multiversion(targets = "simd")]
-pub fn enter_gradient(image: &[Lanes], steps: [usize; 2], points: &mut [Lanes], step: usize) {
+pub fn output_gradient(image: &[Lanes], steps: [usize; 2], points: &mut [Lanes], step: usize) {
     for group in 0..steps[1] {
         square(&image[group..], steps, evaluate, &mut points[group..], [6 * step, step]);
     }
@@ -156,16 +156,16 @@ pub fn enter_gradient(image: &[Lanes], steps: [usize; 2], points: &mut [Lanes], 
 /// Transforms the 6x6 pixels at the start of `image`, whose rows lie `line` apart. `points` gets
 /// `POINTS` values for each group of channels.
 #[multiversion(targets = "simd")]
-pub fn enter(image: &[Lanes], line: usize, points: &mut [Lanes]) {
+pub fn transform_input(image: &[Lanes], line: usize, points: &mut [Lanes]) {
     let pixel = points.len() / POINTS;
     for (group, points) in points.chunks_exact_mut(POINTS).enumerate() {
         square(&image[group..], [line, pixel], to_points, points, [6, 1]);
     }
 }
 
-/// As [`leave`] with nothing done on the way out, for a whole tile.
+/// As [`transform_output`], for a whole tile, with no bias, clipping or pooling.
 #[multiversion(targets = "simd")]
-pub fn leave_whole(products: &[Lanes], image: &mut [Lanes], line: usize) {
+pub fn transform_whole_output(products: &[Lanes], image: &mut [Lanes], line: usize) {
     let pixel = products.len() / POINTS;
     for group in 0..pixel {
         square(
@@ -178,8 +178,8 @@ pub fn leave_whole(products: &[Lanes], image: &mut [Lanes], line: usize) {
     }
 }
 
-/// What happens to a tile's sums on their way out.
-pub struct Exit {
+/// The bias, clipping and max pooling that are fused into the output transform.
+pub struct TileEpilogue {
     pub bias: Vec<f32>,
     pub clip: [f32; 2],
     /// The rows and columns that share a maximum. Both divide [`SIDE`].
@@ -189,10 +189,17 @@ pub struct Exit {
 /// Turns the products, a pixel for each point, into the `size` rows and columns at the start of
 /// `image`, whose rows lie `line` apart.
 #[multiversion(targets = "simd")]
-pub fn leave(products: &[Lanes], exit: &Exit, image: &mut [Lanes], line: usize, size: [usize; 2]) {
-    let (pixel, [tall, wide], [low, high]) = (products.len() / POINTS, exit.pool, exit.clip);
-    let sums = &mut OnLine([[ZERO; SIDE]; SIDE]).0;
-    for (group, bias) in exit.bias.as_chunks::<LANES>().0.iter().enumerate() {
+pub fn transform_output(
+    products: &[Lanes],
+    epilogue: &TileEpilogue,
+    image: &mut [Lanes],
+    line: usize,
+    size: [usize; 2],
+) {
+    let (pixel, [tall, wide], [low, high]) =
+        (products.len() / POINTS, epilogue.pool, epilogue.clip);
+    let sums = &mut CacheAligned([[ZERO; SIDE]; SIDE]).0;
+    for (group, bias) in epilogue.bias.as_chunks::<LANES>().0.iter().enumerate() {
         square(
             &products[group..],
             [6 * pixel, pixel],

@@ -199,7 +199,7 @@ impl Builder<'_> {
     }
 }
 
-/// Builds a [`Rule`](super::Rule) from an expression that gives a node's only output.
+/// Builds a [`Lowering`](super::Rule) from an expression that gives a node's only output.
 macro_rules! single {
     (|$builder:ident| $output:expr) => {
         |$builder| Ok(vec![$output?])

@@ -4,12 +4,12 @@ use chorus_core::Result;
 use chorus_graph::Element;
 
 use super::builder::{Builder, single};
-use super::{Rule, unsupported};
+use super::{Lowering, unsupported};
 use crate::plan::{Binary, Id, Op, Unary};
 
 const NEGATIVE_PART: Unary = Unary::Clip { low: f32::NEG_INFINITY, high: 0.0 };
 
-pub fn rule(op: &str) -> Option<Rule> {
+pub fn rule(op: &str) -> Option<Lowering> {
     Some(match op {
         "Identity" => single!(|b| b.input(0)),
         "Relu" => single!(|b| map(b, &[Unary::RELU])),

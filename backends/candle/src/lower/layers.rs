@@ -1,13 +1,13 @@
 //! Products, convolutions, pooling, reductions and normalisations.
 
 use chorus_core::Result;
-use chorus_graph::Sweep;
+use chorus_graph::KernelGeometry;
 
 use super::builder::{Builder, single};
-use super::{Rule, known, unsupported};
-use crate::plan::{Binary, Id, Op, Reduction, Slide, Unary, Window};
+use super::{Lowering, known, unsupported};
+use crate::plan::{Binary, Id, Op, Reduction, Unary, Window, WindowAxis};
 
-pub fn rule(op: &str) -> Option<Rule> {
+pub fn rule(op: &str) -> Option<Lowering> {
     Some(match op {
         "MatMul" => single!(|b| b.inputs().and_then(|[x, y]| matmul(b, x, y))),
         "Gemm" => single!(|b| gemm(b)),
@@ -37,7 +37,7 @@ pub fn rule(op: &str) -> Option<Rule> {
 }
 
 /// The layers that training runs differently.
-pub fn training_rule(op: &str) -> Option<Rule> {
+pub fn training_rule(op: &str) -> Option<Lowering> {
     Some(match op {
         "BatchNormalization" => single!(|b| b.inputs::<5>().and_then(|inputs| b
             .plan
@@ -52,7 +52,7 @@ fn dropout(b: &mut Builder) -> Result<Id> {
     b.plan.push(Op::Dropout { rate }, &[x])
 }
 
-/// As NumPy's, where a list is a row on the left and a column on the right.
+/// NumPy's `matmul`, where a vector is a row on the left and a column on the right.
 pub fn matmul(b: &mut Builder, mut x: Id, mut y: Id) -> Result<Id> {
     if let [depth] = b.shape(x)[..] {
         x = b.reshape(x, &[1, depth])?;
@@ -75,28 +75,28 @@ fn gemm(b: &mut Builder) -> Result<Id> {
     b.binary(Binary::Add, product, bias)
 }
 
-/// The node's sweeps down and across, and the window that takes the same places.
-fn window(b: &Builder) -> Result<([Sweep; 2], Window)> {
+/// The node's kernel geometry for height and width, and the same as a [`Window`].
+fn window(b: &Builder) -> Result<([KernelGeometry; 2], Window)> {
     let shape = known(b.node.input(0).and_then(|name| b.graph.shape(name)), "input's shape")?;
-    let (sweeps, sizes) = match known(b.graph.sweeps(b.node), "kernel")?[..] {
+    let (axes, sizes) = match known(b.graph.kernel_geometry(b.node), "kernel")?[..] {
         [across] => (
-            [Sweep { kernel: 1, stride: 1, dilation: 1, pads: (0, 0), output: 1 }, across],
+            [KernelGeometry { kernel: 1, stride: 1, dilation: 1, pads: (0, 0), output: 1 }, across],
             [1, shape[2]],
         ),
         [down, across] => ([down, across], [shape[2], shape[3]]),
-        ref sweeps => return unsupported(format!("a kernel of {} axes", sweeps.len())),
+        ref axes => return unsupported(format!("a kernel of {} axes", axes.len())),
     };
     let window = [0, 1].map(|axis| {
-        let Sweep { kernel, stride, dilation, pads: (before, after), output } = sweeps[axis];
-        let slide = Slide { kernel, stride, dilation: dilation.max(1), before, after };
+        let KernelGeometry { kernel, stride, dilation, pads: (before, after), output } = axes[axis];
+        let slide = WindowAxis { kernel, stride, dilation: dilation.max(1), before, after };
         // With `ceil_mode` the last place reaches past the padding.
-        Slide {
+        WindowAxis {
             after: after
                 .max(((output - 1) * stride + slide.span()).saturating_sub(before + sizes[axis])),
             ..slide
         }
     });
-    Ok((sweeps, window))
+    Ok((axes, window))
 }
 
 pub fn conv(b: &mut Builder, x: Id, weights: Id) -> Result<Id> {
@@ -113,17 +113,17 @@ fn pool(b: &mut Builder, op: fn(Window) -> Op) -> Result<Id> {
 }
 
 fn average_pool(b: &mut Builder) -> Result<Id> {
-    let (x, means, (sweeps, window)) = (b.input(0)?, pool(b, Op::MeanPool)?, window(b)?);
+    let (x, means, (axes, window)) = (b.input(0)?, pool(b, Op::MeanPool)?, window(b)?);
     let [.., height, width] = known(crate::plan::planar(b.plan.shape(x)), "input's shape")?;
     // Those means count all padding. These factors take out what should not count.
     let [down, across] = [(0, height), (1, width)].map(|(axis, size)| {
-        let (slide, (before, after)) = (window[axis], sweeps[axis].pads);
+        let (slide, (before, after)) = (window[axis], axes[axis].pads);
         let (slide, size) = if b.flag("count_include_pad") {
-            (Slide { before: 0, ..slide }, before + size + after)
+            (WindowAxis { before: 0, ..slide }, before + size + after)
         } else {
             (slide, size)
         };
-        (0..sweeps[axis].output)
+        (0..axes[axis].output)
             .map(|place| slide.kernel as f32 / slide.inside(place, size).1.len().max(1) as f32)
             .collect::<Vec<_>>()
     });

@@ -17,9 +17,9 @@ use crate::plan::{Id, Plan};
 use builder::Builder;
 
 /// Adds a node's steps, and gives its outputs.
-type Rule = fn(&mut Builder) -> Result<Vec<Id>>;
+type Lowering = fn(&mut Builder) -> Result<Vec<Id>>;
 
-fn rule(node: &Node) -> Option<Rule> {
+fn rule(node: &Node) -> Option<Lowering> {
     let tables = [
         elementwise::rule,
         layers::rule,
@@ -43,7 +43,11 @@ pub fn for_training(graph: &Graph, variables: &[&str]) -> Result<Plan> {
     translate(graph, |node| layers::training_rule(&node.op).or_else(|| rule(node)), variables)
 }
 
-fn translate(graph: &Graph, rule: fn(&Node) -> Option<Rule>, variables: &[&str]) -> Result<Plan> {
+fn translate(
+    graph: &Graph,
+    rule: fn(&Node) -> Option<Lowering>,
+    variables: &[&str],
+) -> Result<Plan> {
     let lacking = graph.nodes.iter().filter(|node| rule(node).is_none());
     let lacking: BTreeSet<_> = lacking
         .map(|node| format!("{}.{}", node.domain, node.op).trim_start_matches('.').to_owned())
@@ -80,7 +84,7 @@ fn unsupported<T>(what: impl std::fmt::Display) -> Result<T> {
     Err(Error::input(format!("{what} is not supported")))
 }
 
-/// For what the graph could not resolve, being malformed or computed from the input.
+/// Turns a value that is malformed, or not constant, into an error.
 fn known<T>(value: Option<T>, what: &str) -> Result<T> {
     value.ok_or_else(|| Error::input(format!("its {what} must be valid and constant")))
 }

@@ -4,10 +4,10 @@ use chorus_core::Result;
 use chorus_graph::resolve_index;
 
 use super::builder::{Builder, single};
-use super::{Rule, known, unsupported};
+use super::{Lowering, known, unsupported};
 use crate::plan::{Id, Op};
 
-pub fn rule(op: &str) -> Option<Rule> {
+pub fn rule(op: &str) -> Option<Lowering> {
     Some(match op {
         "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" => {
             single!(|b| apply(b, Op::Reshape(b.output_shape(0)?)))

@@ -4,12 +4,12 @@ use chorus_core::Result;
 use chorus_graph::Element;
 
 use super::builder::{Builder, single};
-use super::{Rule, layers, unsupported};
+use super::{Lowering, layers, unsupported};
 use crate::plan::{Binary, Id, Reduction, Unary};
 
 const BYTE: Unary = Unary::Clip { low: 0.0, high: 255.0 };
 
-pub fn rule(op: &str) -> Option<Rule> {
+pub fn rule(op: &str) -> Option<Lowering> {
     Some(match op {
         "QuantizeLinear" => single!(|b| quantise(b)),
         "DequantizeLinear" => single!(|b| dequantise(b)),

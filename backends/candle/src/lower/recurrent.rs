@@ -4,10 +4,10 @@ use chorus_core::Result;
 use chorus_graph::Attribute;
 
 use super::builder::Builder;
-use super::{Rule, unsupported};
+use super::{Lowering, unsupported};
 use crate::plan::{Binary, Id, Op};
 
-pub fn rule(op: &str) -> Option<Rule> {
+pub fn rule(op: &str) -> Option<Lowering> {
     matches!(op, "LSTM" | "GRU").then_some(layer)
 }
 
@@ -20,13 +20,13 @@ fn layer(b: &mut Builder) -> Result<Vec<Id>> {
         "bidirectional" => &[false, true],
         other => return unsupported(format!("the direction `{other}`")),
     };
-    let passes = reversals
+    let directions = reversals
         .iter()
         .enumerate()
-        .map(|(index, &reverse)| pass(b, x, index, reverse))
+        .map(|(index, &reverse)| one_direction(b, x, index, reverse))
         .collect::<Result<Vec<_>>>()?;
-    let joined = (0..passes[0].len()).map(|output| {
-        let parts: Vec<_> = passes.iter().map(|pass| pass[output]).collect();
+    let joined = (0..directions[0].len()).map(|output| {
+        let parts: Vec<_> = directions.iter().map(|outputs| outputs[output]).collect();
         b.plan.push(Op::Concat { axis: usize::from(output == 0) }, &parts)
     });
     joined.collect()
@@ -59,32 +59,32 @@ fn part(b: &mut Builder, input: usize, direction: usize, shape: &[usize]) -> Res
 }
 
 /// One direction's part of each of the node's outputs.
-fn pass(b: &mut Builder, x: Id, direction: usize, reverse: bool) -> Result<Vec<Id>> {
+fn one_direction(b: &mut Builder, x: Id, direction: usize, reverse: bool) -> Result<Vec<Id>> {
     let recurrence = b.input(2)?;
     let ([steps, batch, features], [_, width, size]) = (b.dims(x)?, b.dims(recurrence)?);
     let mut weights = |input: usize, depth: usize| {
         part(b, input, direction, &[width, depth]).and_then(|weights| b.swap_axes(weights, 0, 1))
     };
-    let (outer, inner) = (weights(1, features)?, weights(2, size)?);
+    let (input_weights, hidden_weights) = (weights(1, features)?, weights(2, size)?);
     let biases = part(b, 3, direction, &[2 * width])?;
-    let outer_bias = b.narrow(biases, 0, 0, width)?;
-    let inner_bias = b.narrow(biases, 0, width, width)?;
-    let product = b.plan.push(Op::MatMul, &[x, outer])?;
+    let input_bias = b.narrow(biases, 0, 0, width)?;
+    let hidden_bias = b.narrow(biases, 0, width, width)?;
+    let product = b.plan.push(Op::MatMul, &[x, input_weights])?;
     let hidden = part(b, 5, direction, &[batch, size])?;
 
     let (states, cell) = if b.node.is("LSTM") {
-        let bias = b.binary(Binary::Add, outer_bias, inner_bias)?;
+        let bias = b.binary(Binary::Add, input_bias, hidden_bias)?;
         let inputs = [
             b.binary(Binary::Add, product, bias)?,
-            inner,
+            hidden_weights,
             hidden,
             part(b, 6, direction, &[batch, size])?,
         ];
         let all = b.plan.push(Op::Lstm { reverse }, &inputs)?;
         (b.narrow(all, 0, 0, steps)?, Some(b.narrow(all, 0, steps, 1)?))
     } else {
-        let gates = b.binary(Binary::Add, product, outer_bias)?;
-        (b.plan.push(Op::Gru { reverse }, &[gates, inner, hidden, inner_bias])?, None)
+        let gates = b.binary(Binary::Add, product, input_bias)?;
+        (b.plan.push(Op::Gru { reverse }, &[gates, hidden_weights, hidden, hidden_bias])?, None)
     };
     let last = b.narrow(states, 0, if reverse { 0 } else { steps - 1 }, 1)?;
     Ok([b.reshape(states, &[steps, 1, batch, size])?, last].into_iter().chain(cell).collect())

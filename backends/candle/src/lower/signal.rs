@@ -5,13 +5,13 @@ use std::f64::consts::TAU;
 use chorus_core::Result;
 
 use super::builder::{Builder, single};
-use super::{Rule, known, unsupported};
-use crate::plan::{Binary, Id, Op, Slide};
+use super::{Lowering, known, unsupported};
+use crate::plan::{Binary, Id, Op, WindowAxis};
 
 /// The transform is a convolution, whose weights grow with the square of the frame.
 const MAX_FRAME: usize = 8192;
 
-pub fn rule(op: &str) -> Option<Rule> {
+pub fn rule(op: &str) -> Option<Lowering> {
     Some(match op {
         "STFT" => single!(|b| stft(b)),
         "Resize" => single!(|b| resize(b)),
@@ -44,7 +44,7 @@ fn stft(b: &mut Builder) -> Result<Id> {
         (0..2 * bins).flat_map(|row| (0..frame).map(move |at| (row, at))).map(weight).collect();
 
     let inputs = [b.reshape(x, &[batch, 1, samples])?, b.constant(&[2 * bins, 1, frame], weights)?];
-    let window = [Slide::UNIT, Slide { kernel: frame, stride, ..Slide::UNIT }];
+    let window = [WindowAxis::UNIT, WindowAxis { kernel: frame, stride, ..WindowAxis::UNIT }];
     let spectra = b.plan.push(Op::Conv { window, groups: 1 }, &inputs)?;
     let frames = b.swap_axes(spectra, 1, 2)?;
     b.reshape(frames, &[batch, b.shape(frames)[1], bins, 2])

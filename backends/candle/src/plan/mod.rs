@@ -2,12 +2,12 @@
 
 mod op;
 mod shape;
-mod tidy;
+mod simplify;
 
 use candle_core::Tensor;
 use chorus_core::{Error, Result};
 
-pub use op::{Binary, Op, Reduction, Slide, Unary, Window};
+pub use op::{Binary, Op, Reduction, Unary, Window, WindowAxis};
 pub use shape::planar;
 
 /// An index into [`Plan::values`].

@@ -38,7 +38,7 @@ pub enum Op {
     /// Both sides have two axes or more.
     MatMul,
     /// Takes `[batch, channels, height, width]` and `[outputs, channels / groups, height, width]`.
-    /// Here and in pooling, a signal has no height and its window's first slide is [`Slide::UNIT`].
+    /// Here and in pooling, a signal has no height and its window starts with [`WindowAxis::UNIT`].
     Conv {
         window: Window,
         groups: usize,
@@ -150,11 +150,11 @@ pub enum Reduction {
 }
 
 /// How a window moves down an image, and across it.
-pub type Window = [Slide; 2];
+pub type Window = [WindowAxis; 2];
 
 /// How a window moves along one axis.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Slide {
+pub struct WindowAxis {
     pub kernel: usize,
     pub stride: usize,
     pub dilation: usize,
@@ -162,7 +162,7 @@ pub struct Slide {
     pub after: usize,
 }
 
-impl Slide {
+impl WindowAxis {
     /// Leaves an axis as it is.
     pub const UNIT: Self = Self { kernel: 1, stride: 1, dilation: 1, before: 0, after: 0 };
 
@@ -180,7 +180,8 @@ impl Slide {
         self.padded(length).checked_sub(self.span()).map_or(0, |room| room / self.stride + 1)
     }
 
-    /// The taps that miss the padding at the window's `place`, after the index of the first one's input.
+    /// For the window at position `place`: the index of the first input that it covers, and the
+    /// range of its taps that are outside the padding.
     #[inline]
     pub fn inside(&self, place: usize, length: usize) -> (usize, Range<usize>) {
         let start = place * self.stride;

@@ -18,7 +18,7 @@ pub fn planar(shape: &[usize]) -> Option<[usize; 4]> {
     }
 }
 
-fn slid(shape: &[usize], [down, across]: &Window) -> Option<Vec<usize>> {
+fn windowed(shape: &[usize], [down, across]: &Window) -> Option<Vec<usize>> {
     match *shape {
         [batch, channels, width] => Some(vec![batch, channels, across.places(width)]),
         [batch, channels, height, width] => {
@@ -81,9 +81,9 @@ impl Op {
                 let fits = depth.checked_mul(groups) == Some(channels)
                     && outputs.is_multiple_of(groups)
                     && kernel == window.map(|slide| slide.kernel);
-                fits.then(|| resized(&slid(x, &window)?, 1, outputs))?
+                fits.then(|| resized(&windowed(x, &window)?, 1, outputs))?
             }
-            (Op::MaxPool(window) | Op::MeanPool(window), [x]) => slid(x, window),
+            (Op::MaxPool(window) | Op::MeanPool(window), [x]) => windowed(x, window),
             (Op::Lstm { .. }, &[&[time, batch, gates], weights, hidden @ &[_, size], cell]) => {
                 (gates == 4 * size
                     && weights == [size, gates]

@@ -33,11 +33,11 @@ pub fn lstm(inputs: &[Tensor], reverse: bool) -> Result<Tensor> {
 
 pub fn gru(inputs: &[Tensor], reverse: bool) -> Result<Tensor> {
     let states = scan(&inputs[0], &inputs[2], reverse, |gates, hidden| {
-        let outer = gates.chunk(3, 1)?;
-        let inner = hidden.matmul(&inputs[1])?.broadcast_add(&inputs[3])?.chunk(3, 1)?;
-        let update = sigmoid(&(&outer[0] + &inner[0])?)?;
-        let reset = sigmoid(&(&outer[1] + &inner[1])?)?;
-        let candidate = (&outer[2] + (reset * &inner[2])?)?.tanh()?;
+        let from_input = gates.chunk(3, 1)?;
+        let from_hidden = hidden.matmul(&inputs[1])?.broadcast_add(&inputs[3])?.chunk(3, 1)?;
+        let update = sigmoid(&(&from_input[0] + &from_hidden[0])?)?;
+        let reset = sigmoid(&(&from_input[1] + &from_hidden[1])?)?;
+        let candidate = (&from_input[2] + (reset * &from_hidden[2])?)?.tanh()?;
         (update * (hidden - &candidate)?)? + candidate
     })?;
     Tensor::stack(&states, 0)

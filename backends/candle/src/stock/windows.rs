@@ -3,12 +3,12 @@
 use candle_core::{Result, Tensor};
 
 use super::select;
-use crate::plan::{Slide, Window};
+use crate::plan::{Window, WindowAxis};
 
 pub fn conv(x: &Tensor, weights: &Tensor, window: &Window, groups: usize) -> Result<Tensor> {
     let slides = &window[4 - x.rank()..];
     let padding = slides.iter().map(|slide| slide.before.min(slide.after)).min().unwrap_or(0);
-    let shared = |field: fn(&Slide) -> usize| {
+    let shared = |field: fn(&WindowAxis) -> usize| {
         if slides.iter().all(|slide| field(slide) == field(&window[1])) {
             field(&window[1])
         } else {

@@ -24,14 +24,14 @@ use crate::{lower, tuned};
 /// For each input of a step.
 type Gradients = Vec<Option<Tensor>>;
 
-/// A step of a network in training. It may keep what it needs from one call to the other.
-trait Rule: Send {
-    fn forward(&mut self, inputs: &[Tensor], pass: &mut Pass) -> Result<Tensor>;
+/// An operator's forward and backward passes. It may keep state from the first for the second.
+trait Differentiable: Send {
+    fn forward(&mut self, inputs: &[Tensor], context: &mut ForwardContext) -> Result<Tensor>;
 
     fn saves(&self) -> Saves;
 
     /// Gives the gradients of at least the wanted inputs.
-    fn backward(&mut self, context: Backward) -> Result<Gradients>;
+    fn backward(&mut self, context: BackwardContext) -> Result<Gradients>;
 }
 
 /// Which of a step's values are kept for its backward pass. Of the others it gets only the shapes.
@@ -45,7 +45,7 @@ enum Saves {
 
 /// What a step's backward pass is given.
 #[derive(Clone, Copy)]
-struct Backward<'a> {
+struct BackwardContext<'a> {
     inputs: &'a [Tensor],
     output: &'a Tensor,
     /// The gradient of the output.
@@ -54,8 +54,8 @@ struct Backward<'a> {
     wanted: &'a [bool],
 }
 
-/// What a step can ask of the forward pass that it is in.
-struct Pass<'a> {
+/// What a step's forward pass is given besides its inputs.
+struct ForwardContext<'a> {
     seed: Seed,
     inputs: &'a [Id],
     /// By id.
@@ -63,10 +63,10 @@ struct Pass<'a> {
     observed: &'a mut Vec<(Id, Vec<f32>)>,
 }
 
-impl Pass<'_> {
-    /// Whether this input is a running mean that follows the batches.
-    fn tracks(&self, input: usize) -> bool {
-        self.roles[self.inputs[input]] == Role::Tracked
+impl ForwardContext<'_> {
+    /// Whether this input is a running mean that training updates.
+    fn is_updated(&self, input: usize) -> bool {
+        self.roles[self.inputs[input]] == Role::Statistic
     }
 
     /// Reports the batch's mean and unbiased variance, for this input and the next.
@@ -85,7 +85,7 @@ impl Inference {
     /// `shape` is the input's, with the batch axis.
     pub fn new(graph: &Graph, shape: &[usize]) -> chorus_core::Result<Self> {
         let plan = lower::lower(&graph.simplify(shape)?)?;
-        let program = plan.tidy().and_then(|plan| tuned::compile(&plan, 1)).map_err(failed)?;
+        let program = plan.simplify().and_then(|plan| tuned::compile(&plan, 1)).map_err(failed)?;
         Ok(Self { program, shape: shape.to_vec() })
     }
 

@@ -3,10 +3,10 @@
 use candle_core::{Result, Tensor, bail};
 
 use super::rules::sum_to;
-use super::{Backward, Gradients, Pass, Rule, Saves};
+use super::{BackwardContext, Differentiable, ForwardContext, Gradients, Saves};
 use crate::kernels::runs::Merge::{Add, Mul, Sub};
 use crate::plan::{Binary, Reduction, Unary};
-use crate::tuned::eager::Stage::{Map, With};
+use crate::tuned::eager::PostOp::{Map, With};
 use crate::tuned::eager::{binary, chain, reduce, unary, values};
 
 /// The mean and the variance over some axes, which are kept.
@@ -16,7 +16,7 @@ fn moments(x: &Tensor, axes: &[usize]) -> Result<[Tensor; 2]> {
     Ok([mean, reduce(Reduction::Mean, &squares, axes)?])
 }
 
-/// One over the deviation.
+/// The reciprocal of the standard deviation.
 fn factor(variance: &Tensor, epsilon: f32) -> Result<Tensor> {
     chain(variance, &[Map(Unary::plus(epsilon)), Map(Unary::Sqrt), Map(Unary::Reciprocal)], &[])
 }
@@ -82,18 +82,19 @@ fn by_channel(inputs: &[Tensor], index: usize) -> Result<Tensor> {
     inputs[index].reshape(shape)
 }
 
-impl Rule for BatchNorm {
-    fn forward(&mut self, inputs: &[Tensor], pass: &mut Pass) -> Result<Tensor> {
+impl Differentiable for BatchNorm {
+    fn forward(&mut self, inputs: &[Tensor], context: &mut ForwardContext) -> Result<Tensor> {
         let x = &inputs[0];
-        let axes =
-            pass.tracks(3).then(|| (0..x.rank()).filter(|&axis| axis != 1).collect::<Vec<_>>());
+        let axes = context
+            .is_updated(3)
+            .then(|| (0..x.rank()).filter(|&axis| axis != 1).collect::<Vec<_>>());
         let [mean, variance] = match &axes {
             Some(axes) => moments(x, axes)?,
             None => [by_channel(inputs, 3)?, by_channel(inputs, 4)?],
         };
         if axes.is_some() {
             let count = (x.elem_count() / mean.elem_count()) as f32;
-            pass.observe(
+            context.observe(
                 3,
                 [values(&mean)?, values(&unary(Unary::times(count / (count - 1.0)), &variance)?)?],
             );
@@ -112,7 +113,10 @@ impl Rule for BatchNorm {
         Saves::Inputs
     }
 
-    fn backward(&mut self, Backward { inputs, gradient, .. }: Backward) -> Result<Gradients> {
+    fn backward(
+        &mut self,
+        BackwardContext { inputs, gradient, .. }: BackwardContext,
+    ) -> Result<Gradients> {
         let Some((used, axes)) = self.used.take() else {
             bail!("a backward pass follows a forward pass")
         };

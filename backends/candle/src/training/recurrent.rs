@@ -3,9 +3,9 @@
 use candle_core::{Device, Result, Tensor};
 
 use super::rules::right_factor;
-use super::{Backward, Gradients, Pass, Rule, Saves};
+use super::{BackwardContext, Differentiable, ForwardContext, Gradients, Saves};
 use crate::kernels::math::{lstm_cell, lstm_cell_gradient};
-use crate::kernels::product::{Finish, Gathered};
+use crate::kernels::product::{Epilogue, Gathered};
 use crate::kernels::runs::offsets;
 use crate::tuned::eager::{values, with_row_major};
 use crate::tuned::matmul::pack;
@@ -31,10 +31,10 @@ impl Lstm {
     }
 }
 
-impl Rule for Lstm {
-    fn forward(&mut self, inputs: &[Tensor], _: &mut Pass) -> Result<Tensor> {
+impl Differentiable for Lstm {
+    fn forward(&mut self, inputs: &[Tensor], _: &mut ForwardContext) -> Result<Tensor> {
         let ((steps, batch, width), size) = (inputs[0].dims3()?, inputs[1].dims()[0]);
-        let (weights, state) = (pack(&inputs[1], &[], Finish::NONE)?, batch * size);
+        let (weights, state) = (pack(&inputs[1], &[], Epilogue::NONE)?, batch * size);
         let (rows, columns) = (offsets(&[batch], &[size]), offsets(&[size], &[1]));
         let (mut hidden, mut cells) = (values(&inputs[2])?, values(&inputs[3])?);
         let mut out = vec![0.0; (steps + 1) * state];
@@ -65,9 +65,12 @@ impl Rule for Lstm {
         Saves::Inputs
     }
 
-    fn backward(&mut self, Backward { inputs, gradient, .. }: Backward) -> Result<Gradients> {
+    fn backward(
+        &mut self,
+        BackwardContext { inputs, gradient, .. }: BackwardContext,
+    ) -> Result<Gradients> {
         let ((steps, batch, width), size) = (inputs[0].dims3()?, inputs[1].dims()[0]);
-        let (weights, state) = (pack(&inputs[1].t()?, &[], Finish::NONE)?, batch * size);
+        let (weights, state) = (pack(&inputs[1].t()?, &[], Epilogue::NONE)?, batch * size);
         let (rows, columns) = (offsets(&[batch], &[width]), offsets(&[width], &[1]));
         let (mut hidden, mut cells) = (vec![0.0; state], values(&gradient.get(steps)?)?);
         let mut gates = std::mem::take(&mut self.gates);

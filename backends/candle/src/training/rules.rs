@@ -4,15 +4,17 @@ use candle_core::{Device, Result, Tensor, bail};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{Backward, Gradients, Pass, Rule, Saves, norm, recurrent, windows};
-use crate::kernels::math::has_slope;
+use super::{
+    BackwardContext, Differentiable, ForwardContext, Gradients, Saves, norm, recurrent, windows,
+};
+use crate::kernels::math::has_derivative;
 use crate::kernels::runs::Merge;
 use crate::plan::Binary::{Add, Div, Equal, Mul, Sub};
 use crate::plan::{Op, Reduction, Unary};
-use crate::tuned::eager::Stage::{Map, Slope, With};
+use crate::tuned::eager::PostOp::{Derivative, Map, With};
 use crate::tuned::eager::{apply, binary, chain, contiguous, inverse, reduce, unary};
 
-pub fn of(op: &Op) -> Box<dyn Rule> {
+pub fn of(op: &Op) -> Box<dyn Differentiable> {
     match *op {
         Op::BatchNorm { epsilon } => Box::new(norm::BatchNorm::new(epsilon)),
         Op::Dropout { rate } => Box::new(Dropout { rate, factors: None }),
@@ -22,8 +24,8 @@ pub fn of(op: &Op) -> Box<dyn Rule> {
 }
 
 /// An operator whose gradient follows from its inputs and its output.
-impl Rule for Op {
-    fn forward(&mut self, inputs: &[Tensor], _: &mut Pass) -> Result<Tensor> {
+impl Differentiable for Op {
+    fn forward(&mut self, inputs: &[Tensor], _: &mut ForwardContext) -> Result<Tensor> {
         apply(self, inputs)
     }
 
@@ -40,8 +42,8 @@ impl Rule for Op {
         }
     }
 
-    fn backward(&mut self, context: Backward) -> Result<Gradients> {
-        let Backward { inputs, gradient, wanted, .. } = context;
+    fn backward(&mut self, context: BackwardContext) -> Result<Gradients> {
+        let BackwardContext { inputs, gradient, wanted, .. } = context;
         if let Op::LayerNorm { epsilon } = *self {
             return norm::layer_norm(inputs, gradient, epsilon);
         }
@@ -51,21 +53,21 @@ impl Rule for Op {
 }
 
 /// The gradient of one input, as it was after any broadcasting.
-fn input_gradient(op: &Op, index: usize, context: Backward) -> Result<Tensor> {
-    let Backward { inputs, output, gradient, .. } = context;
+fn input_gradient(op: &Op, index: usize, context: BackwardContext) -> Result<Tensor> {
+    let BackwardContext { inputs, output, gradient, .. } = context;
     let x = &inputs[index];
     match (op, index) {
         (&Op::Unary(Unary::Affine { scale, .. }), _) => unary(Unary::times(scale), gradient),
-        (&Op::Unary(function), _) if has_slope(function) => {
-            chain(x, &[Slope(function), With(Merge::Mul)], std::slice::from_ref(gradient))
+        (&Op::Unary(function), _) if has_derivative(function) => {
+            chain(x, &[Derivative(function), With(Merge::Mul)], std::slice::from_ref(gradient))
         }
         (Op::Binary(Add), _) | (Op::Binary(Sub) | Op::Expand(_), 0) => Ok(gradient.clone()),
         (Op::Binary(Sub), _) => unary(Unary::times(-1.0), gradient),
         (Op::Binary(Mul), _) => binary(Mul, gradient, &inputs[1 - index]),
         (Op::Binary(Div), 0) => binary(Div, gradient, &inputs[1]),
         (Op::Binary(Div), _) => {
-            let stages = [With(Merge::Mul), With(Merge::Div), Map(Unary::times(-1.0))];
-            chain(gradient, &stages, &[output.clone(), x.clone()])
+            let post_ops = [With(Merge::Mul), With(Merge::Div), Map(Unary::times(-1.0))];
+            chain(gradient, &post_ops, &[output.clone(), x.clone()])
         }
         (Op::Reshape(_), _) => {
             apply(&Op::Reshape(x.dims().to_vec()), std::slice::from_ref(gradient))
@@ -109,8 +111,8 @@ pub fn sum_to(gradient: &Tensor, shape: &[usize]) -> Result<Tensor> {
     apply(&Op::Reshape(shape.to_vec()), &[reduce(Reduction::Sum, gradient, &axes)?])
 }
 
-fn reduction_gradient(kind: Reduction, axes: &[usize], context: Backward) -> Result<Tensor> {
-    let Backward { inputs, output, gradient, .. } = context;
+fn reduction_gradient(kind: Reduction, axes: &[usize], context: BackwardContext) -> Result<Tensor> {
+    let BackwardContext { inputs, output, gradient, .. } = context;
     let x = &inputs[0];
     match kind {
         Reduction::Sum => gradient.broadcast_as(x.shape()),
@@ -148,9 +150,9 @@ struct Dropout {
     factors: Option<Tensor>,
 }
 
-impl Rule for Dropout {
-    fn forward(&mut self, inputs: &[Tensor], pass: &mut Pass) -> Result<Tensor> {
-        let (x, mut random) = (&inputs[0], Xoshiro256PlusPlus::seed_from_u64(pass.seed.0));
+impl Differentiable for Dropout {
+    fn forward(&mut self, inputs: &[Tensor], context: &mut ForwardContext) -> Result<Tensor> {
+        let (x, mut random) = (&inputs[0], Xoshiro256PlusPlus::seed_from_u64(context.seed.0));
         let factor = |_| f32::from(random.random::<f32>() >= self.rate) / (1.0 - self.rate);
         let factors =
             Tensor::from_vec((0..x.elem_count()).map(factor).collect(), x.shape(), &Device::Cpu)?;
@@ -161,7 +163,7 @@ impl Rule for Dropout {
         Saves::Nothing
     }
 
-    fn backward(&mut self, Backward { gradient, .. }: Backward) -> Result<Gradients> {
+    fn backward(&mut self, BackwardContext { gradient, .. }: BackwardContext) -> Result<Gradients> {
         Ok(vec![self.factors.take().map(|factors| binary(Mul, gradient, &factors)).transpose()?])
     }
 }

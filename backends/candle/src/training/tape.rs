@@ -6,8 +6,8 @@ use candle_core::{Device, Tensor};
 use chorus_core::{Error, Result, Seed};
 use chorus_graph::Graph;
 
-use super::blocks::Finder;
-use super::{Backward, Pass, Rule, Saves, failed, rules};
+use super::blocks::BlockMatcher;
+use super::{BackwardContext, Differentiable, ForwardContext, Saves, failed, rules};
 use crate::lower;
 use crate::plan::{Binary, Id, Op, Plan, Step};
 use crate::program::{last_reads, read};
@@ -17,28 +17,29 @@ use crate::tuned::eager::{binary, values};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     /// It has a gradient.
-    Learned,
-    /// A running statistic, whose layer normalises by each batch's own.
-    Tracked,
-    Fixed,
+    Trainable,
+    /// A running statistic of batch normalisation. Its layer normalises by the batch's statistics.
+    Statistic,
+    Frozen,
 }
 
 /// A network in training mode, for one batch size. No result depends on the number of threads.
 pub struct Tape {
     /// Its values are the input, then the variables, then the rest. It has no steps.
     plan: Plan,
-    steps: Vec<Step<Box<dyn Rule>>>,
-    /// By id. A computed value is `Learned` if it depends on a variable that is.
+    steps: Vec<Step<Box<dyn Differentiable>>>,
+    /// By id. A computed value is `Trainable` if it depends on a variable that is.
     roles: Vec<Role>,
     variables: usize,
-    /// For each step, the values that nothing reads after it, forwards or backwards.
-    spent: Vec<Vec<Id>>,
+    /// For each step, the values that can be freed after it, since no later step or backward pass
+    /// reads them.
+    freed: Vec<Vec<Id>>,
 }
 
 /// What a forward pass gives.
 pub struct Forward {
     pub logits: Vec<f32>,
-    /// The index of each tracked variable, and the batch's value for it.
+    /// The index of each running statistic, and the batch's value for it.
     pub statistics: Vec<(usize, Vec<f32>)>,
     /// By id.
     values: Vec<Option<Tensor>>,
@@ -54,19 +55,19 @@ impl Tape {
     }
 
     pub(super) fn from_plan(plan: Plan, variables: &[Role]) -> Result<Self> {
-        let mut plan = plan.tidy().map_err(failed)?;
-        let mut roles = vec![Role::Fixed; plan.values.len()];
+        let mut plan = plan.simplify().map_err(failed)?;
+        let mut roles = vec![Role::Frozen; plan.values.len()];
         roles[FIRST_VARIABLE..][..variables.len()].copy_from_slice(variables);
         for step in &plan.steps {
             check_batch(&plan, step, &roles)?;
-            if step.inputs.iter().any(|&id| roles[id] == Role::Learned) {
-                roles[step.output] = Role::Learned;
+            if step.inputs.iter().any(|&id| roles[id] == Role::Trainable) {
+                roles[step.output] = Role::Trainable;
             }
         }
-        let steps = with_rules(&plan);
-        let spent = spent(&steps, &roles, plan.output);
+        let steps = fuse_blocks(&plan);
+        let freed = freed(&steps, &roles, plan.output);
         plan.steps.clear();
-        Ok(Self { plan, steps, roles, variables: variables.len(), spent })
+        Ok(Self { plan, steps, roles, variables: variables.len(), freed })
     }
 
     /// `seed` draws the dropout.
@@ -86,16 +87,16 @@ impl Tape {
             known[id] = Some(Tensor::from_slice(given, self.plan.shape(id), &Device::Cpu)?);
         }
         let (mut observed, nothing) = (Vec::new(), Tensor::new(f32::NAN, &Device::Cpu)?);
-        for (Step { op, inputs, output }, spent) in self.steps.iter_mut().zip(&self.spent) {
-            let mut pass = Pass {
+        for (Step { op, inputs, output }, freed) in self.steps.iter_mut().zip(&self.freed) {
+            let mut context = ForwardContext {
                 seed: seed.nth(*output),
                 inputs,
                 roles: &self.roles,
                 observed: &mut observed,
             };
             let values: Vec<_> = inputs.iter().map(|&id| read(&known, id)).collect();
-            known[*output] = Some(op.forward(&values, &mut pass)?);
-            for &id in spent {
+            known[*output] = Some(op.forward(&values, &mut context)?);
+            for &id in freed {
                 known[id] = Some(nothing.broadcast_as(self.plan.shape(id))?);
             }
         }
@@ -110,7 +111,7 @@ impl Tape {
     }
 
     /// Takes the latest forward pass and the gradient of its logits, and gives each variable's
-    /// gradient. That of one which is not learned is empty.
+    /// gradient. It is empty unless the variable is trainable.
     pub fn backward(&mut self, forward: Forward, gradient: &[f32]) -> Result<Vec<Vec<f32>>> {
         self.reverse(forward.values, gradient).map_err(failed)
     }
@@ -125,14 +126,14 @@ impl Tape {
         gradients[last] = Some(Tensor::from_slice(gradient, self.plan.shape(last), &Device::Cpu)?);
         for Step { op, inputs, output } in self.steps.iter_mut().rev() {
             let wanted: Vec<bool> =
-                inputs.iter().map(|&id| self.roles[id] == Role::Learned).collect();
+                inputs.iter().map(|&id| self.roles[id] == Role::Trainable).collect();
             let (Some(output), Some(gradient), true) =
                 (known[*output].take(), gradients[*output].take(), wanted.contains(&true))
             else {
                 continue;
             };
             let values: Vec<_> = inputs.iter().map(|&id| read(&known, id)).collect();
-            let found = op.backward(Backward {
+            let found = op.backward(BackwardContext {
                 inputs: &values,
                 output: &output,
                 gradient: &gradient,
@@ -148,7 +149,7 @@ impl Tape {
         }
         let each = (FIRST_VARIABLE..).take(self.variables).map(|id| match gradients[id].take() {
             Some(gradient) => values(&gradient),
-            None if self.roles[id] == Role::Learned => {
+            None if self.roles[id] == Role::Trainable => {
                 Ok(vec![0.0; self.plan.shape(id).iter().product()])
             }
             None => Ok(Vec::new()),
@@ -157,10 +158,10 @@ impl Tape {
     }
 }
 
-fn spent(steps: &[Step<Box<dyn Rule>>], roles: &[Role], output: Id) -> Vec<Vec<Id>> {
+fn freed(steps: &[Step<Box<dyn Differentiable>>], roles: &[Role], output: Id) -> Vec<Vec<Id>> {
     let mut is_read = vec![false; roles.len()];
     is_read[output] = true;
-    for step in steps.iter().filter(|step| roles[step.output] == Role::Learned) {
+    for step in steps.iter().filter(|step| roles[step.output] == Role::Trainable) {
         let saves = step.op.saves();
         let saves_inputs = matches!(saves, Saves::Inputs | Saves::Both);
         step.inputs.iter().for_each(|&id| is_read[id] |= saves_inputs);
@@ -171,8 +172,9 @@ fn spent(steps: &[Step<Box<dyn Rule>>], roles: &[Role], output: Id) -> Vec<Vec<I
 
 fn check_batch(plan: &Plan, step: &Step, roles: &[Role]) -> Result<()> {
     let shape = plan.shape(step.output);
-    let tracks = matches!(step.op, Op::BatchNorm { .. }) && roles[step.inputs[3]] == Role::Tracked;
-    if tracks && shape.iter().product::<usize>() == shape[1] {
+    let is_updated =
+        matches!(step.op, Op::BatchNorm { .. }) && roles[step.inputs[3]] == Role::Statistic;
+    if is_updated && shape.iter().product::<usize>() == shape[1] {
         return Err(Error::input(
             "batch normalisation gets one value for each channel, which has no variance",
         )
@@ -181,13 +183,15 @@ fn check_batch(plan: &Plan, step: &Step, roles: &[Role]) -> Result<()> {
     Ok(())
 }
 
-/// The plan's steps, with each run of blocks as one, in the place of its last step.
-fn with_rules(plan: &Plan) -> Vec<Step<Box<dyn Rule>>> {
-    let (finder, mut waiting, mut inside) = (Finder::new(plan), HashMap::new(), HashSet::new());
-    let mut steps: Vec<Step<Box<dyn Rule>>> = Vec::new();
+/// The plan's steps, with each run of convolution blocks fused into one step at the place of its
+/// last.
+fn fuse_blocks(plan: &Plan) -> Vec<Step<Box<dyn Differentiable>>> {
+    let (matcher, mut waiting, mut inside) =
+        (BlockMatcher::new(plan), HashMap::new(), HashSet::new());
+    let mut steps: Vec<Step<Box<dyn Differentiable>>> = Vec::new();
     for step in &plan.steps {
         let mut is_fused = inside.contains(&step.inputs[0]);
-        if !is_fused && let Some(blocks) = finder.blocks(step) {
+        if !is_fused && let Some(blocks) = matcher.blocks(step) {
             waiting.insert(blocks.output, blocks);
             is_fused = true;
         }

@@ -5,9 +5,9 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::blocks::Finder;
+use super::blocks::BlockMatcher;
 use super::{Role, Tape};
-use crate::plan::{Binary, Id, Op, Plan, Reduction, Slide, Unary, Window};
+use crate::plan::{Binary, Id, Op, Plan, Reduction, Unary, Window, WindowAxis};
 
 const NUDGE: f32 = 1e-3;
 /// The values of each variable that are nudged.
@@ -34,7 +34,7 @@ impl Trial {
             values
         });
         let values = values.collect();
-        Self { plan, roles: vec![Role::Learned; variables.len()], values, random }
+        Self { plan, roles: vec![Role::Trainable; variables.len()], values, random }
     }
 
     fn push(&mut self, op: Op, inputs: &[Id]) -> Id {
@@ -68,7 +68,7 @@ impl Trial {
         // Rounding in the outputs limits what differences can show.
         let floor = 1e-6 / f64::from(NUDGE) * (probe.len() as f64).sqrt();
         for (id, gradient) in
-            (1..).zip(gradients).filter(|&(id, _)| self.roles[id - 1] == Role::Learned)
+            (1..).zip(gradients).filter(|&(id, _)| self.roles[id - 1] == Role::Trainable)
         {
             assert_eq!(gradient.len(), self.values[id].len());
             let places = rand::seq::index::sample(
@@ -86,8 +86,15 @@ impl Trial {
                         .sum::<f64>()
                 });
                 // The two sides' slopes enclose the true one, even at the corner of a ReLU or a maximum.
-                let (found, slopes) = (f64::from(gradient[at]), [up - level, level - down]);
-                (found, found.clamp(slopes[0].min(slopes[1]), slopes[0].max(slopes[1])))
+                let (found, through_statistics) =
+                    (f64::from(gradient[at]), [up - level, level - down]);
+                (
+                    found,
+                    found.clamp(
+                        through_statistics[0].min(through_statistics[1]),
+                        through_statistics[0].max(through_statistics[1]),
+                    ),
+                )
             });
             let pairs: Vec<_> = pairs.collect();
             let (error, whole) = (
@@ -111,8 +118,8 @@ fn check(op: Op, shapes: &[&[usize]], positive: &[Id]) {
     trial.check();
 }
 
-fn slide(kernel: usize, stride: usize, before: usize, after: usize) -> Slide {
-    Slide { kernel, stride, dilation: 1, before, after }
+fn slide(kernel: usize, stride: usize, before: usize, after: usize) -> WindowAxis {
+    WindowAxis { kernel, stride, dilation: 1, before, after }
 }
 
 #[test]
@@ -170,12 +177,12 @@ fn products() {
 
 #[test]
 fn convolutions() {
-    let dilated = Slide { dilation: 2, ..slide(3, 1, 2, 1) };
+    let dilated = WindowAxis { dilation: 2, ..slide(3, 1, 2, 1) };
     let windows = [
         [slide(3, 1, 1, 1); 2],
         [slide(3, 2, 1, 1); 2],
         [slide(2, 2, 0, 0), slide(5, 3, 1, 2)],
-        [dilated, Slide::UNIT],
+        [dilated, WindowAxis::UNIT],
     ];
     for (window, [height, width]) in
         windows.into_iter().flat_map(|window| [[6, 8], [7, 9]].map(|size| (window, size)))
@@ -187,7 +194,7 @@ fn convolutions() {
         }
     }
     check(
-        Op::Conv { window: [Slide::UNIT, slide(5, 1, 2, 2)], groups: 1 },
+        Op::Conv { window: [WindowAxis::UNIT, slide(5, 1, 2, 2)], groups: 1 },
         &[&[2, 3, 7], &[2, 3, 5]],
         &[],
     );
@@ -210,7 +217,7 @@ fn pooling() {
 fn normalisations() {
     for width in [4, 7] {
         check(Op::LayerNorm { epsilon: 1e-5 }, &[&[2, 3, width], &[width], &[width]], &[]);
-        for statistics in [Role::Tracked, Role::Fixed] {
+        for statistics in [Role::Statistic, Role::Frozen] {
             let mut trial = Trial::new(&[1], &[&[2, 3, 3, width], &[3], &[3], &[3], &[3]]);
             trial.normalise(1, 2, statistics);
             trial.check();
@@ -234,10 +241,10 @@ fn fused_blocks() {
     // From the network's one-channel input, or from a variable that has a gradient of its own.
     for (source, channels) in [(Plan::INPUT, 1), (1, 1), (1, 17)] {
         for (size, pools, statistics) in [
-            ([4, 4], true, Role::Tracked),
-            ([5, 7], true, Role::Tracked),
-            ([3, 5], false, Role::Tracked),
-            ([5, 3], true, Role::Fixed),
+            ([4, 4], true, Role::Statistic),
+            ([5, 7], true, Role::Statistic),
+            ([3, 5], false, Role::Statistic),
+            ([5, 3], true, Role::Frozen),
         ] {
             let (input, list) = ([2, channels, size[0], size[1]], &[18][..]);
             let mut trial = Trial::new(
@@ -252,7 +259,10 @@ fn fused_blocks() {
             if pools {
                 x = trial.push(Op::MaxPool([slide(2, 2, 0, 0); 2]), &[x]);
             }
-            assert_eq!(Finder::new(&trial.plan).blocks(&trial.plan.steps[0]).unwrap().output, x);
+            assert_eq!(
+                BlockMatcher::new(&trial.plan).blocks(&trial.plan.steps[0]).unwrap().output,
+                x
+            );
             trial.check();
         }
     }

@@ -5,12 +5,12 @@ use candle_core::{Result, Tensor};
 use super::elementwise::contiguous;
 use super::layer::Layer;
 use super::matmul::pack;
-use super::sink::{Blocks, Sink, with_values};
+use super::sink::{Partition, Sink, with_values};
 use super::{Kernel, eager, winograd};
-use crate::kernels::product::{Finish, Gathered, Packed};
+use crate::kernels::product::{Epilogue, Gathered, Packed};
 use crate::kernels::runs::{self, Merge, Runs, offsets};
 use crate::kernels::slide::{self, Filter};
-use crate::plan::{Slide, Window, planar};
+use crate::plan::{Window, WindowAxis, planar};
 
 pub fn image(shape: &[usize]) -> [usize; 4] {
     planar(shape).expect("the plan checks ranks")
@@ -28,7 +28,7 @@ pub fn is_depthwise(weights: &[usize], groups: usize) -> bool {
 /// Whether a dense convolution can take the maxima of this window before it stores its sums.
 pub fn can_pool(window: &Window) -> bool {
     window.iter().all(|slide| slide.stride == slide.kernel && slide.padded(0) == 0)
-        && Finish::POOLS.contains(&(window[0].kernel * window[1].kernel))
+        && Epilogue::POOLS.contains(&(window[0].kernel * window[1].kernel))
 }
 
 pub fn conv(layer: &Layer, input: &[usize], window: Window, groups: usize) -> Result<Kernel> {
@@ -54,9 +54,9 @@ pub fn per_channel(filter: Filter, window: Window) -> Kernel {
         let [_, _, rows, columns] = image(sink.shape);
         let (order, length) = (channels_last(inputs[0].rank()), columns * channels);
         let x = contiguous(sink, &inputs[0].permute(&order[..])?)?;
-        let blocks =
-            Blocks { order: &order, length, cost: 4 * window[0].kernel * window[1].kernel };
-        sink.fill(&x, blocks, &|data, first, out| {
+        let partition =
+            Partition { order: &order, length, cost: 4 * window[0].kernel * window[1].kernel };
+        sink.fill(&x, partition, &|data, first, out| {
             let (row, size) = (first / length, height * width * channels);
             slide::row(
                 &filter,
@@ -95,7 +95,7 @@ fn patches(
 /// A product of the padded image's patches, read in place, with each group's weights.
 fn dense(layer: &Layer, input: [usize; 4], window: Window, groups: usize) -> Result<Kernel> {
     let [outputs, depth, ..] = image(layer.weights.dims());
-    let [tall, wide] = layer.pool.unwrap_or([Slide::UNIT; 2]).map(|slide| slide.kernel);
+    let [tall, wide] = layer.pool.unwrap_or([WindowAxis::UNIT; 2]).map(|slide| slide.kernel);
     let [patches, taps] = patches(input, window, depth, [tall, wide]);
     let pool = tall * wide;
     let weights = layer.weights.permute(channels_last(layer.weights.rank()))?;
@@ -103,9 +103,9 @@ fn dense(layer: &Layer, input: [usize; 4], window: Window, groups: usize) -> Res
     let columns = offsets(&[outputs], &weights.stride()[..1]);
     let packed: Vec<Packed> = with_values(&[weights], |data| {
         let groups = columns.chunks(outputs / groups).zip(layer.bias.chunks(outputs / groups));
-        let finish = Finish { clip: layer.clip, pool };
+        let epilogue = Epilogue { clip: layer.clip, pool };
         let pack = |(columns, bias)| {
-            Packed::new(Gathered { data: data[0], rows: &rows, columns }, bias, finish)
+            Packed::new(Gathered { data: data[0], rows: &rows, columns }, bias, epilogue)
         };
         Ok(groups.map(pack).collect())
     })?;
@@ -113,12 +113,12 @@ fn dense(layer: &Layer, input: [usize; 4], window: Window, groups: usize) -> Res
     Ok(Box::new(move |sink, inputs| {
         let order = channels_last(inputs[0].rank());
         let x = padded(sink, &inputs[0].permute(&order[..])?, input, &window)?;
-        let blocks = Blocks {
+        let partition = Partition {
             order: &order,
             length: sink.block_rows(patches.len()) / pool * outputs,
             cost: taps.len() * pool,
         };
-        sink.fill(&x, blocks, &|data, first, out| {
+        sink.fill(&x, partition, &|data, first, out| {
             let rows = &patches[first / outputs * pool..][..out.len() / outputs * pool];
             for (group, weights) in packed.iter().enumerate() {
                 let patches = Gathered { data: &data[group * depth..], rows, columns: &taps };
@@ -128,8 +128,9 @@ fn dense(layer: &Layer, input: [usize; 4], window: Window, groups: usize) -> Res
     }))
 }
 
-/// The sum over patches of each value in one times each of `factors`, which has a contiguous row
-/// for each patch, within each group. Gives `[taps * channels / groups, factors]`.
+/// The gradient of a convolution's weights: within each group, the patches' transpose times
+/// `factors`, which has a contiguous row for each patch. Gives `[taps * channels / groups,
+/// factors]`.
 pub fn patch_products(
     x: &Tensor,
     factors: &Tensor,
@@ -140,17 +141,17 @@ pub fn patch_products(
     let (depth, width) = (input[1] / groups, outputs / groups);
     let [patches, taps] = patches(input, *window, depth, [1, 1]);
     let factors = factors.reshape((patches.len(), outputs))?;
-    let packed =
-        (0..groups).map(|group| pack(&factors.narrow(1, group * width, width)?, &[], Finish::NONE));
+    let packed = (0..groups)
+        .map(|group| pack(&factors.narrow(1, group * width, width)?, &[], Epilogue::NONE));
     let (packed, shape) = (packed.collect::<Result<Vec<_>>>()?, [taps.len(), outputs]);
     let sink = eager::sink(&shape);
     let x = padded(&sink, &x.permute(channels_last(x.rank()))?, input, window)?;
-    let blocks = Blocks {
+    let partition = Partition {
         order: &[0, 1],
         length: sink.block_rows(taps.len()) * outputs,
         cost: patches.len(),
     };
-    sink.fill(&x, blocks, &|data, first, out| {
+    sink.fill(&x, partition, &|data, first, out| {
         let rows = &taps[first / outputs..][..out.len() / outputs];
         for (group, factors) in packed.iter().enumerate() {
             let taps = Gathered { data: &data[group * depth..], rows, columns: &patches };
@@ -172,8 +173,8 @@ pub fn padded(
     let (rows, line, length) =
         (down.padded(height), across.padded(width) * channels, width * channels);
     let runs = Runs::new(x.dims(), x.stride());
-    let blocks = Blocks { order: &[0], length: line, cost: 0 };
-    sink.plain(&[batch * rows * line]).fill(x, blocks, &|data, first, out| {
+    let partition = Partition { order: &[0], length: line, cost: 0 };
+    sink.plain(&[batch * rows * line]).fill(x, partition, &|data, first, out| {
         let (image, row) = (first / line / rows, first / line % rows);
         if let Some(row) = row.checked_sub(down.before).filter(|&row| row < height) {
             runs::merge(

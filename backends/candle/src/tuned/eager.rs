@@ -3,14 +3,14 @@
 use candle_core::{Result, Tensor, bail};
 
 use super::layer::Layer;
+pub use super::sink::{PostOp, inverse};
 use super::sink::{Sink, with_values};
-pub use super::sink::{Stage, inverse};
 use super::{elementwise, matmul, unfused};
 use crate::kernels::runs::Merge;
 use crate::plan::{Binary, Op, Reduction, Unary};
 
 pub(super) fn sink(shape: &[usize]) -> Sink<'_> {
-    Sink { shape, stages: &[], operands: &[], threads: rayon::current_num_threads() }
+    Sink { shape, post_ops: &[], operands: &[], threads: rayon::current_num_threads() }
 }
 
 pub fn apply(op: &Op, inputs: &[Tensor]) -> Result<Tensor> {
@@ -20,11 +20,11 @@ pub fn apply(op: &Op, inputs: &[Tensor]) -> Result<Tensor> {
     if let Op::Binary(kind) = *op
         && let Some((how, commutes)) = Merge::of(kind)
     {
-        // The result takes the layout of the side that leads.
+        // The result gets the memory layout of the `lead` operand.
         let is_whole = |x: &Tensor| x.dims() == shape && !x.stride().contains(&0);
         let lead = usize::from(commutes && !is_whole(x) && is_whole(&inputs[1]));
         let operand = std::slice::from_ref(&inputs[1 - lead]);
-        return chain(&inputs[lead].broadcast_as(shape)?, &[Stage::With(how)], operand);
+        return chain(&inputs[lead].broadcast_as(shape)?, &[PostOp::With(how)], operand);
     }
     match *op {
         Op::Unary(function) => unary(function, x),
@@ -47,13 +47,13 @@ fn linear(sink: &Sink, x: &Tensor, weights: &Tensor) -> Result<Tensor> {
     }
 }
 
-/// Passes `x` through the stages in one pass over memory. The operands broadcast to it.
-pub fn chain(x: &Tensor, stages: &[Stage], operands: &[Tensor]) -> Result<Tensor> {
-    elementwise::copy(&Sink { stages, operands, ..sink(x.dims()) }, x)
+/// Passes `x` through the operators in one pass over memory. The operands broadcast to it.
+pub fn chain(x: &Tensor, post_ops: &[PostOp], operands: &[Tensor]) -> Result<Tensor> {
+    elementwise::copy(&Sink { post_ops, operands, ..sink(x.dims()) }, x)
 }
 
 pub fn unary(function: Unary, x: &Tensor) -> Result<Tensor> {
-    chain(x, &[Stage::Map(function)], &[])
+    chain(x, &[PostOp::Map(function)], &[])
 }
 
 pub fn binary(kind: Binary, a: &Tensor, b: &Tensor) -> Result<Tensor> {

@@ -2,7 +2,7 @@
 
 use candle_core::{Result, Tensor};
 
-use super::sink::{Blocks, CHUNK, Sink, inverse, memory_order};
+use super::sink::{CHUNK, Partition, Sink, inverse, memory_order};
 use crate::kernels::math;
 use crate::kernels::runs::{self, Merge, Runs, offsets};
 use crate::plan::{Reduction, Unary};
@@ -18,14 +18,14 @@ fn copy_rows(
 ) -> Result<Tensor> {
     let source = x.broadcast_as(sink.shape)?.permute(order)?;
     let runs = Runs::new(source.dims(), source.stride());
-    let blocks = Blocks { order, length: CHUNK.next_multiple_of(width), cost: 0 };
-    sink.fill(&source, blocks, &|data, first, block| {
+    let partition = Partition { order, length: CHUNK.next_multiple_of(width), cost: 0 };
+    sink.fill(&source, partition, &|data, first, block| {
         runs::merge(Merge::Assign, block, data, &runs, first, &[0]);
         change(block);
     })
 }
 
-/// Passes `x` through the sink's stages.
+/// Passes `x` through the sink's element-wise operators.
 pub fn copy(sink: &Sink, x: &Tensor) -> Result<Tensor> {
     copy_rows(sink, x, &memory_order(&x.broadcast_as(sink.shape)?), 1, &|_| ())
 }
@@ -79,8 +79,8 @@ pub fn reduce(sink: &Sink, x: &Tensor, kind: Reduction, axes: &[usize]) -> Resul
     {
         let width: usize = axes.iter().map(|&axis| x.dims()[axis]).product();
         let scale = if kind == Reduction::Mean { 1.0 / width as f32 } else { 1.0 };
-        let blocks = Blocks { order: &order, length: CHUNK.div_ceil(width), cost: 4 * width };
-        return sink.fill(&source, blocks, &|data, first, sums| {
+        let partition = Partition { order: &order, length: CHUNK.div_ceil(width), cost: 4 * width };
+        return sink.fill(&source, partition, &|data, first, sums| {
             math::sum_rows(&data[first * width..], width, scale, sums)
         });
     }
@@ -102,8 +102,8 @@ pub fn reduce(sink: &Sink, x: &Tensor, kind: Reduction, axes: &[usize]) -> Resul
     };
     let kept = Runs::new(&sizes(false), source.stride());
     let terms = offsets(&sizes(true), source.stride());
-    let blocks = Blocks { order: &order, length: CHUNK, cost: terms.len() * 4 };
-    sink.fill(&source, blocks, &|data, first, block| {
+    let partition = Partition { order: &order, length: CHUNK, cost: terms.len() * 4 };
+    sink.fill(&source, partition, &|data, first, block| {
         let (mut partial, whole) = (vec![start; block.len()], Runs::new(&[block.len()], &[1]));
         block.fill(start);
         for terms in terms.chunks(TERMS) {

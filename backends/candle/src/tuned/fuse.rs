@@ -6,12 +6,12 @@ use candle_core::Result;
 
 use super::layer::Layer;
 use super::matmul::Attention;
-use super::sink::Stage;
+use super::sink::PostOp;
 use crate::kernels::runs::Merge;
 use crate::plan::{Binary, Id, Op, Plan, Step};
 
-/// What makes a group's values, before its stages change them.
-pub enum Core {
+/// The operator that computes a group's values, before its element-wise operators.
+pub enum Producer {
     Copy,
     Layer(Layer),
     Attention(Attention),
@@ -19,20 +19,20 @@ pub enum Core {
 }
 
 pub struct Group {
-    pub core: Core,
+    pub producer: Producer,
     pub inputs: Vec<Id>,
-    pub stages: Vec<Stage>,
+    pub post_ops: Vec<PostOp>,
     pub operands: Vec<Id>,
 }
 
 impl Group {
-    fn new(core: Core, inputs: &[Id]) -> Self {
-        Self { core, inputs: inputs.to_vec(), stages: Vec::new(), operands: Vec::new() }
+    fn new(producer: Producer, inputs: &[Id]) -> Self {
+        Self { producer, inputs: inputs.to_vec(), post_ops: Vec::new(), operands: Vec::new() }
     }
 
     /// Views and candle's own operators do not write through a sink.
-    fn takes_stages(&self) -> bool {
-        let Core::Op(op) = &self.core else { return true };
+    fn takes_post_ops(&self) -> bool {
+        let Producer::Op(op) = &self.producer else { return true };
         !op.is_movement() && !matches!(op, Op::Binary(_) | Op::Where)
     }
 }
@@ -55,9 +55,9 @@ struct Fuser<'a> {
 }
 
 impl Fuser<'_> {
-    /// The group that makes a value which only one step reads.
+    /// The group that makes `id`, if more can be fused into it: only one step may read the value.
     fn open(&self, id: Id) -> Option<&Group> {
-        self.groups.get(&id).filter(|group| self.uses[id] == 1 && group.takes_stages())
+        self.groups.get(&id).filter(|group| self.uses[id] == 1 && group.takes_post_ops())
     }
 
     fn take(&mut self, id: Id) -> Option<Group> {
@@ -69,26 +69,26 @@ impl Fuser<'_> {
         let (plan, x, second) = (self.plan, step.inputs[0], step.inputs.get(1).copied());
         let weights = second.and_then(|id| plan.values[id].constant.as_ref());
         let fused = match (&step.op, weights) {
-            (&Op::Unary(function), _) => Some(self.extend(step, x, None, Stage::Map(function))?),
+            (&Op::Unary(function), _) => Some(self.extend(step, x, None, PostOp::Map(function))?),
             (&Op::Binary(kind), _) => self.binary(step, kind)?,
             (Op::MaxPool(_), _) => self.absorb(step, x, None)?,
             (&Op::Conv { window, groups }, Some(weights)) => Some(Group::new(
-                Core::Layer(Layer::new(weights.clone(), Some((window, groups)))),
+                Producer::Layer(Layer::new(weights.clone(), Some((window, groups)))),
                 &[x],
             )),
             (Op::MatMul, Some(weights)) if weights.rank() == 2 => {
-                Some(Group::new(Core::Layer(Layer::new(weights.t()?, None)), &[x]))
+                Some(Group::new(Producer::Layer(Layer::new(weights.t()?, None)), &[x]))
             }
             (Op::MatMul, _) => self.attention(x, step.inputs[1]),
             _ => None,
         };
-        Ok(fused.unwrap_or_else(|| Group::new(Core::Op(step.op.clone()), &step.inputs)))
+        Ok(fused.unwrap_or_else(|| Group::new(Producer::Op(step.op.clone()), &step.inputs)))
     }
 
     fn binary(&mut self, step: &Step, kind: Binary) -> Result<Option<Group>> {
         let Some((how, commutes)) = Merge::of(kind) else { return Ok(None) };
-        // The result takes the layout of the side that leads.
-        let merit = |id: Id| {
+        // The result gets the memory layout of the `lead` operand.
+        let priority = |id: Id| {
             (
                 self.plan.shape(id) == self.plan.shape(step.output),
                 self.open(id).is_some(),
@@ -96,12 +96,18 @@ impl Fuser<'_> {
             )
         };
         let (a, b) = (step.inputs[0], step.inputs[1]);
-        let (lead, operand) = if commutes && merit(b) > merit(a) { (b, a) } else { (a, b) };
-        self.extend(step, lead, Some(operand), Stage::With(how)).map(Some)
+        let (lead, operand) = if commutes && priority(b) > priority(a) { (b, a) } else { (a, b) };
+        self.extend(step, lead, Some(operand), PostOp::With(how)).map(Some)
     }
 
     /// Adds an element-wise step to the group that makes `x`, or starts a group.
-    fn extend(&mut self, step: &Step, x: Id, operand: Option<Id>, stage: Stage) -> Result<Group> {
+    fn extend(
+        &mut self,
+        step: &Step,
+        x: Id,
+        operand: Option<Id>,
+        post_op: PostOp,
+    ) -> Result<Group> {
         let same_shape = self.plan.shape(x) == self.plan.shape(step.output);
         if same_shape && let Some(group) = self.absorb(step, x, operand)? {
             return Ok(group);
@@ -109,8 +115,8 @@ impl Fuser<'_> {
         let mut group = same_shape
             .then(|| self.take(x))
             .flatten()
-            .unwrap_or_else(|| Group::new(Core::Copy, &[x]));
-        group.stages.push(stage);
+            .unwrap_or_else(|| Group::new(Producer::Copy, &[x]));
+        group.post_ops.push(post_op);
         group.operands.extend(operand);
         Ok(group)
     }
@@ -119,8 +125,8 @@ impl Fuser<'_> {
     fn absorb(&mut self, step: &Step, x: Id, operand: Option<Id>) -> Result<Option<Group>> {
         let constant = operand.and_then(|id| self.plan.values[id].constant.as_ref());
         let absorbed = match self.groups.get_mut(&x) {
-            Some(Group { core: Core::Layer(layer), stages, .. })
-                if stages.is_empty() && self.uses[x] == 1 =>
+            Some(Group { producer: Producer::Layer(layer), post_ops, .. })
+                if post_ops.is_empty() && self.uses[x] == 1 =>
             {
                 layer.absorb(&step.op, constant, self.plan.shape(x).len())?
             }
@@ -131,18 +137,17 @@ impl Fuser<'_> {
 
     fn attention(&mut self, weights: Id, values: Id) -> Option<Group> {
         let functions = |group: &Group, op: Op| {
-            let stages = group
-                .stages
-                .iter()
-                .map(|stage| if let Stage::Map(function) = *stage { Some(function) } else { None });
-            matches!(&group.core, Core::Op(core) if *core == op)
-                .then(|| stages.collect::<Option<Vec<_>>>())?
+            let post_ops = group.post_ops.iter().map(|post_op| {
+                if let PostOp::Map(function) = *post_op { Some(function) } else { None }
+            });
+            matches!(&group.producer, Producer::Op(producer) if *producer == op)
+                .then(|| post_ops.collect::<Option<Vec<_>>>())?
         };
         let softmax = self.open(weights)?;
         let (after, scores) = (functions(softmax, Op::Softmax)?, softmax.inputs[0]);
         let before = functions(self.open(scores)?, Op::MatMul)?;
         self.take(weights)?;
         let inputs = [self.take(scores)?.inputs, vec![values]].concat();
-        Some(Group::new(Core::Attention(Attention { before, after }), &inputs))
+        Some(Group::new(Producer::Attention(Attention { before, after }), &inputs))
     }
 }

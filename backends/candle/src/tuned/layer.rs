@@ -20,7 +20,8 @@ impl Layer {
         Self { bias: vec![0.0; weights.dims()[0]], weights, clip: None, pool: None, conv }
     }
 
-    /// Takes over `op`, applied to the layer's result of that rank and perhaps a constant, if it can.
+    /// Fuses `op` into the layer if it can, and says whether it did. `constant` is the second
+    /// operand, if any, and `rank` is that of the layer's result.
     pub fn absorb(&mut self, op: &Op, constant: Option<&Tensor>, rank: usize) -> Result<bool> {
         let linear = self.clip.is_none() && self.pool.is_none();
         let dense = !self.conv.is_some_and(|(_, groups)| is_depthwise(self.weights.dims(), groups));

@@ -4,9 +4,9 @@ use candle_core::{Result, Tensor};
 
 use super::Kernel;
 use super::layer::Layer;
-use super::sink::{Blocks, Sink, with_values};
+use super::sink::{Partition, Sink, with_values};
 use crate::kernels::math;
-use crate::kernels::product::{BLOCK_ROWS, Finish, Gathered, Packed};
+use crate::kernels::product::{BLOCK_ROWS, Epilogue, Gathered, Packed};
 use crate::kernels::runs::offsets;
 use crate::plan::Unary;
 
@@ -38,26 +38,26 @@ impl Stack {
     }
 }
 
-pub fn pack(matrix: &Tensor, bias: &[f32], finish: Finish) -> Result<Packed> {
+pub fn pack(matrix: &Tensor, bias: &[f32], epilogue: Epilogue) -> Result<Packed> {
     let stack = Stack::new(matrix, &[])?;
     with_values(std::slice::from_ref(matrix), |data| {
-        Ok(Packed::new(stack.matrix(data[0], 0), bias, finish))
+        Ok(Packed::new(stack.matrix(data[0], 0), bias, epilogue))
     })
 }
 
 pub fn linear(layer: &Layer) -> Result<Kernel> {
-    let weights = pack(&layer.weights.t()?, &layer.bias, Finish { clip: layer.clip, pool: 1 })?;
+    let weights = pack(&layer.weights.t()?, &layer.bias, Epilogue { clip: layer.clip, pool: 1 })?;
     Ok(Box::new(move |sink, inputs| {
         let (x, width) = (&inputs[0], weights.width());
         let (dims, strides, last) = (x.dims(), x.stride(), x.rank() - 1);
         let rows = offsets(&dims[..last], &strides[..last]);
         let columns = offsets(&dims[last..], &strides[last..]);
-        let blocks = Blocks {
+        let partition = Partition {
             order: &sink.row_major(),
             length: sink.block_rows(rows.len()) * width,
             cost: columns.len(),
         };
-        sink.fill(x, blocks, &|data, first, out| {
+        sink.fill(x, partition, &|data, first, out| {
             let rows = &rows[first / width..][..out.len() / width];
             weights.multiply(Gathered { data, rows, columns: &columns }, out, width);
         })
@@ -77,14 +77,14 @@ pub fn products(sink: &Sink, inputs: &[Tensor], attention: Option<&Attention>) -
     let stacks = inputs.iter().map(|x| Stack::new(x, batch)).collect::<Result<Vec<_>>>()?;
     let cost = stacks[1..].iter().map(|stack| stack.rows.len() * stack.columns.len() / width).sum();
     with_values(&inputs[1..], |others| {
-        let blocks = Blocks { order: &sink.row_major(), length, cost };
-        sink.fill(&inputs[0], blocks, &|data, first, out| {
+        let partition = Partition { order: &sink.row_major(), length, cost };
+        sink.fill(&inputs[0], partition, &|data, first, out| {
             let left = stacks[0].matrix(data, first / length);
             let packed = |input: usize| {
                 Packed::new(
                     stacks[input].matrix(others[input - 1], first / length),
                     &[],
-                    Finish::NONE,
+                    Epilogue::NONE,
                 )
             };
             let right = packed(1);

@@ -21,7 +21,7 @@ use crate::kernels::slide::Filter;
 use crate::plan::{Id, Op, Plan, Step};
 use crate::program::{Operator, Program};
 use crate::stock;
-use fuse::{Core, Group};
+use fuse::{Group, Producer};
 use layer::Layer;
 use sink::Sink;
 
@@ -30,24 +30,24 @@ type Kernel = Box<dyn Fn(&Sink, &[Tensor]) -> Result<Tensor> + Send + Sync>;
 /// With one thread the program never enters a rayon pool. With more, run it in a pool of that size.
 pub fn compile(plan: &Plan, threads: usize) -> Result<Program> {
     let steps = fuse::fuse(plan)?.into_iter().map(
-        |(output, Group { core, mut inputs, stages, operands })| {
-            let kernel: Kernel = match core {
-                Core::Copy => Box::new(|sink, inputs| elementwise::copy(sink, &inputs[0])),
-                Core::Attention(attention) => {
+        |(output, Group { producer, mut inputs, post_ops, operands })| {
+            let kernel: Kernel = match producer {
+                Producer::Copy => Box::new(|sink, inputs| elementwise::copy(sink, &inputs[0])),
+                Producer::Attention(attention) => {
                     Box::new(move |sink, inputs| matmul::products(sink, inputs, Some(&attention)))
                 }
-                Core::Layer(layer) => match layer.conv {
+                Producer::Layer(layer) => match layer.conv {
                     Some((window, groups)) => {
                         conv::conv(&layer, plan.shape(inputs[0]), window, groups)?
                     }
                     None => matmul::linear(&layer)?,
                 },
-                Core::Op(op) => single(plan, op, &mut inputs)?,
+                Producer::Op(op) => single(plan, op, &mut inputs)?,
             };
             let (shape, count) = (plan.shape(output).to_vec(), inputs.len());
             let op: Operator = Box::new(move |inputs| {
                 let (inputs, operands) = inputs.split_at(count);
-                kernel(&Sink { shape: &shape, stages: &stages, operands, threads }, inputs)
+                kernel(&Sink { shape: &shape, post_ops: &post_ops, operands, threads }, inputs)
             });
             Ok(Step { op, inputs: [inputs, operands].concat(), output })
         },

@@ -5,9 +5,9 @@ use candle_core::{Result, Tensor};
 use super::Kernel;
 use super::elementwise::contiguous;
 use super::matmul::pack;
-use super::sink::Blocks;
+use super::sink::Partition;
 use crate::kernels::math::{gru_cell, lstm_cell};
-use crate::kernels::product::{Finish, Gathered};
+use crate::kernels::product::{Epilogue, Gathered};
 use crate::kernels::runs::offsets;
 
 /// A layer is a GRU if it has a `bias`, and otherwise an LSTM. The kernel takes the gates and the
@@ -15,7 +15,7 @@ use crate::kernels::runs::offsets;
 pub fn layer(weights: &Tensor, bias: Option<&Tensor>, reverse: bool) -> Result<Kernel> {
     let (size, width) = weights.dims2()?;
     let weights =
-        pack(weights, &bias.map(Tensor::to_vec1).transpose()?.unwrap_or_default(), Finish::NONE)?;
+        pack(weights, &bias.map(Tensor::to_vec1).transpose()?.unwrap_or_default(), Epilogue::NONE)?;
     Ok(Box::new(move |sink, inputs| {
         let (steps, batch, _) = inputs[0].dims3()?;
         let states = inputs[1..]
@@ -23,8 +23,9 @@ pub fn layer(weights: &Tensor, bias: Option<&Tensor>, reverse: bool) -> Result<K
             .map(|state| state.flatten_all()?.to_vec1())
             .collect::<Result<Vec<Vec<f32>>>>()?;
         let (rows, columns) = (offsets(&[batch], &[size]), offsets(&[size], &[1]));
-        let blocks = Blocks { order: &[0, 1, 2], length: sink.shape.iter().product(), cost: 0 };
-        sink.fill(&contiguous(sink, &inputs[0])?, blocks, &|gates, _, out| {
+        let partition =
+            Partition { order: &[0, 1, 2], length: sink.shape.iter().product(), cost: 0 };
+        sink.fill(&contiguous(sink, &inputs[0])?, partition, &|gates, _, out| {
             let (mut hidden, mut cells) = (states[0].clone(), states.get(1).cloned());
             let mut sums = vec![0.0; batch * width];
             for count in 0..steps {

@@ -11,7 +11,7 @@ use crate::kernels::product::BLOCK_ROWS;
 use crate::kernels::runs::{self, Merge, Runs};
 use crate::plan::Unary;
 
-/// Floats that stay in the first-level cache from one stage to the next.
+/// Floats that stay in the first-level cache from one element-wise operator to the next.
 pub const CHUNK: usize = 2048;
 
 /// Multiply-adds below which waking another thread costs more than it saves.
@@ -21,11 +21,11 @@ const PARALLEL_WORK: usize = 2_000_000;
 const MOVE_COST: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Stage {
+pub enum PostOp {
     Map(Unary),
     /// The function's derivative.
-    Slope(Unary),
-    /// Takes the next operand as its right side.
+    Derivative(Unary),
+    /// A binary operator, whose right side is the next operand.
     With(Merge),
 }
 
@@ -33,7 +33,7 @@ pub enum Stage {
 pub type Work<'a> = &'a (dyn Fn(&[f32], usize, &mut [f32]) + Sync);
 
 /// How a kernel's result is laid out and divided.
-pub struct Blocks<'a> {
+pub struct Partition<'a> {
     /// The axes from the slowest to the fastest in memory.
     pub order: &'a [usize],
     pub length: usize,
@@ -41,9 +41,10 @@ pub struct Blocks<'a> {
     pub cost: usize,
 }
 
+/// Where a kernel writes its result, with the element-wise operators to apply on the way.
 pub struct Sink<'a> {
     pub shape: &'a [usize],
-    pub stages: &'a [Stage],
+    pub post_ops: &'a [PostOp],
     pub operands: &'a [Tensor],
     /// Above 1, the caller is in a rayon pool of that size.
     pub threads: usize,
@@ -51,19 +52,19 @@ pub struct Sink<'a> {
 
 impl Sink<'_> {
     /// The result is a view with the sink's shape, so layouts pass from step to step as strides.
-    pub fn fill(&self, input: &Tensor, blocks: Blocks, work: Work) -> Result<Tensor> {
-        let order = blocks.order;
+    pub fn fill(&self, input: &Tensor, partition: Partition, work: Work) -> Result<Tensor> {
+        let order = partition.order;
         let operands =
             self.operands.iter().map(|operand| operand.broadcast_as(self.shape)?.permute(order));
         let operands = operands.collect::<Result<Vec<_>>>()?;
         input
-            .apply_op1_no_bwd(&Fill { sink: self, operands, blocks, work })?
+            .apply_op1_no_bwd(&Fill { sink: self, operands, partition, work })?
             .permute(inverse(order))
     }
 
     /// The same sink, for an intermediate result.
     pub fn plain<'a>(&self, shape: &'a [usize]) -> Sink<'a> {
-        Sink { shape, stages: &[], operands: &[], threads: self.threads }
+        Sink { shape, post_ops: &[], operands: &[], threads: self.threads }
     }
 
     /// Cuts the rows of a product into even blocks of whole tiles.
@@ -105,7 +106,7 @@ pub fn with_values<T>(tensors: &[Tensor], read: impl FnOnce(&[&[f32]]) -> Result
 struct Fill<'a> {
     sink: &'a Sink<'a>,
     operands: Vec<Tensor>,
-    blocks: Blocks<'a>,
+    partition: Partition<'a>,
     work: Work<'a>,
 }
 
@@ -115,8 +116,8 @@ impl CustomOp1 for Fill<'_> {
     }
 
     fn cpu_fwd(&self, storage: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
-        let (&Sink { shape, stages, threads, .. }, Blocks { order, length, cost }, work) =
-            (self.sink, &self.blocks, self.work);
+        let (&Sink { shape, post_ops, threads, .. }, Partition { order, length, cost }, work) =
+            (self.sink, &self.partition, self.work);
         let input = &storage.as_slice::<f32>()?[layout.start_offset()..];
         let shape = Shape::from(order.iter().map(|&axis| shape[axis]).collect::<Vec<_>>());
         let runs: Vec<_> = self
@@ -130,11 +131,11 @@ impl CustomOp1 for Fill<'_> {
                 for (first, chunk) in (index * length..).step_by(CHUNK).zip(block.chunks_mut(CHUNK))
                 {
                     let mut next = 0;
-                    for stage in stages {
-                        match *stage {
-                            Stage::Map(function) => math::apply(function, chunk),
-                            Stage::Slope(function) => math::slope(function, chunk),
-                            Stage::With(how) => {
+                    for post_op in post_ops {
+                        match *post_op {
+                            PostOp::Map(function) => math::apply(function, chunk),
+                            PostOp::Derivative(function) => math::derivative(function, chunk),
+                            PostOp::With(how) => {
                                 runs::merge(how, chunk, operands[next], &runs[next], first, &[0]);
                                 next += 1;
                             }

@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::fuse::fuse;
-use crate::plan::{Binary, Id, Op, Plan, Reduction, Slide, Unary, Window};
+use crate::plan::{Binary, Id, Op, Plan, Reduction, Unary, Window, WindowAxis};
 use crate::stock;
 
 /// A plan that grows from its output.
@@ -47,9 +47,10 @@ impl Trial {
         let (plan, flat) =
             (&self.plan, |x: Tensor| x.flatten_all().unwrap().to_vec1::<f32>().unwrap());
         let expected = stock::compile(plan, &Device::Cpu).unwrap().run(input.clone()).unwrap();
-        let tidy = plan.clone().tidy().unwrap();
-        let [alone, shared] = [1, 3]
-            .map(|threads| super::compile(&tidy, threads).unwrap().run(input.clone()).unwrap());
+        let simplified = plan.clone().simplify().unwrap();
+        let [alone, shared] = [1, 3].map(|threads| {
+            super::compile(&simplified, threads).unwrap().run(input.clone()).unwrap()
+        });
         assert_eq!(
             [alone.dims(), expected.dims()],
             [plan.shape(plan.output); 2],
@@ -67,12 +68,12 @@ impl Trial {
             );
         }
         assert!(alone == flat(shared), "{:?}", plan.steps);
-        fuse(&tidy).unwrap().len()
+        fuse(&simplified).unwrap().len()
     }
 }
 
-fn slide(kernel: usize, stride: usize, padding: usize) -> Slide {
-    Slide { kernel, stride, dilation: 1, before: padding, after: padding }
+fn slide(kernel: usize, stride: usize, padding: usize) -> WindowAxis {
+    WindowAxis { kernel, stride, dilation: 1, before: padding, after: padding }
 }
 
 /// Windows that fit 13 by 13 pixels.
@@ -83,7 +84,7 @@ fn windows(count: usize, largest_dilation: usize) -> Vec<Window> {
         let [stride, dilation, before, after] =
             [1..=3, 1..=largest_dilation, 0..=kernel - 1, 0..=kernel - 1]
                 .map(|range| random.random_range(range));
-        Slide { kernel, stride, dilation, before, after }
+        WindowAxis { kernel, stride, dilation, before, after }
     };
     (0..count).map(|_| [slide(), slide()]).collect()
 }
@@ -99,7 +100,7 @@ fn dense_grouped_and_depthwise_convolutions() {
         Trial::new(&[2, inputs, 13, 17])
             .then(Op::Conv { window, groups }, &[&[outputs, depth, down.kernel, across.kernel]])
             .check();
-        let signal = Op::Conv { window: [Slide::UNIT, across], groups };
+        let signal = Op::Conv { window: [WindowAxis::UNIT, across], groups };
         Trial::new(&[3, inputs, 29]).then(signal, &[&[outputs, depth, across.kernel]]).check();
     }
 }
@@ -115,7 +116,7 @@ fn winograd_convolutions() {
     ];
     for (batch, channels, outputs, padding, (tall, wide)) in cases {
         let (input, weights) = ([batch, channels, 23, 45], [outputs, channels, 3, 3]);
-        let window = [slide(3, 1, padding), Slide { after: 0, ..slide(3, 1, padding) }];
+        let window = [slide(3, 1, padding), WindowAxis { after: 0, ..slide(3, 1, padding) }];
         assert!(super::winograd::suits(&weights, input, &window, 1));
         let sums = || {
             Trial::new(&input)
@@ -172,7 +173,7 @@ fn pooling() {
     for (window, channels) in windows(20, 1).into_iter().zip([1, 3, 21, 117].into_iter().cycle()) {
         for pool in [Op::MaxPool, Op::MeanPool] {
             Trial::new(&[2, channels, 13, 14]).then(pool(window), &[]).check();
-            Trial::new(&[2, channels, 15]).then(pool([Slide::UNIT, window[1]]), &[]).check();
+            Trial::new(&[2, channels, 15]).then(pool([WindowAxis::UNIT, window[1]]), &[]).check();
         }
     }
 }
@@ -219,7 +220,7 @@ fn spelled_out_activations_become_one_step() {
         [(silu, Unary::Silu), (times_input(gate).map(Unary::times(0.5)), Unary::Gelu)]
     {
         let ops: Vec<_> =
-            trial.plan.clone().tidy().unwrap().steps.into_iter().map(|step| step.op).collect();
+            trial.plan.clone().simplify().unwrap().steps.into_iter().map(|step| step.op).collect();
         assert_eq!(ops, [Op::Unary(function)]);
         trial.check();
     }

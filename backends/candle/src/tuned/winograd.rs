@@ -7,21 +7,22 @@ use candle_core::{Result, Tensor};
 use super::Kernel;
 use super::conv::padded;
 use super::layer::Layer;
-use super::sink::Blocks;
+use super::sink::Partition;
 use crate::kernels::lanes::LANES;
-use crate::kernels::product::{Finish, Gathered, Packed};
+use crate::kernels::product::{Epilogue, Gathered, Packed};
 use crate::kernels::runs::offsets;
-use crate::kernels::winograd::{self, Exit, POINTS, SIDE};
-use crate::plan::{Slide, Window};
+use crate::kernels::winograd::{self, POINTS, SIDE, TileEpilogue};
+use crate::plan::{Window, WindowAxis};
 
 /// Tiles that are transformed and multiplied at a time.
 const TILES: usize = 32;
 
-/// The weights grow fourfold, so an image needs this many tiles to repay reading them.
+/// The transformed weights are four times as large, so the method is faster only with this many
+/// tiles or more.
 const MIN_TILES: usize = 24;
 
 thread_local! {
-    /// Clearing a new one for each call shows in the time of a small network.
+    /// It is reused, since clearing a new one on each call slows a small network measurably.
     static SCRATCH: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
 }
 
@@ -49,20 +50,20 @@ fn pack(weights: &Tensor) -> Result<Vec<Packed>> {
     let rows = offsets(&[channels], &[POINTS]);
     let columns = offsets(&[outputs], &[channels * POINTS]);
     let matrix = |point| Gathered { data: &data[point..], rows: &rows, columns: &columns };
-    Ok((0..POINTS).map(|point| Packed::new(matrix(point), &[], Finish::NONE)).collect())
+    Ok((0..POINTS).map(|point| Packed::new(matrix(point), &[], Epilogue::NONE)).collect())
 }
 
 pub fn conv(layer: &Layer, input: [usize; 4], window: Window) -> Result<Kernel> {
     let ([batch, channels, height, width], outputs, weights) =
         (input, layer.bias.len(), pack(&layer.weights)?);
-    let pool = layer.pool.unwrap_or([Slide::UNIT; 2]).map(|slide| slide.kernel);
-    let exit = Exit {
+    let pool = layer.pool.unwrap_or([WindowAxis::UNIT; 2]).map(|slide| slide.kernel);
+    let epilogue = TileEpilogue {
         bias: layer.bias.clone(),
         clip: layer.clip.unwrap_or([f32::NEG_INFINITY, f32::INFINITY]),
         pool,
     };
     // More padding makes the last tiles whole.
-    let whole = |slide: Slide, size: usize| Slide {
+    let whole = |slide: WindowAxis, size: usize| WindowAxis {
         after: slide.after + slide.places(size).next_multiple_of(SIDE) - slide.places(size),
         ..slide
     };
@@ -80,12 +81,12 @@ pub fn conv(layer: &Layer, input: [usize; 4], window: Window) -> Result<Kernel> 
         let band =
             if batch == 1 { rows.div_ceil(sink.threads).next_multiple_of(tall) } else { rows };
         let (across, out_line) = (columns.div_ceil(wide), columns * out_pixel);
-        let blocks = Blocks {
+        let partition = Partition {
             order,
             length: band * columns * outputs,
             cost: 3 * channels * pool[0] * pool[1],
         };
-        sink.fill(&x, blocks, &|data, first, out| {
+        sink.fill(&x, partition, &|data, first, out| {
             let (row, out) = (first / (columns * outputs), out.as_chunks_mut().0);
             let image = &data.as_chunks().0[(row / rows * lines + row % rows * pool[0]) * line..];
             let (height, mut scratch) = (out.len() / out_line, SCRATCH.take());
@@ -98,7 +99,11 @@ pub fn conv(layer: &Layer, input: [usize; 4], window: Window) -> Result<Kernel> 
                 for ((y, x), points) in
                     tiles.iter().zip(points.as_chunks_mut().0.chunks_mut(POINTS * pixel))
                 {
-                    winograd::enter(&image[SIDE * (y * line + x * pixel)..], line, points);
+                    winograd::transform_input(
+                        &image[SIDE * (y * line + x * pixel)..],
+                        line,
+                        points,
+                    );
                 }
                 for (point, weights) in weights.iter().enumerate() {
                     let left = Gathered {
@@ -112,9 +117,9 @@ pub fn conv(layer: &Layer, input: [usize; 4], window: Window) -> Result<Kernel> 
                     tiles.iter().zip(products.as_chunks().0.chunks(POINTS * out_pixel))
                 {
                     let (y, x) = (y * tall, x * wide);
-                    winograd::leave(
+                    winograd::transform_output(
                         products,
-                        &exit,
+                        &epilogue,
                         &mut out[y * out_line + x * out_pixel..],
                         out_line,
                         [tall.min(height - y), wide.min(columns - x)],

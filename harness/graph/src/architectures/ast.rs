@@ -53,7 +53,8 @@ pub(super) fn build(
         config.intermediate_size = 4 * config.hidden_size;
         config.num_attention_heads = (config.hidden_size / HEAD_WIDTH).max(1);
     } else if net.shape(INPUT)[1..] != [config.max_length, config.num_mel_bins] {
-        let (expected, given) = ([config.max_length, config.num_mel_bins], &net.shape(INPUT)[1..]);
+        let expected = [config.max_length, config.num_mel_bins];
+        let given = &net.shape(INPUT)[1..];
         let message = format!(
             "this AST takes [frames, mels] of {expected:?}, but the card's front end gives {given:?}"
         );
@@ -71,7 +72,8 @@ pub(super) fn build(
             .at("network.hidden"));
     }
     let outer = net.parameters.prefix_of(&format!("{ENCODER}embeddings.cls_token"));
-    let (root, epsilon) = (format!("{outer}{ENCODER}"), config.layer_norm_eps);
+    let root = format!("{outer}{ENCODER}");
+    let epsilon = config.layer_norm_eps;
     let names = if net.parameters.has(&format!("{root}encoder.layer.0.layernorm_before.weight")) {
         PUBLISHED
     } else {
@@ -112,7 +114,8 @@ fn embed(net: &mut Builder, at: &str, config: &Config) -> Result<Value> {
     x = net.reshape(&x, &[0, width, patches])?;
     x = net.transpose(&x, &[0, 2, 1])?;
 
-    // Adding the tokens to blank leading rows spares the shape arithmetic that a free batch needs.
+    // The tokens are added to rows of padding. Concatenating them would need shape arithmetic,
+    // since the batch size is free.
     let pad = |net: &mut Builder, x: &str, before: usize, after: usize| {
         let pads = net.constant(Tensor::list([0, before as i64, 0, 0, after as i64, 0]));
         net.op("Pad", &[x, &pads])
@@ -129,7 +132,8 @@ fn embed(net: &mut Builder, at: &str, config: &Config) -> Result<Value> {
 }
 
 fn attend(net: &mut Builder, at: &str, names: &Names, x: &str, config: &Config) -> Result<Value> {
-    let (width, heads) = (config.hidden_size, config.num_attention_heads);
+    let width = config.hidden_size;
+    let heads = config.num_attention_heads;
     let mut split = |part: usize, axes: [usize; 4]| {
         let name = format!("{at}.{}", names.query_key_value[part]);
         let projected = if config.qkv_bias {
@@ -142,7 +146,7 @@ fn attend(net: &mut Builder, at: &str, names: &Names, x: &str, config: &Config) 
     };
     let (queries, keys, values) =
         (split(0, [0, 2, 1, 3])?, split(1, [0, 2, 3, 1])?, split(2, [0, 2, 1, 3])?);
-    // The queries are far fewer than the scores, so they take the scale.
+    // Scaling the queries is cheaper than scaling the scores, of which there are far more.
     let queries = net.scalar_op("Mul", &queries, ((width / heads) as f32).sqrt().recip())?;
     let mut mixed = net.op("MatMul", &[&queries, &keys])?;
     mixed = net.op_with("Softmax", &[&mixed], [("axis", (-1).into())])?;

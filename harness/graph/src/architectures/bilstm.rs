@@ -4,7 +4,7 @@ use chorus_core::Result;
 
 use super::builder::{Builder, INPUT, Value};
 use super::parameters::Init;
-use super::{NetworkOptions, Pool};
+use super::{NetworkOptions, Pooling};
 use crate::Tensor;
 
 const DIRECTIONS: [&str; 2] = ["", "_reverse"];
@@ -37,21 +37,21 @@ pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value
     }
     let pool = options.pool.unwrap_or_default();
     let pooled = match pool {
-        Pool::Attention => {
+        Pooling::Attention => {
             x = joined(net, &states)?;
             x = net.transpose(&x, &[1, 2, 0])?;
             return net.attention_head(&x);
         }
-        Pool::FinalStates => {
+        Pooling::FinalStates => {
             let (last, first) = (net.select(&states, 0, frames - 1)?, net.select(&states, 0, 0)?);
             let ends = [net.select(&last, 0, 0)?, net.select(&first, 0, 1)?];
             net.concat(&ends, 1)?
         }
-        Pool::Average | Pool::Max | Pool::LastFrame => {
+        Pooling::Average | Pooling::Max | Pooling::LastFrame => {
             // Pooling before the directions are joined leaves far less to transpose.
             x = match pool {
-                Pool::LastFrame => net.select(&states, 0, frames - 1)?,
-                Pool::Max => net.reduce("ReduceMax", &states, 0)?,
+                Pooling::LastFrame => net.select(&states, 0, frames - 1)?,
+                Pooling::Max => net.reduce("ReduceMax", &states, 0)?,
                 _ => net.reduce("ReduceMean", &states, 0)?,
             };
             x = net.transpose(&x, &[1, 0, 2])?;

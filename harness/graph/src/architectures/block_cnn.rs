@@ -10,33 +10,33 @@ use chorus_core::{Error, Result};
 use super::builder::{Builder, INPUT, Value};
 use super::layers::{BATCH_NORM_EPSILON, Conv};
 use super::parameters::Parameters;
-use super::{NetworkOptions, Pool};
+use super::{NetworkOptions, Pooling};
 
 /// A module's name and the shape of its weight.
 type Module = (String, Vec<usize>);
 
-struct Layer {
+struct ConvLayer {
     name: String,
     conv: Conv,
     norm: Option<String>,
 }
 
-struct Plan {
-    layers: Vec<Layer>,
+struct Structure {
+    layers: Vec<ConvLayer>,
     /// The hidden dense layers' names and widths.
     dense: Vec<(String, usize)>,
     classifier: String,
 }
 
 pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value> {
-    let mut plan = if net.parameters.are_random() {
-        Plan::from_options(options)
+    let mut structure = if net.parameters.are_random() {
+        Structure::from_options(options)
     } else {
-        Plan::from_checkpoint(net, options)?
+        Structure::from_checkpoint(net, options)?
     };
     net.gain = SQRT_2;
     let mut x = Value::from(INPUT);
-    for block in plan.layers.chunks(options.convolutions.unwrap_or(1)) {
+    for block in structure.layers.chunks(options.convolutions.unwrap_or(1)) {
         for layer in block {
             x = net.conv(&layer.name, &x, layer.conv)?;
             if let Some(norm) = &layer.norm {
@@ -46,32 +46,32 @@ pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value
         }
         x = net.pool("MaxPool", &x, [2, 2], [2, 2])?;
     }
-    if options.pool == Some(Pool::Attention) {
+    if options.pool == Some(Pooling::Attention) {
         return net.attention_head(&x);
     }
-    if plan.head_differs(net, options, net.channels(&x)) {
-        net.parameters.renew_head();
-        plan.renew_head(options);
+    if structure.head_differs(net, options, net.channels(&x)) {
+        net.parameters.reset_head();
+        structure.reset_head(options);
     }
-    let first_dense = plan.dense.first().map_or(&plan.classifier, |(name, _)| name);
+    let first_dense = structure.dense.first().map_or(&structure.classifier, |(name, _)| name);
     let grid = options.grid.map_or_else(|| grid(net, &x, first_dense), Ok)?;
     x = net.adaptive_pool(&x, grid, options.pool)?;
-    for (layer, (name, width)) in plan.dense.iter().enumerate() {
-        x = if layer == 0 { x } else { net.drop_out(&x)? };
+    for (layer, (name, width)) in structure.dense.iter().enumerate() {
+        x = if layer == 0 { x } else { net.dropout(&x)? };
         x = net.linear(name, &x, *width)?;
         x = net.op("Relu", &[&x])?;
     }
-    net.classifier(&plan.classifier, &x)
+    net.classifier(&structure.classifier, &x)
 }
 
-/// The channels that a checkpoint takes, if its convolutions form one chain.
+/// A checkpoint's input channels, if each of its convolutions feeds the next.
 pub(super) fn input_channels(parameters: &Parameters) -> Option<usize> {
     let layers = chained(parameters.modules("weight", 4));
     let is_chain = layers.is_sorted_by(|(_, before), (_, after)| before[0] == after[1]);
     layers.first().filter(|_| is_chain).map(|(_, shape)| shape[1])
 }
 
-/// The pooling grid that the first dense layer's width points to, if it points to just one.
+/// Infers the pooling grid from the input width of the first dense layer, where only one grid fits.
 fn grid(net: &Builder, x: &str, dense: &str) -> Result<[usize; 2]> {
     let name = format!("{dense}.weight");
     let Some(features) = net.parameters.size(&name, 1) else { return Ok([4, 4]) };
@@ -92,14 +92,15 @@ fn grid(net: &Builder, x: &str, dense: &str) -> Result<[usize; 2]> {
     ))
 }
 
-impl Plan {
+impl Structure {
     /// Named as in one `nn.Sequential` that has a dropout after each hidden dense layer.
     fn from_options(options: &NetworkOptions) -> Self {
-        let (mut index, mut layers) = (0, Vec::new());
+        let mut index = 0;
+        let mut layers = Vec::new();
         for &channels in options.channels.as_deref().unwrap_or(&[16, 32, 64]) {
             for _ in 0..options.convolutions.unwrap_or(1) {
                 let conv = Conv::new(channels, options.kernel.unwrap_or(3), 1);
-                layers.push(Layer {
+                layers.push(ConvLayer {
                     name: index.to_string(),
                     conv,
                     norm: Some((index + 1).to_string()),
@@ -129,7 +130,7 @@ impl Plan {
                     .map(|at| norms.remove(at).0);
                 let kernel = options.kernel.map_or([shape[2], shape[3]], |side| [side; 2]);
                 let bias = net.parameters.has(&format!("{name}.bias")) || norm.is_none();
-                Layer {
+                ConvLayer {
                     conv: Conv {
                         kernel,
                         padding: [kernel.map(|side| side / 2); 2],
@@ -146,10 +147,10 @@ impl Plan {
             .map(|(name, shape)| (name, shape[0]))
             .collect();
         let classifier = dense.pop().map_or_else(|| "classifier".into(), |(name, _)| name);
-        let plan = Self { layers, dense, classifier };
+        let structure = Self { layers, dense, classifier };
         let dense = options.dense.clone().filter(|_| net.parameters.new_head.is_none());
-        plan.check(&NetworkOptions { dense, ..options.clone() })?;
-        Ok(plan)
+        structure.check(&NetworkOptions { dense, ..options.clone() })?;
+        Ok(structure)
     }
 
     /// Whether training asks for other dense layers, or another grid, than its checkpoint has.
@@ -165,7 +166,7 @@ impl Plan {
         differs && net.parameters.new_head.is_some() && !net.parameters.are_random()
     }
 
-    fn renew_head(&mut self, options: &NetworkOptions) {
+    fn reset_head(&mut self, options: &NetworkOptions) {
         let kept = self.dense.iter().map(|(_, width)| *width).collect();
         let widths = options.dense.clone().unwrap_or(kept);
         let name = |layer| format!("head.{}", 3 * layer);
@@ -219,7 +220,8 @@ fn in_natural_order(mut modules: Vec<Module>) -> Vec<Module> {
     modules
 }
 
-/// Orders layers so that each takes what the one before it gives. Names settle what shapes do not.
+/// Orders layers so that each one's input size is the output size of the one before. Ties go by
+/// name.
 fn chained(modules: Vec<Module>) -> Vec<Module> {
     let mut waiting = in_natural_order(modules);
     let feeds = |from: usize, to: usize| from != to && waiting[from].1[0] == waiting[to].1[1];

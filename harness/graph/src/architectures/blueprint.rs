@@ -25,19 +25,20 @@ pub struct Blueprint<'a> {
     pub dropout: f32,
 }
 
-pub struct Start {
+pub struct InitialNetwork {
     pub network: Network,
-    /// The tensors that were drawn anew although there was a checkpoint.
+    /// The tensors that were initialised at random although there was a checkpoint.
     pub fresh: Vec<String>,
     /// The checkpoint's tensors that those replace.
     pub dropped: Vec<String>,
 }
 
 impl Blueprint<'_> {
-    /// Takes the weights of a checkpoint, or draws them as PyTorch's layers do by default. A
-    /// checkpoint's head is drawn anew if it has another kind or size; any other misfit is an error.
-    pub fn start(&self, seed: Seed, from: Option<&Path>) -> Result<Start> {
-        let (mut graph, Parameters { drawn, dropped, .. }, file) = self.lay_out(seed, from)?;
+    /// Takes the weights of a checkpoint, or initialises them as PyTorch's layers do. A
+    /// checkpoint's head is initialised again if it has another kind or size; any other mismatch is
+    /// an error.
+    pub fn start(&self, seed: Seed, from: Option<&Path>) -> Result<InitialNetwork> {
+        let (mut graph, Parameters { drawn, dropped, .. }, file) = self.build_graph(seed, from)?;
         for name in &drawn {
             let tensor = initial(&graph, name, seed.derive(name));
             graph.constants.insert(name.clone(), tensor);
@@ -45,24 +46,28 @@ impl Blueprint<'_> {
         let fresh = if file.is_some() { drawn } else { Vec::new() };
         let path = file.unwrap_or_else(|| self.architecture.to_string().into());
         let built = Some(Arc::new(graph.to_bytes()));
-        Ok(Start { network: Network { format: Format::Onnx, path, built }, fresh, dropped })
+        Ok(InitialNetwork {
+            network: Network { format: Format::Onnx, path, built },
+            fresh,
+            dropped,
+        })
     }
 
-    /// The network that [`Blueprint::start`] gave for `from`, with what it has learned and without
-    /// dropout. Reading the weights as a checkpoint would not do: their shapes hide some options.
+    /// The network that [`Blueprint::start`] gave for `from`, with the trained weights and without
+    /// dropout. It cannot be built from those weights alone, whose shapes do not show every option.
     pub fn finish(&self, from: Option<&Path>, learned: Arrays) -> Result<Graph> {
-        let (mut graph, ..) = Self { dropout: 0.0, ..*self }.lay_out(Seed(0), from)?;
+        let (mut graph, ..) = Self { dropout: 0.0, ..*self }.build_graph(Seed(0), from)?;
         for (name, Array { shape, values }) in learned {
             let parameter = graph.constants.get_mut(&name).filter(|tensor| tensor.shape == shape);
-            let misfit = || {
+            let mismatch = || {
                 Error::failure(format!("the trained tensor `{name}` has no place in the network"))
             };
-            *parameter.ok_or_else(misfit)? = Tensor::f32(&shape[..], values);
+            *parameter.ok_or_else(mismatch)? = Tensor::f32(&shape[..], values);
         }
         Ok(graph)
     }
 
-    fn lay_out(
+    fn build_graph(
         &self,
         seed: Seed,
         from: Option<&Path>,
@@ -76,13 +81,13 @@ impl Blueprint<'_> {
     }
 }
 
-/// A parameter as its PyTorch layer starts it.
+/// A parameter's initial value, as PyTorch draws it.
 fn initial(graph: &Graph, name: &str, seed: Seed) -> Tensor {
     let shape = &graph.constants[name].shape;
     let (module, part) = name.rsplit_once('.').unwrap_or(("", name));
     let layer = graph.shape(&format!("{module}.weight")).filter(|weight| weight.len() > 1);
     let within_root_of = |size: usize| (0.0, (size as f32).sqrt().recip());
-    let (centre, reach) = match (part, layer) {
+    let (centre, bound) = match (part, layer) {
         ("weight" | "bias", Some(weight)) => within_root_of(count(&weight[1..])),
         ("weight" | "running_var" | "gain", _) => (1.0, 0.0),
         ("bias" | "running_mean", _) => (0.0, 0.0),
@@ -95,5 +100,5 @@ fn initial(graph: &Graph, name: &str, seed: Seed) -> Tensor {
         // A transformer's tokens and positions, with a deviation of 0.02.
         _ => (0.0, 0.02 * 3_f32.sqrt()),
     };
-    uniform(seed, shape, centre, reach)
+    uniform(seed, shape, centre, bound)
 }

@@ -6,7 +6,7 @@ use super::Architecture;
 use super::parameters::{Init, Parameters};
 use crate::simplify::infer;
 use crate::tensor::integers;
-use crate::{Attribute, Dim, Element, Fact, Graph, Node, Port, Tensor};
+use crate::{Attribute, Dim, Element, Graph, Node, Port, Tensor, ValueType};
 
 /// The name of a value in the graph.
 pub(super) type Value = String;
@@ -26,7 +26,7 @@ pub(super) struct Builder {
     pub architecture: Architecture,
     /// The share of values that training drops in the head.
     pub dropout: f32,
-    /// Its facts are those of a batch of one.
+    /// Its shapes are those for a batch of one.
     graph: Graph,
 }
 
@@ -41,13 +41,15 @@ impl Builder {
         input_shape: &[usize],
         classes: Option<usize>,
     ) -> Self {
-        let facts =
-            [(INPUT.into(), Fact { element: Element::Float, shape: [&[1], input_shape].concat() })]
-                .into();
+        let types = [(
+            INPUT.into(),
+            ValueType { element: Element::Float, shape: [&[1], input_shape].concat() },
+        )]
+        .into();
         let graph = Graph {
             inputs: vec![Port::new(INPUT, batched(input_shape))],
             opset: OPSET,
-            facts,
+            types,
             ..Graph::default()
         };
         Self { parameters, gain: 1.0, classes, architecture, dropout: 0.0, graph }
@@ -85,8 +87,8 @@ impl Builder {
         let node = attributes
             .into_iter()
             .fold(Node::new(op, inputs, &output), |node, (name, value)| node.with(name, value));
-        let fact = infer::facts(&self.graph, &node)
-            .and_then(|facts| facts.into_iter().next())
+        let value_type = infer::output_types(&self.graph, &node)
+            .and_then(|types| types.into_iter().next())
             .ok_or_else(|| {
                 let (input, reached) = (&self.shape(INPUT)[1..], &self.shape(inputs[0])[1..]);
                 Error::input(format!(
@@ -95,7 +97,7 @@ impl Builder {
                 ))
                 .help("use longer windows or more mel bands")
             })?;
-        self.graph.facts.insert(output.clone(), fact);
+        self.graph.types.insert(output.clone(), value_type);
         self.graph.nodes.push(node);
         Ok(output)
     }
@@ -141,7 +143,7 @@ impl Builder {
         self.parameters.check_all_used()?;
         self.graph.outputs = vec![Port::new(OUTPUT, batched(&self.shape(logits)[1..]))];
         self.graph.nodes.last_mut().expect("a network has nodes").outputs = vec![OUTPUT.into()];
-        self.graph.facts.clear();
+        self.graph.types.clear();
         Ok(std::mem::take(&mut self.graph))
     }
 }

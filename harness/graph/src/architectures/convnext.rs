@@ -5,7 +5,7 @@ use chorus_core::Result;
 use super::builder::{Builder, INPUT, Value};
 use super::layers::Conv;
 use super::parameters::Init;
-use super::{NetworkOptions, Pool};
+use super::{NetworkOptions, Pooling};
 
 /// Each stage's blocks and channels.
 const STAGES: [(usize, usize); 4] = [(3, 96), (3, 192), (9, 384), (3, 768)];
@@ -30,7 +30,7 @@ pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value
         }
     }
     let norm = format!("{root}head.norm");
-    if options.pool == Some(Pool::Attention) {
+    if options.pool == Some(Pooling::Attention) {
         // With `global_pool=""` timm keeps the head's normalisation; with `features_only` it does not.
         if net.parameters.has(&format!("{norm}.weight")) {
             x = normalize_channels(net, &norm, &x)?;

@@ -25,7 +25,8 @@ pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value
     let mut x = activated(net, &root, ["conv_stem", "bn1"], INPUT, Conv::new(32, 3, 2))?;
     for (stage, (blocks, kernel, stride, channels)) in STAGES.into_iter().enumerate() {
         for block in 0..blocks {
-            let (at, narrow) = (format!("{root}blocks.{stage}.{block}."), net.channels(&x));
+            let at = format!("{root}blocks.{stage}.{block}.");
+            let narrow = net.channels(&x);
             // The first stage does not expand, and timm numbers its layers accordingly.
             let (wide, depthwise_norm, projection) = match stage {
                 0 => (x.clone(), "bn1", ["conv_pw", "bn2"]),

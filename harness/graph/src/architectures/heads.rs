@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use chorus_core::{Error, Result};
 
-use super::Pool;
+use super::Pooling;
 use super::builder::{Builder, Value};
 use super::parameters::Init;
 use crate::Tensor;
@@ -37,7 +37,7 @@ impl Builder {
         let left = self.parameters.modules("weight", 2);
         let name = if let [(only, _)] = &left[..] { only } else { usual };
         if self.parameters.head_differs(name, &[self.classes.unwrap_or(0), self.width(x)]) {
-            self.parameters.renew_head();
+            self.parameters.reset_head();
         }
         if !self.parameters.has(&format!("{name}.weight")) && self.parameters.has_attention_head() {
             let message = format!(
@@ -46,13 +46,18 @@ impl Builder {
             return Err(Error::input(message).help("set `pool = \"attention\"` under [network]"));
         }
         self.gain = 1.0;
-        let x = self.drop_out(x)?;
+        let x = self.dropout(x)?;
         self.linear(name, &x, self.class_count(name)?)
     }
 
     /// Global pooling of `[batch, channels, mels, frames]`, then the classifier.
-    pub fn image_head(&mut self, classifier: &str, x: &str, pool: Option<Pool>) -> Result<Value> {
-        if pool == Some(Pool::Attention) {
+    pub fn image_head(
+        &mut self,
+        classifier: &str,
+        x: &str,
+        pool: Option<Pooling>,
+    ) -> Result<Value> {
+        if pool == Some(Pooling::Attention) {
             return self.attention_head(x);
         }
         let pooled = self.adaptive_pool(x, [1, 1], pool)?;
@@ -64,10 +69,11 @@ impl Builder {
     pub fn attention_head(&mut self, x: &str) -> Result<Value> {
         let frames =
             if self.shape(x).len() == 4 { self.reduce("ReduceMean", x, 2)? } else { x.into() };
-        let (frames, prefix) = (self.drop_out(&frames)?, self.parameters.prefix_of("att.weight"));
+        let frames = self.dropout(&frames)?;
+        let prefix = self.parameters.prefix_of("att.weight");
         let shape = [self.classes.unwrap_or(0), self.channels(&frames), 1];
         if self.parameters.head_differs(&format!("{prefix}cla"), &shape) {
-            self.parameters.renew_head();
+            self.parameters.reset_head();
         }
         let classes = self.class_count(&format!("{prefix}cla"))?;
         let channels = self.channels(&frames);
@@ -93,9 +99,10 @@ impl Builder {
         &mut self,
         x: &str,
         grid: [usize; 2],
-        pool: Option<Pool>,
+        pool: Option<Pooling>,
     ) -> Result<Value> {
-        let (size, is_max) = ([self.shape(x)[2], self.shape(x)[3]], pool == Some(Pool::Max));
+        let size = [self.shape(x)[2], self.shape(x)[3]];
+        let is_max = pool == Some(Pooling::Max);
         let bins = [0, 1].map(|axis| bins(size[axis], grid[axis]));
         let pooled = match bins.each_ref().map(|bins| regular(bins)) {
             _ if grid == size => x.into(),
@@ -147,7 +154,8 @@ fn bins(size: usize, cells: usize) -> Vec<Range<usize>> {
 
 /// The kernel and the stride of an ordinary pooling that has these bins, if one has.
 fn regular(bins: &[Range<usize>]) -> Option<(usize, usize)> {
-    let (kernel, stride) = (bins[0].len(), bins.get(1).map_or(1, |bin| bin.start));
+    let kernel = bins[0].len();
+    let stride = bins.get(1).map_or(1, |bin| bin.start);
     let is_regular =
         bins.iter().enumerate().all(|(cell, bin)| *bin == (cell * stride..cell * stride + kernel));
     (is_regular && stride > 0).then_some((kernel, stride))

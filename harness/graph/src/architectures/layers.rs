@@ -73,7 +73,8 @@ impl Builder {
     }
 
     pub fn conv_weight(&mut self, name: &str, x: &str, conv: Conv) -> Result<Value> {
-        let (name, given) = (format!("{name}.weight"), self.channels(x));
+        let name = format!("{name}.weight");
+        let given = self.channels(x);
         if let Some(trained) =
             self.parameters.size(&name, 1).filter(|&trained| x == INPUT && trained != given)
         {
@@ -135,10 +136,12 @@ impl Builder {
     /// `nn.Linear` on the last axis.
     pub fn linear(&mut self, name: &str, x: &str, width: usize) -> Result<Value> {
         if self.shape(x).len() > 2 {
-            let (x, bias) = (self.project(name, x, width)?, self.bias(name, width)?);
+            let x = self.project(name, x, width)?;
+            let bias = self.bias(name, width)?;
             return self.op("Add", &[&bias, &x]);
         }
-        let (weight, bias) = (self.matrix(name, x, width)?, self.bias(name, width)?);
+        let weight = self.matrix(name, x, width)?;
+        let bias = self.bias(name, width)?;
         self.op_with("Gemm", &[x, &weight, &bias], [("transB", 1.into())])
     }
 
@@ -165,7 +168,7 @@ impl Builder {
         self.linear(&second, &wide, self.width(x))
     }
 
-    pub fn drop_out(&mut self, x: &str) -> Result<Value> {
+    pub fn dropout(&mut self, x: &str) -> Result<Value> {
         if self.dropout > 0.0 { self.scalar_op("Dropout", x, self.dropout) } else { Ok(x.into()) }
     }
 

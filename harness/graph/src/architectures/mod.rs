@@ -24,9 +24,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use ast_folder::AstFolder;
-pub use blueprint::{Blueprint, Start};
+pub use blueprint::{Blueprint, InitialNetwork};
 use builder::Builder;
-pub use options::{NetworkOptions, Pool};
+pub use options::{NetworkOptions, Pooling};
 use parameters::Parameters;
 pub use recognise::{Recognised, recognise};
 

@@ -43,13 +43,14 @@ pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value
     net.image_head(&format!("{root}head.fc"), &x, options.pool)
 }
 
-/// `whole` has the block's channels and stride. `beta` scales its input back to unit variance.
-fn block(net: &mut Builder, at: &str, x: &str, whole: Conv, beta: f32) -> Result<Value> {
-    let (narrow, stride, widen) =
-        (whole.channels / 4, whole.stride[0], Conv::new(whole.channels, 1, 1));
+/// `outer` has the block's output channels and stride. `beta` scales its input to unit variance.
+fn block(net: &mut Builder, at: &str, x: &str, outer: Conv, beta: f32) -> Result<Value> {
+    let narrow = outer.channels / 4;
+    let stride = outer.stride[0];
+    let widen = Conv::new(outer.channels, 1, 1);
     let active = net.silu(x)?;
     let mut shortcut = Value::from(x);
-    if stride > 1 || net.channels(x) != whole.channels {
+    if stride > 1 || net.channels(x) != outer.channels {
         shortcut = if stride > 1 { halve(net, &active)? } else { active.clone() };
         shortcut =
             standardized_conv(net, &format!("{at}.downsample.conv"), &shortcut, widen, beta)?;
@@ -66,8 +67,8 @@ fn block(net: &mut Builder, at: &str, x: &str, whole: Conv, beta: f32) -> Result
     net.op("Add", &[&branch, &shortcut])
 }
 
-/// 2x2 averaging that keeps an odd last row or column. Engines agree on padding that is left out
-/// of the count, which `ceil_mode` amounts to here.
+/// 2x2 average pooling that keeps an odd last row or column. Padding that is not counted gives the
+/// result of `ceil_mode`, and engines agree on it.
 fn halve(net: &mut Builder, x: &str) -> Result<Value> {
     let pads = integers(&[0, 0, net.shape(x)[2] % 2, net.width(x) % 2]);
     let (kernel, strides) = (("kernel_shape", vec![2, 2].into()), ("strides", vec![2, 2].into()));
@@ -87,8 +88,8 @@ fn channel_gate(net: &mut Builder, name: &str, x: &str) -> Result<Value> {
     net.reshape(&gate, &[0, channels, 1, 1])
 }
 
-/// A convolution of `input_scale * x` by filters brought to zero mean and a learned size. All but
-/// the convolution depends on constants alone, so engines work it out at load.
+/// Convolves `input_scale * x` with standardised weights and a learned gain. The standardising
+/// reads only constants, so engines fold it at load.
 fn standardized_conv(
     net: &mut Builder,
     name: &str,
@@ -102,15 +103,15 @@ fn standardized_conv(
     let weight = net.conv_weight(name, x, conv)?;
     let mean = per_filter(net, &weight)?;
     let centred = net.op("Sub", &[&weight, &mean])?;
-    let mut spread = net.op("Mul", &[&centred, &centred])?;
-    spread = per_filter(net, &spread)?;
-    spread = net.scalar_op("Add", &spread, 1e-5)?;
-    spread = net.op("Sqrt", &[&spread])?;
+    let mut deviation = net.op("Mul", &[&centred, &centred])?;
+    deviation = per_filter(net, &deviation)?;
+    deviation = net.scalar_op("Add", &deviation, 1e-5)?;
+    deviation = net.op("Sqrt", &[&deviation])?;
     let fan_in = count(&net.shape(&weight)[1..]) as f32;
     let mut gain =
         net.parameter(&format!("{name}.gain"), &[conv.channels, 1, 1, 1], Init::Near(1.0))?;
     gain = net.scalar_op("Mul", &gain, input_scale * SILU_GAIN / fan_in.sqrt())?;
-    gain = net.op("Div", &[&gain, &spread])?;
+    gain = net.op("Div", &[&gain, &deviation])?;
     let weight = net.op("Mul", &[&centred, &gain])?;
     net.convolve(name, x, &weight, conv)
 }

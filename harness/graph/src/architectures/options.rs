@@ -24,16 +24,16 @@ pub struct NetworkOptions {
     pub hidden: Option<usize>,
     /// Bi-LSTM and AST: the number of layers.
     pub layers: Option<usize>,
-    pub pool: Option<Pool>,
+    pub pool: Option<Pooling>,
     /// Starts of the names of tensors that are no part of the network, such as a mel filter bank.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<String>,
 }
 
-/// How features over time become one answer.
+/// How features are pooled over time.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Pool {
+pub enum Pooling {
     #[default]
     Average,
     Max,
@@ -74,14 +74,14 @@ impl NetworkOptions {
         }
         let can_pool = match self.pool {
             None => true,
-            Some(Pool::LastFrame | Pool::FinalStates) => architecture == Bilstm,
+            Some(Pooling::LastFrame | Pooling::FinalStates) => architecture == Bilstm,
             Some(_) => architecture != Ast,
         };
         if !can_pool {
             let message = format!("{architecture} does not pool in this way");
             return refuse("pool", &message, "remove `pool`");
         }
-        if self.pool == Some(Pool::Attention) && (self.grid.is_some() || self.dense.is_some()) {
+        if self.pool == Some(Pooling::Attention) && (self.grid.is_some() || self.dense.is_some()) {
             let message = "attention pooling takes the place of `grid` and `dense`";
             return refuse("pool", message, "remove them");
         }

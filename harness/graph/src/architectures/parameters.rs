@@ -81,14 +81,15 @@ impl Parameters {
         self.has(&format!("{}att.weight", self.prefix_of("att.weight")))
     }
 
-    /// Whether the layer `name` differs from this shape, in a head that may be drawn anew.
+    /// Whether the head may be replaced, and its layer `name` is missing or has another shape.
     pub fn head_differs(&self, name: &str, shape: &[usize]) -> bool {
         let weight = self.unused.get(&format!("{name}.weight"));
         self.new_head.is_some() && weight.is_none_or(|weight| weight.shape != shape)
     }
 
-    /// Sets aside the dense layers and the attention head that are left, and draws from here on.
-    pub fn renew_head(&mut self) {
+    /// Drops the checkpoint's remaining dense layers and attention head. Later parameters are
+    /// random.
+    pub fn reset_head(&mut self) {
         let prefix = self.prefix_of("att.weight");
         let dense = self.modules("weight", 2).into_iter().map(|(name, _)| name);
         for module in dense.chain(["att", "cla"].map(|name| format!("{prefix}{name}"))) {
@@ -165,15 +166,15 @@ impl Parameters {
 }
 
 fn draw(seed: Seed, shape: &[usize], init: Init) -> Tensor {
-    let (centre, reach) = match init {
+    let (centre, bound) = match init {
         Init::Gain(gain) => (0.0, gain * (3.0 / count(&shape[1..]) as f32).sqrt()),
         Init::Near(centre) => (centre, 0.1),
     };
-    uniform(seed, shape, centre, reach)
+    uniform(seed, shape, centre, bound)
 }
 
-pub(super) fn uniform(seed: Seed, shape: &[usize], centre: f32, reach: f32) -> Tensor {
+pub(super) fn uniform(seed: Seed, shape: &[usize], centre: f32, bound: f32) -> Tensor {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed.0);
-    let draw = |_| centre + reach * (2.0 * random.random::<f32>() - 1.0);
+    let draw = |_| centre + bound * (2.0 * random.random::<f32>() - 1.0);
     Tensor::f32(shape, (0..count(shape)).map(draw).collect())
 }

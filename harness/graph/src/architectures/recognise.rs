@@ -33,10 +33,10 @@ pub fn recognise(path: &Path) -> Result<Recognised> {
     let state = read_tensors(&file)?;
     let names = list_some(state.keys(), 4);
     let tensors = Parameters::trained(state);
-    let named = FIRST_LAYERS.into_iter().find_map(|(architecture, first, telltale)| {
+    let named = FIRST_LAYERS.into_iter().find_map(|(architecture, first, distinctive)| {
         let root = tensors.prefix_of(first);
         let inputs = tensors.size(&format!("{root}{first}"), 1)?;
-        tensors.has(&format!("{root}{telltale}")).then_some((architecture, inputs))
+        tensors.has(&format!("{root}{distinctive}")).then_some((architecture, inputs))
     });
     let plain = || Some((BlockCnn, super::block_cnn::input_channels(&tensors)?));
     let (architecture, inputs) = named.or_else(plain).ok_or_else(|| {

@@ -11,7 +11,7 @@ use super::proto::{EXTERNAL, TensorProto};
 use super::tensors::byte_length;
 use crate::formats::COPY_AGAIN;
 
-/// Where one tensor's bytes are. They are known to be there.
+/// Where one tensor's bytes are, in a file that was checked to be long enough.
 pub(super) struct Extent {
     pub file: PathBuf,
     offset: u64,
@@ -65,8 +65,8 @@ impl Extent {
     }
 }
 
-/// The path and size of a weights file, which must not lead a stranger's model to the user's
-/// other files.
+/// The path and size of a weights file. It must be in the model's folder, so that an untrusted
+/// model cannot read the user's other files.
 fn locate(tensor: &str, location: &str, model: &Path) -> Result<(PathBuf, u64)> {
     let outside = || {
         Error::input(format!("tensor `{tensor}` lies in `{location}`, outside the model's folder"))

@@ -3,8 +3,8 @@
 mod external;
 #[rustfmt::skip] // It is a table, with one line for each field.
 pub(crate) mod proto;
+mod inspect;
 mod read;
-mod signature;
 mod tensors;
 mod truncation;
 mod write;
@@ -15,8 +15,8 @@ use std::path::Path;
 use chorus_core::{Error, Result};
 use prost::Message;
 
+pub use inspect::{OnnxInfo, inspect};
 use proto::{GraphProto, ModelProto};
-pub use signature::{Signature, inspect};
 
 use crate::formats;
 

@@ -145,16 +145,16 @@ fn constant(node: &Node) -> Option<(String, Tensor)> {
 /// Nodes that are in order stay so.
 fn in_order(mut nodes: Vec<Node>) -> Result<Vec<Node>> {
     let numbered = || nodes.iter().enumerate();
-    let makers: HashMap<&str, usize> = numbered()
+    let producers: HashMap<&str, usize> = numbered()
         .flat_map(|(at, node)| node.outputs.iter().map(move |name| (name.as_str(), at)))
         .collect();
     let (mut waits, mut followers) = (vec![0_usize; nodes.len()], vec![Vec::new(); nodes.len()]);
     for (at, node) in numbered() {
         // A body may reuse the name of its own node's output.
-        let sources = node.reads().into_iter().filter_map(|name| makers.get(name));
-        for &maker in sources.filter(|&&maker| maker != at) {
+        let sources = node.reads().into_iter().filter_map(|name| producers.get(name));
+        for &producer in sources.filter(|&&producer| producer != at) {
             waits[at] += 1;
-            followers[maker].push(at);
+            followers[producer].push(at);
         }
     }
     let mut ready: BTreeSet<usize> = (0..nodes.len()).filter(|&at| waits[at] == 0).collect();

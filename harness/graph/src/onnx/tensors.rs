@@ -55,7 +55,8 @@ pub(super) fn read(proto: &TensorProto, model: Option<&Path>) -> Result<Tensor> 
     }
 }
 
-/// The bytes of whichever typed field is filled. Narrow types sit in the low bytes of wide ones.
+/// The bytes of whichever typed field is filled. ONNX stores narrow types in the low bytes of wider
+/// integers.
 fn typed_bytes(proto: &TensorProto) -> Vec<u8> {
     let width = proto.data_type().size().unwrap_or(1);
     let narrow =

@@ -2,16 +2,21 @@
 //! real numbers are worked in `f64`.
 
 use super::batch_norm;
-use super::fold::spread;
+use super::fold::broadcast_positions;
 use crate::tensor::count;
-use crate::{Fact, Graph, Node, Tensor};
+use crate::{Graph, Node, Tensor, ValueType};
 
-pub(super) fn value(graph: &Graph, node: &Node, inputs: &[&Tensor], fact: &Fact) -> Option<Tensor> {
-    let (op, shape) = (node.op.as_str(), &fact.shape);
+pub(super) fn value(
+    graph: &Graph,
+    node: &Node,
+    inputs: &[&Tensor],
+    result: &ValueType,
+) -> Option<Tensor> {
+    let (op, shape) = (node.op.as_str(), &result.shape);
     let reals =
-        |values: Vec<f64>| Tensor::from_reals(fact.element, shape.clone(), values.into_iter());
+        |values: Vec<f64>| Tensor::from_reals(result.element, shape.clone(), values.into_iter());
     match (op, inputs) {
-        ("Cast", [input]) => cast(input, fact),
+        ("Cast", [input]) => cast(input, result),
         ("Range", [first, _, step]) => {
             let (first, step) = (first.to_f64()?[0], step.to_f64()?[0]);
             reals((0..count(shape)).map(|index| first + index as f64 * step).collect())
@@ -31,34 +36,37 @@ pub(super) fn value(graph: &Graph, node: &Node, inputs: &[&Tensor], fact: &Fact)
             reals(reduce(op, input, &graph.reduced_axes(node)?)?)
         }
         // PyTorch can export the sine of integers. Truncating it would hide that the file is invalid.
-        (_, [input]) if fact.element.is_float() || matches!(op, "Abs" | "Neg" | "Not" | "Relu") => {
+        (_, [input])
+            if result.element.is_float() || matches!(op, "Abs" | "Neg" | "Not" | "Relu") =>
+        {
             let function = unary(op)?;
             reals(input.to_f64()?.into_iter().map(function).collect())
         }
         (_, [left, right]) => {
-            let pairs = spread(&left.shape, shape).zip(spread(&right.shape, shape));
+            let pairs = broadcast_positions(&left.shape, shape)
+                .zip(broadcast_positions(&right.shape, shape));
             if let (Some(function), Some(left), Some(right)) =
                 (integer_binary(node), left.to_i64(), right.to_i64())
             {
                 let values =
                     pairs.map(|(a, b)| function(left[a], right[b])).collect::<Option<_>>()?;
-                return Tensor::from_integers(fact.element, shape.clone(), values);
+                return Tensor::from_integers(result.element, shape.clone(), values);
             }
             let (function, left, right) = (real_binary(op)?, left.to_f64()?, right.to_f64()?);
             let values = pairs.map(|(a, b)| function(left[a], right[b]));
-            Tensor::from_reals(fact.element, shape.clone(), values)
+            Tensor::from_reals(result.element, shape.clone(), values)
         }
         _ => None,
     }
 }
 
-pub(super) fn cast(input: &Tensor, fact: &Fact) -> Option<Tensor> {
+pub(super) fn cast(input: &Tensor, result: &ValueType) -> Option<Tensor> {
     match input.element() {
-        element if element == fact.element => Some(input.clone()),
+        element if element == result.element => Some(input.clone()),
         element if element.is_float() => {
-            Tensor::from_reals(fact.element, fact.shape.clone(), input.to_f64()?.into_iter())
+            Tensor::from_reals(result.element, result.shape.clone(), input.to_f64()?.into_iter())
         }
-        _ => Tensor::from_integers(fact.element, fact.shape.clone(), input.to_i64()?),
+        _ => Tensor::from_integers(result.element, result.shape.clone(), input.to_i64()?),
     }
 }
 
@@ -130,7 +138,7 @@ fn reduce(op: &str, input: &Tensor, axes: &[usize]) -> Option<Vec<f64>> {
     let mut kept = input.shape.clone();
     axes.iter().for_each(|&axis| kept[axis] = 1);
     let mut totals = vec![start; count(&kept)];
-    for (at, value) in spread(&kept, &input.shape).zip(input.to_f64()?) {
+    for (at, value) in broadcast_positions(&kept, &input.shape).zip(input.to_f64()?) {
         totals[at] = step(totals[at], value);
     }
     let terms = count(&input.shape) as f64 / totals.len() as f64;

@@ -19,7 +19,8 @@ fn affine(
     (0..channels).map(of).collect()
 }
 
-/// Before opset 14, only its extra outputs show that a node uses the input's own statistics.
+/// Whether the node normalises by the batch's statistics. Before opset 14, only its extra outputs
+/// show that.
 fn is_training(node: &Node) -> bool {
     node.int("training_mode") == Some(1) || node.outputs.len() > 1
 }

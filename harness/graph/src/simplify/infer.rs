@@ -1,7 +1,7 @@
 //! The type and shape of each operator's outputs.
 
 use crate::tensor::count;
-use crate::{Attribute, Element, Fact, Graph, Node, broadcast, resolve_index};
+use crate::{Attribute, Element, Graph, Node, ValueType, broadcast, resolve_index};
 
 type Shape = Vec<usize>;
 
@@ -13,24 +13,24 @@ const SHAPE_KEEPING: &str = "Abs Acos Asin Atan BatchNormalization Cast CastLike
 const BROADCASTING: &str = "Add And Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Or Pow Sub Sum Where Xor";
 const BOOLEAN: &str = "Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual";
 /// Operators whose output's shape depends on the values of their inputs after the first.
-const STEERED: &str = "Expand Pad Reshape Resize STFT Slice Split Squeeze Tile Unsqueeze";
+const SHAPED_BY_VALUES: &str = "Expand Pad Reshape Resize STFT Slice Split Squeeze Tile Unsqueeze";
 
 fn among(list: &str, op: &str) -> bool {
     list.split(' ').any(|name| name == op)
 }
 
-/// The facts of a node's leading outputs: none where they cannot be known, and `None` where the
-/// node cannot take its inputs.
-pub(crate) fn facts(graph: &Graph, node: &Node) -> Option<Vec<Fact>> {
+/// The types and shapes of a node's first outputs. The list is empty where they cannot be known.
+/// `None` means that the inputs are invalid for the node.
+pub(crate) fn output_types(graph: &Graph, node: &Node) -> Option<Vec<ValueType>> {
     let op = node.op.as_str();
-    let steering_from = match op {
+    let first_constant = match op {
         "ConstantOfShape" | "Range" => 0,
-        _ if among(STEERED, op) || op.starts_with("Reduce") => 1,
+        _ if among(SHAPED_BY_VALUES, op) || op.starts_with("Reduce") => 1,
         _ => usize::MAX,
     };
     let is_known = |(at, name): (usize, &String)| {
         name.is_empty()
-            || if at < steering_from {
+            || if at < first_constant {
                 graph.shape(name).is_some()
             } else {
                 graph.constants.contains_key(name)
@@ -49,10 +49,10 @@ pub(crate) fn facts(graph: &Graph, node: &Node) -> Option<Vec<Fact>> {
             (Element::Float, vec![]),
             (Element::Uint8, vec![]),
         ];
-        return Some(outputs.map(|(element, shape)| Fact { element, shape }).into());
+        return Some(outputs.map(|(element, shape)| ValueType { element, shape }).into());
     }
     let element = operands.element()?;
-    Some(operands.shapes()?.into_iter().map(|shape| Fact { element, shape }).collect())
+    Some(operands.shapes()?.into_iter().map(|shape| ValueType { element, shape }).collect())
 }
 
 fn sizes(values: impl IntoIterator<Item = i64>) -> Option<Shape> {
@@ -101,7 +101,7 @@ impl Operands<'_> {
         let shape = match node.op.as_str() {
             "Conv" | "ConvInteger" => self.convolution(self.shape(1)?)?,
             "QLinearConv" => self.convolution(self.shape(3)?)?,
-            "MaxPool" | "AveragePool" | "LpPool" => self.swept(*input.get(1)?)?,
+            "MaxPool" | "AveragePool" | "LpPool" => self.windowed(*input.get(1)?)?,
             "GlobalAveragePool" | "GlobalMaxPool" => {
                 [input.get(..2)?, &vec![1; input.len() - 2]].concat()
             }
@@ -157,7 +157,7 @@ impl Operands<'_> {
             "Transpose" => graph.permutation(node)?.into_iter().map(|axis| input[axis]).collect(),
             "Concat" => self.concat()?,
             "Split" => return self.split(),
-            "Slice" => graph.slices(node)?.into_iter().map(|stride| stride.count).collect(),
+            "Slice" => graph.slices(node)?.into_iter().map(|slice| slice.count).collect(),
             "Gather" => {
                 [&input[..self.axis(0)?], self.shape(1)?, &input[self.axis(0)? + 1..]].concat()
             }
@@ -195,15 +195,16 @@ impl Operands<'_> {
         Some(vec![shape])
     }
 
-    fn swept(&self, channels: usize) -> Option<Shape> {
-        let spatial = self.graph.sweeps(self.node)?.into_iter().map(|sweep| sweep.output);
+    fn windowed(&self, channels: usize) -> Option<Shape> {
+        let spatial =
+            self.graph.kernel_geometry(self.node)?.into_iter().map(|geometry| geometry.output);
         Some([self.shape(0)?[0], channels].into_iter().chain(spatial).collect())
     }
 
     fn convolution(&self, weights: &[usize]) -> Option<Shape> {
         let (input, groups) = (self.shape(0)?, self.node.int("group").unwrap_or(1) as usize);
         let fits = weights.len() == input.len() && weights.get(1)?.checked_mul(groups)? == input[1];
-        self.swept(*weights.first()?).filter(|_| fits)
+        self.windowed(*weights.first()?).filter(|_| fits)
     }
 
     fn recurrent(&self) -> Option<Vec<Shape>> {

@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use chorus_core::{Error, Result, list_some};
 
 use crate::tensor::{count, integers};
-use crate::{Attribute, Dim, Fact, Graph, Node, Tensor};
+use crate::{Attribute, Dim, Graph, Node, Tensor, ValueType};
 
 impl Graph {
     /// The same network for one input shape, batch axis included. In the result:
@@ -47,33 +47,34 @@ impl Graph {
                 branch.into_iter().rev().for_each(|node| pending.push_front(node));
                 continue;
             }
-            let facts =
-                infer::facts(&graph, &node).ok_or_else(|| graph.misfit(&node, input_shape))?;
-            facts.iter().try_for_each(|fact| check_size(&node, fact))?;
-            let (Some(fact), Some(output)) = (facts.first(), node.outputs.first().cloned()) else {
+            let types = infer::output_types(&graph, &node)
+                .ok_or_else(|| graph.mismatch(&node, input_shape))?;
+            types.iter().try_for_each(|result| check_size(&node, result))?;
+            let (Some(result), Some(output)) = (types.first(), node.outputs.first().cloned())
+            else {
                 graph.nodes.push(node);
                 continue;
             };
             let has_one_result = node.outputs[1..].iter().all(|name| !read.contains_key(name));
-            if has_one_result && let Some(value) = fold::value(&graph, &node, fact) {
+            if has_one_result && let Some(value) = fold::value(&graph, &node, result) {
                 graph.constants.insert(output, value);
                 continue;
             }
-            if has_one_result && graph.changes_nothing(&node, fact) {
+            if has_one_result && graph.changes_nothing(&node, result) {
                 if !named.contains(&output) {
                     aliases.insert(output, node.inputs.swap_remove(0));
                     continue;
                 }
                 node = Node::new("Identity", &[&node.inputs[0]], &output);
-            } else if RESHAPES.contains(&node.op.as_str()) && !fact.shape.contains(&0) {
+            } else if RESHAPES.contains(&node.op.as_str()) && !result.shape.contains(&0) {
                 let target = format!("{output}:shape");
                 node = Node {
                     name: node.name,
                     ..Node::new("Reshape", &[&node.inputs[0], &target], &output)
                 };
-                graph.constants.insert(target, Tensor::list(integers(&fact.shape)));
+                graph.constants.insert(target, Tensor::list(integers(&result.shape)));
             }
-            graph.facts.extend(node.outputs.iter().cloned().zip(facts));
+            graph.types.extend(node.outputs.iter().cloned().zip(types));
             graph.nodes.push(node);
         }
 
@@ -93,9 +94,9 @@ impl Graph {
         let mut graph = self.clone();
         graph.fix_input(input_shape)?;
         for node in &self.nodes {
-            let facts =
-                infer::facts(&graph, node).ok_or_else(|| graph.misfit(node, input_shape))?;
-            graph.facts.extend(node.outputs.iter().cloned().zip(facts));
+            let types = infer::output_types(&graph, node)
+                .ok_or_else(|| graph.mismatch(node, input_shape))?;
+            graph.types.extend(node.outputs.iter().cloned().zip(types));
         }
         Ok(graph)
     }
@@ -132,9 +133,9 @@ impl Graph {
             .help(MATCH_INPUT));
         }
         input.shape = Some(fixed(shape));
-        self.facts = HashMap::from([(
+        self.types = HashMap::from([(
             input.name.clone(),
-            Fact { element: input.element, shape: shape.to_vec() },
+            ValueType { element: input.element, shape: shape.to_vec() },
         )]);
         Ok(())
     }
@@ -154,23 +155,23 @@ impl Graph {
         Some(branch.nodes.iter().cloned().chain(renames).collect())
     }
 
-    fn changes_nothing(&self, node: &Node, output: &Fact) -> bool {
+    fn changes_nothing(&self, node: &Node, output: &ValueType) -> bool {
         let same = node.input(0).is_some_and(|input| {
             self.shape(input) == Some(&output.shape) && self.element(input) == Some(output.element)
         });
         same && match node.op.as_str() {
             "Identity" | "Dropout" | "Cast" | "CastLike" | "Expand" | "Tile" => true,
             "Concat" => node.inputs.len() == 1,
-            "Slice" => self
-                .slices(node)
-                .is_some_and(|strides| strides.iter().all(|stride| stride.step == 1)),
+            "Slice" => {
+                self.slices(node).is_some_and(|slices| slices.iter().all(|slice| slice.step == 1))
+            }
             "Transpose" => self.permutation(node).is_some_and(|axes| axes.is_sorted()),
             "Pad" => self.paddings(node).is_some_and(|pads| pads.iter().all(|&pad| pad == (0, 0))),
             op => RESHAPES.contains(&op),
         }
     }
 
-    /// Arithmetic broadcasts by itself, so it can read what an `Expand` reads and save the copy.
+    /// Arithmetic operators broadcast, so they can skip an `Expand` and the copy that it makes.
     fn bypass_expansions(&mut self) {
         let (mut nodes, mut sources) = (std::mem::take(&mut self.nodes), HashMap::new());
         for node in &mut nodes {
@@ -194,7 +195,7 @@ impl Graph {
         self.nodes = nodes;
     }
 
-    fn misfit(&self, node: &Node, input_shape: &[usize]) -> Error {
+    fn mismatch(&self, node: &Node, input_shape: &[usize]) -> Error {
         let shapes = node
             .inputs
             .iter()
@@ -215,7 +216,7 @@ const MATCH_INPUT: &str = "make the card's windows and features, and the batch s
 /// Far above any audio network's largest value, and past what an engine could hold.
 const MAX_VALUE_ELEMENTS: usize = u32::MAX as usize;
 
-fn check_size(node: &Node, Fact { shape, .. }: &Fact) -> Result<()> {
+fn check_size(node: &Node, ValueType { shape, .. }: &ValueType) -> Result<()> {
     if count(shape) <= MAX_VALUE_ELEMENTS {
         return Ok(());
     }

@@ -63,7 +63,7 @@ fn pooling_sizes_follow_the_onnx_formulas() {
     for (node, pads, size) in cases {
         let simple = graph([node], &[]).simplify(&[1, 1, 5]).unwrap();
         assert_eq!(
-            (simple.sweeps(&simple.nodes[0]).unwrap()[0].pads, simple.shape("y").unwrap()),
+            (simple.kernel_geometry(&simple.nodes[0]).unwrap()[0].pads, simple.shape("y").unwrap()),
             (pads, &[1, 1, size][..])
         );
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use chorus_audio::{AudioSpec, FeatureSpec, FrontEnd, Normalize, WindowSpec};
 use chorus_core::learn::{LearnOptions, Learner};
 use chorus_core::{Activation, Error, Result, Seed};
-use chorus_graph::{Architecture, Blueprint, NetworkOptions, Pool as Pooling};
+use chorus_graph::{Architecture, Blueprint, NetworkOptions, Pooling};
 use chorus_infer::Env;
 use chorus_infer::embed::{Backbone, Embedder, FeatureSet};
 use chorus_model::Windows;

@@ -2,7 +2,7 @@
 
 use chorus_core::learn::{Batch, LearnOptions, Learner, Step, Trainer};
 use chorus_core::{Activation, Result, Seed};
-use chorus_graph::{Architecture, Blueprint, NetworkOptions, Start};
+use chorus_graph::{Architecture, Blueprint, InitialNetwork, NetworkOptions};
 use chorus_train::CandleTrainer;
 use serde_json::Value;
 
@@ -59,7 +59,7 @@ impl Design {
     }
 }
 
-pub fn learner(start: &Start) -> Box<dyn Learner> {
+pub fn learner(start: &InitialNetwork) -> Box<dyn Learner> {
     CandleTrainer.learner(&start.network, &LearnOptions::new(Activation::Softmax)).unwrap()
 }
 

@@ -1,4 +1,4 @@
-//! A block's batch normalisation: what it knows of each channel.
+//! The parameters and statistics of a block's batch normalisation.
 
 use std::array::from_fn;
 
@@ -27,7 +27,7 @@ pub struct Statistics {
     mean: Vec<f32>,
     variance: Vec<f32>,
     epsilon: f32,
-    /// The number of values that the mean and the variance are of, unless they are the running ones.
+    /// The number of values behind the batch's mean and variance; `None` for the running ones.
     count: Option<f64>,
 }
 
@@ -48,7 +48,8 @@ impl Statistics {
         })
     }
 
-    /// Changes to the batch's own statistics, and gives them as the running ones take them.
+    /// Switches to the batch's statistics. Returns the mean with the bias and the unbiased
+    /// variance, which is how the running ones are kept.
     pub fn observe(&mut self, moments: &[[f64; 2]], count: f64) -> [Vec<f32>; 2] {
         let variance =
             |[sum, squares]: &[f64; 2]| (squares / count - (sum / count).powi(2)).max(0.0);
@@ -91,8 +92,9 @@ impl Statistics {
         self.about_the_mean(&self.each(|channel| self.scale(channel)), &self.shift)
     }
 
-    /// What a value adds to the loss's slope by moving the mean and the variance, given the totals of `gate`.
-    pub fn slopes(&self, totals: &[[f64; 2]]) -> Vec<Norm> {
+    /// The gradient that reaches each value through the batch's mean and variance, given the totals
+    /// of `activate_gradient`.
+    pub fn through_statistics(&self, totals: &[[f64; 2]]) -> Vec<Norm> {
         let share = |channel: usize| self.count.map_or(0.0, |count| -self.scale(channel) / count);
         self.about_the_mean(
             &self.each(|channel| share(channel) * totals[channel][1] * self.precision(channel)),

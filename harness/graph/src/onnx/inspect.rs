@@ -11,7 +11,7 @@ use super::{decode_file, read};
 use crate::Port;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Signature {
+pub struct OnnxInfo {
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
     /// For each output, the activation that is its last computation, if one is.
@@ -22,7 +22,7 @@ pub struct Signature {
 
 /// Reads an ONNX file's signature. External weights that lie outside the model's folder, are
 /// missing or are cut short are errors, so a file that passes is safe to hand to an engine.
-pub fn inspect(path: &Path) -> Result<Signature> {
+pub fn inspect(path: &Path) -> Result<OnnxInfo> {
     let (model, graph) = decode_file(path)?;
     let mut tensors = tensors_of_graph(&graph);
     tensors.extend(
@@ -34,7 +34,7 @@ pub fn inspect(path: &Path) -> Result<Signature> {
         files.extend(extent.map(|extent| extent.file));
     }
     let activations = graph.output.iter().map(|output| last_activation(&graph, &output.name));
-    Ok(Signature {
+    Ok(OnnxInfo {
         inputs: read::inputs(&graph),
         outputs: graph.output.iter().map(read::port).collect(),
         activations: activations.collect(),

@@ -10,13 +10,13 @@ use crate::tuned::eager::with_row_major;
 
 /// The layout of one image. Its channels fill whole groups, and its rows and columns whole tiles.
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct MapLayout {
     pub height: usize,
     pub width: usize,
     pub channels: usize,
 }
 
-impl Frame {
+impl MapLayout {
     /// Takes `[batch, channels, height, width]`.
     pub fn of(shape: &[usize]) -> Self {
         Self { channels: shape[1], height: shape[2], width: shape[3] }
@@ -70,7 +70,7 @@ impl Frame {
         })
     }
 
-    /// The reverse of [`Frame::fill`].
+    /// The reverse of [`MapLayout::fill`].
     pub fn tensor(self, maps: &[Lanes]) -> Result<Tensor> {
         let batch = maps.len() / self.size();
         let mut values = Vec::with_capacity(batch * self.height * self.width * self.channels);

@@ -1,6 +1,6 @@
 //! LiteRT's first compilation in a process prints a line that no option turns off.
 
-/// Runs `compile` with standard error shut, until one compilation has succeeded.
+/// Runs `compile` with standard error sent to /dev/null, until one compilation has succeeded.
 #[cfg(unix)]
 pub fn muted<T, E>(compile: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     use std::fs::File;
@@ -8,8 +8,8 @@ pub fn muted<T, E>(compile: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     use std::os::fd::{AsFd, AsRawFd};
     use std::sync::atomic::{AtomicBool, Ordering};
 
-    static GREETED: AtomicBool = AtomicBool::new(false);
-    if GREETED.load(Ordering::Acquire) {
+    static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
+    if HAS_PRINTED.load(Ordering::Acquire) {
         return compile();
     }
     // With the lock held, other threads' warnings wait instead of being lost.
@@ -24,7 +24,7 @@ pub fn muted<T, E>(compile: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     redirect(&nowhere);
     let compiled = compile();
     redirect(&original);
-    GREETED.fetch_or(compiled.is_ok(), Ordering::Release);
+    HAS_PRINTED.fetch_or(compiled.is_ok(), Ordering::Release);
     compiled
 }
 

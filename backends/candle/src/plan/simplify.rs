@@ -1,4 +1,4 @@
-//! Turns what exporters spell out back into the calls that a programmer would write.
+//! Folds constants, and recognises activations that exporters write as several operators.
 
 use std::collections::HashMap;
 use std::f32::consts::FRAC_1_SQRT_2;
@@ -11,11 +11,13 @@ use crate::stock;
 impl Plan {
     /// Evaluates the steps that read only constants, gathers activations into single steps, and
     /// drops what the output does not need. The constants' values are built into the result.
-    pub fn tidy(mut self) -> Result<Self> {
+    pub fn simplify(mut self) -> Result<Self> {
         let steps = std::mem::take(&mut self.steps);
-        let mut tidy = Tidy { plan: self, makers: HashMap::new(), aliases: HashMap::new() };
-        steps.into_iter().try_for_each(|step| tidy.add(step))?;
-        let mut plan = Self { output: tidy.resolve(tidy.plan.output), ..tidy.plan };
+        let mut simplifier =
+            Simplifier { plan: self, producers: HashMap::new(), aliases: HashMap::new() };
+        steps.into_iter().try_for_each(|step| simplifier.add(step))?;
+        let mut plan =
+            Self { output: simplifier.resolve(simplifier.plan.output), ..simplifier.plan };
 
         let mut needed = vec![false; plan.values.len()];
         needed[plan.output] = true;
@@ -29,15 +31,15 @@ impl Plan {
     }
 }
 
-struct Tidy {
+struct Simplifier {
     plan: Plan,
     /// The index of the step that makes a value.
-    makers: HashMap<Id, usize>,
+    producers: HashMap<Id, usize>,
     /// Values that equal an earlier one.
     aliases: HashMap<Id, Id>,
 }
 
-impl Tidy {
+impl Simplifier {
     fn resolve(&self, id: Id) -> Id {
         self.aliases.get(&id).copied().unwrap_or(id)
     }
@@ -74,19 +76,19 @@ impl Tidy {
         if step.op == Op::Unary(Unary::times(1.0)) || (same_shape && only_resizes) {
             self.aliases.insert(step.output, step.inputs[0]);
         } else {
-            self.makers.insert(step.output, self.plan.steps.len());
+            self.producers.insert(step.output, self.plan.steps.len());
             self.plan.steps.push(step);
         }
         Ok(())
     }
 
-    fn maker(&self, id: Id) -> Option<&Step> {
-        self.makers.get(&id).map(|&index| &self.plan.steps[index])
+    fn producer(&self, id: Id) -> Option<&Step> {
+        self.producers.get(&id).map(|&index| &self.plan.steps[index])
     }
 
     /// The function and the argument that make a value.
     fn unary(&self, id: Id) -> Option<(Unary, Id)> {
-        let step = self.maker(id)?;
+        let step = self.producer(id)?;
         if let Op::Unary(function) = step.op { Some((function, step.inputs[0])) } else { None }
     }
 
@@ -113,7 +115,7 @@ impl Tidy {
                 _ => None,
             },
             (Op::Where, &[condition, zero, x]) => {
-                let test = self.maker(condition)?;
+                let test = self.producer(condition)?;
                 (test.op == Op::Binary(Binary::NotEqual)
                     && test.inputs == [x, x]
                     && self.uniform(zero)? == 0.0)
