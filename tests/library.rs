@@ -1,7 +1,7 @@
 //! The library inside another program. This is a binary of its own with one test, since rayon's
 //! global pool and the environment variables belong to the whole process.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
@@ -19,7 +19,7 @@ const MODEL: &str = "models/synth-small";
 
 #[test]
 fn the_library_leaves_the_global_pool_and_the_environment_alone() {
-    let variables = BTreeMap::from_iter(env::vars_os());
+    let variables = BTreeSet::from_iter(env::vars_os());
     let scratch = tempfile::tempdir().unwrap();
     // With one thread, work that waited for a second would never end.
     let env = chorus::env().threads(1).cache(Cache::Off).build().unwrap();
@@ -31,7 +31,10 @@ fn the_library_leaves_the_global_pool_and_the_environment_alone() {
     label(&audio, scratch.path(), &env);
 
     rayon::ThreadPoolBuilder::new().build_global().expect("the global pool has not started");
-    assert_eq!(BTreeMap::from_iter(env::vars_os()), variables);
+    // Only names are shown, since a value may be a secret.
+    let now = BTreeSet::from_iter(env::vars_os());
+    let changed = Vec::from_iter(now.symmetric_difference(&variables).map(|(name, _)| name));
+    assert!(changed.is_empty(), "{changed:?}");
 }
 
 /// Two synthetic clips of each of the 12 classes, in a folder for each class.

@@ -51,6 +51,7 @@ fn main() -> ExitCode {
     match arguments.command.execute(&Console::new(arguments.quiet, arguments.threads)) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::Failed) => ExitCode::from(1),
+        Err(error) if error.kind() == ErrorKind::ClosedPipe => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
             ExitCode::from(if error.kind() == ErrorKind::Input { 2 } else { 3 })

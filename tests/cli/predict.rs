@@ -1,6 +1,6 @@
 //! `bench predict`, and saved predictions as a model.
 
-use crate::support::{Project, Row, SUITE, matching, number, read_csv, repository, value};
+use crate::support::{Project, Row, SUITE, finish, matching, number, read_csv, repository, value};
 
 fn predict(project: &Project, arguments: &[&str]) {
     project.bench(&[&["predict"], arguments].concat()).succeeds();
@@ -285,4 +285,13 @@ fn a_submission_has_no_row_for_a_short_tail_and_none_without_recordings() {
     project
         .bench(&["predict", "small", "tail", "--out", "hidden", "--overwrite"])
         .is_refused(&["names a folder"]);
+}
+
+#[test]
+fn a_reader_that_has_gone_ends_the_work_without_an_error() {
+    let project = Project::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let finished = finish(project.command(&["predict", "small", "audio"]).stdout(writer));
+    assert_eq!(finished.succeeds().stderr, "");
 }

@@ -15,6 +15,8 @@ pub enum ErrorKind {
     Input,
     /// Something else failed: a disk, a download, an engine.
     Failure,
+    /// The output's reader has gone, as after `| head`. That ends the work, and is nobody's fault.
+    ClosedPipe,
 }
 
 #[derive(Debug, Clone)]
@@ -40,6 +42,10 @@ impl Error {
 
     pub fn failure(message: impl Display) -> Self {
         Self { kind: ErrorKind::Failure, ..Self::input(message) }
+    }
+
+    pub fn closed_pipe() -> Self {
+        Self { kind: ErrorKind::ClosedPipe, ..Self::input("the output's reader has gone") }
     }
 
     /// A file that the user named could not be read.

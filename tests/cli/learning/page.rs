@@ -21,10 +21,15 @@ impl Drop for Process {
     }
 }
 
-/// The server and its port.
+/// The server and its port. It has one thread to work on, which waiting for requests must leave free.
 fn serve(project: &Project, port: &str) -> (Process, String) {
     let mut server = Process(
-        project.command(&FLAGS).args(["--port", port]).stdout(Stdio::piped()).spawn().unwrap(),
+        project
+            .command(&FLAGS)
+            .args(["--port", port, "--threads", "1"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap(),
     );
     let mut line = String::new();
     BufReader::new(server.0.stdout.take().unwrap()).read_line(&mut line).unwrap();
@@ -72,6 +77,7 @@ fn only_the_page_itself_can_read_clips_or_give_answers() {
     assert!(!project.path("labels.csv").exists());
     assert_eq!(status("POST /answer", &own, "süd/2.wav"), "200");
     assert_eq!(labels(&project), ["call"]);
+    assert_eq!(status("POST /next", &own, ""), "200");
     project.bench(&[&FLAGS[..], &["--port", &port]].concat()).is_refused(&["--port"]);
 }
 

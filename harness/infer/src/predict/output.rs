@@ -1,7 +1,6 @@
 //! Where answers go. No file is replaced unless that was asked for, and none is left half written.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -47,23 +46,6 @@ enum Sink<'a> {
     Folder(&'a Path),
 }
 
-/// Standard output. A reader that has gone, as after `| head`, ends the work and is no error.
-struct Terminal;
-
-impl Write for Terminal {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        io::stdout().write(bytes).inspect_err(|cause| {
-            if cause.kind() == io::ErrorKind::BrokenPipe {
-                std::process::exit(0)
-            }
-        })
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        io::stdout().flush()
-    }
-}
-
 impl<'a> Output<'a> {
     pub fn new(
         prediction: &'a Prediction,
@@ -87,7 +69,7 @@ impl<'a> Output<'a> {
             .help("rename it with `label_map` in the card, or list the classes with --top"));
         }
         let mut output = match (&prediction.out, prediction.format) {
-            (None, _) => output(Sink::Csv(Box::new(Terminal)), None),
+            (None, _) => output(Sink::Csv(Box::new(io::stdout())), None),
             (Some(folder), Format::Raven | Format::Audacity) => {
                 distinct_names(inputs, |input| prediction.events_file(folder, input))?;
                 prediction
@@ -217,7 +199,11 @@ impl Prediction {
         }))
     }
 
-    fn failed(&self, cause: impl Display) -> Error {
+    fn failed(&self, cause: impl Into<io::Error>) -> Error {
+        let cause = cause.into();
+        if cause.kind() == io::ErrorKind::BrokenPipe {
+            return Error::closed_pipe();
+        }
         Error::writing(self.out.as_deref().unwrap_or(Path::new("standard output")), cause)
     }
 }
