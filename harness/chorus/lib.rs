@@ -6,6 +6,10 @@
 //! [`Dataset`](datasets::Dataset)'s methods, use the current rayon pool, so call them inside
 //! [`Env::install`].
 //!
+//! No safe function sets an environment variable. Two engines need some, so call
+//! `disable_telemetry` and `configure_candle` at the start of `main`. Without the first, ONNX
+//! Runtime is not used; without the second, candle's own operators ignore the number of threads.
+//!
 //! # Scoring audio
 //!
 //! A [`Classifier`] is a model or an ensemble, ready to score. It gives a [`Track`], with a row of
@@ -61,6 +65,8 @@ pub mod slurm;
 
 pub use backends::{BACKENDS, env};
 pub use chorus_audio::Audio;
+#[cfg(feature = "candle")]
+pub use chorus_candle::configure_threads as configure_candle;
 pub use chorus_core::{
     Error, ErrorKind, FileKind, Logits, Matrix, Probabilities, Result, Seed, Span, backend,
 };
@@ -68,6 +74,8 @@ pub use chorus_ensemble::Track;
 pub use chorus_infer::{Classifier, Env, EnvBuilder, Observer, cache, predict, probe};
 pub use chorus_learn::{active, label, recipe};
 pub use chorus_model::Windows;
+#[cfg(feature = "ort")]
+pub use chorus_ort::disable_telemetry;
 pub use chorus_record::{self as record, Run};
 pub use chorus_runner::timing::serve as serve_timing;
 pub use chorus_runner::{Plan, RunOptions, shard};

@@ -40,9 +40,9 @@ fn main() -> ExitCode {
     // SAFETY: no other thread has started.
     unsafe {
         #[cfg(feature = "ort")]
-        chorus_ort::disable_telemetry();
+        chorus::disable_telemetry();
         #[cfg(feature = "candle")]
-        chorus_candle::configure_threads();
+        chorus::configure_candle();
         if let Some(threads) = arguments.threads {
             // polars sizes its own pool.
             std::env::set_var("POLARS_MAX_THREADS", threads.to_string());

@@ -75,7 +75,7 @@ impl Observer for Notices {
 
 fn main() -> Result<()> {
     // SAFETY: no other thread has started.
-    unsafe { chorus_ort::disable_telemetry() };
+    unsafe { chorus::disable_telemetry() };
     let suite =
         PathBuf::from(std::env::args_os().nth(1).ok_or_else(|| Error::input("name a suite"))?);
     let env = chorus::env()
