@@ -43,10 +43,6 @@ fn main() -> ExitCode {
         chorus::disable_telemetry();
         #[cfg(feature = "candle")]
         chorus::configure_candle();
-        if let Some(threads) = arguments.threads {
-            // polars sizes its own pool.
-            std::env::set_var("POLARS_MAX_THREADS", threads.to_string());
-        }
     }
     match arguments.command.execute(&Console::new(arguments.quiet, arguments.threads)) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,

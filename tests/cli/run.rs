@@ -222,6 +222,7 @@ fn a_stored_run_of_each_format_version_opens_whole() {
         (stored.len(), run.info.dataset.clips)
     );
     assert!(!run.media.examples.is_empty());
+    assert_eq!(run.info.conditions[1].point.as_ref().unwrap().unit, "dB");
     assert!(project.bench(&["report", "old"]).succeeds().stdout.contains("synth-small"));
     project.bench(&["compare", "old", "old"]).succeeds();
 }

@@ -47,7 +47,7 @@ pub fn section(view: &View) -> Section {
     );
     timings.add_notes(&mut section);
     section.add(breakdown(&timings, stages));
-    let rates: Vec<_> = speeds.iter().map(|(setup, speed)| (*setup, (*speed).clone())).collect();
+    let rates: Vec<_> = speeds.iter().map(|(setup, speed)| (*setup, **speed)).collect();
     section.add(timings.scaling("throughput-scaling", "Times real time", &rates));
 
     let names = distinct(stages.iter().map(|row| row.stage.as_str()));
