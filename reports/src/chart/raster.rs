@@ -1,5 +1,6 @@
 //! Scenes as a PNG file. Plotters' own bitmaps have jagged lines and misplace letters, so shapes
 //! and glyphs are filled here by their exact coverage of each pixel.
+//! tiny-skia needs 60% more instructions for the same shapes.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
