@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use chorus::active::{LearnerSpec, Strategy};
 use chorus::cache::Cache;
-use chorus::label::{Manifest, Search, Settings};
+use chorus::label::{AnswerFile, Candidates, LabelSettings};
 use chorus::models::Model;
 use chorus::predict::Prediction;
 use chorus::probe::Probe;
@@ -95,8 +95,8 @@ fn probe(env: &Env) {
 }
 
 fn label(audio: &Path, scratch: &Path, env: &Env) {
-    let manifest = Manifest::open(&scratch.join("labels.csv"), audio, "trill", None).unwrap();
-    let settings = Settings {
+    let manifest = AnswerFile::open(&scratch.join("labels.csv"), audio, "trill", None).unwrap();
+    let settings = LabelSettings {
         examples: vec![audio.join("Fictotrillus acutus")],
         learner: LearnerSpec { backbone: Some(MODEL.into()), ..LearnerSpec::default() },
         strategy: Strategy::RareCall,
@@ -104,5 +104,5 @@ fn label(audio: &Path, scratch: &Path, env: &Env) {
         seed: Seed(0),
         skip_unreadable: false,
     };
-    assert_eq!(Search::new(manifest, settings, env).unwrap().next_batch(env).unwrap().len(), 3);
+    assert_eq!(Candidates::new(manifest, settings, env).unwrap().next_batch(env).unwrap().len(), 3);
 }

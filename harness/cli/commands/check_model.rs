@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chorus::models::Model;
-use chorus::probe::{Batching, Findings, Probe, Trial};
+use chorus::probe::{Batching, EngineTrial, Findings, Probe};
 use chorus::{Env, Result, Windows};
 use comfy_table::{Table, presets};
 
@@ -61,7 +61,7 @@ pub fn execute(path: &Path, options: Options, env: &Env) -> Result<Outcome> {
 }
 
 fn show_engines(probe: &Probe, findings: &Findings) {
-    let row = |trial: &Trial| {
+    let row = |trial: &EngineTrial| {
         let batching = match trial.batching {
             Batching::NotTried => "-".to_owned(),
             Batching::Only(batch) => format!("takes only {batch}"),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use chorus::active::{LearnerSpec, Strategy};
-use chorus::label::{Manifest, Search, Server, Settings, Sheet, import};
+use chorus::label::{AnswerFile, BatchExport, Candidates, LabelSettings, Server, import};
 use chorus::{Observer, Result, Seed};
 use chorus_core::files::display_path;
 use chorus_core::parse_choice;
@@ -92,50 +92,52 @@ fn parse_strategy(name: &str) -> std::result::Result<Strategy, String> {
 
 pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
     let channel = arguments.channel.map(|channel| usize::from(channel) - 1);
-    let manifest = Manifest::open(&arguments.answers, &arguments.audio, &arguments.class, channel)?;
-    let (answers, dataset) = (display_path(&manifest.path), display_path(&manifest.dataset));
-    let sheet = arguments.export.as_ref().map(|path| Sheet::at(path, &manifest)).transpose()?;
+    let answer_file =
+        AnswerFile::open(&arguments.answers, &arguments.audio, &arguments.class, channel)?;
+    let (answers, dataset) = (display_path(&answer_file.path), display_path(&answer_file.dataset));
+    let export =
+        arguments.export.as_ref().map(|path| BatchExport::at(path, &answer_file)).transpose()?;
     if let Some(path) = &arguments.import {
-        let (taken, blank) = import(path, &manifest)?;
+        let (taken, blank) = import(path, &answer_file)?;
         show(format_args!(
             "Saved {taken} answers to {answers}; {blank} rows had none. Other commands read them as {dataset}."
         ));
-        if sheet.is_none() {
+        if export.is_none() {
             return Ok(Outcome::Done);
         }
     }
     // A port that is taken should be known before hours of audio are read.
-    let server = sheet.is_none().then(|| Server::bind(arguments.port)).transpose()?;
+    let server = export.is_none().then(|| Server::bind(arguments.port)).transpose()?;
     let env = console.env().offline(arguments.offline).build()?;
-    let search = Search::new(manifest, settings(&arguments), &env)?;
-    warn_of(&search.warnings);
-    if arguments.examples.is_empty() && !search.manifest.has_a_yes()? {
+    let candidates = Candidates::new(answer_file, settings(&arguments), &env)?;
+    warn_of(&candidates.warnings);
+    if arguments.examples.is_empty() && !candidates.answer_file.has_a_yes()? {
         console.notice(
             "batches are random until one clip is a yes; --examples starts from calls that you have",
         );
     }
-    let batch = search.next_batch(&env)?;
-    if let Some((sheet, path)) = sheet.zip(arguments.export) {
-        sheet.write(&batch)?;
+    let batch = candidates.next_batch(&env)?;
+    if let Some((export, path)) = export.zip(arguments.export) {
+        export.write(&batch)?;
         show(format_args!(
             "Wrote {} clips to {}, with their sounds in {}. Fill in `answer` with yes, no or unsure, then pass the file to --import.",
             batch.len(),
             display_path(&path),
-            display_path(&sheet.sounds)
+            display_path(&export.sounds)
         ));
     }
     if let Some(server) = server {
         show(format_args!(
             "Open http://127.0.0.1:{}/ to label {} clips. Each answer is saved at once to {answers}, which other commands read as {dataset}. Ctrl-C stops.",
-            server.port, search.windows
+            server.port, candidates.windows
         ));
-        server.serve(&search, batch, &env);
+        server.serve(&candidates, batch, &env);
     }
     Ok(Outcome::Done)
 }
 
-fn settings(arguments: &Arguments) -> Settings {
-    Settings {
+fn settings(arguments: &Arguments) -> LabelSettings {
+    LabelSettings {
         examples: arguments.examples.clone(),
         learner: LearnerSpec {
             backbone: arguments.backbone.clone(),

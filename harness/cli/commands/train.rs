@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use chorus::Env;
+use chorus::recipe::{JobOutcome, Recipe, RecipeSummary, TrainOptions, TrainingRecord};
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, collect_all};
-use chorus_learn::recipe::{Library, LightRecipe, Options, Recipe, Trained};
-use chorus_model::training::Record;
 
 use super::Outcome;
 use crate::console::{Console, show, warn_of};
@@ -38,21 +37,8 @@ pub struct Arguments {
     offline: bool,
 }
 
-enum Kind {
-    Network(Box<Recipe>),
-    Light(Box<LightRecipe>),
-}
-
-fn read(path: &Path) -> Result<Kind> {
-    let kind = match LightRecipe::read(path)? {
-        Some(recipe) => Kind::Light(Box::new(recipe)),
-        None => Kind::Network(Box::new(Recipe::read(path)?)),
-    };
-    warn_of(match &kind {
-        Kind::Network(recipe) => &recipe.dataset.warnings,
-        Kind::Light(recipe) => &recipe.dataset.warnings,
-    });
-    Ok(kind)
+fn read(path: &Path, env: &Env) -> Result<Recipe> {
+    Recipe::read(path, env).inspect(|recipe| warn_of(recipe.warnings()))
 }
 
 pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
@@ -61,7 +47,7 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
             .help("set `out` in each recipe, or train them one by one"));
     }
     let env = console.env().offline(arguments.offline).build()?;
-    let options = Options {
+    let options = TrainOptions {
         overwrite: arguments.overwrite,
         pause_after: arguments.pause_after.map(|epochs| epochs as usize),
         plot: |curves| {
@@ -73,49 +59,28 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
             )
         },
     };
-    for recipe in collect_all(arguments.recipes.iter().map(|path| read(path)))? {
-        let folder = |default| arguments.out.clone().unwrap_or(default);
-        match recipe {
-            Kind::Light(recipe) => {
-                recipe.run(&folder(recipe.default_folder()), options, &env, |folder, trained| {
-                    _ = tell(folder, trained)
-                })?
-            }
-            Kind::Network(recipe)
-                if train(&recipe, &folder(recipe.default_folder()), options, &env)? => {}
-            Kind::Network(_) => break,
+    for recipe in collect_all(arguments.recipes.iter().map(|path| read(path, &env)))? {
+        if recipe.train(arguments.out.as_deref(), options, &env, show_outcome)?.is_break() {
+            break;
         }
     }
     Ok(Outcome::Done)
 }
 
-/// False if it paused.
-fn train(recipe: &Recipe, folder: &Path, options: Options, env: &Env) -> Result<bool> {
-    let mut library = Library::new(recipe.front_end.clone());
-    for job in recipe.jobs(folder) {
-        if !tell(&job.folder.0, job.run(&mut library, options, env)?) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
-/// False if it paused.
-fn tell(folder: &Path, trained: Trained) -> bool {
+fn show_outcome(folder: &Path, outcome: &JobOutcome) {
     let name = display_path(folder);
-    match &trained {
-        Trained::Now(record) => show(format_args!("Wrote {name}: {}.", describe(record))),
-        Trained::Before(record) => {
+    match outcome {
+        JobOutcome::Trained(record) => show(format_args!("Wrote {name}: {}.", describe(record))),
+        JobOutcome::UpToDate(record) => {
             show(format_args!("{name} is up to date: {}.", describe(record)))
         }
-        Trained::Paused { epochs_done } => show(format_args!(
+        JobOutcome::Paused { epochs_done } => show(format_args!(
             "Paused {name} after epoch {epochs_done}; train it again, without --overwrite, to go on."
         )),
     }
-    !matches!(trained, Trained::Paused { .. })
 }
 
-fn describe(record: &Record) -> String {
+fn describe(record: &TrainingRecord) -> String {
     let kept = match (record.kept_epoch, record.threshold) {
         (_, Some(threshold)) => format!("threshold {threshold:.5}"),
         (Some(epoch), None) => format!("epoch {epoch} of {}", record.epochs),
@@ -128,13 +93,7 @@ fn describe(record: &Record) -> String {
 
 /// `bench check` of a recipe.
 pub fn check(path: &Path, env: &Env) -> Result<Outcome> {
-    let (input, folders) = match read(path)? {
-        Kind::Light(recipe) => (recipe.check(env)?, vec![recipe.default_folder()]),
-        Kind::Network(recipe) => {
-            let jobs = recipe.jobs(&recipe.default_folder());
-            (recipe.front_end.summary(), jobs.into_iter().map(|job| job.folder.0).collect())
-        }
-    };
+    let RecipeSummary { input, folders } = read(path, env)?.check(env)?;
     let folders = folders.iter().map(|folder| display_path(folder));
     show(format_args!("{} is a valid recipe.", path.display()));
     show(format_args!("  input   {input}"));

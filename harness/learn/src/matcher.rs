@@ -1,7 +1,7 @@
 //! A detector that thresholds the cosine similarity of a window's mean frame to references.
 
 use chorus_graph::{Dim, Graph, Node, Port, Tensor};
-use chorus_infer::embed::Moments;
+use chorus_infer::embed::Standardizer;
 
 /// Keeps the direction of a vector of zeros finite.
 const MIN_SQUARE: f32 = 1e-12;
@@ -9,7 +9,7 @@ const NAMES: [&str; 5] =
     ["matcher.mean", "matcher.scale", "matcher.references", "matcher.threshold", "matcher.slope"];
 
 pub struct Matcher {
-    pub moments: Moments,
+    pub standardizer: Standardizer,
     /// Rows as wide as a frame.
     pub references: Vec<f32>,
     pub threshold: f32,
@@ -22,9 +22,10 @@ impl Matcher {
     pub fn of(graph: &Graph) -> Option<Self> {
         let [mean, scale, references, threshold, slope] =
             NAMES.map(|name| Some(graph.constants.get(name)?.to_f32()?.into_owned()));
-        let moments = Moments { mean: mean.filter(|mean| !mean.is_empty())?, scale: scale? };
+        let standardizer =
+            Standardizer { mean: mean.filter(|mean| !mean.is_empty())?, scale: scale? };
         Some(Self {
-            moments,
+            standardizer,
             references: references?,
             threshold: *threshold?.first()?,
             slope: *slope?.first()?,
@@ -33,14 +34,14 @@ impl Matcher {
 
     /// A mean frame, standardised and then brought to length one.
     pub fn direction(&self, mut frame: Vec<f32>) -> Vec<f32> {
-        self.moments.apply(&mut frame);
+        self.standardizer.apply(&mut frame);
         let length = (dot(&frame, &frame) + MIN_SQUARE).sqrt();
         frame.into_iter().map(|value| value / length).collect()
     }
 
     /// The highest similarity of any of a clip's windows to any reference.
     pub fn of_clip<'a>(&self, windows: impl Iterator<Item = &'a [f32]>) -> f32 {
-        let width = self.moments.mean.len();
+        let width = self.standardizer.mean.len();
         let nearest = |window: &[f32]| {
             let direction = self.direction(mean_of_rows(window.chunks_exact(width), width));
             self.references
@@ -54,7 +55,7 @@ impl Matcher {
     /// The same for one window of `[frames, width]`, as a network with one logit.
     pub fn graph(&self, input_shape: &[usize]) -> Graph {
         let [mean, scale, references, threshold, slope] = NAMES;
-        let width = self.moments.mean.len();
+        let width = self.standardizer.mean.len();
         let over_columns =
             |op, input, output| Node::new(op, &[input], output).with("axes", vec![1]);
         let nodes = vec![
@@ -71,27 +72,21 @@ impl Matcher {
             Node::new("Sub", &["similarity", threshold], "excess"),
             Node::new("Mul", &["excess", slope], "logits"),
         ];
+        let count = self.references.len() / width;
         let number = |value| Tensor::f32([1], vec![value]);
         let constants = [
-            (mean, Tensor::f32([width], self.moments.mean.clone())),
-            (scale, Tensor::f32([width], self.moments.scale.clone())),
-            (
-                references,
-                Tensor::f32([self.references.len() / width, width], self.references.clone()),
-            ),
+            (mean, Tensor::f32([width], self.standardizer.mean.clone())),
+            (scale, Tensor::f32([width], self.standardizer.scale.clone())),
+            (references, Tensor::f32([count, width], self.references.clone())),
             (threshold, number(self.threshold)),
             (slope, number(self.slope)),
             ("ones", Tensor::f32([width, 1], vec![1.0; width])),
             ("least_square", number(MIN_SQUARE)),
         ];
         let port = |name, shape: &[usize]| {
-            Port::new(
-                name,
-                [Dim::Free("batch".into())]
-                    .into_iter()
-                    .chain(shape.iter().copied().map(Dim::Fixed))
-                    .collect(),
-            )
+            let mut axes = vec![Dim::Free("batch".into())];
+            axes.extend(shape.iter().copied().map(Dim::Fixed));
+            Port::new(name, axes)
         };
         Graph {
             nodes,
@@ -109,5 +104,5 @@ fn dot(one: &[f32], other: &[f32]) -> f32 {
 }
 
 pub fn mean_of_rows<'a>(rows: impl Iterator<Item = &'a [f32]>, width: usize) -> Vec<f32> {
-    Moments::of(rows, width).mean
+    Standardizer::of(rows, width).mean
 }

@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 
 /// The version of the folder's format.
 const FORMAT_VERSION: u32 = 1;
-pub const RECORD: &str = "training.json";
+pub const RECORD_FILE: &str = "training.json";
 
 /// `training.json`: how a model was made.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Record {
+pub struct TrainingRecord {
     pub format_version: u32,
     pub chorus_version: String,
     /// A digest of all that decides the weights.
@@ -31,7 +31,7 @@ pub struct Record {
     pub epochs: usize,
     /// `None` for an average of epochs.
     pub kept_epoch: Option<usize>,
-    /// A matcher's, which has no epochs.
+    /// Only for a matcher, which has no epochs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threshold: Option<f32>,
     /// The kept weights' scores on the validation split.
@@ -42,7 +42,7 @@ pub struct Record {
     pub learned_files: Digests,
 }
 
-impl Record {
+impl TrainingRecord {
     /// With the versions and the dataset filled in.
     pub fn of(dataset: &Dataset) -> Self {
         Self {
@@ -57,7 +57,7 @@ impl Record {
 
     /// `None` if `folder` has no record.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
-        let path = folder.join(RECORD);
+        let path = folder.join(RECORD_FILE);
         if !path.is_file() {
             return Ok(None);
         }
@@ -65,16 +65,29 @@ impl Record {
             Error::input(cause).in_file(&path).help("train the model again, or delete this file")
         };
         let value: serde_json::Value = serde_json::from_str(&read_text(&path)?).map_err(damaged)?;
-        match value["format_version"].as_u64() {
-            Some(version) if version > FORMAT_VERSION.into() => {
-                Err(Error::input(format!("the model folder has format {version}, and this Chorus reads up to {FORMAT_VERSION}")).in_file(&path).help("update Chorus"))
-            }
-            _ => serde_json::from_value(value).map(Some).map_err(damaged),
+        if let Some(version) = value["format_version"].as_u64()
+            && version > FORMAT_VERSION.into()
+        {
+            let cause = format!(
+                "the model folder has format {version}, and this Chorus reads up to {FORMAT_VERSION}"
+            );
+            return Err(Error::input(cause).in_file(&path).help("update Chorus"));
         }
+        serde_json::from_value(value).map(Some).map_err(damaged)
+    }
+
+    /// Judged by the recording's content, or by the names of its dataset and split where the record lists no files.
+    pub fn has_learned_from(&self, dataset: &Dataset, recording: &Recording) -> bool {
+        if self.learned_files.0.is_empty() {
+            let split = recording.clip.split.as_ref();
+            return self.dataset == dataset.name
+                && split.is_some_and(|split| self.learned_from.contains(split));
+        }
+        self.learned_files.0.contains(&digest(recording))
     }
 }
 
-/// Among 100,000 files on each side, one run in 28,000 meets a false match.
+/// With 100,000 training files and as many scored ones, two share a digest by chance in one run of 28,000.
 const DIGEST_DIGITS: usize = 12;
 
 /// Short hashes of audio files, stored as one string.
@@ -96,16 +109,4 @@ impl From<Digests> for String {
 
 pub fn digest(recording: &Recording) -> String {
     recording.hash.to_hex()[..DIGEST_DIGITS].to_owned()
-}
-
-impl Record {
-    /// By the recording's content, or by the names of its dataset and split where the record lists no files.
-    pub fn has_heard(&self, dataset: &Dataset, recording: &Recording) -> bool {
-        if self.learned_files.0.is_empty() {
-            let split = recording.clip.split.as_ref();
-            return self.dataset == dataset.name
-                && split.is_some_and(|split| self.learned_from.contains(split));
-        }
-        self.learned_files.0.contains(&digest(recording))
-    }
 }

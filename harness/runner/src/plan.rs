@@ -12,7 +12,7 @@ use chorus_infer::Env;
 use chorus_infer::cache::upkeep;
 use chorus_infer::conditions::{Conditions, Treatment};
 use chorus_infer::engines::{Choice, Request, Runtime};
-use chorus_model::training::Record;
+use chorus_model::training::TrainingRecord;
 use chorus_model::{
     Catalogue, ConfiguredModel, Folds, Model, Setting, System, Windows, distinct_models,
     read_dataset,
@@ -146,7 +146,7 @@ impl Plan {
     /// Names a model that scores a recording although, by its `training.json`, it learned from it.
     pub fn learner_of<'a>(&'a self) -> impl Fn(&Recording) -> Option<&'a str> {
         let recorded = self.models().filter_map(|(split, model)| {
-            Some((split, &*model.name, Record::read(folder_of(&model.path)).ok()??))
+            Some((split, &*model.name, TrainingRecord::read(folder_of(&model.path)).ok()??))
         });
         let recorded: Vec<_> = recorded.collect();
         move |recording| {
@@ -154,7 +154,7 @@ impl Plan {
                 .iter()
                 .filter(|(split, ..)| split.is_none() || *split == recording.clip.split.as_deref());
             let mut learners =
-                scoring.filter(|(.., record)| record.has_heard(&self.dataset, recording));
+                scoring.filter(|(.., record)| record.has_learned_from(&self.dataset, recording));
             learners.next().map(|(_, name, _)| *name)
         }
     }

@@ -1,7 +1,7 @@
 //! JSON Schemas of the TOML files, from the types that read them, for editors to complete keys by.
 
 use chorus_ensemble::EnsembleSpec;
-use chorus_learn::recipe::{LightSpec, RecipeSpec};
+use chorus_learn::recipe::{HeadOrMatcherSpec, NetworkRecipeSpec};
 use chorus_model::Card;
 use chorus_model::saved::SavedCard;
 use schemars::generate::SchemaSettings;
@@ -18,7 +18,7 @@ pub fn all() -> [(&'static str, Schema); 5] {
         ("dataset", chorus_dataset::schema(generator())),
         ("model", either::<Card, SavedCard>()),
         ("ensemble", generator().into_root_schema_for::<EnsembleSpec>()),
-        ("recipe", either::<RecipeSpec, LightSpec>()),
+        ("recipe", either::<NetworkRecipeSpec, HeadOrMatcherSpec>()),
     ]
 }
 

@@ -111,3 +111,17 @@ fn a_matcher_that_cannot_be_made_is_refused() {
         project.bench(&["check", "matcher.toml"]).is_refused(&["matcher.toml", cause]);
     }
 }
+
+#[test]
+fn check_lists_the_folders_that_training_writes_for_each_fold() {
+    let project = project();
+    project.edit("matcher.toml", "train = \"train\"", "folds = ['train', 'validation']");
+    project.edit("matcher.toml", "validation = \"validation\"", "");
+    project.edit("matcher.toml", "[matcher]", "[matcher]\nthreshold = 0.5");
+    let checked = project.bench(&["check", "matcher.toml"]).succeeds().stdout.clone();
+    project.bench(&["train", "matcher.toml"]).succeeds();
+    for fold in ["fold-train", "fold-validation"] {
+        assert!(checked.contains(fold), "{checked}");
+        assert!(project.path(&format!("matcher/{fold}/training.json")).is_file());
+    }
+}

@@ -30,7 +30,7 @@ const AFTER_CLASSIFIER: [&str; 11] = [
     "Cast",
 ];
 
-/// `weight` has a row for each of `bias`.
+/// A linear layer. `weight` has a row for each output.
 pub struct Linear {
     pub weight: Vec<f32>,
     pub bias: Vec<f32>,
@@ -57,8 +57,8 @@ impl Backbone {
         let mut model = Model::read(path, windows, env.is_offline())?;
         let (body, width, network) = match model.graph()? {
             Some(graph) => {
-                let (graph, width) =
-                    cut(graph, &model, named).map_err(|error| error.at("embedding"))?;
+                let (graph, width) = cut_at_embedding(graph, &model, named)
+                    .map_err(|error| error.at("embedding"))?;
                 let network = Arc::new(graph.to_bytes());
                 (Body::Onnx(graph), width, network)
             }
@@ -67,20 +67,18 @@ impl Backbone {
                 return Err(error.help("remove `embedding`").at("embedding"));
             }
             None => {
-                let (width, network) = expose(&model.network)?;
-                (
-                    Body::Tflite(Tflite::read(&Network { built: None, ..model.network.clone() })?),
-                    width,
-                    network,
-                )
+                let (width, network) = expose_embedding(&model.network)?;
+                let file = Tflite::read(&Network { built: None, ..model.network.clone() })?;
+                (Body::Tflite(file), width, network)
             }
         };
         let card = model.card.clone();
         model.network_key = Key::of((model.network_key, "embedding", blake3::hash(&network)));
         model.network.built = Some(network);
-        model.classes = (0..width).map(|place| place.to_string()).collect();
-        (model.activation, model.card.emits, model.card.output) =
-            (Activation::Sigmoid, Some(Emits::Logits), None);
+        model.classes = (0..width).map(|index| index.to_string()).collect();
+        model.activation = Activation::Sigmoid;
+        model.card.emits = Some(Emits::Logits);
+        model.card.output = None;
         let request = Request::default_in(env)?.for_model(&model, &Setting::default(), env)?;
         let front_end = Arc::clone(&model.front_end);
         let loaded = Arc::new(request.load(&Arc::new(model), env)?);
@@ -91,7 +89,7 @@ impl Backbone {
         self.embedder.width()
     }
 
-    /// The file of a network that answers with `head` of the embedding, in the backbone's format.
+    /// The file of the backbone followed by `head`, in the backbone's format.
     pub fn with_head(&self, head: Linear) -> Vec<u8> {
         match &self.body {
             Body::Tflite(file) => {
@@ -99,22 +97,23 @@ impl Backbone {
                 Arc::unwrap_or_clone(network.expect("loading replaced this layer once"))
             }
             Body::Onnx(graph) => {
-                let (mut graph, classes) = (graph.clone(), head.bias.len());
-                let [weight, bias, logits] =
-                    ["new_head.weight", "new_head.bias", "logits"].map(|name| fresh(&graph, name));
+                let mut graph = graph.clone();
+                let classes = head.bias.len();
+                let [weight, bias, logits] = ["new_head.weight", "new_head.bias", "logits"]
+                    .map(|name| unused_name(&graph, name));
                 let layer = Node::new("Gemm", &[&graph.outputs[0].name, &weight, &bias], &logits);
                 graph.nodes.push(layer.with("transB", 1));
                 graph.constants.insert(weight, Tensor::f32([classes, self.width()], head.weight));
                 graph.constants.insert(bias, Tensor::f32([classes], head.bias));
-                graph.outputs = vec![rows_of(&graph, &logits, classes)];
+                graph.outputs = vec![batch_of_rows(&graph, &logits, classes)];
                 graph.to_bytes()
             }
         }
     }
 }
 
-/// A TFLite network whose last layer passes on what it reads, and the width of that.
-fn expose(network: &Network) -> Result<(usize, Arc<Vec<u8>>)> {
+/// The embedding's width, and the TFLite network with the identity in place of its last layer.
+fn expose_embedding(network: &Network) -> Result<(usize, Arc<Vec<u8>>)> {
     let file = Tflite::read(network)?;
     let exposed = file.embedding_width().filter(|width| *width <= MAX_WIDTH).and_then(|width| {
         let mut identity = vec![0.0; width * width];
@@ -129,27 +128,32 @@ fn expose(network: &Network) -> Result<(usize, Arc<Vec<u8>>)> {
 }
 
 /// The graph up to the embedding, and the embedding's width.
-fn cut(mut graph: Graph, model: &Model, named: Option<&str>) -> Result<(Graph, usize)> {
+fn cut_at_embedding(
+    mut graph: Graph,
+    model: &Model,
+    named: Option<&str>,
+) -> Result<(Graph, usize)> {
     let values: Vec<&str> =
         graph.nodes.iter().flat_map(|node| &node.outputs).map(String::as_str).collect();
-    let ending = || list_some(values.iter().rev().map(|name| format!("`{name}`")), 8);
+    let last_values = || list_some(values.iter().rev().map(|name| format!("`{name}`")), 8);
     let value = match named {
         Some(name) if values.contains(&name) => name,
         Some(name) => {
             let near =
                 nearest(name, values.iter().copied()).map(|near| format!("did you mean `{near}`?"));
-            let help = near.unwrap_or_else(|| format!("from the end, its values are {}", ending()));
+            let help =
+                near.unwrap_or_else(|| format!("from the end, its values are {}", last_values()));
             return Err(Error::input(format!("{} has no value `{name}`", model.name)).help(help));
         }
         None => classifier_input(&graph, model.card.output.as_deref()).ok_or_else(|| {
             Error::input(format!("{} does not end with a linear layer", model.name)).help(format!(
                 "name the value to read with `embedding`; from the end, they are {}",
-                ending()
+                last_values()
             ))
         })?,
     }
     .to_owned();
-    let flat = fresh(&graph, "embedding");
+    let flat = unused_name(&graph, "embedding");
     graph.nodes.push(Node::new("Flatten", &[&value], &flat));
     graph.outputs = vec![Port { shape: None, ..Port::new(&flat, Vec::new()) }];
     graph.prune();
@@ -166,7 +170,7 @@ fn cut(mut graph: Graph, model: &Model, named: Option<&str>) -> Result<(Graph, u
             return Err(error.help("name a value after the network's pooling with `embedding`"));
         }
     };
-    graph.outputs = vec![rows_of(&graph, &flat, width)];
+    graph.outputs = vec![batch_of_rows(&graph, &flat, width)];
     Ok((graph, width))
 }
 
@@ -203,12 +207,12 @@ fn batch_axis(graph: &Graph) -> Dim {
     declared.unwrap_or_else(|| Dim::Free("batch".into()))
 }
 
-fn rows_of(graph: &Graph, name: &str, width: usize) -> Port {
+fn batch_of_rows(graph: &Graph, name: &str, width: usize) -> Port {
     Port::new(name, vec![batch_axis(graph), Dim::Fixed(width)])
 }
 
 /// `name`, lengthened until nothing in the graph has it.
-fn fresh(graph: &Graph, name: &str) -> String {
+fn unused_name(graph: &Graph, name: &str) -> String {
     let is_taken = |name: &String| {
         graph.constants.contains_key(name)
             || graph.inputs.iter().any(|port| port.name == *name)

@@ -1,11 +1,11 @@
 //! Each window of a recording as a row of numbers: its features, or a network's embedding of it.
 
 mod backbone;
-mod moments;
-mod rows;
-mod set;
+mod embedder;
+mod feature_set;
+mod standardizer;
 
 pub use backbone::{Backbone, Linear};
-pub use moments::Moments;
-pub use rows::{Embedded, Embedder, is_same_stretch};
-pub use set::FeatureSet;
+pub use embedder::{Embedded, Embedder, overlap_by_half};
+pub use feature_set::FeatureSet;
+pub use standardizer::Standardizer;

@@ -21,7 +21,7 @@ type Shape = Vec<Option<usize>>;
 
 /// What a weights file shows of its card.
 #[derive(Default)]
-struct Draft {
+struct CardDraft {
     /// Lines that go before the first table.
     keys: String,
     tables: String,
@@ -30,11 +30,11 @@ struct Draft {
     has_activation: bool,
 }
 
-/// The text of a card for `source`, a path or an `hf:` name, to be saved in the existing folder `home`.
-pub fn draft_card(source: &Path, home: &Path) -> Result<String> {
+/// The text of a card for `source`, a path or an `hf:` name, to be saved in the existing folder `card_folder`.
+pub fn draft_card(source: &Path, card_folder: &Path) -> Result<String> {
     let name = source.to_str().filter(|name| hub::is_reference(name));
     let file = name.map_or_else(|| Ok(source.to_owned()), |name| hub::resolve(name, false))?;
-    let weights = name.map_or_else(|| relative(&file, home), |name| Ok(quoted(name)))?;
+    let weights = name.map_or_else(|| relative(&file, card_folder), |name| Ok(quoted(name)))?;
     let (key, draft) = match file.extension().map(|extension| extension.to_ascii_lowercase()) {
         Some(extension) if extension == "onnx" => ("onnx", onnx(&file)?),
         Some(extension) if extension == "tflite" => ("tflite", tflite(&file)?),
@@ -47,20 +47,23 @@ pub fn draft_card(source: &Path, home: &Path) -> Result<String> {
     if !draft.has_labels {
         let count = draft.classes.map(|count| format!("{count} lines, ")).unwrap_or_default();
         text += &match label_file(&file, draft.classes) {
-            Some(labels) => format!("labels = {}\n", relative(&labels, home)?),
+            Some(labels) => format!("labels = {}\n", relative(&labels, card_folder)?),
             None => {
-                open("labels = \"labels.txt\"", &format!("{count}one for each output, in order"))
+                to_do("labels = \"labels.txt\"", &format!("{count}one for each output, in order"))
             }
         };
     }
     if !draft.has_activation {
-        text +=
-            &open("activation = \"softmax\"", "\"sigmoid\" if several classes can be true at once");
+        text += &to_do(
+            "activation = \"softmax\"",
+            "\"sigmoid\" if several classes can be true at once",
+        );
     }
     Ok(text + &draft.tables)
 }
 
-fn open(line: &str, question: &str) -> String {
+/// A line that is commented out until the user has answered `question`.
+fn to_do(line: &str, question: &str) -> String {
     format!("# {line:<34} # {TO_DO}: {question}\n")
 }
 
@@ -69,16 +72,16 @@ fn quoted(text: &str) -> String {
 }
 
 /// The file keeps its own name, since a link's target may have another extension and other neighbours.
-fn relative(file: &Path, home: &Path) -> Result<String> {
+fn relative(file: &Path, card_folder: &Path) -> Result<String> {
     let real = |path: &Path| path.canonicalize().map_err(|cause| Error::reading(path, &cause));
     let file = match file.file_name().filter(|_| file.is_file()) {
         Some(name) => real(folder_of(file))?.join(name),
         None => real(file)?,
     };
-    Ok(quoted(&written_from(home, &file)))
+    Ok(quoted(&written_from(card_folder, &file)))
 }
 
-/// The one file beside the weights that is called labels or classes and has as many as it should.
+/// The only file beside the weights that has "label" or "class" in its name and the right number of labels.
 fn label_file(weights: &Path, classes: Option<usize>) -> Option<PathBuf> {
     let folder = if weights.is_dir() { weights } else { folder_of(weights) };
     let mut fitting =
@@ -92,7 +95,7 @@ fn label_file(weights: &Path, classes: Option<usize>) -> Option<PathBuf> {
     fitting.next().filter(|_| fitting.next().is_none())
 }
 
-fn onnx(file: &Path) -> Result<Draft> {
+fn onnx(file: &Path) -> Result<CardDraft> {
     let signature = chorus_graph::inspect(file)?;
     let shape =
         |port: &chorus_graph::Port| port.shape.iter().flatten().map(Dim::fixed).collect::<Shape>();
@@ -108,7 +111,7 @@ fn onnx(file: &Path) -> Result<Draft> {
     Ok(draft)
 }
 
-fn tflite(file: &Path) -> Result<Draft> {
+fn tflite(file: &Path) -> Result<CardDraft> {
     let model = Tflite::read(&Network { format: Format::Tflite, path: file.into(), built: None })?;
     let graph = model.graph();
     let inputs: Vec<_> = graph.inputs.iter().map(|&at| graph.tensors[at].shape.clone()).collect();
@@ -124,24 +127,24 @@ fn tflite(file: &Path) -> Result<Draft> {
     let is_shared =
         |line: &&str| !["#", "weights", "labels"].iter().any(|start| line.starts_with(start));
     let tables = BIRDNET_CARD.lines().filter(is_shared).map(|line| format!("{line}\n")).collect();
-    Ok(Draft { tables, has_activation: true, classes: draft.classes, ..Draft::default() })
+    Ok(CardDraft { tables, has_activation: true, classes: draft.classes, ..CardDraft::default() })
 }
 
-fn from_ports(file: &Path, inputs: &[Shape], outputs: &[(&str, Shape)]) -> Result<Draft> {
+fn from_ports(file: &Path, inputs: &[Shape], outputs: &[(&str, Shape)]) -> Result<CardDraft> {
     let [input] = inputs else {
         let error = Error::input(format!("the network has {} inputs", inputs.len()));
         return Err(error
             .in_file(file)
             .help("export it with one input: the waveform or its features"));
     };
-    let mut draft = Draft {
+    let mut draft = CardDraft {
         tables: front_end(input.get(1..).filter(|axes| !axes.is_empty()).unwrap_or(input)),
-        ..Draft::default()
+        ..CardDraft::default()
     };
     match outputs {
         [(_, shape)] => draft.classes = shape.last().copied().flatten(),
         _ => draft.keys.extend(outputs.iter().map(|(name, _)| {
-            open(
+            to_do(
                 &format!("output = \"{}\"", name.escape_default()),
                 "keep the one with the class scores",
             )
@@ -152,20 +155,22 @@ fn from_ports(file: &Path, inputs: &[Shape], outputs: &[(&str, Shape)]) -> Resul
     Ok(draft)
 }
 
-fn checkpoint(file: &Path) -> Result<Draft> {
+fn checkpoint(file: &Path) -> Result<CardDraft> {
     let found = chorus_graph::recognise(file)?;
-    let mut draft =
-        Draft { keys: format!("architecture = \"{}\"\n", found.architecture), ..Draft::default() };
+    let mut draft = CardDraft {
+        keys: format!("architecture = \"{}\"\n", found.architecture),
+        ..CardDraft::default()
+    };
     if found.architecture == Architecture::Ast {
         draft.keys +=
             "# The labels and the front end come from config.json and preprocessor_config.json.\n";
         draft.has_activation = AstFolder::read(file)?.multi_label;
         draft.keys += if draft.has_activation { "activation = \"sigmoid\"\n" } else { "" };
-        return Ok(Draft { has_labels: true, ..draft });
+        return Ok(CardDraft { has_labels: true, ..draft });
     }
     if found.architecture == Architecture::EfficientnetB0 {
         draft.keys =
-            open(draft.keys.trim_end(), "or \"tf_efficientnet_b0\", which has the same tensors");
+            to_do(draft.keys.trim_end(), "or \"tf_efficientnet_b0\", which has the same tensors");
     }
     let (pool, question) = match found.architecture {
         _ if found.has_attention_head => {
@@ -182,7 +187,7 @@ fn checkpoint(file: &Path) -> Result<Draft> {
     };
     draft.tables = format!(
         "\n[network]\n{}{}",
-        open(&format!("pool = \"{pool}\""), question),
+        to_do(&format!("pool = \"{pool}\""), question),
         front_end(&input)
     );
     Ok(draft)
@@ -197,9 +202,9 @@ fn front_end(shape: &[Option<usize>]) -> String {
         })
     };
     let tables = |seconds: String| {
-        let rate = open("sample_rate = 16000", "as in training");
-        let (seconds, normalize) =
-            (open("seconds = 2.0", &seconds), open("normalize = \"peak\"", "only if training did"));
+        let rate = to_do("sample_rate = 16000", "as in training");
+        let seconds = to_do("seconds = 2.0", &seconds);
+        let normalize = to_do("normalize = \"peak\"", "only if training did");
         format!("\n[audio]\n{rate}\n[windows]\n{seconds}{normalize}")
     };
     let (layout, channels, mels, frames) = match *shape {
@@ -217,7 +222,7 @@ fn front_end(shape: &[Option<usize>]) -> String {
         [channels, mels, frames] => ("\"channels\", \"mels\", \"frames\"", channels, mels, frames),
         _ => {
             return tables(length(None, ""))
-                + &open("[features]", "if the network does not take the waveform");
+                + &to_do("[features]", "if the network does not take the waveform");
         }
     };
     let swap = format!("{TO_DO}: swap mels and frames if need be");
@@ -225,15 +230,18 @@ fn front_end(shape: &[Option<usize>]) -> String {
         tables(length(frames, "frames")),
         format!(
             "\n[features]\n{}",
-            open(
+            to_do(
                 "preset = \"librosa\"",
                 "or \"torchaudio\", \"kaldi\"; docs/front-ends.md has the other keys"
             )
         ),
-        open("n_fft = 512", "as in training"),
-        open("hop = 160", "as in training"),
-        open("standardize = true", "only if training did"),
-        mels.map_or_else(|| open("mels = 64", "as in training"), |mels| format!("mels = {mels}\n")),
+        to_do("n_fft = 512", "as in training"),
+        to_do("hop = 160", "as in training"),
+        to_do("standardize = true", "only if training did"),
+        mels.map_or_else(
+            || to_do("mels = 64", "as in training"),
+            |mels| format!("mels = {mels}\n"),
+        ),
         channels
             .filter(|&count| count > 1)
             .map(|count| format!("channels = {count}\n"))

@@ -1,10 +1,10 @@
-//! Looking a model over before it is benchmarked: trying it on each engine, comparing its stages
+//! Checking a model before it is benchmarked: trying it on each engine, comparing its stages
 //! with the user's Python, and drafting its card.
 
 mod draft;
+mod engine_trial;
 mod reference;
-mod sounds;
-mod trial;
+mod windows;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,15 +15,15 @@ use chorus_model::Model;
 use serde::Serialize;
 
 pub use self::draft::{TO_DO, draft_card};
+pub use self::engine_trial::{Batching, EngineTrial};
 use self::reference::Reference;
 pub use self::reference::Stage;
-pub use self::trial::{Batching, Trial};
 use crate::Env;
 use crate::engines::{Choice, Request, Runtime};
 
 /// What to try a model on.
 pub struct Probe {
-    /// Made-up sounds stand in where there is none.
+    /// Synthetic noises stand in where there is none.
     pub audio: Option<PathBuf>,
     /// The user's own `audio`, `input` and `logits` tensors, or some of them.
     pub reference: Option<PathBuf>,
@@ -40,7 +40,7 @@ pub struct Findings {
     pub windows: usize,
     /// Whose outputs the engines are compared with: `reference`, or the first engine's name.
     pub baseline: String,
-    pub trials: Vec<Trial>,
+    pub trials: Vec<EngineTrial>,
     /// Each engine that was not asked for by name and did not run, with the reason.
     pub refusals: Vec<(String, String)>,
     /// The stages that the reference covers, in the order in which they run.
@@ -62,16 +62,20 @@ impl Probe {
 
     fn examine(&self, model: &Arc<Model>, env: &Env) -> Result<Findings> {
         let mut warnings = Vec::new();
-        let recording =
-            self.audio.as_deref().map(|path| sounds::read(path, &mut warnings)).transpose()?;
+        let recording = self
+            .audio
+            .as_deref()
+            .map(|path| windows::read_audio(path, &mut warnings))
+            .transpose()?;
         let reference =
             self.reference.as_deref().map(|path| Reference::read(path, model, recording.is_some()));
         let reference = reference.transpose()?.unwrap_or_default();
         let mut stages = reference.front_end_stages(model, recording.as_ref())?;
-        let (windows, mut expected) = reference.network_case(model, recording);
+        let (windows, mut expected) = reference.windows_and_logits(model, recording);
         let mut baseline = expected.is_some().then(|| "reference".to_owned());
 
-        let (mut trials, mut refusals) = (Vec::new(), Vec::new());
+        let mut trials = Vec::new();
+        let mut refusals = Vec::new();
         for choice in self.choices(model, env)? {
             let load = |batch| {
                 Request { choice, runtime: Runtime { batch, ..Runtime::default() } }
@@ -81,7 +85,7 @@ impl Probe {
                 Choice::Named(backend) if self.backends.is_empty() => backend.version().map(drop),
                 _ => Ok(()),
             };
-            match present.and_then(|()| Trial::run(self, load, &windows, &mut expected)) {
+            match present.and_then(|()| EngineTrial::run(self, load, &windows, &mut expected)) {
                 Ok(trial) => {
                     baseline.get_or_insert_with(|| trial.backend.clone());
                     trials.push(trial);

@@ -8,7 +8,7 @@ use chorus_core::{Error, Matrix, Result, list_some};
 use chorus_model::Model;
 use serde::Serialize;
 
-use super::{Trial, sounds};
+use super::{EngineTrial, windows};
 
 /// As shares of the reference's own spread. Resamplers of one design differ by a little at the top
 /// of the band, and features of the same samples differ only by rounding.
@@ -17,7 +17,7 @@ const FEATURE_TOLERANCE: f64 = 0.002;
 /// A logarithm magnifies what the resamplers leave in quiet bands.
 const COMBINED_TOLERANCE: f64 = 0.02;
 
-const SAVE_THEM: &str = "save `audio` (the resampled recording), `input` (the windows' features) and `logits`, or some of them; see docs/architectures.md";
+const TENSORS_HELP: &str = "save `audio` (the resampled recording), `input` (the windows' features) and `logits`, or some of them; see docs/architectures.md";
 
 #[derive(Debug, Serialize)]
 pub struct Stage {
@@ -79,11 +79,14 @@ impl Reference {
                 "save one row for each window, and check the card's labels",
             )?,
         };
-        let (has_audio, has_input) = (reference.audio.is_some(), reference.inputs.is_some());
+        let has_audio = reference.audio.is_some();
+        let tensors_given = usize::from(has_audio)
+            + usize::from(reference.inputs.is_some())
+            + usize::from(reference.logits.is_some());
         match (&reference.inputs, &reference.logits) {
             (None, None) if !has_audio => Err(refuse(
                 format!("this file holds only {}", list_some(tensors.keys(), 5)),
-                SAVE_THEM,
+                TENSORS_HELP,
             )),
             (Some(inputs), Some(logits)) if inputs.row_count() != logits.row_count() => {
                 Err(refuse(
@@ -92,20 +95,13 @@ impl Reference {
                         inputs.row_count(),
                         logits.row_count()
                     ),
-                    SAVE_THEM,
+                    TENSORS_HELP,
                 ))
             }
-            _ if !has_recording
-                && usize::from(has_audio)
-                    + usize::from(has_input)
-                    + usize::from(reference.logits.is_some())
-                    < 2 =>
-            {
-                Err(refuse(
-                    "there is nothing to compare this tensor with".into(),
-                    "name the recording that it came from with --audio",
-                ))
-            }
+            _ if !has_recording && tensors_given < 2 => Err(refuse(
+                "there is nothing to compare this tensor with".into(),
+                "name the recording that it came from with --audio",
+            )),
             _ => Ok(reference),
         }
     }
@@ -116,7 +112,7 @@ impl Reference {
             stages.push(resampling(model, recording, theirs)?);
         }
         if let (Some(theirs), Some(audio)) = (&self.inputs, self.audio.as_ref().or(recording)) {
-            let ours = sounds::first(&model.front_end, audio.clone(), theirs.row_count());
+            let ours = windows::first(&model.front_end, audio.clone(), theirs.row_count());
             let (name, tolerance, advice) = if audio.rate == model.front_end.sample_rate() {
                 (
                     "features",
@@ -131,12 +127,8 @@ impl Reference {
                 )
             };
             stages.push(if ours.len() < theirs.row_count() {
-                Stage {
-                    name,
-                    agrees: false,
-                    finding: format!("{} windows against {}", ours.len(), theirs.row_count()),
-                    advice,
-                }
+                let finding = format!("{} windows against {}", ours.len(), theirs.row_count());
+                Stage { name, agrees: false, finding, advice }
             } else {
                 compare(name, &ours.concat(), theirs.values(), tolerance, advice)
             });
@@ -145,32 +137,29 @@ impl Reference {
     }
 
     /// The windows to run the engines on, and the outputs that the user got for them.
-    pub fn network_case(
+    pub fn windows_and_logits(
         &self,
         model: &Model,
         recording: Option<Audio>,
     ) -> (Vec<Vec<f32>>, Option<Matrix>) {
-        let most =
-            self.logits.as_ref().map_or(usize::MAX, Matrix::row_count).min(sounds::MAX_WINDOWS);
+        let max_windows =
+            self.logits.as_ref().map_or(usize::MAX, Matrix::row_count).min(windows::MAX_WINDOWS);
         let windows = match (&self.inputs, self.audio.clone().or(recording)) {
-            (Some(inputs), _) => inputs.rows().take(most).map(<[f32]>::to_vec).collect(),
+            (Some(inputs), _) => inputs.rows().take(max_windows).map(<[f32]>::to_vec).collect(),
             (None, Some(audio)) if self.logits.is_some() => {
-                sounds::first(&model.front_end, audio, most)
+                windows::first(&model.front_end, audio, max_windows)
             }
-            (None, audio) => sounds::sample(&model.front_end, audio),
+            (None, audio) => windows::sample(&model.front_end, audio),
         };
-        let leading = |logits: &Matrix| {
-            Matrix::new(
-                logits.column_count(),
-                logits.rows().take(windows.len()).flatten().copied().collect(),
-            )
-        };
-        let expected = self.logits.as_ref().map(leading);
+        let expected = self.logits.as_ref().map(|logits| {
+            let values = logits.rows().take(windows.len()).flatten().copied().collect();
+            Matrix::new(logits.column_count(), values)
+        });
         (windows, expected)
     }
 
     /// The network is the right one if any engine gives the user's outputs.
-    pub fn network_stage(&self, trials: &[Trial]) -> Option<Stage> {
+    pub fn network_stage(&self, trials: &[EngineTrial]) -> Option<Stage> {
         let closest = trials
             .iter()
             .min_by(|a, b| a.largest_difference.total_cmp(&b.largest_difference))
@@ -194,32 +183,22 @@ impl Reference {
 }
 
 fn resampling(model: &Model, recording: &Audio, theirs: &Audio) -> Result<Stage> {
-    let (name, advice) = (
-        "resampling",
-        "compare `sample_rate` and `resampler` with your code, and how it mixes channels",
-    );
+    let name = "resampling";
+    let advice = "compare `sample_rate` and `resampler` with your code, and how it mixes channels";
     let length = recording.seconds() * f64::from(theirs.rate);
     if (length - theirs.samples.len() as f64).abs() > 1.0 {
-        return Ok(Stage {
-            name,
-            agrees: false,
-            finding: format!("{length:.0} samples against {}", theirs.samples.len()),
-            advice,
-        });
+        let finding = format!("{length:.0} samples against {}", theirs.samples.len());
+        return Ok(Stage { name, agrees: false, finding, advice });
     }
     // A front end whose one window is the recording's first 30 seconds does nothing but resample.
     let resampler = model.card.audio.as_ref().and_then(|audio| audio.resampler);
     let audio = AudioSpec { sample_rate: theirs.rate, resampler, ..AudioSpec::default() };
     let window =
         WindowSpec { seconds: theirs.seconds().min(30.0), count: Some(1), ..WindowSpec::default() };
-    let ours = sounds::first(&FrontEnd::new(&audio, &window, None)?, recording.clone(), 1).concat();
-    Ok(compare(
-        name,
-        &ours,
-        &theirs.samples[..ours.len().min(theirs.samples.len())],
-        RESAMPLING_TOLERANCE,
-        advice,
-    ))
+    let ours =
+        windows::first(&FrontEnd::new(&audio, &window, None)?, recording.clone(), 1).concat();
+    let theirs = &theirs.samples[..ours.len().min(theirs.samples.len())];
+    Ok(compare(name, &ours, theirs, RESAMPLING_TOLERANCE, advice))
 }
 
 fn compare(

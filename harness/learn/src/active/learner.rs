@@ -1,175 +1,146 @@
-//! What a learner hears, and its network: a small CNN on spectrograms, or a linear layer on embeddings.
+//! Learns from the labels so far, and picks what to label next.
 
-use std::path::Path;
+use chorus_core::learn::Learner;
+use chorus_core::{Matrix, Result, Seed};
+use chorus_infer::embed::FeatureSet;
+use chorus_infer::{Env, Unobserved};
+use rand::RngExt;
+use rand::seq::{IndexedRandom, SliceRandom};
 
-use chorus_audio::{AudioSpec, FeatureSpec, FrontEnd, Normalize, WindowSpec};
-use chorus_core::learn::{LearnOptions, Learner};
-use chorus_core::{Activation, Error, Result, Seed};
-use chorus_graph::{Architecture, Blueprint, NetworkOptions, Pooling};
-use chorus_infer::Env;
-use chorus_infer::embed::{Backbone, Embedder, FeatureSet};
-use chorus_model::Windows;
+use super::{LearnerSetup, Strategy};
+use crate::training::{
+    Schedule, TrainingLoop, TrainingSpec, TrainingState, ValidationMetrics, seeded_rng,
+};
 
-use super::LearnerSpec;
-use crate::recipe::linear_learner;
+const BATCH: usize = 32;
+/// The first round of training has this many times the steps of the later ones, which go on from it.
+const FIRST_ROUND_FACTOR: usize = 3;
+/// The most values that a learner is given at once to score.
+const MAX_SCORED_VALUES: usize = 1 << 16;
 
-const SECONDS: f64 = 2.0;
-const SIZE: [usize; 2] = [32, 32];
-const CHANNELS: [usize; 3] = [8, 16, 32];
-const STEPS: usize = 40;
-
-pub(crate) struct Design {
-    ears: Ears,
-    pub(super) steps: usize,
-    pub(super) learning_rate: f64,
+pub(crate) struct ActiveLearner<'a> {
+    pub strategy: Strategy,
+    setup: &'a LearnerSetup,
+    features: &'a FeatureSet,
+    learners: Vec<Box<dyn Learner>>,
+    seed: Seed,
+    /// The rounds of training so far.
+    rounds: usize,
 }
 
-enum Ears {
-    Spectrogram(Embedder, Box<NetworkOptions>),
-    Backbone(Box<Backbone>),
-}
-
-impl Design {
-    /// `lowest_rate` is that of the recordings, and `resolve` finds a path as written. Errors name
-    /// their key in `spec`. `windows` are those of a backbone.
+impl<'a> ActiveLearner<'a> {
     pub fn new(
-        spec: &LearnerSpec,
-        lowest_rate: u32,
-        windows: Windows,
-        resolve: impl Fn(&str) -> std::path::PathBuf,
+        strategy: Strategy,
+        setup: &'a LearnerSetup,
+        features: &'a FeatureSet,
+        seed: Seed,
         env: &Env,
     ) -> Result<Self> {
-        spec.check()?;
-        let ears = match &spec.backbone {
-            Some(written) => {
-                Ears::Backbone(Box::new(backbone(&resolve(written), spec, windows, env)?))
+        let learners = (0..strategy.learners()).map(|index| setup.learner(seed.nth(index), env));
+        let learners = learners.collect::<Result<_>>()?;
+        Ok(Self { strategy, setup, features, learners, seed, rounds: 0 })
+    }
+
+    /// Goes on training with the `known` items, each with whether it is positive. Without a
+    /// positive there is nothing to learn; without a negative, unlabelled items stand in.
+    pub fn learn(&mut self, known: &[(usize, bool)], unlabelled: &[usize]) -> Result<()> {
+        let [positives, negatives] = [true, false].map(|wanted| {
+            let matching = known.iter().filter(|(_, is_positive)| *is_positive == wanted);
+            Vec::from_iter(matching.map(|(item, _)| *item))
+        });
+        let negatives = if negatives.is_empty() { unlabelled } else { &negatives };
+        let uses_unlabelled = self.strategy == Strategy::RareCall && !unlabelled.is_empty();
+        let background = if uses_unlabelled { unlabelled } else { negatives };
+        if positives.is_empty() || negatives.is_empty() {
+            return Ok(());
+        }
+        // A batch takes from these in turn, so half of it is positive.
+        let sources = [(&*positives, 1.0), (negatives, 0.0), (&positives, 1.0), (background, 0.0)];
+        let draw_batch = |indices: &[usize], seed: Seed| {
+            let mut rng = seeded_rng(seed);
+            let mut inputs = Vec::new();
+            let slots = sources.iter().cycle().take(indices.len());
+            for (items, _) in slots.clone() {
+                let start = inputs.len();
+                let item = *items.choose(&mut rng).expect("no source is empty");
+                inputs.extend_from_slice(self.features.row(item, rng.random()));
+                if let Some(frames) = self.setup.frames() {
+                    augment(&mut inputs[start..], frames, &mut rng);
+                }
             }
-            None => {
-                let size = spec.size.unwrap_or(SIZE);
-                Ears::Spectrogram(
-                    Embedder::features(front_end(spec, size, lowest_rate)?.into()),
-                    Box::new(network(spec, size)?),
-                )
-            }
+            Ok((inputs, Matrix::new(1, slots.map(|(_, target)| *target).collect())))
         };
-        Ok(Self {
-            ears,
-            steps: spec.steps.unwrap_or(STEPS),
-            learning_rate: spec.learning_rate.unwrap_or(0.003),
-        })
-    }
-
-    pub fn embedder(&self) -> &Embedder {
-        match &self.ears {
-            Ears::Spectrogram(embedder, _) => embedder,
-            Ears::Backbone(backbone) => &backbone.embedder,
+        // A learner that starts among many labels, as after a restart, must see each a few times.
+        let first = (FIRST_ROUND_FACTOR * self.setup.steps).max(5 * known.len() / BATCH);
+        let steps = if self.rounds == 0 { first } else { self.setup.steps };
+        let spec = TrainingSpec {
+            schedule: Schedule::Cosine,
+            ..TrainingSpec::one_epoch(BATCH, self.setup.learning_rate)
+        };
+        for (index, learner) in self.learners.iter_mut().enumerate() {
+            let training = TrainingLoop {
+                spec: &spec,
+                seed: self.seed.nth(index).nth(self.rounds),
+                examples: steps * BATCH,
+                draw_batch: &draw_batch,
+                validation: None,
+                metrics: &ValidationMetrics::default(),
+                observer: &Unobserved,
+            };
+            training.run_epoch(&mut **learner, &mut TrainingState::default())?;
         }
+        self.rounds += 1;
+        Ok(())
     }
 
-    /// Brings embeddings to a common scale, which needs no label.
-    pub fn prepare(&self, pool: &mut FeatureSet) {
-        if matches!(self.ears, Ears::Backbone(_)) {
-            pool.standardize(&pool.moments());
-        }
-    }
-
-    /// The frames in each of a spectrogram's rows; `None` for embeddings.
-    pub(super) fn frames(&self) -> Option<usize> {
-        match &self.ears {
-            Ears::Spectrogram(embedder, _) => embedder.front_end().input_shape().last().copied(),
-            Ears::Backbone(_) => None,
-        }
-    }
-
-    /// An untrained learner with one output.
-    pub(super) fn learner(&self, seed: Seed, env: &Env) -> Result<Box<dyn Learner>> {
-        let options = LearnOptions { weight_decay: 0.01, ..LearnOptions::new(Activation::Sigmoid) };
-        match &self.ears {
-            Ears::Spectrogram(embedder, network) => {
-                let blueprint = Blueprint {
-                    architecture: Architecture::BlockCnn,
-                    options: network,
-                    input_shape: embedder.front_end().input_shape(),
-                    classes: 1,
-                    dropout: 0.0,
-                };
-                env.trainer()?.learner(&blueprint.start(seed, None)?.network, &options)
+    /// A row for each item and a column for each learner: the highest logit of its windows.
+    pub fn logits(&mut self, items: &[usize]) -> Result<Matrix> {
+        let mut highest =
+            Matrix::new(self.learners.len(), vec![f32::MIN; items.len() * self.learners.len()]);
+        let batch_len = (MAX_SCORED_VALUES / self.setup.embedder().width()).max(1);
+        let mut windows = items
+            .iter()
+            .enumerate()
+            .flat_map(|(position, item)| self.features.rows(*item).map(move |row| (position, row)));
+        loop {
+            let (positions, rows): (Vec<usize>, Vec<&[f32]>) =
+                windows.by_ref().take(batch_len).unzip();
+            if positions.is_empty() {
+                return Ok(highest);
             }
-            Ears::Backbone(backbone) => {
-                linear_learner([backbone.width(), 1], 0.0, &options, seed, env)
+            let inputs = rows.concat();
+            for (column, learner) in self.learners.iter_mut().enumerate() {
+                for (position, logit) in positions.iter().zip(learner.predict(&inputs)?.0.values())
+                {
+                    let best = &mut highest.row_mut(*position)[column];
+                    *best = best.max(*logit);
+                }
             }
         }
     }
-}
 
-fn backbone(path: &Path, spec: &LearnerSpec, windows: Windows, env: &Env) -> Result<Backbone> {
-    Backbone::load(path, spec.embedding.as_deref(), windows, env)
-        .map_err(|error| if error.has_key() { error } else { error.at("backbone") })
-}
-
-/// A log-mel spectrogram of `[mels, frames]` across the band.
-fn front_end(spec: &LearnerSpec, [mels, frames]: [usize; 2], lowest_rate: u32) -> Result<FrontEnd> {
-    let nyquist = f64::from(lowest_rate) / 2.0;
-    let [low, high] = spec.band_hz.unwrap_or([0.0, nyquist]);
-    if high > nyquist {
-        let error = Error::input(format!(
-            "the band reaches {high} Hz, but a recording at {lowest_rate} Hz ends at {nyquist} Hz"
-        ));
-        return Err(error.help("lower the band's upper edge").at("band_hz"));
+    /// Takes the `count` items of the highest priority out of `unlabelled`; random ones before any training.
+    pub fn pick(&mut self, unlabelled: &mut Vec<usize>, count: usize) -> Result<Vec<usize>> {
+        let mut rng = seeded_rng(self.seed.derive("ties").nth(unlabelled.len()));
+        unlabelled.shuffle(&mut rng);
+        if self.strategy != Strategy::Random && self.rounds > 0 {
+            let logits = self.logits(unlabelled)?;
+            let priorities = logits.rows().map(|logits| self.strategy.priority(logits));
+            let mut ranked: Vec<(f64, usize)> = priorities.zip(unlabelled.drain(..)).collect();
+            ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
+            unlabelled.extend(ranked.into_iter().map(|(_, item)| item));
+        }
+        Ok(unlabelled.drain(..count.min(unlabelled.len())).collect())
     }
-    let rate = rate_for(high, lowest_rate);
-    let seconds = spec.seconds.unwrap_or(SECONDS);
-    let hop = (seconds * f64::from(rate)) as usize / frames;
-    // Frames overlap by half or more, and no mel is narrower than a bin.
-    let n_fft =
-        (2 * hop).max((f64::from(rate) * mels as f64 / (high - low)) as usize).next_power_of_two();
-    if hop == 0 || n_fft > (hop * frames).min(1 << 16) {
-        let error = Error::input(format!(
-            "{seconds} s from {low} to {high} Hz do not make a spectrogram of {mels} by {frames}"
-        ));
-        return Err(error
-            .help("change the length of a window, the band or the spectrogram's size")
-            .at("seconds"));
-    }
-    let features = FeatureSpec {
-        n_fft: Some(n_fft),
-        hop: Some(hop),
-        mels: Some(mels),
-        fmin: Some(low),
-        fmax: Some(high),
-        frames: Some(frames),
-        standardize: Some(true),
-        ..FeatureSpec::default()
-    };
-    let windows = WindowSpec { seconds, normalize: Some(Normalize::Peak), ..WindowSpec::default() };
-    FrontEnd::new(
-        &AudioSpec { sample_rate: rate, ..AudioSpec::default() },
-        &windows,
-        Some(&features),
-    )
 }
 
-/// A rate that holds sound up to `high_hz` with room to spare, and is no higher than the recording's.
-pub(crate) fn rate_for(high_hz: f64, own_rate: u32) -> u32 {
-    own_rate.min(((5.0 * high_hz) as u32).next_multiple_of(100).max(100))
-}
-
-/// Pooling over time alone keeps a call's pitch, and not its place in the window.
-fn network(spec: &LearnerSpec, size: [usize; 2]) -> Result<NetworkOptions> {
-    let channels = spec.channels.clone().unwrap_or(CHANNELS.into());
-    let most = size[0].min(size[1]).ilog2() as usize;
-    if !(1..=most).contains(&channels.len()) {
-        let error = Error::input(format!(
-            "`channels` lists {} blocks, and each halves the spectrogram",
-            channels.len()
-        ));
-        return Err(error.help(format!("give from 1 to {most}")).at("channels"));
+/// Rolls a spectrogram in time by up to a quarter of its length, and shifts it by up to one mel.
+fn augment(spectrogram: &mut [f32], frames: usize, rng: &mut impl RngExt) {
+    let shift = (frames + rng.random_range(0..=frames / 2) - frames / 4) % frames;
+    spectrogram.chunks_exact_mut(frames).for_each(|row| row.rotate_right(shift));
+    match rng.random_range(0..3) {
+        0 => spectrogram.copy_within(frames.., 0),
+        1 => spectrogram.copy_within(..spectrogram.len() - frames, frames),
+        _ => {}
     }
-    Ok(NetworkOptions {
-        grid: Some([size[0] >> channels.len(), 1]),
-        channels: Some(channels),
-        dense: Some(Vec::new()),
-        pool: Some(Pooling::Max),
-        ..NetworkOptions::default()
-    })
 }

@@ -11,9 +11,9 @@ use chorus_model::{System, Windows};
 use chorus_record::Run;
 use rayon::prelude::*;
 
-use super::cast::{Cast, Truth};
-use super::trial::Trial;
-use super::{ActiveLearningSpec, Design, Seeker, Strategy, tables};
+use super::labelling_loop::LabellingLoop;
+use super::split::{LabelledItem, SimulationSplit};
+use super::{ActiveLearner, ActiveLearningSpec, LearnerSetup, Strategy, tables};
 
 /// The engine that trains, as tables name it.
 const BACKEND: &str = "candle";
@@ -35,90 +35,75 @@ pub struct Simulation<'a> {
     data: SimulationData<'a>,
     spec: &'a ActiveLearningSpec,
     positive: usize,
-    design: Design,
+    setup: LearnerSetup,
 }
 
 impl<'a> Simulation<'a> {
-    /// Makes every check.
+    /// Makes every check that needs no audio decoded.
     pub fn new(data: SimulationData<'a>, spec: &'a ActiveLearningSpec, env: &Env) -> Result<Self> {
         Self::check(data, spec, env).map_err(|error| locate(data, error))
     }
 
     fn check(data: SimulationData<'a>, spec: &'a ActiveLearningSpec, env: &Env) -> Result<Self> {
         spec.check()?;
-        if let Some(system) = data.systems.iter().find(|system| {
-            spec.strategies.iter().any(|strategy| strategy.to_string() == system.name)
-        }) {
-            let error = Error::input(format!(
-                "a system of the suite is called `{}`, as a strategy is",
-                system.name
-            ));
+        let is_strategy =
+            |name: &&String| spec.strategies.iter().any(|own| own.to_string() == **name);
+        if let Some(name) = data.systems.iter().map(|system| &system.name).find(is_strategy) {
+            let error =
+                Error::input(format!("a system of the suite is called `{name}`, as a strategy is"));
             return Err(error.help("rename its folder or file").at("strategies"));
         }
-        let positive = positive(data.dataset, spec).map_err(|error| error.at("positive"))?;
+        let positive = positive_class(data.dataset, spec).map_err(|error| error.at("positive"))?;
         let lowest_rate = data.recordings.rates().first().copied().unwrap_or_default();
-        let design = Design::new(
-            &spec.learner,
-            lowest_rate,
-            Windows::for_dataset(data.dataset),
-            |written| data.source.resolve(written),
-            env,
-        );
-        let simulation =
-            Self { data, spec, positive, design: design.map_err(|error| error.at("learner"))? };
+        let windows = Windows::for_dataset(data.dataset);
+        let resolve = |written: &str| data.source.resolve(written);
+        let setup = LearnerSetup::new(&spec.learner, lowest_rate, windows, resolve, env)
+            .map_err(|error| error.at("learner"))?;
+        let simulation = Self { data, spec, positive, setup };
 
         // The files' headers are enough to tell that there are too few clips.
-        let mut truths = Vec::new();
+        let mut items = Vec::new();
         for recording in &data.recordings.readable {
-            for unit in Units::of(
-                data.dataset,
-                recording,
-                recording.header.seconds().unwrap_or(UNSTATED_SECONDS),
-            )
-            .units
-            {
-                truths.push(simulation.truth(
-                    truths.len(),
-                    recording,
-                    unit.window.map_or(0.0, |span| span.start),
-                    &unit.labels,
-                ));
+            let seconds = recording.header.seconds().unwrap_or(UNSTATED_SECONDS);
+            for unit in Units::of(data.dataset, recording, seconds).units {
+                let start = unit.window.map_or(0.0, |span| span.start);
+                items.push(simulation.labelled_item(items.len(), recording, start, &unit.labels));
             }
         }
-        simulation.casts(&truths).map(|_| simulation)
+        simulation.splits(&items).map(|_| simulation)
     }
 
     pub fn run(&self, run: &mut Run, env: &Env) -> Result<()> {
-        let Self { data, spec, ref design, .. } = *self;
-        let (mut pool, sources) =
-            FeatureSet::of_dataset(design.embedder(), data.dataset, data.recordings, env)?;
-        run.info.warnings.append(&mut pool.warnings);
-        let truths = self.distinct_truths(&pool, &sources);
-        if let copies @ 1.. = pool.items.len() - truths.len() {
+        let Self { data, spec, ref setup, .. } = *self;
+        let (mut features, recordings) =
+            FeatureSet::of_dataset(setup.embedder(), data.dataset, data.recordings, env)?;
+        run.info.warnings.append(&mut features.warnings);
+        let items = self.distinct_items(&features, &recordings);
+        if let copies @ 1.. = features.items.len() - items.len() {
             run.info.warnings.push(format!(
                 "active learning leaves out {copies} clips that sound exactly as another does"
             ));
         }
-        design.prepare(&mut pool);
-        let casts = self.casts(&truths).map_err(|error| locate(data, error))?;
+        setup.prepare(&mut features);
+        let splits = self.splits(&items).map_err(|error| locate(data, error))?;
 
-        let trials: Vec<(Strategy, usize)> = spec
+        let loops: Vec<(Strategy, usize)> = spec
             .strategies
             .iter()
             .flat_map(|strategy| (0..spec.seeds).map(move |seed| (*strategy, seed)))
             .collect();
-        env.observer().begin("Labelling", (trials.len() * spec.rounds) as u64);
-        let one = |&(strategy, seed): &(Strategy, usize)| {
-            let seeker =
-                Seeker::new(strategy, design, &pool, self.seed(seed).derive("learner"), env)?;
-            Trial { spec, cast: &casts[seed], seed: seed + 1, threshold: data.threshold }
-                .run(seeker, env.observer())
+        env.observer().begin("Labelling", (loops.len() * spec.rounds) as u64);
+        let simulate = |&(strategy, seed): &(Strategy, usize)| {
+            let learner_seed = self.seed(seed).derive("learner");
+            let learner = ActiveLearner::new(strategy, setup, &features, learner_seed, env)?;
+            LabellingLoop { spec, split: &splits[seed], seed: seed + 1, threshold: data.threshold }
+                .run(learner, env.observer())
         };
-        let rounds: Result<Vec<_>> = trials.par_iter().with_max_len(1).map(one).collect();
+        let rounds: Result<Vec<_>> = loops.par_iter().with_max_len(1).map(simulate).collect();
         env.observer().end();
-        rounds?
-            .chunks(spec.seeds)
-            .for_each(|seeds| tables::summarise(seeds, BACKEND, &mut run.tables));
+        for seeds in rounds?.chunks(spec.seeds) {
+            tables::summarise(seeds, BACKEND, &mut run.tables);
+        }
         Ok(())
     }
 
@@ -126,18 +111,20 @@ impl<'a> Simulation<'a> {
         self.data.seed.derive("active learning").nth(index)
     }
 
-    fn casts(&self, truths: &[Truth<'_>]) -> Result<Vec<Cast>> {
-        (0..self.spec.seeds).map(|seed| Cast::draw(truths, self.spec, self.seed(seed))).collect()
+    fn splits(&self, items: &[LabelledItem<'_>]) -> Result<Vec<SimulationSplit>> {
+        (0..self.spec.seeds)
+            .map(|seed| SimulationSplit::draw(items, self.spec, self.seed(seed)))
+            .collect()
     }
 
-    fn truth<'r>(
+    fn labelled_item<'r>(
         &self,
         item: usize,
         Recording { clip, .. }: &'r Recording,
         start: f64,
         labels: &[usize],
-    ) -> Truth<'r> {
-        Truth {
+    ) -> LabelledItem<'r> {
+        LabelledItem {
             item,
             is_positive: labels.contains(&self.positive),
             name: format!("{} {start}", clip.id),
@@ -145,19 +132,29 @@ impl<'a> Simulation<'a> {
         }
     }
 
-    /// One of each set of copies, or none if their labels differ. A copy of a labelled clip would
-    /// be a free find, and one in the test set a free answer.
-    fn distinct_truths<'r>(&self, pool: &FeatureSet, sources: &[&'r Recording]) -> Vec<Truth<'r>> {
-        let mut truths: Vec<Option<Truth<'r>>> = Vec::new();
-        let mut places = HashMap::new();
-        for (index, item) in pool.items.iter().enumerate() {
-            let truth = self.truth(index, sources[item.recording], item.span.start, &item.labels);
-            match *places.entry(pool.sound(index)).or_insert(truths.len()) {
-                place if place == truths.len() => truths.push(Some(truth)),
-                place => _ = truths[place].take_if(|first| first.is_positive != truth.is_positive),
+    /// Keeps one of each set of identical clips, or none if their labels differ. A copy of a clip
+    /// that the learner was trained on would inflate both the finds and the test F1.
+    fn distinct_items<'r>(
+        &self,
+        features: &FeatureSet,
+        recordings: &[&'r Recording],
+    ) -> Vec<LabelledItem<'r>> {
+        let mut items: Vec<Option<LabelledItem<'r>>> = Vec::new();
+        let mut positions = HashMap::new();
+        for (index, item) in features.items.iter().enumerate() {
+            let item = self.labelled_item(
+                index,
+                recordings[item.recording],
+                item.span.start,
+                &item.labels,
+            );
+            let position = *positions.entry(features.content_hash(index)).or_insert(items.len());
+            match items.get_mut(position) {
+                Some(first) => _ = first.take_if(|first| first.is_positive != item.is_positive),
+                None => items.push(Some(item)),
             }
         }
-        truths.into_iter().flatten().collect()
+        items.into_iter().flatten().collect()
     }
 }
 
@@ -165,7 +162,7 @@ fn locate(data: SimulationData<'_>, error: Error) -> Error {
     data.source.locate(error.at("active_learning"))
 }
 
-fn positive(dataset: &Dataset, spec: &ActiveLearningSpec) -> Result<usize> {
+fn positive_class(dataset: &Dataset, spec: &ActiveLearningSpec) -> Result<usize> {
     let classes = || format!("the classes are {}", list_some(&dataset.classes, 20));
     let Some(name) = &spec.positive else {
         let error = || {

@@ -134,14 +134,15 @@ impl LearnerSpec {
             .help("add `backbone`, or remove `embedding`")
             .at("embedding"));
         }
-        self.band_hz
-            .map_or(Ok(()), chorus_audio::check_band)
-            .map_err(|error| error.at("band_hz"))?;
-        self.size.iter().flatten().try_for_each(|side| within("size", *side, 8..=1024))?;
-        self.channels
-            .iter()
-            .flatten()
-            .try_for_each(|channels| within("channels", *channels, 1..=1024))?;
+        if let Some(band) = self.band_hz {
+            chorus_audio::check_band(band).map_err(|error| error.at("band_hz"))?;
+        }
+        for side in self.size.iter().flatten() {
+            within("size", *side, 8..=1024)?;
+        }
+        for channels in self.channels.iter().flatten() {
+            within("channels", *channels, 1..=1024)?;
+        }
         within("seconds", self.seconds.unwrap_or(1.0), 0.001..=600.0)?;
         within("steps", self.steps.unwrap_or(1), 1..=100_000)?;
         within("learning_rate", self.learning_rate.unwrap_or(1.0), 1e-9..=1.0)

@@ -16,7 +16,7 @@ pub enum Strategy {
     /// The clips on which learners from different seeds differ most.
     Disagreement,
     /// Top mean scores of learners that also take random unlabelled clips as negatives. Where calls are
-    /// rare, nearly all of those are, and they show far more kinds of noise than the labels do.
+    /// rare, nearly all such clips are negative, and they show more kinds of noise than the labels do.
     RareCall,
 }
 
@@ -31,19 +31,19 @@ impl Strategy {
         if matches!(self, Self::Disagreement | Self::RareCall) { 3 } else { 1 }
     }
 
-    /// How much a clip is wanted, given each learner's logit for it.
-    pub(super) fn merit(self, logits: &[f32]) -> f64 {
+    /// Clips of a higher priority are labelled first. `logits` has each learner's logit for one clip.
+    pub(super) fn priority(self, logits: &[f32]) -> f64 {
         let count = logits.len() as f64;
         let mean = f64::from(logits.iter().sum::<f32>()) / count;
         match self {
             Self::Random => 0.0,
-            // Entropy falls with the logit's size, which unlike a probability does not round to a tie.
+            // This ranks as entropy does, but large logits do not tie as their probabilities would.
             Self::Entropy => -mean.abs(),
             Self::TopScore | Self::RareCall => mean,
             Self::Disagreement => {
-                let beliefs = || logits.iter().map(|logit| probability(*logit));
-                entropy(beliefs().sum::<f64>() / count)
-                    - beliefs().map(entropy).sum::<f64>() / count
+                let probabilities = || logits.iter().map(|logit| probability(*logit));
+                entropy(probabilities().sum::<f64>() / count)
+                    - probabilities().map(entropy).sum::<f64>() / count
             }
         }
     }
@@ -75,8 +75,9 @@ mod tests {
             [-4.0, 5.0, 6.0],
         ];
         let best = |strategy: Strategy| {
-            (0..clips.len())
-                .max_by(|a, b| strategy.merit(&clips[*a]).total_cmp(&strategy.merit(&clips[*b])))
+            (0..clips.len()).max_by(|a, b| {
+                strategy.priority(&clips[*a]).total_cmp(&strategy.priority(&clips[*b]))
+            })
         };
         let wanted = [Strategy::Entropy, Strategy::TopScore, Strategy::Disagreement].map(best);
         assert_eq!(wanted, [Some(1), Some(3), Some(4)]);
@@ -85,7 +86,8 @@ mod tests {
     #[test]
     fn two_learners_that_are_sure_and_opposed_disagree_by_one_bit() {
         assert!(
-            (Strategy::Disagreement.merit(&[-50.0, 50.0]) - std::f64::consts::LN_2).abs() < 1e-12
+            (Strategy::Disagreement.priority(&[-50.0, 50.0]) - std::f64::consts::LN_2).abs()
+                < 1e-12
         );
     }
 }

@@ -11,18 +11,13 @@ pub(super) fn summarise(seeds: &[Vec<SeedRoundRow>], backend: &str, tables: &mut
     for round in 0..=last {
         let figures = |rows: &Vec<SeedRoundRow>| {
             let (now, before) = (at(rows, round), at(rows, round.saturating_sub(1)));
-            [
-                now.labelled as f64,
-                now.found as f64,
-                (now.found - before.found) as f64,
-                now.enrichment,
-                now.f1,
-            ]
+            let new_found = now.found - before.found;
+            [now.labelled as f64, now.found as f64, new_found as f64, now.enrichment, now.f1]
         };
-        for (place, measure) in
+        for (index, measure) in
             ["labelled", "found", "new_found", ENRICHMENT, "f1"].into_iter().enumerate()
         {
-            let values: Vec<f64> = seeds.iter().map(|rows| figures(rows)[place]).collect();
+            let values: Vec<f64> = seeds.iter().map(|rows| figures(rows)[index]).collect();
             let (mean, sd) = mean_of(&values);
             if mean.value.is_nan() {
                 continue;
@@ -37,9 +32,9 @@ pub(super) fn summarise(seeds: &[Vec<SeedRoundRow>], backend: &str, tables: &mut
                 sd,
             });
             if round == last && measure != "new_found" {
-                // Seeds that happen to agree do not make a figure certain.
+                // If all seeds happen to agree, an interval of no width would claim too much.
                 let mean = if sd > 0.0 { mean } else { Interval::value_only(mean.value) };
-                let most = if measure == "f1" { 1.0 } else { f64::INFINITY };
+                let max = if measure == "f1" { 1.0 } else { f64::INFINITY };
                 tables.results.push(ResultRow {
                     cell: Cell {
                         system: system.clone(),
@@ -50,8 +45,8 @@ pub(super) fn summarise(seeds: &[Vec<SeedRoundRow>], backend: &str, tables: &mut
                     metric: measure.into(),
                     figure: Interval {
                         value: mean.value,
-                        lo: mean.lo.clamp(0.0, most),
-                        hi: mean.hi.clamp(0.0, most),
+                        lo: mean.lo.clamp(0.0, max),
+                        hi: mean.hi.clamp(0.0, max),
                     },
                     n: seeds.len(),
                     ..ResultRow::default()

@@ -13,7 +13,7 @@ const NO: &str = "other";
 const UNSURE: &str = "unsure";
 const HEADINGS: [&str; 4] = ["file", "start", "end", "label"];
 
-/// In the order in which they prevail over each other.
+/// Where answers conflict, the earlier variant prevails.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Answer {
@@ -64,8 +64,8 @@ impl Stretch {
         ]
     }
 
-    /// To the hundredth of a second, as a spreadsheet may round it.
-    pub(super) fn is(&self, other: &Self) -> bool {
+    /// Equal to the hundredth of a second, since a spreadsheet may round the times.
+    pub(super) fn matches(&self, other: &Self) -> bool {
         let near = 0.0051f64.min(self.span.seconds() / 10.0);
         self.file == other.file
             && (self.span.start - other.span.start).abs() < near
@@ -73,7 +73,8 @@ impl Stretch {
     }
 }
 
-pub struct Manifest {
+/// The CSV file that keeps the answers.
+pub struct AnswerFile {
     pub path: PathBuf,
     /// The dataset file beside it.
     pub dataset: PathBuf,
@@ -83,7 +84,7 @@ pub struct Manifest {
     pub(super) root: PathBuf,
 }
 
-impl Manifest {
+impl AnswerFile {
     /// Refuses the answers to another question, or about other audio. Writes nothing. Without a
     /// `channel`, it is that of the earlier answers.
     pub fn open(path: &Path, root: &Path, class: &str, channel: Option<usize>) -> Result<Self> {
@@ -107,17 +108,17 @@ impl Manifest {
                 .in_file(&root)
                 .help("name the folder of the recordings"));
         }
-        let mut manifest = Self {
+        let mut file = Self {
             path: path.to_owned(),
             dataset: path.with_extension("toml"),
             class,
             channel,
             root,
         };
-        if manifest.dataset.exists() {
-            manifest.check_dataset()?;
+        if file.dataset.exists() {
+            file.check_dataset()?;
         }
-        manifest.read().map(|_| manifest)
+        file.read().map(|_| file)
     }
 
     fn check_dataset(&mut self) -> Result<()> {
@@ -197,14 +198,15 @@ impl Manifest {
         let columns = collect_all(HEADINGS.map(|heading| table.column(heading)))?;
         let Table { headings, mut rows, layout, .. } = table;
         for (stretch, answer) in answers {
-            let place = stretches.iter().position(|known| known.is(stretch)).unwrap_or(rows.len());
-            if place == rows.len() {
+            let index =
+                stretches.iter().position(|known| known.matches(stretch)).unwrap_or(rows.len());
+            if index == rows.len() {
                 stretches.push(stretch.clone());
                 rows.push(Row { line: usize::MAX, cells: vec![String::new(); headings.len()] });
             }
-            self.label(*answer).clone_into(&mut rows[place].cells[columns[3]]);
+            self.label(*answer).clone_into(&mut rows[index].cells[columns[3]]);
         }
-        // Times are written afresh, so that a spreadsheet's decimal commas do not meet points.
+        // Times are written afresh, so that a spreadsheet's decimal commas are not mixed with points.
         for (row, stretch) in rows.iter_mut().zip(&stretches) {
             columns
                 .iter()

@@ -1,9 +1,9 @@
 //! Active learning with a person: picks stretches of unlabelled audio, and keeps the answers.
 
 mod answers;
-mod clip;
+mod export;
+mod preview;
 mod server;
-mod sheet;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -11,17 +11,17 @@ use std::path::{Path, PathBuf};
 use chorus_audio::{decode, recordings_under};
 use chorus_core::{Error, Result, Seed, collect_all};
 use chorus_infer::Env;
-use chorus_infer::embed::{FeatureSet, is_same_stretch};
+use chorus_infer::embed::{FeatureSet, overlap_by_half};
 use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
-pub use self::answers::{Answer, Manifest, Stretch};
-pub use self::clip::Clip;
+pub use self::answers::{Answer, AnswerFile, Stretch};
+pub use self::export::{BatchExport, import};
+pub use self::preview::ClipPreview;
 pub use self::server::Server;
-pub use self::sheet::{Sheet, import};
-use crate::active::{Design, LearnerSpec, Seeker, Strategy};
+use crate::active::{ActiveLearner, LearnerSetup, LearnerSpec, Strategy};
 
-pub struct Settings {
+pub struct LabelSettings {
     /// Recordings that each hold the class, or folders of them.
     pub examples: Vec<PathBuf>,
     pub learner: LearnerSpec,
@@ -31,36 +31,34 @@ pub struct Settings {
     pub skip_unreadable: bool,
 }
 
-/// The audio to label, with each window as an item, and after those an item for each example.
-pub struct Search {
-    pub manifest: Manifest,
-    settings: Settings,
-    design: Design,
-    pool: FeatureSet,
-    /// The name and path of each recording before the examples.
+/// The audio to label. Its features have an item for each window, and then one for each example.
+pub struct Candidates {
+    pub answer_file: AnswerFile,
+    settings: LabelSettings,
+    setup: LearnerSetup,
+    features: FeatureSet,
+    /// The name and path of each recording to label.
     files: Vec<(String, PathBuf)>,
-    /// The items before the examples.
+    /// The number of windows to label, which are the first items.
     pub windows: usize,
     pub warnings: Vec<String>,
 }
 
-impl Search {
+impl Candidates {
     /// Reads and embeds the recordings and the examples.
-    pub fn new(manifest: Manifest, settings: Settings, env: &Env) -> Result<Self> {
-        env.install(|| Self::embed(manifest, settings, env))
+    pub fn new(answer_file: AnswerFile, settings: LabelSettings, env: &Env) -> Result<Self> {
+        env.install(|| Self::embed(answer_file, settings, env))
     }
 
-    fn embed(manifest: Manifest, settings: Settings, env: &Env) -> Result<Self> {
-        let mut sources: Vec<(Option<String>, PathBuf)> = recordings(&manifest.root)?
+    fn embed(answer_file: AnswerFile, settings: LabelSettings, env: &Env) -> Result<Self> {
+        // Each file with its name in the answers. Examples have none.
+        let mut sources: Vec<(Option<String>, PathBuf)> = recordings(&answer_file.root)?
             .into_iter()
             .map(|(name, path)| (Some(name), path))
             .collect();
         if !settings.examples.is_empty() {
-            sources.extend(
-                chorus_infer::inputs::find_inputs(&settings.examples, false)?
-                    .into_iter()
-                    .map(|input| (None, input.path)),
-            );
+            let examples = chorus_infer::inputs::find_inputs(&settings.examples, false)?;
+            sources.extend(examples.into_iter().map(|input| (None, input.path)));
         }
         let headers: Vec<_> = sources.par_iter().map(|(_, path)| decode::probe(path)).collect();
         let Some(lowest_rate) = headers.iter().flatten().map(|header| header.rate).min() else {
@@ -68,121 +66,117 @@ impl Search {
                 collect_all(headers).expect_err("there is a recording, and none can be read")
             );
         };
-        let mend = |error: Error| error.help("mend these, or pass --skip-unreadable");
+        let with_help = |error: Error| error.help("mend these, or pass --skip-unreadable");
         if !settings.skip_unreadable {
-            collect_all(headers.iter().cloned().map(|header| header.map_err(mend)))?;
+            collect_all(headers.iter().cloned().map(|header| header.map_err(with_help)))?;
         }
-        let design = Design::new(
-            &settings.learner,
-            lowest_rate,
-            chorus_model::Windows::EndToEnd,
-            |path| path.into(),
-            env,
-        )?;
-        design
+        let windows = chorus_model::Windows::EndToEnd;
+        let setup =
+            LearnerSetup::new(&settings.learner, lowest_rate, windows, |path| path.into(), env)?;
+        setup
             .embedder()
             .check_size(headers.iter().flatten().filter_map(decode::Header::seconds))?;
 
         let paths: Vec<&Path> = sources.iter().map(|(_, path)| path.as_path()).collect();
-        let embedded = design.embedder().embed_files(&paths, manifest.channel, env)?;
-        let (mut pool, mut files, mut faults) = (FeatureSet::default(), Vec::new(), Vec::new());
+        let embedded = setup.embedder().embed_files(&paths, answer_file.channel, env)?;
+        let mut features = FeatureSet::default();
+        let mut files = Vec::new();
+        let mut errors = Vec::new();
         for (embedded, (name, path)) in embedded.into_iter().zip(sources) {
             match (embedded, name) {
-                (Err(fault), _) => faults.push(fault),
-                (Ok(example), None) => pool.add(example, [(None, Vec::new())]),
+                (Err(error), _) => errors.push(error),
+                (Ok(example), None) => features.add(example, [(None, Vec::new())]),
                 (Ok(recording), Some(name)) => {
-                    pool.add_windows(recording);
+                    features.add_windows(recording);
                     files.push((name, path));
                 }
             }
         }
-        let mut warnings = std::mem::take(&mut pool.warnings);
-        warnings.extend(faults.iter().map(|fault| format!("skipped {}", fault.message())));
+        let mut warnings = std::mem::take(&mut features.warnings);
+        warnings.extend(errors.iter().map(|error| format!("skipped {}", error.message())));
         if let Some(error) =
-            Error::join(faults).filter(|_| !settings.skip_unreadable || files.is_empty())
+            Error::join(errors).filter(|_| !settings.skip_unreadable || files.is_empty())
         {
-            return Err(mend(error));
+            return Err(with_help(error));
         }
-        design.prepare(&mut pool);
-        let windows = pool.items.partition_point(|item| item.recording < files.len());
-        Ok(Self { manifest, settings, design, pool, files, windows, warnings })
+        setup.prepare(&mut features);
+        let windows = features.items.partition_point(|item| item.recording < files.len());
+        Ok(Self { answer_file, settings, setup, features, files, windows, warnings })
     }
 
     /// Learns from all the answers so far, and picks the next batch. Empty once all is answered.
-    pub fn next_batch(&self, env: &Env) -> Result<Vec<Clip>> {
+    pub fn next_batch(&self, env: &Env) -> Result<Vec<ClipPreview>> {
         env.install(|| self.pick_batch(env))
     }
 
-    fn pick_batch(&self, env: &Env) -> Result<Vec<Clip>> {
-        let Settings { strategy, batch, seed, .. } = self.settings;
+    fn pick_batch(&self, env: &Env) -> Result<Vec<ClipPreview>> {
+        let LabelSettings { strategy, batch, seed, .. } = self.settings;
         let answers = self.answers_by_item()?;
         let is_positive = |answer| (answer != Answer::Unsure).then_some(answer == Answer::Yes);
         let mut known: Vec<(usize, bool)> = answers
             .iter()
             .filter_map(|(item, answer)| Some((*item, is_positive(*answer)?)))
             .collect();
-        known.extend((self.windows..self.pool.items.len()).map(|example| (example, true)));
+        known.extend((self.windows..self.features.items.len()).map(|example| (example, true)));
         // Nobody should be asked about the same sound twice, and digital silence can fill hours.
-        let mut heard: HashSet<_> = answers.keys().map(|item| self.pool.sound(*item)).collect();
-        let mut unlabelled: Vec<usize> =
-            (0..self.windows).filter(|item| heard.insert(self.pool.sound(*item))).collect();
+        let mut seen: HashSet<_> =
+            answers.keys().map(|item| self.features.content_hash(*item)).collect();
+        let mut unlabelled: Vec<usize> = (0..self.windows)
+            .filter(|item| seen.insert(self.features.content_hash(*item)))
+            .collect();
 
-        let mut seeker =
-            Seeker::new(strategy, &self.design, &self.pool, seed.nth(answers.len()), env)?;
+        let mut learner = ActiveLearner::new(
+            strategy,
+            &self.setup,
+            &self.features,
+            seed.nth(answers.len()),
+            env,
+        )?;
         if strategy != Strategy::Random {
-            seeker.learn(&known, &unlabelled)?;
+            learner.learn(&known, &unlabelled)?;
         }
-        let mut picked = seeker.pick(&mut unlabelled, batch)?;
+        let mut picked = learner.pick(&mut unlabelled, batch)?;
         picked.sort_unstable();
-        let [_, high_hz] = self.design.embedder().front_end().band_hz();
-        let recording = |item: &usize| self.pool.items[*item].recording;
+        let [_, high_hz] = self.setup.embedder().front_end().band_hz();
+        let recording = |item: &usize| self.features.items[*item].recording;
         let cut = |items: &[usize]| {
             let (file, path) = &self.files[recording(&items[0])];
             let stretches = items
                 .iter()
-                .map(|item| Stretch { file: file.clone(), span: self.pool.items[*item].span });
-            Clip::cut(path, self.manifest.channel, &Vec::from_iter(stretches), high_hz)
+                .map(|item| Stretch { file: file.clone(), span: self.features.items[*item].span });
+            ClipPreview::cut(path, self.answer_file.channel, &Vec::from_iter(stretches), high_hz)
         };
         let clips: Result<Vec<_>> =
             picked.par_chunk_by(|one, next| recording(one) == recording(next)).map(cut).collect();
         Ok(clips?.into_iter().flatten().collect())
     }
 
-    /// An answer holds for the windows that share half of its stretch, so it outlasts a change of
-    /// their length. Where several meet in a window, one yes is enough.
+    /// An answer applies to each window that overlaps its stretch by half, so it survives a change of
+    /// the window length. If several apply to one window, a yes prevails.
     fn answers_by_item(&self) -> Result<BTreeMap<usize, Answer>> {
-        let places: HashMap<&str, usize> = self
-            .files
-            .iter()
-            .enumerate()
-            .map(|(place, (name, _))| (name.as_str(), place))
-            .collect();
+        let indices: HashMap<&str, usize> =
+            self.files.iter().map(|(name, _)| name.as_str()).zip(0..).collect();
         let mut answers = BTreeMap::new();
-        for (Stretch { file, span }, answer) in self.manifest.read()? {
-            let Some(&recording) = places.get(file.as_str()) else { continue };
-            let first = self.pool.items.partition_point(|item| item.recording < recording);
+        for (Stretch { file, span }, answer) in self.answer_file.read()? {
+            let Some(&recording) = indices.get(file.as_str()) else { continue };
+            let first = self.features.items.partition_point(|item| item.recording < recording);
             let items =
-                self.pool.recordings[recording].windows_of(span).map(|window| first + window);
-            for item in items.filter(|item| is_same_stretch(self.pool.items[*item].span, span)) {
-                answers
-                    .entry(item)
-                    .and_modify(|known: &mut Answer| *known = answer.min(*known))
-                    .or_insert(answer);
+                self.features.recordings[recording].windows_of(span).map(|window| first + window);
+            for item in items.filter(|item| overlap_by_half(self.features.items[*item].span, span))
+            {
+                let known = answers.entry(item).or_insert(answer);
+                *known = answer.min(*known);
             }
         }
         Ok(answers)
     }
 }
 
-/// Each recording under `root` by the name that a manifest has for it.
+/// Each recording under `root` by the name that the answers have for it.
 fn recordings(root: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let named = |path: PathBuf| {
-        let parts: Vec<_> = path
-            .strip_prefix(root)
-            .unwrap_or(&path)
-            .iter()
-            .map(|part| part.to_string_lossy())
-            .collect();
+        let relative = path.strip_prefix(root).unwrap_or(&path);
+        let parts: Vec<_> = relative.iter().map(|part| part.to_string_lossy()).collect();
         (parts.join("/").nfc().collect(), path.clone())
     };
     Ok(recordings_under(root)?.into_iter().map(named).collect())

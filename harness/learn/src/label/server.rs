@@ -7,13 +7,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chorus_core::{Error, Result};
 use chorus_infer::Env;
-use chorus_infer::embed::is_same_stretch;
+use chorus_infer::embed::overlap_by_half;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tiny_http::{Header, Method, Request, Response};
 
-use super::clip::WIDTH;
-use super::{Answer, Clip, Search, Stretch};
+use super::preview::WIDTH;
+use super::{Answer, Candidates, ClipPreview, Stretch};
 
 const MAX_BODY_BYTES: u64 = 1 << 16;
 const TEXT: &str = "text/plain; charset=utf-8";
@@ -39,7 +39,7 @@ pub struct Server {
 
 /// The page names the stretch in full, so one that was open before a restart still answers for the right one.
 #[derive(Deserialize)]
-struct Given {
+struct PostedAnswer {
     stretch: Stretch,
     answer: Answer,
 }
@@ -56,7 +56,7 @@ impl Server {
     }
 
     /// Shows `batch` and those after it, until the process is ended.
-    pub fn serve(&self, search: &Search, mut batch: Vec<Clip>, env: &Env) {
+    pub fn serve(&self, candidates: &Candidates, mut batch: Vec<ClipPreview>, env: &Env) {
         for mut request in self.http.incoming_requests() {
             let file = FILES
                 .iter()
@@ -66,7 +66,7 @@ impl Server {
                     (403, TEXT, "only the labelling page on this machine may ask".to_owned())
                 }
                 Some((_, kind, text)) => (200, *kind, (*text).to_owned()),
-                None => match act(&mut request, search, &mut batch, env) {
+                None => match handle(&mut request, candidates, &mut batch, env) {
                     Ok(Some(reply)) => (200, "application/json", reply.to_string()),
                     Ok(None) => (404, TEXT, "there is no such page".to_owned()),
                     Err(error) => (400, TEXT, error.to_string()),
@@ -88,11 +88,8 @@ impl Server {
 /// an SSH tunnel may change it.
 fn is_local(request: &Request) -> bool {
     let header = |name: &'static str| {
-        request
-            .headers()
-            .iter()
-            .find(|header| header.field.equiv(name))
-            .map(|header| header.value.as_str())
+        let found = request.headers().iter().find(|header| header.field.equiv(name));
+        found.map(|header| header.value.as_str())
     };
     let Some(host) = header("Host") else { return false };
     let is_loopback =
@@ -102,34 +99,35 @@ fn is_local(request: &Request) -> bool {
             .map_or(*request.method() == Method::Get, |origin| origin == format!("http://{host}"))
 }
 
-fn act(
+/// The reply to one of the page's calls; `None` if there is no such call.
+fn handle(
     request: &mut Request,
-    search: &Search,
-    batch: &mut Vec<Clip>,
+    candidates: &Candidates,
+    batch: &mut Vec<ClipPreview>,
     env: &Env,
 ) -> Result<Option<Value>> {
     match (request.method(), request.url()) {
         (Method::Get, "/batch") => {}
-        (Method::Post, "/next") => *batch = search.next_batch(env)?,
+        (Method::Post, "/next") => *batch = candidates.next_batch(env)?,
         (Method::Post, "/answer") => {
-            let Given { stretch, answer } =
+            let PostedAnswer { stretch, answer } =
                 serde_json::from_reader(request.as_reader().take(MAX_BODY_BYTES))
                     .map_err(Error::input)?;
-            if !search.holds(&stretch) {
+            if !candidates.contains(&stretch) {
                 return Err(
                     Error::input("this clip is not among the recordings").help("reload the page")
                 );
             }
-            search.manifest.record(&[(stretch, answer)])?;
-            return Ok(Some(totals(&search.manifest.read()?)));
+            candidates.answer_file.record(&[(stretch, answer)])?;
+            return Ok(Some(totals(&candidates.answer_file.read()?)));
         }
         _ => return Ok(None),
     }
-    let answers = search.manifest.read()?;
-    let shown = |clip: &Clip| {
+    let answers = candidates.answer_file.read()?;
+    let shown = |clip: &ClipPreview| {
         json!({
             "stretch": clip.stretch,
-            "answer": answers.iter().find(|(stretch, _)| stretch.is(&clip.stretch)).map(|(_, answer)| answer),
+            "answer": answers.iter().find(|(stretch, _)| stretch.matches(&clip.stretch)).map(|(_, answer)| answer),
             "width": WIDTH,
             "levels": STANDARD.encode(&clip.levels),
             "top_hz": clip.top_hz,
@@ -138,7 +136,7 @@ fn act(
         })
     };
     Ok(Some(
-        json!({ "class": search.manifest.class, "totals": totals(&answers), "clips": Vec::from_iter(batch.iter().map(shown)) }),
+        json!({ "class": candidates.answer_file.class, "totals": totals(&answers), "clips": Vec::from_iter(batch.iter().map(shown)) }),
     ))
 }
 
@@ -147,16 +145,12 @@ fn totals(answers: &[(Stretch, Answer)]) -> Value {
     json!({ "yes": count(Answer::Yes), "no": count(Answer::No), "unsure": count(Answer::Unsure) })
 }
 
-impl Search {
-    fn holds(&self, Stretch { file, span }: &Stretch) -> bool {
-        let recording = self
-            .files
-            .iter()
-            .position(|(name, _)| name == file)
-            .map(|place| &self.pool.recordings[place]);
-        span.start >= 0.0
-            && recording.is_some_and(|recording| {
-                recording.windows.iter().any(|window| is_same_stretch(window.span, *span))
-            })
+impl Candidates {
+    fn contains(&self, Stretch { file, span }: &Stretch) -> bool {
+        let Some(index) = self.files.iter().position(|(name, _)| name == file) else {
+            return false;
+        };
+        let windows = &self.features.recordings[index].windows;
+        span.start >= 0.0 && windows.iter().any(|window| overlap_by_half(window.span, *span))
     }
 }

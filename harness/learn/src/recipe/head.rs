@@ -1,25 +1,25 @@
 //! A new linear layer on a backbone's cached embeddings.
 
 use chorus_core::files::folder_of;
-use chorus_core::learn::{LearnOptions, Learner};
+use chorus_core::learn::Learner;
 use chorus_core::{Activation, Error, Key, Matrix, Result, Seed};
+use chorus_dataset::Dataset;
 use chorus_ensemble::Pooling;
-use chorus_eval::Metric;
-use chorus_graph::{Architecture, Blueprint, NetworkOptions};
 use chorus_infer::Env;
-use chorus_infer::embed::{Backbone, Linear, Moments};
-use chorus_model::training::Record;
-use chorus_model::{Card, WeightsSpec};
+use chorus_infer::embed::{Backbone, Linear, Standardizer};
+use chorus_model::training::TrainingRecord;
+use chorus_model::{Card, WeightsSpec, Windows};
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::folder::{self};
-use super::heard::Heard;
-use super::light::{LightRecipe, Work};
-use super::sampler::finish_target;
-use super::{
-    Fit, Options, Progress, TrainingSpec, Validation, activation_for, dice, history_metrics,
+use super::folder::{self, TrainedModel};
+use super::job::{Job, JobFeatures};
+use super::provenance::TrainingProvenance;
+use super::targets::{activation_for, normalize_and_smooth};
+use super::{HeadOrMatcherSpec, Recipe, Validation, history};
+use crate::training::{
+    TrainingLoop, TrainingSpec, TrainingState, ValidationMetrics, linear_learner, seeded_rng,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -31,195 +31,134 @@ pub struct HeadSpec {
     embedding: Option<String>,
 }
 
-pub(super) struct Head<'a> {
-    recipe: &'a LightRecipe,
-    training: &'a TrainingSpec,
-    pub backbone: Backbone,
+pub(super) struct HeadMethod {
+    spec: HeadSpec,
+    training: TrainingSpec,
     activation: Activation,
-    kept_by: Option<Metric>,
+    metrics: ValidationMetrics,
 }
 
-impl<'a> Head<'a> {
-    pub fn new(recipe: &'a LightRecipe, spec: &HeadSpec, env: &Env) -> Result<Self> {
-        let Some(training) = &recipe.spec.training else {
+impl HeadMethod {
+    pub fn new(spec: &HeadSpec, recipe: &HeadOrMatcherSpec, dataset: &Dataset) -> Result<Self> {
+        let Some(training) = recipe.training.clone() else {
             return Err(Error::input("a head needs [training]")
                 .help("add it, with `epochs = 100`, `batch = 64` and `learning_rate = 0.003`")
                 .at("head"));
         };
-        let check = || {
-            if !training.freeze.is_empty() {
-                return Err(Error::input("the backbone of a head is always frozen")
-                    .help("remove `freeze`")
-                    .at("freeze"));
-            }
-            training.check().and_then(|()| {
-                training.kept_by(recipe.dataset.task, !recipe.spec.validation.is_empty())
-            })
-        };
-        let kept_by = check().map_err(|error| error.at("training"))?;
-        let activation = activation_for(&recipe.dataset, recipe.spec.activation)?;
-        let backbone = Backbone::load(
-            &recipe.source.resolve(&spec.backbone),
-            spec.embedding.as_deref(),
-            chorus_model::Windows::for_dataset(&recipe.dataset),
-            env,
-        );
-        Ok(Self {
-            recipe,
-            training,
-            backbone: backbone.map_err(|error| error.at("head"))?,
-            activation,
-            kept_by,
-        })
+        if !training.freeze.is_empty() {
+            return Err(Error::input("the backbone of a head is always frozen")
+                .help("remove `freeze`")
+                .at("training.freeze"));
+        }
+        let metrics = training
+            .check()
+            .and_then(|()| training.metrics(dataset.task, !recipe.validation.is_empty()))
+            .map_err(|error| error.at("training"))?;
+        let activation = activation_for(dataset, recipe.activation)?;
+        Ok(Self { spec: spec.clone(), training, activation, metrics })
     }
 
-    /// What decides the embeddings. Adds what the backbone has learned from to `heard`.
-    pub fn origin(&self, heard: &mut Heard<'_>) -> Result<Key> {
-        let model = &self.backbone.embedder.pipeline().loaded().model;
-        heard.add(folder_of(&model.path)).map_err(|error| error.at("backbone").at("head"))?;
-        Ok(model.content_key())
+    pub fn load_backbone(&self, recipe: &Recipe, env: &Env) -> Result<Backbone> {
+        let path = recipe.source.resolve(&self.spec.backbone);
+        let windows = Windows::for_dataset(&recipe.dataset);
+        Backbone::load(&path, self.spec.embedding.as_deref(), windows, env)
+            .map_err(|error| error.at("head"))
     }
 
-    pub fn train(&self, mut work: Work<'_>, options: Options, env: &Env) -> Result<Record> {
-        let (LightRecipe { spec, dataset, .. }, training, width) =
-            (self.recipe, self.training, self.backbone.width());
-        let (moments, classes) = (work.train.moments(), dataset.classes.len());
-        work.train.standardize(&moments);
-        let pool = &work.train;
-        let pooling = spec.pooling.unwrap_or(Pooling::default_for(self.activation));
-        let validation = work.validation.map(|(mut pool, sources)| {
-            pool.standardize(&moments);
-            Validation::of_rows(
-                dataset,
-                sources.into_iter().zip(pool.recordings),
-                self.activation,
-                pooling,
-            )
+    pub fn train(
+        &self,
+        job: &Job<'_>,
+        backbone: &Backbone,
+        mut record: TrainingRecord,
+    ) -> Result<TrainedModel> {
+        let Recipe { dataset, keys, .. } = job.recipe;
+        let spec = &self.training;
+        let classes = dataset.classes.len();
+        let JobFeatures { mut train, validation } = job.features(&backbone.embedder)?;
+        let standardizer = train.standardizer();
+        train.standardize(&standardizer);
+        let validation = validation.map(|(mut features, recordings)| {
+            features.standardize(&standardizer);
+            let rows = recordings.into_iter().zip(features.recordings);
+            Validation::of_rows(dataset, rows, self.activation, keys.pooling_for(self.activation))
         });
         let validation = validation.transpose()?;
-        let metrics = if validation.is_some() {
-            history_metrics(dataset.task, self.kept_by)
-        } else {
-            Vec::new()
-        };
-        let validate = validation.map(|validation| {
-            let metrics = &metrics;
-            move |learner: &mut dyn Learner| {
-                validation.score(metrics, |inputs| learner.predict(inputs))
-            }
-        });
-        let draw = |picks: &[usize], seed: Seed| {
-            let (mut dice, mut inputs, mut targets) =
-                (dice(seed), Vec::new(), Matrix::zeros(picks.len(), classes));
-            for (&item, target) in picks.iter().zip(targets.rows_mut()) {
-                inputs.extend_from_slice(pool.row(item, dice.random()));
-                pool.items[item].labels.iter().for_each(|&class| target[class] = 1.0);
-                finish_target(self.activation, target, training.label_smoothing);
+        let draw_batch = |items: &[usize], seed: Seed| {
+            let mut rng = seeded_rng(seed);
+            let mut inputs = Vec::new();
+            let mut targets = Matrix::zeros(items.len(), classes);
+            for (&item, target) in items.iter().zip(targets.rows_mut()) {
+                inputs.extend_from_slice(train.row(item, rng.random()));
+                train.items[item].labels.iter().for_each(|&class| target[class] = 1.0);
+                normalize_and_smooth(self.activation, target, spec.label_smoothing);
             }
             Ok((inputs, targets))
         };
-        let fit = Fit {
-            training,
-            seed: Seed(work.record.seed).derive("epochs"),
-            examples: pool.items.len(),
-            draw: &draw,
-            validate: validate.as_ref().map(|validate| validate as _),
-            metrics: &metrics,
-            kept_by: self.kept_by,
-            observer: env.observer(),
+        let training = TrainingLoop {
+            spec,
+            seed: Seed(job.seed).derive("epochs"),
+            examples: train.items.len(),
+            draw_batch: &draw_batch,
+            validation: validation.as_ref().map(|validation| validation as _),
+            metrics: &self.metrics,
+            observer: job.env.observer(),
         };
 
         let mut totals = vec![0.0; classes];
-        pool.items.iter().flat_map(|item| &item.labels).for_each(|&class| totals[class] += 1.0);
-        let learning = training.options(self.activation, &totals);
-        let mut learner = linear_learner(
-            [width, classes],
-            training.dropout,
-            &learning,
-            Seed(work.record.seed),
-            env,
-        )?;
-        let mut progress = Progress::default();
-        env.observer().begin("Training", (training.epochs * fit.steps_per_epoch()) as u64);
-        let ran = (0..training.epochs).try_for_each(|_| fit.epoch(&mut *learner, &mut progress));
-        env.observer().end();
-        let record = fit.record(
-            &ran.and_then(|()| fit.finish(&mut *learner, &progress))?,
-            &progress,
-            work.record,
-        );
+        train.items.iter().flat_map(|item| &item.labels).for_each(|&class| totals[class] += 1.0);
+        let options = spec.options(self.activation, &totals);
+        let shape = [backbone.width(), classes];
+        let mut learner = linear_learner(shape, spec.dropout, &options, Seed(job.seed), job.env)?;
+        let mut state = TrainingState::default();
+        training.observer.begin("Training", (spec.epochs * training.steps_per_epoch()) as u64);
+        let ran = (0..spec.epochs).try_for_each(|_| training.run_epoch(&mut *learner, &mut state));
+        training.observer.end();
+        ran?;
+        training.finish(&mut *learner, &state, &mut record)?;
 
-        let card = self.card();
-        work.folder.unfinish()?;
-        let file = card.weights.tflite.as_deref().unwrap_or(folder::ONNX);
-        work.folder.write(file, self.backbone.with_head(folded(&*learner, &moments)))?;
-        work.folder.write_history(&progress.history, &metrics, dataset.synthetic, options)?;
-        work.folder.finish(&card, &dataset.classes, spec.title.as_deref(), &record).map(|()| record)
+        let (file, card) = self.file_and_card(backbone, keys.pooling);
+        let mut files =
+            vec![(file, backbone.with_head(fold_standardizer(&*learner, &standardizer)))];
+        files.extend(history::files(job, &state.history, &self.metrics.all));
+        Ok(TrainedModel { files, card, classes: dataset.classes.to_vec(), record })
     }
 
-    /// The backbone's front end and engine, and nothing else of its card.
-    fn card(&self) -> Card {
-        let own = self.backbone.card.clone();
-        let card = folder::card(
-            self.activation,
-            self.recipe.spec.pooling,
-            own.audio,
-            own.windows,
-            own.features,
-        );
-        let card = Card { backend: own.backend, ..card };
-        if own.weights.tflite.is_none() {
-            return card;
+    /// The model keeps the backbone's format, front end and engine, and nothing else of its card.
+    fn file_and_card(&self, backbone: &Backbone, pooling: Option<Pooling>) -> (&'static str, Card) {
+        let Card { audio, windows, features, backend, weights, architecture, .. } =
+            backbone.card.clone();
+        let card =
+            Card { backend, ..folder::card(self.activation, pooling, audio, windows, features) };
+        if weights.tflite.is_none() {
+            return (folder::ONNX, card);
         }
         let weights = WeightsSpec { tflite: Some(folder::TFLITE.into()), ..WeightsSpec::default() };
-        Card { weights, architecture: own.architecture, ..card }
+        (folder::TFLITE, Card { weights, architecture, ..card })
     }
 }
 
-/// An untrained linear layer of `[inputs, outputs]`: a block CNN with no blocks.
-pub(crate) fn linear_learner(
-    [width, classes]: [usize; 2],
-    dropout: f32,
-    options: &LearnOptions,
-    seed: Seed,
-    env: &Env,
-) -> Result<Box<dyn Learner>> {
-    let network = NetworkOptions {
-        channels: Some(Vec::new()),
-        grid: Some([1, 1]),
-        dense: Some(Vec::new()),
-        ..NetworkOptions::default()
-    };
-    let blueprint = Blueprint {
-        architecture: Architecture::BlockCnn,
-        options: &network,
-        input_shape: &[width, 1, 1],
-        classes,
-        dropout,
-    };
-    env.trainer()?.learner(&blueprint.start(seed, None)?.network, options)
+/// Adds what the backbone has learned from to `provenance`, and returns a digest of what decides its embeddings.
+pub(super) fn add_backbone(
+    backbone: &Backbone,
+    provenance: &mut TrainingProvenance<'_>,
+) -> Result<Key> {
+    let model = &backbone.embedder.pipeline().loaded().model;
+    provenance.add_model(folder_of(&model.path)).map_err(|error| error.at("head.backbone"))?;
+    Ok(model.content_key())
 }
 
 /// The layer that gives for raw embeddings what `learner` gives for standardised ones.
-fn folded(learner: &dyn Learner, Moments { mean, scale }: &Moments) -> Linear {
+fn fold_standardizer(learner: &dyn Learner, Standardizer { mean, scale }: &Standardizer) -> Linear {
     let weights = learner.weights();
-    let part = |name| {
-        weights
-            .iter()
-            .find(|(key, _)| key.ends_with(name))
-            .expect("a linear layer has both")
-            .1
-            .values
-            .clone()
-    };
-    let (mut weight, mut bias) = (part("weight"), part("bias"));
+    let [mut weight, mut bias] = ["weight", "bias"].map(|suffix| {
+        let found = weights.iter().find(|(name, _)| name.ends_with(suffix));
+        found.expect("a linear layer has both").1.values.clone()
+    });
     for (row, bias) in weight.chunks_exact_mut(mean.len()).zip(&mut bias) {
         row.iter_mut().zip(scale).for_each(|(weight, scale)| *weight *= scale);
-        *bias -= row
-            .iter()
-            .zip(mean)
-            .map(|(weight, mean)| f64::from(*weight) * f64::from(*mean))
-            .sum::<f64>() as f32;
+        let products =
+            row.iter().zip(mean).map(|(weight, mean)| f64::from(*weight) * f64::from(*mean));
+        *bias -= products.sum::<f64>() as f32;
     }
     Linear { weight, bias }
 }

@@ -1,20 +1,75 @@
 //! A recipe file as written.
 
 use chorus_audio::{AudioSpec, FeatureSpec, WindowSpec};
-use chorus_core::Activation;
 use chorus_core::written::{OneOrMany, SplitName};
+use chorus_core::{Activation, Error, FileKind, Result, TomlSource};
 use chorus_ensemble::Pooling;
 use chorus_graph::{Architecture, NetworkOptions};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::teacher::{DistilSpec, PseudoLabelSpec};
-use super::{AugmentSpec, TrainingSpec};
+use super::head::HeadSpec;
+use super::matcher::MatcherSpec;
+use super::network::{AugmentSpec, DistilSpec, PseudoLabelSpec};
+use crate::training::TrainingSpec;
 
+/// The two forms of the file. Each is serialised into a model's key, so a new key in either must
+/// be left out where it is not set.
+pub(super) enum RecipeSpec {
+    Network(Box<NetworkRecipeSpec>),
+    HeadOrMatcher(Box<HeadOrMatcherSpec>),
+}
+
+impl RecipeSpec {
+    pub fn parse(source: &TomlSource) -> Result<Self> {
+        let table: toml::Table = source.parse()?;
+        if !table.contains_key("head") && !table.contains_key("matcher") {
+            return FileKind::Recipe.parse(source).map(Self::Network);
+        }
+
+        let (foreign_keys, reason): (&[&str], _) = if table.contains_key("head") {
+            (
+                &["matcher", "audio", "windows", "features"],
+                "a head hears as its backbone's card says",
+            )
+        } else {
+            (&["seed", "activation", "training"], "a matcher is not trained")
+        };
+        let spec = source.parse()?;
+        if let Some(key) = foreign_keys.iter().find(|key| table.contains_key(**key)) {
+            let error = Error::input(format!("`{key}` has no place here: {reason}"));
+            return Err(error.help("remove it").at(key));
+        }
+        Ok(Self::HeadOrMatcher(spec))
+    }
+}
+
+/// The keys that both forms have, read from a file that [`RecipeSpec::parse`] has accepted.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct CommonKeys {
+    pub title: Option<String>,
+    pub dataset: String,
+    pub train: OneOrMany<SplitName>,
+    pub validation: OneOrMany<SplitName>,
+    pub folds: OneOrMany<SplitName>,
+    #[serde(alias = "seed")]
+    pub seeds: OneOrMany<u64>,
+    pub out: Option<String>,
+    pub pooling: Option<Pooling>,
+}
+
+impl CommonKeys {
+    pub fn pooling_for(&self, activation: Activation) -> Pooling {
+        self.pooling.unwrap_or(Pooling::default_for(activation))
+    }
+}
+
+/// A recipe for a whole network.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(transform = chorus_core::written::Alias("seeds", "seed"))]
-pub struct RecipeSpec {
+pub struct NetworkRecipeSpec {
     /// Heads the model's card.
     pub title: Option<String>,
     pub dataset: String,
@@ -50,4 +105,30 @@ pub struct RecipeSpec {
     pub augment: AugmentSpec,
     pub distil: Option<DistilSpec>,
     pub pseudo_labels: Option<PseudoLabelSpec>,
+}
+
+/// A recipe for a new head on a backbone, or for a matcher.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HeadOrMatcherSpec {
+    pub title: Option<String>,
+    pub dataset: String,
+    #[serde(default)]
+    pub train: OneOrMany<SplitName>,
+    #[serde(default)]
+    pub validation: OneOrMany<SplitName>,
+    #[serde(default)]
+    pub folds: OneOrMany<SplitName>,
+    pub out: Option<String>,
+    pub pooling: Option<Pooling>,
+
+    pub head: Option<HeadSpec>,
+    pub seed: Option<u64>,
+    pub activation: Option<Activation>,
+    pub training: Option<TrainingSpec>,
+
+    pub matcher: Option<MatcherSpec>,
+    pub audio: Option<AudioSpec>,
+    pub windows: Option<WindowSpec>,
+    pub features: Option<FeatureSpec>,
 }

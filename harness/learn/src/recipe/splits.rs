@@ -1,4 +1,4 @@
-//! Which recordings a model learns from and is chosen on, and which it must never hear.
+//! Which recordings a model learns from and is chosen on, and which are held out from it.
 
 use chorus_core::encode::{Encode, fill};
 use chorus_core::written::{SplitName, distinct};
@@ -37,11 +37,9 @@ impl Splits {
         validation: &[SplitName],
         folds: &[SplitName],
     ) -> Result<Vec<Self>> {
-        let (train, validation, folds) = (
-            spell(dataset, "train", train)?,
-            spell(dataset, "validation", validation)?,
-            spell(dataset, "folds", folds)?,
-        );
+        let train = split_names(dataset, "train", train)?;
+        let validation = split_names(dataset, "validation", validation)?;
+        let folds = split_names(dataset, "folds", folds)?;
         let refuse =
             |key: &str, cause: String, help: String| Err(Error::input(cause).help(help).at(key));
         let learned: Vec<String> = train.iter().chain(&folds).cloned().collect();
@@ -86,13 +84,11 @@ impl Splits {
     }
 }
 
-fn spell(dataset: &Dataset, key: &str, written: &[SplitName]) -> Result<Vec<String>> {
-    let one = |name: &SplitName| {
-        let split = dataset
-            .select(&[name])?
-            .first()
-            .and_then(|clip| clip.split.clone())
-            .unwrap_or_default();
+/// The dataset's own names for the splits that a recipe's `key` lists.
+fn split_names(dataset: &Dataset, key: &str, written: &[SplitName]) -> Result<Vec<String>> {
+    let resolve = |name: &SplitName| {
+        let clips = dataset.select(&[name])?;
+        let split = clips.first().and_then(|clip| clip.split.clone()).unwrap_or_default();
         if TEST_NAMES.contains(&split.to_lowercase().as_str()) {
             return Err(Error::input(format!("training never reads the split `{split}`"))
                 .help("name another; a model that has met the test split cannot be scored on it"));
@@ -100,6 +96,6 @@ fn spell(dataset: &Dataset, key: &str, written: &[SplitName]) -> Result<Vec<Stri
         Ok(split)
     };
     let splits =
-        written.iter().map(one).collect::<Result<Vec<_>>>().map_err(|error| error.at(key))?;
+        written.iter().map(resolve).collect::<Result<Vec<_>>>().map_err(|error| error.at(key))?;
     distinct(key, &splits).map(|()| splits)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use chorus_core::learn::Learner;
 use chorus_core::{Activation, Logits, Matrix, Probabilities, Result, Seed};
 use chorus_dataset::{Dataset, Recording, Recordings};
 use chorus_ensemble::Pooling;
@@ -12,10 +13,12 @@ use chorus_infer::scoring::track_of;
 use chorus_infer::units::{Units, no_units, rules_of};
 use chorus_infer::{Env, Unobserved};
 
+use crate::training::Validate;
+
 /// The most feature values that are kept from one epoch to the next: 1 GiB.
 const MAX_KEPT_VALUES: usize = 1 << 28;
 /// About the most that are worked out at once, where they are not kept.
-const MAX_FRESH_VALUES: usize = 1 << 24;
+const MAX_CHUNK_VALUES: usize = 1 << 24;
 /// The most feature values that the network is given at once.
 const MAX_BATCH_VALUES: usize = 1 << 18;
 
@@ -33,7 +36,7 @@ pub struct Validation<'a> {
 enum Inputs<'a> {
     Kept(Vec<Embedded>),
     /// Worked out again in each epoch, a chunk of recordings at a time.
-    Fresh {
+    Recomputed {
         embedder: Embedder,
         dataset: &'a Dataset,
         chunks: Vec<Recordings>,
@@ -67,11 +70,12 @@ impl<'a> Validation<'a> {
         }
 
         let largest = recordings.readable.iter().map(values_in).max().unwrap_or(1);
-        let chunk_len = (MAX_FRESH_VALUES / largest).max(env.threads());
+        let chunk_len = (MAX_CHUNK_VALUES / largest).max(env.threads());
         let of = |readable: Vec<Recording>| Recordings { readable, skipped: Vec::new() };
         let all: Vec<Recordings> =
             recordings.readable.chunks(chunk_len).map(|chunk| of(chunk.to_vec())).collect();
-        let (mut chunks, mut units) = (Vec::new(), Vec::new());
+        let mut chunks = Vec::new();
+        let mut units = Vec::new();
         for chunk in &all {
             let mut readable = Vec::new();
             for (recording, rows) in embed(chunk)? {
@@ -82,13 +86,8 @@ impl<'a> Validation<'a> {
         }
         // The progress that is shown is the training's.
         let env = env.with(|settings| settings.observer(Arc::new(Unobserved)));
-        Self::of(
-            dataset,
-            Inputs::Fresh { embedder, dataset, chunks, env },
-            units,
-            activation,
-            pooling,
-        )
+        let inputs = Inputs::Recomputed { embedder, dataset, chunks, env };
+        Self::of(dataset, inputs, units, activation, pooling)
     }
 
     /// For recordings whose windows are the network's inputs already.
@@ -117,36 +116,24 @@ impl<'a> Validation<'a> {
         }
         // No interval is asked for, so the rows need no groups and no resamples.
         let resamples = Resamples::new(rows().map(|_| ""), 0, Seed(0));
-        let truth = Truth::new(
-            rules_of(dataset, 0.5),
-            rows().map(|unit| unit.labels.as_slice()),
-            resamples,
-        );
+        let labels = rows().map(|unit| unit.labels.as_slice());
+        let truth = Truth::new(rules_of(dataset, 0.5), labels, resamples);
         let projection = Columns::of_dataset(dataset).projection(&dataset.classes);
         Ok(Self { inputs, units, activation, pooling, projection, truth })
     }
 
-    /// Each of `metrics` for the network that `predict` runs on a batch of inputs.
-    pub fn score(
-        &self,
-        metrics: &[Metric],
-        predict: impl FnMut(&[f32]) -> Result<Logits>,
-    ) -> Result<Vec<f64>> {
-        let scores = self.probabilities(predict)?;
-        let evaluation = Evaluation::new(&self.truth, [&scores]);
-        Ok(metrics.iter().map(|metric| evaluation.estimate(*metric).value()).collect())
-    }
-
-    /// A row for each labelled clip or window.
+    /// A row for each labelled clip or window, from the network that `predict` runs on a batch of inputs.
     pub fn probabilities(
         &self,
         mut predict: impl FnMut(&[f32]) -> Result<Logits>,
     ) -> Result<Probabilities> {
         let classes = self.truth.rules().classes;
-        let (mut units, mut scores) = (self.units.iter(), Vec::new());
+        let mut units = self.units.iter();
+        let mut scores = Vec::new();
         let mut score = |recordings: &[Embedded]| -> Result<()> {
             for (Embedded { windows, rows, .. }, units) in recordings.iter().zip(&mut units) {
-                let (width, mut logits) = (rows.column_count(), Matrix::zeros(0, classes));
+                let width = rows.column_count();
+                let mut logits = Matrix::zeros(0, classes);
                 for batch in rows.values().chunks(width * (MAX_BATCH_VALUES / width).max(1)) {
                     logits.extend(predict(batch)?.values());
                 }
@@ -157,7 +144,7 @@ impl<'a> Validation<'a> {
         };
         match &self.inputs {
             Inputs::Kept(recordings) => score(recordings)?,
-            Inputs::Fresh { embedder, dataset, chunks, env } => {
+            Inputs::Recomputed { embedder, dataset, chunks, env } => {
                 for chunk in chunks {
                     let embedded = embedder.embed_dataset(dataset, chunk, env)?;
                     if let Some(file) = embedded.skipped.into_iter().next() {
@@ -168,5 +155,13 @@ impl<'a> Validation<'a> {
             }
         }
         Ok(Probabilities(Matrix::new(classes, scores)))
+    }
+}
+
+impl Validate for Validation<'_> {
+    fn scores(&self, metrics: &[Metric], learner: &mut dyn Learner) -> Result<Vec<f64>> {
+        let scores = self.probabilities(|inputs| learner.predict(inputs))?;
+        let evaluation = Evaluation::new(&self.truth, [&scores]);
+        Ok(metrics.iter().map(|metric| evaluation.estimate(*metric).value()).collect())
     }
 }

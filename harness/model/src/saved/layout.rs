@@ -16,7 +16,7 @@ const START: [&str; 5] = ["start_s", "start", "start_time", "begin time (s)", "b
 const END: [&str; 4] = ["end_s", "end", "end_time", "end time (s)"];
 const LABEL: [&str; 5] = ["label", "class", "species", "scientific name", "birds"];
 const SCORE: [&str; 4] = ["score", "confidence", "probability", "logit"];
-/// Beside the scores in `bench predict`'s tables, in out-of-fold tables, and where pandas saved its index.
+/// Columns that stand beside the scores in `bench predict`'s tables, in out-of-fold tables, and where pandas saved its index.
 const NOT_CLASSES: [&str; 14] = [
     "top_label",
     "top_score",
@@ -34,14 +34,17 @@ const NOT_CLASSES: [&str; 14] = [
     "__index_level_0__",
 ];
 const NO_CALL: &str = "nocall";
-/// BirdCLEF's, for a submission in which no recording has two rows to measure it by.
+/// BirdCLEF's window length, used if no recording has two rows from which to measure it.
 const KAGGLE_WINDOW_SECONDS: f64 = 5.0;
 
+/// A recording's name in the table, and a window unless the row is for the whole clip.
+type Segment = (String, Option<Span>);
+
 /// Scores by window, in the file's order.
-pub(super) struct Scores {
+pub(super) struct SavedScores {
     pub classes: Vec<String>,
-    /// Each row's recording, and its window unless the row is for the whole clip.
-    pub places: Vec<(String, Option<Span>)>,
+    /// What each row scores.
+    pub segments: Vec<Segment>,
     pub values: Matrix,
     /// Whether a class or a window that the file does not list has a score of zero.
     pub is_sparse: bool,
@@ -52,16 +55,22 @@ pub(super) struct Scores {
 }
 
 /// `classes` are those of the card's label file.
-pub(super) fn read(path: &Path, card: &SavedCard, classes: Option<Vec<String>>) -> Result<Scores> {
+pub(super) fn read(
+    path: &Path,
+    card: &SavedCard,
+    classes: Option<Vec<String>>,
+) -> Result<SavedScores> {
     let table = AnyTable::read(path, &[&ROW_ID[..], &FILE].concat())?;
     let refuse = |cause: &str, help: &str| Err(Error::input(cause).in_file(path).help(help));
-    let (start, end) = (table.find(&START), table.find(&END));
-    let (key, places) = match (table.find(&FILE), table.find(&ROW_ID)) {
+    let start = table.find(&START);
+    let end = table.find(&END);
+    let (name_column, segments): (_, Vec<Segment>) = match (table.find(&FILE), table.find(&ROW_ID))
+    {
         (Some(file), _) => (
             file,
             table.text(file).into_iter().zip(windows(&table, file, start, end, card)?).collect(),
         ),
-        (None, Some(row_id)) => (row_id, kaggle_places(&table, row_id, card)?),
+        (None, Some(row_id)) => (row_id, kaggle_segments(&table, row_id, card)?),
         (None, None) => {
             return refuse(
                 "no column names the recordings",
@@ -69,12 +78,12 @@ pub(super) fn read(path: &Path, card: &SavedCard, classes: Option<Vec<String>>) 
             );
         }
     };
-    let places: Vec<(String, Option<Span>)> = places;
-    if places.is_empty() {
+
+    if segments.is_empty() {
         return refuse("the table has no rows", "save a row for each clip or window");
     }
 
-    let mut taken = vec![Some(key), start, end, table.find(&ROW_ID)];
+    let mut taken = vec![Some(name_column), start, end, table.find(&ROW_ID)];
     taken.extend(
         NOT_CLASSES
             .into_iter()
@@ -99,7 +108,7 @@ pub(super) fn read(path: &Path, card: &SavedCard, classes: Option<Vec<String>>) 
         (None, Some(_), Some(top)) => (Some(top), table.find(&["top_score"])),
         (None, label, _) => (label, among_rest(&SCORE)),
     };
-    // Beside a column for each class, labels and a top score say nothing more, or are the truth.
+    // If each class has a column, a label and a top score either repeat those or are the true labels.
     let names_columns = |label: usize| {
         let named: BTreeSet<String> = table.text(label).into_iter().collect();
         rest.iter().any(|column| named.contains(&table.headings[*column]))
@@ -136,7 +145,7 @@ pub(super) fn read(path: &Path, card: &SavedCard, classes: Option<Vec<String>>) 
         }
         _ => {
             let Some(classes) = classes else {
-                return refuse_counts(from_columns(&table, &rest, places)?)
+                return refuse_integer_columns(from_columns(&table, &rest, segments)?)
                     .map_err(|error| error.in_file(path));
             };
             let column = |class: &String| {
@@ -149,17 +158,17 @@ pub(super) fn read(path: &Path, card: &SavedCard, classes: Option<Vec<String>>) 
             return from_columns(
                 &table,
                 &classes.iter().map(column).collect::<Result<Vec<_>>>()?,
-                places,
+                segments,
             );
         }
     };
     let mut scores =
-        from_detections(&places, &detections, classes).map_err(|error| error.in_file(path))?;
+        from_detections(&segments, &detections, classes).map_err(|error| error.in_file(path))?;
     scores.has_graded_scores = score.is_some();
     if score.is_some()
         && scores.is_one_label_a_row
         && scores.classes.len() == 2
-        && places[0].1.is_none()
+        && segments[0].1.is_none()
         && card.activation != Some(Activation::Sigmoid)
     {
         complete_pairs(&mut scores.values).map_err(|error| error.in_file(path))?;
@@ -168,7 +177,7 @@ pub(super) fn read(path: &Path, card: &SavedCard, classes: Option<Vec<String>>) 
 }
 
 /// Among graded scores, a column of whole numbers is an index, a fold or the truth.
-fn refuse_counts(scores: Scores) -> Result<Scores> {
+fn refuse_integer_columns(scores: SavedScores) -> Result<SavedScores> {
     let column = |class: usize| scores.values.rows().map(move |row| row[class]);
     let is_whole = |class: &usize| column(*class).all(|value| value.fract() == 0.0);
     let (whole, graded): (Vec<usize>, Vec<usize>) = (0..scores.classes.len()).partition(is_whole);
@@ -185,7 +194,7 @@ fn refuse_counts(scores: Scores) -> Result<Scores> {
     }
 }
 
-/// Gives the class that each row does not name the rest of the probability.
+/// With two classes, gives the one that a row does not name the remaining probability.
 fn complete_pairs(values: &mut Matrix) -> Result<()> {
     for row in values.rows_mut() {
         let named = usize::from(row[1] > row[0]);
@@ -248,11 +257,7 @@ fn windows(
 }
 
 /// `soundscape_29201_15` is the window of `soundscape_29201` that ends at 15 s.
-fn kaggle_places(
-    table: &AnyTable<'_>,
-    column: usize,
-    card: &SavedCard,
-) -> Result<Vec<(String, Option<Span>)>> {
+fn kaggle_segments(table: &AnyTable<'_>, column: usize, card: &SavedCard) -> Result<Vec<Segment>> {
     let split = |(row, id): (usize, String)| {
         let parts = id.rsplit_once('_').and_then(|(stem, end)| {
             Some((
@@ -277,35 +282,36 @@ fn kaggle_places(
         .collect())
 }
 
-fn identity((file, window): &(String, Option<Span>)) -> (&str, Option<[u64; 2]>) {
+/// A segment in a form that can be hashed and sorted.
+fn segment_key((file, window): &Segment) -> (&str, Option<[u64; 2]>) {
     (file, window.map(|span| [span.start.to_bits(), span.end.to_bits()]))
 }
 
 fn from_columns(
     table: &AnyTable<'_>,
     columns: &[usize],
-    places: Vec<(String, Option<Span>)>,
-) -> Result<Scores> {
+    segments: Vec<Segment>,
+) -> Result<SavedScores> {
     let mut seen = BTreeSet::new();
-    if let Some(row) = places.iter().position(|place| !seen.insert(identity(place))) {
+    if let Some(row) = segments.iter().position(|segment| !seen.insert(segment_key(segment))) {
         let error = Error::input(format!(
             "{}: a second row for the same part of {}",
             table.place(row),
-            places[row].0
+            segments[row].0
         ));
         return Err(
             error.help("keep one row for each clip, or give each its `start_s` and `end_s`")
         );
     }
-    let mut values = Matrix::zeros(places.len(), columns.len());
+    let mut values = Matrix::zeros(segments.len(), columns.len());
     let numbers: Vec<Result<Vec<f64>>> =
         columns.par_iter().map(|&column| numbers(table, column)).collect();
     for (class, numbers) in numbers.into_iter().enumerate() {
         values.rows_mut().zip(numbers?).for_each(|(row, number)| row[class] = number as f32);
     }
-    Ok(Scores {
+    Ok(SavedScores {
         classes: columns.iter().map(|&column| table.headings[column].clone()).collect(),
-        places,
+        segments,
         values,
         is_sparse: false,
         is_one_label_a_row: false,
@@ -315,10 +321,10 @@ fn from_columns(
 
 /// Rows that share a window become one, in which the classes that they do not name are zero.
 fn from_detections(
-    rows: &[(String, Option<Span>)],
+    rows: &[Segment],
     detections: &[Vec<(String, f32)>],
     classes: Option<Vec<String>>,
-) -> Result<Scores> {
+) -> Result<SavedScores> {
     let named =
         || detections.iter().flatten().map(|(label, _)| label.clone()).collect::<BTreeSet<_>>();
     let classes = classes.unwrap_or_else(|| named().into_iter().collect());
@@ -328,13 +334,14 @@ fn from_detections(
         );
     }
     let columns: HashMap<&String, usize> = classes.iter().zip(0..).collect();
-    let (mut places, mut indices, mut values) =
-        (Vec::new(), HashMap::new(), Matrix::zeros(0, classes.len()));
-    for (place, detections) in rows.iter().zip(detections) {
-        let row = *indices.entry(identity(place)).or_insert_with(|| {
-            places.push(place.clone());
+    let mut segments = Vec::new();
+    let mut indices = HashMap::new();
+    let mut values = Matrix::zeros(0, classes.len());
+    for (segment, detections) in rows.iter().zip(detections) {
+        let row = *indices.entry(segment_key(segment)).or_insert_with(|| {
+            segments.push(segment.clone());
             values.extend(&vec![0.0; classes.len()]);
-            places.len() - 1
+            segments.len() - 1
         });
         for (label, score) in detections {
             let unlisted = || {
@@ -348,17 +355,17 @@ fn from_detections(
             if *cell != 0.0 && cell != score {
                 let error = Error::input(format!(
                     "`{label}` has two scores in the same part of {}",
-                    place.0
+                    segment.0
                 ));
                 return Err(error.help("keep the rows of one system in one condition"));
             }
             *cell = *score;
         }
     }
-    Ok(Scores {
-        is_one_label_a_row: places.len() == rows.len(),
+    Ok(SavedScores {
+        is_one_label_a_row: segments.len() == rows.len(),
         classes,
-        places,
+        segments,
         values,
         is_sparse: true,
         has_graded_scores: false,

@@ -16,7 +16,7 @@ use chorus_ensemble::{Pooling, Track};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::layout::Scores;
+use self::layout::SavedScores;
 use crate::card::Emits;
 use crate::model::{Model, model_name, rename_classes};
 
@@ -54,7 +54,7 @@ pub struct Saved {
     pub classes: Arc<[String]>,
     pub activation: Activation,
     holds_logits: bool,
-    scores: Scores,
+    scores: SavedScores,
     /// The rows of each recording, by the name that the table gives it.
     rows: HashMap<String, Vec<usize>>,
     /// The table's names by their last part without its extension.
@@ -82,9 +82,12 @@ impl Saved {
         }
         let card: SavedCard = source.parse()?;
         let read = || {
-            card.window_seconds
-                .map_or(Ok(()), |seconds| within("window_seconds", seconds, 0.001..=86_400.0))?;
-            card.pooling.map_or(Ok(()), Pooling::check).map_err(|error| error.at("pooling"))?;
+            if let Some(seconds) = card.window_seconds {
+                within("window_seconds", seconds, 0.001..=86_400.0)?;
+            }
+            if let Some(pooling) = card.pooling {
+                pooling.check().map_err(|error| error.at("pooling"))?;
+            }
             let classes = card
                 .labels
                 .as_ref()
@@ -110,14 +113,15 @@ impl Saved {
         rename_classes(&mut scores.classes, &card.label_map)
             .map_err(|error| error.in_file(&path))?;
         let (activation, holds_logits) =
-            meaning(&card, &scores).map_err(|error| error.in_file(&path))?;
+            activation_and_kind(&card, &scores).map_err(|error| error.in_file(&path))?;
         let mut rows: HashMap<String, Vec<usize>> = HashMap::new();
-        for (row, (file, _)) in scores.places.iter().enumerate() {
+        for (row, (file, _)) in scores.segments.iter().enumerate() {
             rows.entry(file.replace('\\', "/")).or_default().push(row);
         }
         let mut by_stem: HashMap<String, Vec<String>> = HashMap::new();
-        rows.keys()
-            .for_each(|file| by_stem.entry(stem(file).to_owned()).or_default().push(file.clone()));
+        for file in rows.keys() {
+            by_stem.entry(stem(file).to_owned()).or_default().push(file.clone());
+        }
         Ok(Self {
             name,
             hash: hash_file(&path)?,
@@ -134,24 +138,26 @@ impl Saved {
 
     pub fn summary(&self) -> String {
         let unit = if self.is_timed() { "windows" } else { "clips" };
-        format!("saved predictions for {} {unit}", self.scores.places.len())
+        format!("saved predictions for {} {unit}", self.scores.segments.len())
     }
 
     fn is_timed(&self) -> bool {
-        self.scores.places[0].1.is_some()
+        self.scores.segments[0].1.is_some()
     }
 
-    /// Refuses detections that would silently count for nothing: those of a misspelt recording,
-    /// where a `scored` one has none, and times that are mostly past their recordings' ends.
+    /// Refuses detections that would be ignored in silence: if most start after their recording
+    /// ends, or if some name an unknown recording while a `scored` one has no row.
     pub fn check_rows_are_used(&self, dataset: &Dataset, scored: &[Recording]) -> Result<()> {
-        let (mut rows, mut late, mut silent) = (0, Vec::new(), 0);
+        let mut rows = 0;
+        let mut late = Vec::new();
+        let mut without_rows = 0;
         for Recording { clip, header, .. } in scored.iter().filter(|_| self.is_timed()) {
             let Some(name) = self.name_of(clip)? else {
-                silent += 1;
+                without_rows += 1;
                 continue;
             };
             let starts =
-                self.rows[name].iter().filter_map(|row| Some(self.scores.places[*row].1?.start));
+                self.rows[name].iter().filter_map(|row| Some(self.scores.segments[*row].1?.start));
             let seconds = header.seconds().unwrap_or(f64::INFINITY);
             rows += self.rows[name].len();
             late.extend(
@@ -166,7 +172,7 @@ impl Saved {
                 .in_file(&self.path)
                 .help("times are seconds from the recording's start"));
         }
-        if silent == 0 {
+        if without_rows == 0 {
             return Ok(());
         }
         // The dataset's filters may have left some of the table's recordings out.
@@ -181,7 +187,7 @@ impl Saved {
             return Ok(());
         }
         let cause = format!(
-            "{silent} scored clips have no row, and these names fit no clip of {}: {}",
+            "{without_rows} scored clips have no row, and these names fit no clip of {}: {}",
             dataset.name,
             list_some(unknown, 5)
         );
@@ -192,7 +198,8 @@ impl Saved {
 
     /// Refuses clips that the table lacks, and rows that fit more than one clip.
     pub fn check_covers<'a>(&self, clips: impl IntoIterator<Item = &'a Clip>) -> Result<()> {
-        let (mut owners, mut missing) = (HashMap::new(), Vec::new());
+        let mut owners = HashMap::new();
+        let mut missing = Vec::new();
         for clip in clips {
             match self.name_of(clip)? {
                 Some(name) if owners.get(name).is_some_and(|owner| *owner != &clip.id) => {
@@ -215,30 +222,33 @@ impl Saved {
         ));
         Err(error.in_file(&self.path).help(format!(
             "name each by its path or its file name; the table's first is `{}`",
-            self.scores.places[0].0
+            self.scores.segments[0].0
         )))
     }
 
     /// Refuses a list whose labels are the true ones for every clip: people save those beside their scores.
     pub fn check_is_not_the_truth(&self, dataset: &Dataset, scored: &[Recording]) -> Result<()> {
-        let place = |span: Option<Span>| {
+        let in_milliseconds = |span: Option<Span>| {
             span.map(|span| [span.start, span.end].map(|time| (time * 1e3).round() as i64))
         };
-        // A binary task's negatives go by many names.
-        let counts = |(_, class): &(Option<[i64; 2]>, &String)| {
+        // In a binary task only the positives are compared, since the negatives go by many names.
+        let is_compared = |(_, class): &(Option<[i64; 2]>, &String)| {
             dataset.positive.is_none_or(|positive| **class == dataset.classes[positive])
         };
-        let names_the_truth = |Recording { clip, header, .. }: &Recording| {
-            let rows = self.name_of(clip).ok().flatten().map_or(&[][..], |name| &self.rows[name]);
-            let claim = |row: &usize| {
+        let equals_the_truth = |Recording { clip, header, .. }: &Recording| {
+            let rows = self.rows_of(clip);
+            let prediction = |row: &usize| {
                 let (class, score) = self.scores.values.top(*row);
-                (score > 0.0).then(|| (place(self.scores.places[*row].1), &self.classes[class]))
+                (score > 0.0)
+                    .then(|| (in_milliseconds(self.scores.segments[*row].1), &self.classes[class]))
             };
-            let claims: BTreeSet<_> = rows.iter().filter_map(claim).filter(counts).collect();
+            let predictions: BTreeSet<_> =
+                rows.iter().filter_map(prediction).filter(is_compared).collect();
             let equals = |truth: Vec<(Option<Span>, usize)>| {
-                let truth =
-                    truth.into_iter().map(|(span, label)| (place(span), &dataset.classes[label]));
-                truth.filter(counts).collect::<BTreeSet<_>>() == claims
+                let truth = truth
+                    .into_iter()
+                    .map(|(span, label)| (in_milliseconds(span), &dataset.classes[label]));
+                truth.filter(is_compared).collect::<BTreeSet<_>>() == predictions
             };
             let events =
                 clip.events.iter().filter_map(|event| Some((Some(event.span), event.label?)));
@@ -255,7 +265,7 @@ impl Saved {
         };
         if self.scores.is_one_label_a_row
             && self.card.label_column.is_none()
-            && scored.iter().all(names_the_truth)
+            && scored.iter().all(equals_the_truth)
         {
             let error = Error::input(
                 "the table's labels are the true ones for every clip, so they are probably not predictions",
@@ -268,9 +278,9 @@ impl Saved {
     /// The track of a clip that lasts `seconds`, and that [`check_covers`](Self::check_covers) has passed.
     pub fn track(&self, clip: &Clip, seconds: f64) -> Track {
         let whole = Span { start: 0.0, end: seconds };
-        let rows = self.name_of(clip).ok().flatten().map_or(&[][..], |name| &self.rows[name]);
+        let rows = self.rows_of(clip);
         let mut windows: Vec<Span> =
-            rows.iter().map(|&row| self.scores.places[row].1.unwrap_or(whole)).collect();
+            rows.iter().map(|&row| self.scores.segments[row].1.unwrap_or(whole)).collect();
         let mut values = Matrix::zeros(0, self.classes.len());
         rows.iter().for_each(|&row| values.extend(self.scores.values.row(row)));
         if self.scores.is_sparse {
@@ -285,6 +295,10 @@ impl Saved {
         } else {
             Track::from_probabilities(windows, Probabilities(values), self.activation)
         }
+    }
+
+    fn rows_of(&self, clip: &Clip) -> &[usize] {
+        self.name_of(clip).ok().flatten().map_or(&[], |name| &self.rows[name])
     }
 
     /// The table's name for a clip: its path, perhaps under other folders, or its file name, with or without the extension.
@@ -340,22 +354,22 @@ fn stem(name: &str) -> &str {
 
 /// The stretches of a recording that no window covers.
 fn gaps(windows: &[Span], seconds: f64) -> Vec<Span> {
-    const SLIVER_SECONDS: f64 = 0.01;
+    const MIN_GAP_SECONDS: f64 = 0.01;
     let mut sorted = windows.to_vec();
     sorted.sort_by(|a, b| a.start.total_cmp(&b.start));
-    let (mut gaps, mut reached) = (Vec::new(), 0.0);
+    let mut gaps = Vec::new();
+    let mut reached = 0.0;
     for window in sorted.into_iter().chain([Span { start: seconds, end: seconds }]) {
-        gaps.extend(
-            (window.start - reached > SLIVER_SECONDS || windows.is_empty())
-                .then_some(Span { start: reached, end: window.start }),
-        );
+        if window.start - reached > MIN_GAP_SECONDS || windows.is_empty() {
+            gaps.push(Span { start: reached, end: window.start });
+        }
         reached = window.end.max(reached);
     }
     gaps
 }
 
 /// The activation, and whether the scores are logits. The whole table decides, never one row.
-fn meaning(card: &SavedCard, scores: &Scores) -> Result<(Activation, bool)> {
+fn activation_and_kind(card: &SavedCard, scores: &SavedScores) -> Result<(Activation, bool)> {
     let outside = scores.values.values().iter().find(|value| !(0.0..=1.0).contains(*value));
     let sums_to_one = || {
         scores.classes.len() > 1

@@ -1,11 +1,11 @@
-//! Things that get one label each, with the rows of their windows.
+//! The features or embeddings of a set of recordings, and the items in them that are labelled.
 
 use std::ops::Range;
 
 use chorus_core::{Result, Span};
 use chorus_dataset::{Dataset, Recording, Recordings};
 
-use super::{Embedded, Embedder, Moments};
+use super::{Embedded, Embedder, Standardizer};
 use crate::Env;
 use crate::units::Units;
 
@@ -14,7 +14,7 @@ use crate::units::Units;
 pub struct Item {
     pub recording: usize,
     pub span: Span,
-    /// Among the recording's.
+    /// Indices into the recording's windows.
     pub windows: Range<usize>,
     /// Empty for unlabelled audio.
     pub labels: Vec<usize>,
@@ -28,7 +28,7 @@ pub struct FeatureSet {
 }
 
 impl FeatureSet {
-    /// An item for each row that a suite would score, and the recording behind each of [`FeatureSet::recordings`].
+    /// An item for each row that a suite would score, and the dataset's recording for each of [`FeatureSet::recordings`].
     pub fn of_dataset<'a>(
         embedder: &Embedder,
         dataset: &Dataset,
@@ -38,7 +38,8 @@ impl FeatureSet {
         let readable = &recordings.readable;
         embedder.check_size(readable.iter().filter_map(|recording| recording.header.seconds()))?;
         let embedded = embedder.embed_dataset(dataset, recordings, env)?;
-        let (mut set, mut sources) = (Self::default(), Vec::new());
+        let mut set = Self::default();
+        let mut sources = Vec::new();
         for ((recording, _), rows) in embedded.recordings.into_iter().zip(embedded.kept) {
             let units = Units::of(dataset, recording, rows.seconds).units;
             set.add(rows, units.into_iter().map(|unit| (unit.window, unit.labels)));
@@ -95,19 +96,19 @@ impl FeatureSet {
     }
 
     /// The same for copies of one sound, whatever their files' formats and metadata.
-    pub fn sound(&self, item: usize) -> blake3::Hash {
+    pub fn content_hash(&self, item: usize) -> blake3::Hash {
         let mut hasher = blake3::Hasher::new();
         self.rows(item).for_each(|row| _ = hasher.update(bytemuck::cast_slice(row)));
         hasher.finalize()
     }
 
-    pub fn moments(&self) -> Moments {
+    pub fn standardizer(&self) -> Standardizer {
         let rows = self.recordings.iter().flat_map(|recording| recording.rows.rows());
-        Moments::of(rows, self.recordings[0].rows.column_count())
+        Standardizer::of(rows, self.recordings[0].rows.column_count())
     }
 
-    pub fn standardize(&mut self, moments: &Moments) {
+    pub fn standardize(&mut self, standardizer: &Standardizer) {
         let rows = self.recordings.iter_mut().flat_map(|recording| recording.rows.rows_mut());
-        rows.for_each(|row| moments.apply(row));
+        rows.for_each(|row| standardizer.apply(row));
     }
 }

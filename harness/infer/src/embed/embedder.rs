@@ -76,7 +76,8 @@ impl Embedder {
         recordings: &'r Recordings,
         env: &Env,
     ) -> Result<Scored<'r, Embedded>> {
-        let (clean, env) = (Conditions::clean(), self.with_cache(env));
+        let clean = Conditions::clean();
+        let env = self.with_cache(env);
         let scorer = Scorer::new(&self.0, &clean, dataset.channel, &env);
         scorer.each_recording(dataset, recordings, "Listening", |recording, facts, grid| {
             self.embedded(&recording.clip.path, facts, grid)
@@ -90,7 +91,8 @@ impl Embedder {
         channel: Option<usize>,
         env: &Env,
     ) -> Result<Vec<Result<Embedded>>> {
-        let (clean, env) = (Conditions::clean(), self.with_cache(env));
+        let clean = Conditions::clean();
+        let env = self.with_cache(env);
         let scorer = Scorer::new(&self.0, &clean, channel, &env);
         let embed = |path: &&Path| {
             env.observer().advance(1);
@@ -108,7 +110,7 @@ impl Embedder {
         embedded
     }
 
-    /// Features are larger than their audio, and quicker to work out than to read back.
+    /// Only embeddings are cached: features are larger than their audio, and quicker to compute than to read.
     fn with_cache(&self, env: &Env) -> Env {
         match self.pipeline().network {
             Some(_) => env.clone(),
@@ -140,20 +142,20 @@ impl Embedder {
 }
 
 impl Embedded {
-    /// The windows that stand for `span`: that very window if there is one; or those that share half
-    /// of it or of themselves; or else the nearest.
+    /// The windows that represent `span`: that very window if there is one, or else those that
+    /// [`overlap_by_half`] with it, or else the nearest.
     pub fn windows_of(&self, span: Span) -> std::ops::Range<usize> {
         let windows = &self.windows;
         let first =
             windows.partition_point(|window| window.span.end <= span.start).min(windows.len() - 1);
         let near =
             first..windows.partition_point(|window| window.span.start < span.end).max(first + 1);
-        let away = |index: &usize| (windows[*index].span.start - span.start).abs();
+        let distance = |index: &usize| (windows[*index].span.start - span.start).abs();
         let same = near.clone().filter(|&index| same_window(windows[index].span, span));
-        if let Some(index) = same.min_by(|a, b| away(a).total_cmp(&away(b))) {
+        if let Some(index) = same.min_by(|a, b| distance(a).total_cmp(&distance(b))) {
             return index..index + 1;
         }
-        let mut covering = near.filter(|&index| is_same_stretch(windows[index].span, span));
+        let mut covering = near.filter(|&index| overlap_by_half(windows[index].span, span));
         match (covering.next(), covering.next_back()) {
             (Some(first), last) => first..last.unwrap_or(first) + 1,
             (None, _) => first..first + 1,
@@ -162,7 +164,7 @@ impl Embedded {
 }
 
 /// Whether two stretches share at least half of the shorter.
-pub fn is_same_stretch(one: Span, other: Span) -> bool {
+pub fn overlap_by_half(one: Span, other: Span) -> bool {
     let shared = one.overlap(other);
     shared > 0.0 && shared >= 0.5 * one.seconds().min(other.seconds())
 }

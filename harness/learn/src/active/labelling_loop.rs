@@ -6,81 +6,83 @@ use chorus_core::Result;
 use chorus_infer::Observer;
 use chorus_record::SeedRoundRow;
 
-use super::cast::Cast;
+use super::split::SimulationSplit;
 use super::strategy::probability;
-use super::{ActiveLearningSpec, Mode, Seeker, Strategy};
+use super::{ActiveLearner, ActiveLearningSpec, Mode, Strategy};
 
-const MIN_GAIN: f64 = 0.01;
+const DEFAULT_MIN_GAIN: f64 = 0.01;
 
-pub(super) struct Trial<'a> {
+pub(super) struct LabellingLoop<'a> {
     pub spec: &'a ActiveLearningSpec,
-    pub cast: &'a Cast,
+    pub split: &'a SimulationSplit,
     /// Counts from 1.
     pub seed: usize,
     pub threshold: f32,
 }
 
-impl Trial<'_> {
+impl LabellingLoop<'_> {
     pub fn run(
         &self,
-        mut seeker: Seeker<'_>,
+        mut learner: ActiveLearner<'_>,
         observer: &dyn Observer,
     ) -> Result<Vec<SeedRoundRow>> {
-        let Self { spec, cast, .. } = self;
-        let truth: HashMap<usize, bool> = cast.pool.iter().copied().collect();
-        let mut unlabelled: Vec<usize> = cast.pool.iter().map(|(item, _)| *item).collect();
-        let mut known = cast.start.clone();
+        let Self { spec, split, .. } = self;
+        let truth: HashMap<usize, bool> = split.pool.iter().copied().collect();
+        let mut unlabelled: Vec<usize> = split.pool.iter().map(|(item, _)| *item).collect();
+        let mut known = split.start.clone();
         let mut rows = Vec::new();
         for round in 0..=spec.rounds {
-            let is_tested = !cast.test.is_empty();
-            if is_tested || (seeker.strategy != Strategy::Random && round < spec.rounds) {
-                seeker.learn(&known, &unlabelled)?;
+            let is_tested = !split.test.is_empty();
+            if is_tested || (learner.strategy != Strategy::Random && round < spec.rounds) {
+                learner.learn(&known, &unlabelled)?;
             }
-            let picked = &known[cast.start.len()..];
+            let picked = &known[split.start.len()..];
             let found = picked.iter().filter(|(_, is_positive)| *is_positive).count();
             rows.push(SeedRoundRow {
-                system: seeker.strategy.to_string(),
+                system: learner.strategy.to_string(),
                 seed: self.seed,
                 round,
-                pool: cast.pool.len(),
-                pool_positives: cast.pool_positives(),
+                pool: split.pool.len(),
+                pool_positives: split.pool_positives(),
                 labelled: picked.len(),
                 found,
-                enrichment: found as f64 / (picked.len() as f64 * cast.prevalence()),
-                f1: if is_tested { self.f1(&mut seeker)? } else { f64::NAN },
+                enrichment: found as f64 / (picked.len() as f64 * split.prevalence()),
+                f1: if is_tested { self.f1(&mut learner)? } else { f64::NAN },
             });
             if round == spec.rounds || unlabelled.is_empty() || has_levelled_off(spec, &rows) {
                 break;
             }
-            known.extend(
-                seeker
-                    .pick(&mut unlabelled, spec.batch)?
-                    .into_iter()
-                    .map(|item| (item, truth[&item])),
-            );
+            let batch = learner.pick(&mut unlabelled, spec.batch)?;
+            known.extend(batch.into_iter().map(|item| (item, truth[&item])));
             observer.advance(1);
         }
         observer.advance((spec.rounds + 1 - rows.len()) as u64);
         Ok(rows)
     }
 
-    fn f1(&self, seeker: &mut Seeker<'_>) -> Result<f64> {
-        let items: Vec<usize> = self.cast.test.iter().map(|(item, _)| *item).collect();
-        let logits = seeker.logits(&items)?;
-        let claims = logits.rows().map(|logits| {
+    fn f1(&self, learner: &mut ActiveLearner<'_>) -> Result<f64> {
+        let items: Vec<usize> = self.split.test.iter().map(|(item, _)| *item).collect();
+        let logits = learner.logits(&items)?;
+        let predictions = logits.rows().map(|logits| {
             logits.iter().map(|logit| probability(*logit)).sum::<f64>() / logits.len() as f64
                 >= f64::from(self.threshold)
         });
-        Ok(f1_at(self.cast.prevalence(), claims.zip(self.cast.test.iter().map(|(_, is)| *is))))
+        Ok(f1_at(
+            self.split.prevalence(),
+            predictions.zip(self.split.test.iter().map(|(_, is_positive)| *is_positive)),
+        ))
     }
 }
 
-/// F1 as it would be if this share of the clips were positive. Each answer is a claim and the truth.
+/// F1 as it would be if this share of the clips were positive. Each answer is a prediction and the truth.
 fn f1_at(prevalence: f64, answers: impl Iterator<Item = (bool, bool)>) -> f64 {
     let mut counts = [[0.0; 2]; 2];
-    answers.for_each(|(claim, truth)| counts[usize::from(truth)][usize::from(claim)] += 1.0);
-    let [false_alarms, hits] = counts.map(|[passed, claimed]| claimed / (passed + claimed));
-    2.0 * prevalence * hits / (prevalence * (1.0 + hits) + (1.0 - prevalence) * false_alarms)
+    answers
+        .for_each(|(predicted, truth)| counts[usize::from(truth)][usize::from(predicted)] += 1.0);
+    let [false_positive_rate, recall] =
+        counts.map(|[negative, positive]| positive / (negative + positive));
+    2.0 * prevalence * recall
+        / (prevalence * (1.0 + recall) + (1.0 - prevalence) * false_positive_rate)
 }
 
 /// Whether the last `patience` rounds found nothing, or did not raise the best F1 by `min_gain`.
@@ -92,7 +94,7 @@ fn has_levelled_off(spec: &ActiveLearningSpec, rows: &[SeedRoundRow]) -> bool {
     let gain = |figure| best(recent, figure) - best(before, figure);
     match spec.mode {
         Mode::Search => gain(|row| row.found as f64) == 0.0,
-        Mode::Label => gain(|row| row.f1) < spec.min_gain.unwrap_or(MIN_GAIN),
+        Mode::Label => gain(|row| row.f1) < spec.min_gain.unwrap_or(DEFAULT_MIN_GAIN),
     }
 }
 

@@ -9,7 +9,8 @@ use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AugmentSpec, dice};
+use super::AugmentSpec;
+use crate::training::seeded_rng;
 
 /// The cosines of which a tilt is made. The `k`th has `1 / k` of the first one's size.
 const TILT_TERMS: usize = 3;
@@ -61,22 +62,22 @@ impl Masks {
 
     /// Every channel is changed alike. Blanks take the window's mean.
     pub fn apply(&self, features: &mut [f32], seed: Seed) {
-        let ([(channels, channel_stride), (mels, mel_stride), (frames, frame_stride)], spec) =
-            (self.axes, &self.spec);
-        let mut dice = dice(seed);
-        let shift = dice.random_range(0..=2 * spec.shift_mels);
+        let [(channels, channel_stride), (mels, mel_stride), (frames, frame_stride)] = self.axes;
+        let spec = &self.spec;
+        let mut rng = seeded_rng(seed);
+        let shift = rng.random_range(0..=2 * spec.shift_mels);
         let tilts: [f32; TILT_TERMS] =
-            std::array::from_fn(|_| spec.tilt * dice.random_range(-1.0..=1.0));
-        let is_flipped = dice.random_bool(spec.flip);
-        let place = |channel: usize, mel: usize, frame: usize| {
+            std::array::from_fn(|_| spec.tilt * rng.random_range(-1.0..=1.0));
+        let is_flipped = rng.random_bool(spec.flip);
+        let index_of = |channel: usize, mel: usize, frame: usize| {
             channel * channel_stride + mel * mel_stride + frame * frame_stride
         };
 
-        let plain = features.to_vec();
+        let original = features.to_vec();
         for mel in 0..mels {
             let from = (mel + shift).saturating_sub(spec.shift_mels).min(mels - 1);
             let angle = PI * (mel as f32 + 0.5) / mels as f32;
-            let lift: f32 = tilts
+            let tilt: f32 = tilts
                 .iter()
                 .zip(1u8..)
                 .map(|(size, term)| size * (f32::from(term) * angle).cos() / f32::from(term))
@@ -84,8 +85,8 @@ impl Masks {
             for channel in 0..channels {
                 for frame in 0..frames {
                     let source = if is_flipped { frames - 1 - frame } else { frame };
-                    features[place(channel, mel, frame)] =
-                        plain[place(channel, from, source)] + lift;
+                    features[index_of(channel, mel, frame)] =
+                        original[index_of(channel, from, source)] + tilt;
                 }
             }
         }
@@ -96,24 +97,24 @@ impl Masks {
         let mean = (features.iter().map(|value| f64::from(*value)).sum::<f64>()
             / features.len() as f64) as f32;
         let mut blank = |mel, frame| {
-            (0..channels).for_each(|channel| features[place(channel, mel, frame)] = mean)
+            (0..channels).for_each(|channel| features[index_of(channel, mel, frame)] = mean)
         };
         for cutout in &spec.cutout {
-            if !dice.random_bool(cutout.probability.unwrap_or(1.0)) {
+            if !rng.random_bool(cutout.probability.unwrap_or(1.0)) {
                 continue;
             }
             let [rows, columns] =
                 [(cutout.mels, mels), (cutout.frames, frames)].map(|(share, len)| {
                     let size = share.map_or(len, |share| {
-                        dice.random_range(0..=(share * len as f64).round() as usize)
+                        rng.random_range(0..=(share * len as f64).round() as usize)
                     });
-                    let start = dice.random_range(0..=len - size);
+                    let start = rng.random_range(0..=len - size);
                     start..start + size
                 });
             rows.for_each(|mel| columns.clone().for_each(|frame| blank(mel, frame)));
         }
         if spec.pixel_dropout > 0.0 {
-            for pixel in (0..mels * frames).filter(|_| dice.random_bool(spec.pixel_dropout)) {
+            for pixel in (0..mels * frames).filter(|_| rng.random_bool(spec.pixel_dropout)) {
                 blank(pixel / frames, pixel % frames);
             }
         }

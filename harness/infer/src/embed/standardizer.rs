@@ -1,19 +1,21 @@
 //! Standardising the columns of rows.
 
-/// What brings each column of some rows to zero mean and unit variance: `(x - mean) * scale`.
-pub struct Moments {
+/// Brings each column of some rows to zero mean and unit variance: `(x - mean) * scale`.
+pub struct Standardizer {
     pub mean: Vec<f32>,
     pub scale: Vec<f32>,
 }
 
-impl Moments {
+impl Standardizer {
     pub fn of<'a>(rows: impl Iterator<Item = &'a [f32]>, width: usize) -> Self {
-        let (mut count, mut sums) = (0.0, vec![[0.0; 2]; width]);
+        let mut count = 0.0;
+        let mut sums = vec![[0.0; 2]; width];
         for row in rows {
             count += 1.0;
             for (value, [sum, squares]) in row.iter().map(|value| f64::from(*value)).zip(&mut sums)
             {
-                (*sum, *squares) = (*sum + value, *squares + value * value);
+                *sum += value;
+                *squares += value * value;
             }
         }
         let variances: Vec<f64> = sums

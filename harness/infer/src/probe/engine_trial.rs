@@ -1,4 +1,4 @@
-//! One engine's go at a model.
+//! Running a model on one engine, and comparing its outputs with the baseline.
 
 use std::time::{Duration, Instant};
 
@@ -9,10 +9,10 @@ use serde::Serialize;
 use super::Probe;
 use crate::engines::LoadedModel;
 
-const TIME_FOR_EACH: Duration = Duration::from_millis(100);
+const MIN_TIMING: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Serialize)]
-pub struct Trial {
+pub struct EngineTrial {
     pub backend: String,
     pub version: String,
     /// From the baseline, in any output of any window.
@@ -37,7 +37,7 @@ pub enum Batching {
     LargestDifference(f32),
 }
 
-impl Trial {
+impl EngineTrial {
     /// The first engine that runs sets `baseline`, if the user's reference has not.
     pub(super) fn run(
         probe: &Probe,
@@ -46,15 +46,17 @@ impl Trial {
         baseline: &mut Option<Matrix>,
     ) -> Result<Self> {
         let loaded = load(1)?;
-        let (started, mut quickest) = (Instant::now(), Duration::MAX);
+        let started = Instant::now();
+        let mut quickest = Duration::MAX;
         let outputs = loop {
             let pass = Instant::now();
             let outputs = loaded.outputs(windows)?;
             quickest = quickest.min(pass.elapsed());
-            if started.elapsed() > TIME_FOR_EACH {
+            if started.elapsed() > MIN_TIMING {
                 break outputs;
             }
         };
+        // Refuses outputs that cannot be what the card says they are.
         loaded.logits(outputs.clone())?;
         let batching = match (probe.batch > 1).then(|| load(probe.batch)).transpose()? {
             None => Batching::NotTried,
@@ -91,13 +93,13 @@ impl Trial {
     }
 }
 
-/// The classes that a window's raw outputs name.
+/// The classes that a window's raw outputs predict.
 fn decision(model: &Model, outputs: &Matrix, row: usize) -> Vec<usize> {
-    let even_odds = if model.card.emits == Some(Emits::Probabilities) { 0.5 } else { 0.0 };
+    let threshold = if model.card.emits == Some(Emits::Probabilities) { 0.5 } else { 0.0 };
     match model.activation {
         Activation::Softmax => vec![outputs.top(row).0],
         Activation::Sigmoid => (0..outputs.column_count())
-            .filter(|&class| outputs.row(row)[class] >= even_odds)
+            .filter(|&class| outputs.row(row)[class] >= threshold)
             .collect(),
     }
 }

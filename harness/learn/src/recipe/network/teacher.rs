@@ -14,7 +14,8 @@ use chorus_record::RunInfo;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Example;
+use super::sampler::Example;
+use crate::recipe::job::Job;
 
 /// Part of each window's target comes from a teacher's scores for that stretch of the recording.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -26,7 +27,7 @@ pub struct DistilSpec {
     #[serde(default = "half")]
     pub weight: f32,
     /// What the teacher's logits are divided by.
-    #[serde(default = "unit")]
+    #[serde(default = "no_softening")]
     pub temperature: f32,
 }
 
@@ -46,7 +47,7 @@ fn half() -> f32 {
     0.5
 }
 
-fn unit() -> f32 {
+fn no_softening() -> f32 {
     1.0
 }
 
@@ -58,12 +59,11 @@ pub struct Teacher {
 }
 
 /// A teacher's scores for one recording, in the dataset's classes.
-pub(super) struct Lesson {
+pub(super) struct TeacherScores {
     pub track: Track,
     pub pooling: Pooling,
     /// False if the student's front end has trimmed or repeated the recording.
-    pub keeps_time: bool,
-    pub weight: f32,
+    pub keeps_timing: bool,
 }
 
 impl Teacher {
@@ -76,11 +76,8 @@ impl Teacher {
         // The student's windows may lie anywhere, so the teacher must hear all of a recording.
         let system = Catalogue::new(Windows::EndToEnd, Folds::Averaged, offline).system_at(path)?;
         if system.activation != activation {
-            return Err(Error::input(format!(
-                "{} has another activation than the recipe",
-                system.name
-            ))
-            .help("give the recipe its teacher's `activation`"));
+            let cause = format!("{} has another activation than the recipe", system.name);
+            return Err(Error::input(cause).help("give the recipe its teacher's `activation`"));
         }
         let column = |class: &String| {
             system.classes.iter().position(|own| own == class).ok_or_else(|| {
@@ -90,36 +87,33 @@ impl Teacher {
         Ok(Self { columns: dataset.classes.iter().map(column).collect::<Result<_>>()?, system })
     }
 
-    pub fn models(&self) -> impl Iterator<Item = &Model> {
-        self.system
-            .models()
-            .into_iter()
-            .flat_map(|model| model.models.values())
-            .map(|model| &**model)
+    pub(super) fn models(&self) -> impl Iterator<Item = &Model> {
+        let members = self.system.models().into_iter();
+        members.flat_map(|member| member.models.values()).map(|model| &**model)
     }
 
-    pub fn key(&self) -> Key {
+    pub(super) fn key(&self) -> Key {
         Key::of(self.system.describe().hash)
     }
 
-    /// Scores each recording once, on clean audio, and hands `teach` its examples, which are adjacent.
-    fn each_recording(
+    /// Scores each recording once, and returns its examples with its scores. The examples of one
+    /// recording must be adjacent.
+    fn score_examples<'e>(
         &self,
-        examples: &mut [Example],
-        dataset: &Dataset,
-        env: &Env,
-        mut teach: impl FnMut(&mut [Example], &Track),
-    ) -> Result<()> {
-        let groups: Vec<&mut [Example]> =
-            examples.chunk_by_mut(|a, b| Arc::ptr_eq(&a.sound, &b.sound)).collect();
-        let recordings = Recordings {
-            readable: groups.iter().map(|group| group[0].sound.recording.clone()).collect(),
-            skipped: Vec::new(),
-        };
-        for (group, track) in groups.into_iter().zip(self.tracks(dataset, &recordings, env)?) {
-            teach(group, &track);
-        }
-        Ok(())
+        examples: &'e mut [Example],
+        temperature: f32,
+        job: &Job<'_>,
+    ) -> Result<impl Iterator<Item = (&'e mut [Example], TeacherScores)>> {
+        let groups: Vec<_> =
+            examples.chunk_by_mut(|a, b| Arc::ptr_eq(&a.audio, &b.audio)).collect();
+        let readable = groups.iter().map(|group| group[0].audio.recording.clone()).collect();
+        let recordings = Recordings { readable, skipped: Vec::new() };
+        let tracks = self.tracks(&job.recipe.dataset, &recordings, job.env)?;
+        Ok(groups.into_iter().zip(tracks).map(move |(group, track)| {
+            let track = softened(&track, &self.columns, temperature);
+            let keeps_timing = group[0].audio.keeps_timing;
+            (group, TeacherScores { track, pooling: self.system.pooling(), keeps_timing })
+        }))
     }
 
     /// Its scores for each recording, on clean audio.
@@ -138,16 +132,6 @@ impl Teacher {
             None => Ok(scored.kept),
         }
     }
-
-    fn lesson(&self, track: &Track, example: &Example, temperature: f32, weight: f32) -> Lesson {
-        let track = softened(track, &self.columns, temperature);
-        Lesson {
-            track,
-            pooling: self.system.pooling(),
-            keeps_time: example.sound.keeps_time,
-            weight,
-        }
-    }
 }
 
 /// A track of only these `columns`, with its logits divided by `temperature`.
@@ -156,15 +140,13 @@ pub(super) fn softened(track: &Track, columns: &[usize], temperature: f32) -> Tr
         .logits()
         .rows()
         .flat_map(|row| columns.iter().map(move |column| row[*column] / temperature));
-    Track::from_logits(
-        track.windows().to_vec(),
-        Logits(Matrix::new(columns.len(), logits.collect())),
-        track.activation(),
-    )
+    let logits = Logits(Matrix::new(columns.len(), logits.collect()));
+    Track::from_logits(track.windows().to_vec(), logits, track.activation())
 }
 
-impl Lesson {
-    fn scores(&self, span: Option<Span>) -> Vec<f32> {
+impl TeacherScores {
+    /// The scores for `span`; those of the whole recording without one, or if no window lies there.
+    fn at(&self, span: Option<Span>) -> Vec<f32> {
         let aligned = span
             .map(|span| align(&self.track, &[span]))
             .filter(|aligned| aligned.uncovered.is_empty());
@@ -172,11 +154,10 @@ impl Lesson {
         aligned.map_or_else(|| self.pooling.pool(&self.track), |aligned| row(aligned.scores))
     }
 
-    /// Moves `target` towards the teacher's scores for `span`, or for the whole recording if none of
-    /// its windows lies there.
-    pub fn blend(&self, span: Span, target: &mut [f32]) {
-        for (own, taught) in target.iter_mut().zip(self.scores(self.keeps_time.then_some(span))) {
-            *own += self.weight * (taught - *own);
+    /// Moves `target` by the share `weight` towards the teacher's scores for `span`.
+    pub fn blend(&self, span: Span, weight: f32, target: &mut [f32]) {
+        for (own, teachers) in target.iter_mut().zip(self.at(self.keeps_timing.then_some(span))) {
+            *own += weight * (teachers - *own);
         }
     }
 }
@@ -187,17 +168,17 @@ impl DistilSpec {
         within("temperature", self.temperature, 0.01..=100.0)
     }
 
-    pub(super) fn teach(
+    pub(super) fn apply(
         &self,
         teacher: &Teacher,
         examples: &mut [Example],
-        dataset: &Dataset,
-        env: &Env,
+        job: &Job<'_>,
     ) -> Result<()> {
-        teacher.each_recording(examples, dataset, env, |group, track| {
-            let lesson = Arc::new(teacher.lesson(track, &group[0], self.temperature, self.weight));
-            group.iter_mut().for_each(|example| example.lesson = Some(Arc::clone(&lesson)));
-        })
+        for (group, scores) in teacher.score_examples(examples, self.temperature, job)? {
+            let scores = Arc::new(scores);
+            group.iter_mut().for_each(|example| example.teacher_scores = Some(Arc::clone(&scores)));
+        }
+        Ok(())
     }
 }
 
@@ -208,21 +189,18 @@ impl PseudoLabelSpec {
     }
 
     /// Returns the number of labels added.
-    pub(super) fn teach(
+    pub(super) fn apply(
         &self,
         teacher: &Teacher,
         examples: &mut [Example],
-        dataset: &Dataset,
-        env: &Env,
+        job: &Job<'_>,
     ) -> Result<usize> {
         let mut added = 0;
-        teacher.each_recording(examples, dataset, env, |group, track| {
-            let lesson = teacher.lesson(track, &group[0], 1.0, 1.0);
-            added += group
-                .iter_mut()
-                .map(|example| self.add_labels(&mut example.labels, &lesson.scores(example.span)))
-                .sum::<usize>();
-        })?;
+        for (group, scores) in teacher.score_examples(examples, 1.0, job)? {
+            for example in group {
+                added += self.add_labels(&mut example.labels, &scores.at(example.span));
+            }
+        }
         Ok(added)
     }
 

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::masks::{Cutout, Masks};
-use super::{between, dice};
+use crate::training::seeded_rng;
 
 /// Changes to each training window, made in the order of these fields.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -41,7 +41,7 @@ pub struct AugmentSpec {
 pub struct Mix {
     /// The chance of each of the `others`.
     pub probability: f64,
-    #[serde(default = "super::one")]
+    #[serde(default = "crate::training::one")]
     pub others: usize,
     /// An added window's power, relative to the first one's.
     pub level_db: [f64; 2],
@@ -59,9 +59,8 @@ pub struct NoiseStep {
     pub probability: Option<f64>,
 }
 
-/// An [`AugmentSpec`], checked and with its folders opened. The default changes nothing.
-#[derive(Default)]
-pub struct Augment {
+/// An [`AugmentSpec`], checked and with its folders opened.
+pub(in crate::recipe) struct Augment {
     pub(super) chain: Option<Perturbation>,
     pub(super) mix: Option<Mix>,
     noises: Vec<(NoiseStep, Vec<Noise>)>,
@@ -70,9 +69,11 @@ pub struct Augment {
 
 impl AugmentSpec {
     /// Errors name their key within the table.
-    pub fn resolve(&self, source: &TomlSource, front_end: &FrontEnd) -> Result<Augment> {
+    pub(super) fn resolve(&self, source: &TomlSource, front_end: &FrontEnd) -> Result<Augment> {
         let chain = self.chain.as_ref().map(|chain| chain.resolve(folder_of(source.path())));
-        self.mix.map_or(Ok(()), Mix::check).map_err(|error| error.at("mix"))?;
+        if let Some(mix) = self.mix {
+            mix.check().map_err(|error| error.at("mix"))?;
+        }
         let noises = self.noise.iter().enumerate().map(|(index, step)| {
             Ok((step.clone(), step.sources(source).map_err(|error| error.at(index).at("noise"))?))
         });
@@ -112,18 +113,23 @@ fn check_decibels(key: &str, range: [f64; 2]) -> Result<()> {
     range.into_iter().try_for_each(|level| within(key, level, -120.0..=120.0))
 }
 
+/// A uniform draw between two ends, which may come in either order.
+pub(super) fn uniform(rng: &mut impl RngExt, [from, to]: [f64; 2]) -> f64 {
+    from + (to - from) * rng.random::<f64>()
+}
+
 impl Augment {
     /// A silent window has no SNR, and stays silent.
     pub(super) fn add_noise(&self, mut audio: Audio, seed: Seed) -> Result<Audio> {
         for (index, (step, sources)) in self.noises.iter().enumerate() {
-            let mut dice = dice(seed.nth(index));
-            if !dice.random_bool(step.probability.unwrap_or(1.0)) {
+            let mut rng = seeded_rng(seed.nth(index));
+            if !rng.random_bool(step.probability.unwrap_or(1.0)) {
                 continue;
             }
-            let (clean, noise) =
-                (Signal::new(audio), &sources[dice.random_range(0..sources.len())]);
-            audio = match noise.draw(&clean, None, Seed(dice.random()))? {
-                Some(draw) => draw.mix(clean.audio(), 0, between(&mut dice, step.snr_db))?,
+            let clean = Signal::new(audio);
+            let noise = &sources[rng.random_range(0..sources.len())];
+            audio = match noise.draw(&clean, None, Seed(rng.random()))? {
+                Some(draw) => draw.mix(clean.audio(), 0, uniform(&mut rng, step.snr_db))?,
                 None => clean.audio().clone(),
             };
         }
@@ -131,7 +137,7 @@ impl Augment {
     }
 
     /// Changes with the content of the folders that it reads.
-    pub(super) fn fingerprint(&self) -> Vec<String> {
+    pub fn fingerprint(&self) -> Vec<String> {
         let noises = self.noises.iter().flat_map(|(_, sources)| sources).map(Noise::fingerprint);
         noises.chain(self.chain.as_ref().map(Perturbation::fingerprint)).collect()
     }

@@ -13,17 +13,17 @@ use crate::active::rate_for;
 pub(super) const WIDTH: usize = 400;
 const RANGE_DB: f64 = 60.0;
 
-pub struct Clip {
+pub struct ClipPreview {
     pub stretch: Stretch,
     /// Rows of [`WIDTH`] levels, from `top_hz` down to zero.
     pub(super) levels: Vec<u8>,
     pub(super) top_hz: f64,
     pub(super) wav: Vec<u8>,
-    /// How many times faster than life `wav` plays.
+    /// How many times faster than the recording `wav` plays.
     pub(super) speed: f64,
 }
 
-impl Clip {
+impl ClipPreview {
     /// The `stretches` of one recording, which are in time order. Sound far above `high_hz` is left
     /// out, which enlarges a low call in the picture and lets it be sped up until it can be heard.
     pub(super) fn cut(

@@ -7,30 +7,32 @@ use chorus_core::{Error, Result, collect_all};
 use chorus_table::spreadsheet::write_verbatim;
 use chorus_table::{Row, Table};
 
-use super::{Answer, Clip, Manifest, Stretch};
+use super::{Answer, AnswerFile, ClipPreview, Stretch};
 
 const HEADINGS: [&str; 6] = ["file", "start", "end", "sound", "speed", "answer"];
 
 /// Where a batch is to go.
-pub struct Sheet {
+pub struct BatchExport {
     path: PathBuf,
     pub sounds: PathBuf,
 }
 
-impl Sheet {
-    /// An earlier sheet may hold answers that have not come back, so it is never replaced.
-    pub fn at(path: &Path, manifest: &Manifest) -> Result<Self> {
+impl BatchExport {
+    /// An earlier export may hold answers that have not come back, so it is never replaced.
+    pub fn at(path: &Path, answer_file: &AnswerFile) -> Result<Self> {
         let sounds = path
             .with_file_name(format!("{}-sounds", path.file_stem().unwrap_or_default().display()));
-        let is_manifest =
-            std::path::absolute(path).ok() == std::path::absolute(&manifest.path).ok();
-        if let Some(taken) = [path, &sounds].into_iter().find(|path| path.exists() || is_manifest) {
+        let is_answer_file =
+            std::path::absolute(path).ok() == std::path::absolute(&answer_file.path).ok();
+        if let Some(taken) =
+            [path, &sounds].into_iter().find(|path| path.exists() || is_answer_file)
+        {
             return Err(Error::input("this name is taken")
                 .in_file(taken)
                 .help("give each batch a name of its own"));
         }
-        // There the next batch would take them for recordings.
-        if real_path(path).starts_with(&manifest.root) {
+        // The next batch would take the exported sounds for recordings.
+        if real_path(path).starts_with(&answer_file.root) {
             return Err(Error::input("the batch's sounds would lie among the recordings")
                 .in_file(path)
                 .help("export it to another folder"));
@@ -38,7 +40,7 @@ impl Sheet {
         Ok(Self { path: path.to_owned(), sounds })
     }
 
-    pub fn write(&self, clips: &[Clip]) -> Result<()> {
+    pub fn write(&self, clips: &[ClipPreview]) -> Result<()> {
         let folder = self.sounds.file_name().unwrap_or_default().display();
         let mut rows = vec![HEADINGS.map(String::from).to_vec()];
         for (clip, number) in clips.iter().zip(1..) {
@@ -56,12 +58,12 @@ impl Sheet {
     }
 }
 
-/// Records a sheet's answers, all or none. Returns their number and that of the rows left blank.
-pub fn import(path: &Path, manifest: &Manifest) -> Result<(usize, usize)> {
+/// Records an exported batch's answers, all or none. Returns their number and that of the rows left blank.
+pub fn import(path: &Path, answer_file: &AnswerFile) -> Result<(usize, usize)> {
     let table = Table::read(path, &HEADINGS)?;
     let column = table.column("answer")?;
-    let files = super::recordings(&manifest.root)?;
-    let one = |(row, stretch): (&Row, Stretch)| {
+    let files = super::recordings(&answer_file.root)?;
+    let parse_row = |(row, stretch): (&Row, Stretch)| {
         let refuse = |cause: String, help: &str| {
             Err(Error::input(format!("{}: {cause}", table.place(row))).help(help))
         };
@@ -70,7 +72,7 @@ pub fn import(path: &Path, manifest: &Manifest) -> Result<(usize, usize)> {
             "yes" | "y" | "1" | "true" => Answer::Yes,
             "no" | "n" | "0" | "false" | "other" => Answer::No,
             "unsure" | "u" | "?" => Answer::Unsure,
-            word if word == manifest.class.to_lowercase() => Answer::Yes,
+            word if word == answer_file.class.to_lowercase() => Answer::Yes,
             _ => {
                 return refuse(
                     format!("`{}` is no answer", row.cells[column]),
@@ -82,14 +84,14 @@ pub fn import(path: &Path, manifest: &Manifest) -> Result<(usize, usize)> {
             let cause = format!(
                 "there is no recording {} in {}",
                 stretch.file,
-                display_path(&manifest.root)
+                display_path(&answer_file.root)
             );
             return refuse(cause, "name the folder from which the batch was exported");
         }
         Ok(Some((stretch, answer)))
     };
-    let answers = collect_all(table.rows.iter().zip(Stretch::of_rows(&table)?).map(one))?;
+    let answers = collect_all(table.rows.iter().zip(Stretch::of_rows(&table)?).map(parse_row))?;
     let answers: Vec<_> = answers.into_iter().flatten().collect();
-    manifest.record(&answers)?;
+    answer_file.record(&answers)?;
     Ok((answers.len(), table.rows.len() - answers.len()))
 }

@@ -19,11 +19,11 @@ const MAX_EPOCHS: usize = 100_000;
 pub struct TrainingSpec {
     pub epochs: usize,
     /// The random windows that an epoch takes from each clip, or from each labelled window.
-    #[serde(default = "super::one")]
+    #[serde(default = "one")]
     pub windows_per_clip: usize,
     pub batch: usize,
     /// The batches whose gradients make one step.
-    #[serde(default = "super::one")]
+    #[serde(default = "one")]
     pub accumulate: usize,
     #[serde(default, alias = "optimizer")]
     pub optimiser: Optimiser,
@@ -46,7 +46,7 @@ pub struct TrainingSpec {
     pub freeze: OneOrMany<String>,
     /// `last`, or the validation metric whose best epoch is kept.
     pub keep: Option<String>,
-    #[serde(default = "super::one")]
+    #[serde(default = "one")]
     pub validate_every: usize,
     /// The model is the mean of the weights after this epoch and after each later one.
     pub average_from: Option<usize>,
@@ -71,13 +71,27 @@ pub struct Adversarial {
     /// The length of each tensor's move, as a share of its own.
     pub size: f32,
     /// The first epoch that does so.
-    #[serde(default = "super::one")]
+    #[serde(default = "one")]
     pub from: usize,
+}
+
+/// What is measured on the validation split. The default measures nothing.
+#[derive(Default)]
+pub struct ValidationMetrics {
+    /// Log loss first.
+    pub all: Vec<Metric>,
+    /// The one whose best epoch is kept; `None` keeps the last epoch, or the average.
+    pub kept_by: Option<Metric>,
+}
+
+/// The default of the keys that count something.
+pub fn one() -> usize {
+    1
 }
 
 impl TrainingSpec {
     /// One epoch, with every other key left out.
-    pub(crate) fn plain(batch: usize, learning_rate: f64) -> Self {
+    pub fn one_epoch(batch: usize, learning_rate: f64) -> Self {
         let keys = toml::toml! { epochs = 1 batch = (batch as i64) learning_rate = learning_rate };
         keys.try_into().expect("these are the keys that have no default")
     }
@@ -94,10 +108,12 @@ impl TrainingSpec {
         within("dropout", self.dropout, 0.0..=0.99)?;
         within("validate_every", self.validate_every, 1..=MAX_EPOCHS)?;
         within("average_from", self.average_from.unwrap_or(1), 1..=self.epochs)?;
-        let check = |Adversarial { size, from }| {
-            within("size", size, 1e-9..=1.0).and(within("from", from, 1..=self.epochs))
-        };
-        self.adversarial.map_or(Ok(()), check).map_err(|error| error.at("adversarial"))
+        if let Some(Adversarial { size, from }) = self.adversarial {
+            within("size", size, 1e-9..=1.0)
+                .and(within("from", from, 1..=self.epochs))
+                .map_err(|error| error.at("adversarial"))?;
+        }
+        Ok(())
     }
 
     /// `totals` has the sum of each class's targets over the training examples.
@@ -111,8 +127,22 @@ impl TrainingSpec {
         }
     }
 
-    /// The metric whose best epoch is kept; `None` for the last epoch, or for the average.
-    pub fn kept_by(&self, task: Task, has_validation: bool) -> Result<Option<Metric>> {
+    /// Log loss, the task's usual metrics, and the one that chooses the epoch.
+    pub fn metrics(&self, task: Task, has_validation: bool) -> Result<ValidationMetrics> {
+        let kept_by = self.kept_by(task, has_validation)?;
+        if !has_validation {
+            return Ok(ValidationMetrics::default());
+        }
+        let mut all = vec![Metric::LogLoss];
+        for metric in Metric::defaults(task).into_iter().chain(kept_by) {
+            if !all.contains(&metric) {
+                all.push(metric);
+            }
+        }
+        Ok(ValidationMetrics { all, kept_by })
+    }
+
+    fn kept_by(&self, task: Task, has_validation: bool) -> Result<Option<Metric>> {
         let refuse = |cause: &str, help: &str| Err(Error::input(cause).help(help).at("keep"));
         match self.keep.as_deref() {
             Some(_) if self.average_from.is_some() => {

@@ -7,9 +7,9 @@ use chorus_core::Result;
 
 /// Enough to show a flipped decision, and few enough for a large network on a slow engine.
 pub(super) const MAX_WINDOWS: usize = 16;
-const MADE_UP_WINDOWS: usize = 3;
+const SYNTHETIC_WINDOWS: usize = 3;
 
-pub(super) fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Audio> {
+pub(super) fn read_audio(path: &Path, warnings: &mut Vec<String>) -> Result<Audio> {
     let decoded = decode::read(path, None)?;
     warnings.extend(decoded.warnings);
     Ok(decoded.audio)
@@ -17,7 +17,7 @@ pub(super) fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Audio> {
 
 /// The features of the windows that `choose` picks by number, given how many there are. A window
 /// that the card repeats counts each time, as it does in Python.
-pub(super) fn features(
+fn features(
     front_end: &FrontEnd,
     audio: Audio,
     choose: impl FnOnce(usize) -> Vec<usize>,
@@ -38,11 +38,12 @@ pub(super) fn features(
     choose(all.len()).into_iter().map(compute).collect()
 }
 
-pub(super) fn first(front_end: &FrontEnd, audio: Audio, most: usize) -> Vec<Vec<f32>> {
-    features(front_end, audio, |count| (0..count.min(most)).collect())
+pub(super) fn first(front_end: &FrontEnd, audio: Audio, max_windows: usize) -> Vec<Vec<f32>> {
+    features(front_end, audio, |count| (0..count.min(max_windows)).collect())
 }
 
-/// Windows from all through a recording or, without one, of noises. Pure tones drive some networks so far that rounding alone makes engines differ.
+/// Windows from all through a recording or, without one, of noises. Pure tones are left out: they
+/// drive some networks so far that rounding alone makes engines differ.
 pub(super) fn sample(front_end: &FrontEnd, recording: Option<Audio>) -> Vec<Vec<f32>> {
     match recording {
         Some(audio) => features(front_end, audio, |count| {
@@ -53,7 +54,7 @@ pub(super) fn sample(front_end: &FrontEnd, recording: Option<Audio>) -> Vec<Vec<
             sounds
                 .into_iter()
                 .rev()
-                .take(MADE_UP_WINDOWS)
+                .take(SYNTHETIC_WINDOWS)
                 .flat_map(|(_, audio)| first(front_end, audio, 1))
                 .collect()
         }
