@@ -1,5 +1,6 @@
 //! The types and traits that Chorus's crates share. Every edit here rebuilds the rest.
 
+mod account;
 pub mod backend;
 pub mod encode;
 mod error;
@@ -15,6 +16,7 @@ mod staged;
 mod toml_file;
 pub mod written;
 
+pub use account::{Account, LeftOut};
 pub use error::{Error, ErrorKind, Result, collect_all};
 pub use file_kind::FileKind;
 pub use key::Key;

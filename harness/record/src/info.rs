@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use chorus_core::Task;
 use chorus_core::backend::{Device, Precision};
+use chorus_core::{Account, Task};
 use serde::{Deserialize, Serialize};
 
 use crate::{Direction, Metric};
@@ -40,6 +40,9 @@ pub struct RunInfo {
     /// Windows whose logits came from the cache.
     pub windows_cached: u64,
     pub warnings: Vec<String>,
+    /// What became of each file, row and column that was read.
+    #[serde(default)]
+    pub inputs: Vec<Account>,
     /// Text files for the user to take away, such as a tuned ensemble, by their names in the run folder.
     pub attachments: BTreeMap<String, String>,
 }
