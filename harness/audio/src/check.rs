@@ -6,25 +6,21 @@ use std::ops::RangeInclusive;
 use chorus_core::{Error, Result};
 
 /// `value`, if it lies in `range`; NaN never does.
-pub(crate) fn within<T: PartialOrd + Display>(
+pub(crate) fn checked<T: Copy + PartialOrd + Display>(
     key: &str,
     value: T,
     range: RangeInclusive<T>,
 ) -> Result<T> {
-    if range.contains(&value) {
-        return Ok(value);
-    }
-    let help = format!("give a value from {} to {}", range.start(), range.end());
-    Err(Error::input(format!("`{key}` cannot be {value}")).help(help).at(key))
+    chorus_core::written::within(key, value, range).map(|()| value)
 }
 
-/// Like [`within`], for a key that may be left out.
-pub(crate) fn optional<T: PartialOrd + Display>(
+/// Like [`checked`], for a key that may be left out.
+pub(crate) fn optional<T: Copy + PartialOrd + Display>(
     key: &str,
     value: Option<T>,
     range: RangeInclusive<T>,
 ) -> Result<Option<T>> {
-    value.map(|value| within(key, value, range)).transpose()
+    value.map(|value| checked(key, value, range)).transpose()
 }
 
 /// Refuses a key that is written although it would do nothing; `when` completes "has no effect".

@@ -109,11 +109,20 @@ pub fn within<T: PartialOrd + Display>(
     value: T,
     range: RangeInclusive<T>,
 ) -> Result<()> {
+    check_range(format_args!("`{key}`"), value, range).map_err(|error| error.at(key))
+}
+
+/// Like [`within`], for a value that has no key of its own. `what` reads like "a weight".
+pub fn check_range<T: PartialOrd + Display>(
+    what: impl Display,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<()> {
     if range.contains(&value) {
         return Ok(());
     }
-    let error = Error::input(format!("`{key}` cannot be {value}"));
-    Err(error.help(format!("give a value from {} to {}", range.start(), range.end())).at(key))
+    let error = Error::input(format!("{what} cannot be {value}"));
+    Err(error.help(format!("give a value from {} to {}", range.start(), range.end())))
 }
 
 /// Refuses a list that holds an item twice.

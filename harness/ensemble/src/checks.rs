@@ -8,15 +8,6 @@ use chorus_core::{Error, Result, list_some, nearest};
 /// Weights and factors, bounded so that their products and sums stay finite.
 pub(crate) const FACTORS: RangeInclusive<f64> = 0.0..=1e9;
 
-/// Refuses a value outside `range`, NaN included. `what` reads like "a weight".
-pub(crate) fn within(what: &str, value: f64, range: RangeInclusive<f64>) -> Result<()> {
-    if range.contains(&value) {
-        return Ok(());
-    }
-    let error = Error::input(format!("{what} cannot be {value}"));
-    Err(error.help(format!("give a number from {} to {}", range.start(), range.end())))
-}
-
 pub(crate) fn at_least_one(count: usize) -> Result<()> {
     if count == 0 {
         return Err(Error::input("`top_k` cannot be 0").help("give a whole number from 1 up"));

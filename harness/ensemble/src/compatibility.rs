@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
+use chorus_core::written::check_range;
 use chorus_core::{Activation, Error, Result, list_some};
 
-use crate::checks::within;
 use crate::member::ResolvedMember;
 use crate::{Average, EnsembleSpec, Member};
 
@@ -176,7 +176,7 @@ impl Combination<'_> {
 
 fn check_power(power: f64) -> Result<()> {
     // Within these bounds the powers of all scores above 1e-30 fit an f64.
-    within("the power", power, -10.0..=10.0)?;
+    check_range("the power", power, -10.0..=10.0)?;
     if power.abs() < 0.001 {
         return Err(Error::input("a power mean is not defined at 0")
             .help("use `average = \"geometric\"`, its limit"));

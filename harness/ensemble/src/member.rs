@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use chorus_core::written::check_range;
 use chorus_core::{Activation, Error, Logits, Matrix, Result, Span};
 
 use crate::align::{Blend, Regridded, regrid};
-use crate::checks::{FACTORS, columns_of, within};
+use crate::checks::{FACTORS, columns_of};
 use crate::shifts::check_shifts;
 use crate::{Average, MemberSpec, Pooling, Track};
 
@@ -71,8 +72,8 @@ impl ResolvedMember {
         columns: Vec<usize>,
         classes: &[String],
     ) -> Result<Self> {
-        within("a weight", spec.weight, FACTORS).map_err(|error| error.at("weight"))?;
-        within("a temperature", spec.temperature, 0.001..=1000.0)
+        check_range("a weight", spec.weight, FACTORS).map_err(|error| error.at("weight"))?;
+        check_range("a temperature", spec.temperature, 0.001..=1000.0)
             .map_err(|error| error.at("temperature"))?;
         check_shifts(&spec.shifts).map_err(|error| error.at("shifts"))?;
         let mut has_class = vec![false; classes.len()];
@@ -84,7 +85,7 @@ impl ResolvedMember {
             let named = columns_of(spec.class_weights.keys(), &own, member.name)
                 .map_err(|error| error.at("class_weights"))?;
             for (index, factor) in named.into_iter().zip(spec.class_weights.values()) {
-                within("a weight", *factor, FACTORS)
+                check_range("a weight", *factor, FACTORS)
                     .map_err(|error| error.at(&own[index]).at("class_weights"))?;
                 weights[columns[index]] *= factor;
             }

@@ -1,11 +1,12 @@
 //! From a recording's windows to one score for each class.
 
+use chorus_core::written::check_range;
 use chorus_core::{Activation, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Track;
-use crate::checks::{at_least_one, within};
+use crate::checks::at_least_one;
 use crate::rows::{column_max, column_mean, column_top_mean};
 
 /// In TOML: `"mean"`, `"max"`, `{ top_k = 3 }` or `{ log_sum_exp = 10 }`.
@@ -34,7 +35,7 @@ impl Pooling {
             Self::Mean | Self::Max => Ok(()),
             Self::TopK(count) => at_least_one(count),
             Self::LogSumExp(sharpness) => {
-                within("the sharpness of `log_sum_exp`", sharpness, 0.001..=1e6)
+                check_range("the sharpness of `log_sum_exp`", sharpness, 0.001..=1e6)
             }
         }
     }

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
+use chorus_core::written::check_range;
 use chorus_core::{Error, Logits, Probabilities, Result};
 
 use crate::align::{Blend, regrid};
-use crate::checks::within;
 use crate::rows::fold_row;
 use crate::{Average, Track};
 
@@ -24,7 +24,7 @@ pub(crate) fn check_shifts(shifts: &[f64]) -> Result<()> {
         return Err(Error::input("a shift of 0 would count the unmoved windows twice")
             .help("leave it out: they always count"));
     }
-    shifts.iter().try_for_each(|shift| within("a shift in seconds", *shift, -3600.0..=3600.0))
+    shifts.iter().try_for_each(|shift| check_range("a shift in seconds", *shift, -3600.0..=3600.0))
 }
 
 /// One member's track from its ordinary one, which comes first, and one

@@ -7,7 +7,7 @@ use chorus_core::{Error, Result};
 
 use super::kaldi_frame;
 use super::spec::{FeatureSpec, FrameLength, PadMode, Preset, Taper};
-use crate::check::{optional, unused, within};
+use crate::check::{checked, optional, unused};
 use crate::vector::copy_excerpt;
 
 const MAX_FFT: usize = 1 << 16;
@@ -39,7 +39,7 @@ impl Framing {
             Preset::Kaldi => win_length.unwrap_or(kaldi_length).next_power_of_two(),
             Preset::Lpc => win_length.unwrap_or(kaldi_length).max(2),
         });
-        let n_fft = within("n_fft", n_fft, 2..=MAX_FFT)?;
+        let n_fft = checked("n_fft", n_fft, 2..=MAX_FFT)?;
         let win_length = win_length.unwrap_or(n_fft);
         if win_length > n_fft {
             let error = Error::input(format!(
@@ -62,13 +62,13 @@ impl Framing {
         }
         let framing = Self {
             n_fft,
-            hop: within("hop", hop, 1..=MAX_FFT)?,
+            hop: checked("hop", hop, 1..=MAX_FFT)?,
             span,
             win_length,
             taper: spec.window.unwrap_or(preset.window),
             padding: center.then_some(spec.pad_mode.unwrap_or(preset.pad_mode)),
             remove_dc: spec.remove_dc.unwrap_or(preset.remove_dc),
-            preemphasis: within(
+            preemphasis: checked(
                 "preemphasis",
                 spec.preemphasis.unwrap_or(preset.preemphasis),
                 0.0..=1.0,

@@ -5,7 +5,7 @@ use chorus_core::{Error, Result};
 
 use super::spec::{Axis, FeatureSpec};
 use super::{MAX_VALUES, too_large};
-use crate::check::within;
+use crate::check::checked;
 
 /// Sizes are `[rows, frames]`.
 pub(super) struct Layout {
@@ -19,9 +19,9 @@ impl Layout {
     pub fn new(spec: &FeatureSpec, source: [usize; 2]) -> Result<Self> {
         let size = spec.resize.unwrap_or(source);
         for side in size {
-            within("resize", side, 1..=MAX_VALUES)?;
+            checked("resize", side, 1..=MAX_VALUES)?;
         }
-        let channels = within("channels", spec.channels.unwrap_or(1), 1..=64)?;
+        let channels = checked("channels", spec.channels.unwrap_or(1), 1..=64)?;
         if size[0] * size[1] * channels > MAX_VALUES {
             let key = if spec.resize.is_some() { "resize" } else { "channels" };
             return Err(too_large(size[0] * size[1] * channels)

@@ -9,7 +9,7 @@ use multiversion::multiversion;
 use super::framing::Framing;
 use super::spec::{FeatureSpec, LpcValues};
 use crate::Audio;
-use crate::check::{unused, within};
+use crate::check::{checked, unused};
 use crate::perturb::band_pass;
 use crate::vector::{LANES, Lanes};
 
@@ -135,7 +135,7 @@ impl LpcSettings {
         if values == LpcValues::Coefficients {
             unused("points", &spec.points, "on coefficients")?;
         }
-        let order = within("order", spec.order.unwrap_or(14), 1..=MAX_ORDER)?;
+        let order = checked("order", spec.order.unwrap_or(14), 1..=MAX_ORDER)?;
         if order >= framing.span {
             let error = Error::input(format!(
                 "a frame of {} samples is too short for order {order}",
@@ -144,9 +144,9 @@ impl LpcSettings {
             return Err(error.help("raise `win_length` or lower `order`").at("win_length"));
         }
         let nyquist = f64::from(rate) / 2.0;
-        let high = within("fmax", spec.fmax.unwrap_or(nyquist), 1.0..=nyquist)?;
-        let low = within("fmin", spec.fmin.unwrap_or(0.0), 0.0..=high - 1.0)?;
-        let points = within("points", spec.points.unwrap_or(64), 2..=MAX_POINTS)?;
+        let high = checked("fmax", spec.fmax.unwrap_or(nyquist), 1.0..=nyquist)?;
+        let low = checked("fmin", spec.fmin.unwrap_or(0.0), 0.0..=high - 1.0)?;
+        let points = checked("points", spec.points.unwrap_or(64), 2..=MAX_POINTS)?;
         Ok(Self { band_hz: [low, high], order, values, points })
     }
 }

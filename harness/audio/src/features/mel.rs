@@ -6,7 +6,7 @@ use multiversion::multiversion;
 
 use super::spec::{FeatureSpec, MelNorm, MelScale, Preset, Triangles};
 use super::stft::Bin;
-use crate::check::{unused, within};
+use crate::check::{checked, unused};
 use crate::vector::{LANES, Lanes};
 
 const MAX_MELS: usize = 4096;
@@ -140,8 +140,8 @@ impl BankSettings {
                 (nyquist, f64::from(rate) / n_fft as f64)
             }
         };
-        let fmax = within("fmax", spec.fmax.unwrap_or(top), 1.0..=nyquist)?;
-        let fmin = within("fmin", spec.fmin.unwrap_or(preset.fmin), 0.0..=fmax - 1.0)?;
+        let fmax = checked("fmax", spec.fmax.unwrap_or(top), 1.0..=nyquist)?;
+        let fmin = checked("fmin", spec.fmin.unwrap_or(preset.fmin), 0.0..=fmax - 1.0)?;
         let power = spec.power.unwrap_or(2.0);
         if power != 1.0 && power != 2.0 {
             return Err(Error::input(format!("`power` cannot be {power}"))
@@ -157,7 +157,7 @@ impl BankSettings {
                 None
             }
             scale => Some(Mels {
-                count: within("mels", spec.mels.unwrap_or(128), 1..=MAX_MELS)?,
+                count: checked("mels", spec.mels.unwrap_or(128), 1..=MAX_MELS)?,
                 scale,
                 norm: spec.mel_norm.unwrap_or(preset.mel_norm),
                 triangles: spec.triangles.unwrap_or(preset.triangles),

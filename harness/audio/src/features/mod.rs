@@ -21,7 +21,7 @@ use self::rows::Analysis;
 use self::scaling::Scaling;
 use self::spec::{FeatureSpec, Pad, Preset};
 use self::stft::{Bin, Stft, StftScratch};
-use crate::check::within;
+use crate::check::checked;
 use crate::vector::{LANES, Lanes, add_scaled};
 
 /// The most values in one window's features.
@@ -62,7 +62,7 @@ impl Features {
         let framing = Framing::new(spec, rate, window)?;
         let rows = Analysis::new(spec, rate, &framing)?;
         let (frames, key, help) =
-            match within("frames", spec.frames.unwrap_or(preset.frames), 0..=MAX_VALUES)? {
+            match checked("frames", spec.frames.unwrap_or(preset.frames), 0..=MAX_VALUES)? {
                 0 => (
                     framing.frames(window),
                     "hop",

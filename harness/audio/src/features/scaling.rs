@@ -7,7 +7,7 @@ use chorus_core::{Error, Result};
 use multiversion::multiversion;
 
 use super::spec::{DbReference, FeatureSpec, Log, LpcValues, Preset};
-use crate::check::{optional, unused, within};
+use crate::check::{checked, optional, unused};
 use crate::vector::{extremes, ln, moments, shift_and_scale};
 
 /// The least spread that a window is divided by, so that a constant one becomes zeros.
@@ -61,7 +61,7 @@ impl Scaling {
             PerWindow::Nothing => [preset.mean, preset.std, preset.scale],
             PerWindow::Standardize | PerWindow::MinMax => [0.0, 1.0, 1.0],
         };
-        let std = within("std", spec.std.unwrap_or(std), 1e-9..=1e9)?;
+        let std = checked("std", spec.std.unwrap_or(std), 1e-9..=1e9)?;
         Ok(Self {
             log: Logarithm::new(spec, log, magnitude)?,
             relative_to_max: spec.db_ref == Some(DbReference::Max),
@@ -71,8 +71,8 @@ impl Scaling {
                 f32::INFINITY
             },
             per_window,
-            mean: within("mean", spec.mean.unwrap_or(mean), -1e9..=1e9)? as f32,
-            factor: (within("scale", spec.scale.unwrap_or(scale), 1e-9..=1e9)? / std) as f32,
+            mean: checked("mean", spec.mean.unwrap_or(mean), -1e9..=1e9)? as f32,
+            factor: (checked("scale", spec.scale.unwrap_or(scale), 1e-9..=1e9)? / std) as f32,
         })
     }
 
@@ -121,7 +121,7 @@ impl Logarithm {
                 return Ok(None);
             }
         };
-        let offset = within("log_offset", spec.log_offset.unwrap_or(0.0), 0.0..=1e9)?;
+        let offset = checked("log_offset", spec.log_offset.unwrap_or(0.0), 0.0..=1e9)?;
         let floor =
             optional("log_floor", spec.log_floor, 0.0..=1e9)?.unwrap_or(match (spec.preset, log) {
                 _ if offset > 0.0 => 0.0,

@@ -18,7 +18,7 @@ pub use self::placement::window_starts;
 pub use self::spec::{AudioSpec, Normalize, Tail, WaveformAxis, WindowSpec};
 pub use self::sweep::{Level, Mix};
 pub use self::windows::{Window, Windowed};
-use crate::check::{unused, within};
+use crate::check::{checked, unused};
 use crate::features::Features;
 use crate::resample::ResamplePlan;
 use crate::signal::Resampled;
@@ -48,7 +48,7 @@ impl FrontEnd {
         windows: &WindowSpec,
         features: Option<&FeatureSpec>,
     ) -> Result<Self> {
-        let rate = within("sample_rate", audio.sample_rate, 100..=1_000_000)
+        let rate = checked("sample_rate", audio.sample_rate, 100..=1_000_000)
             .map_err(|error| error.at("audio"))?;
         let edit = Edit::new(audio).map_err(|error| error.at("audio"))?;
         let placement = Placement::new(windows, rate).map_err(|error| error.at("windows"))?;

@@ -6,7 +6,7 @@ use chorus_core::encode::{Choice, Encode, fill};
 use chorus_core::{Error, Result};
 
 use super::{MAX_WINDOW_SAMPLES, Tail, WindowSpec, samples_in};
-use crate::check::{optional, unused, within};
+use crate::check::{checked, optional, unused};
 
 const MAX_COUNT: usize = 10_000;
 /// A smaller hop would multiply the work without telling more.
@@ -31,7 +31,7 @@ impl Placement {
     pub fn new(spec: &WindowSpec, rate: u32) -> Result<Self> {
         let seconds = |samples: usize| samples as f64 / f64::from(rate);
         let size = samples_in(
-            within("seconds", spec.seconds, seconds(1)..=seconds(MAX_WINDOW_SAMPLES))?,
+            checked("seconds", spec.seconds, seconds(1)..=seconds(MAX_WINDOW_SAMPLES))?,
             rate,
         );
         if spec.tail != Some(Tail::Pad) {
@@ -44,7 +44,7 @@ impl Placement {
             }
             (Some(count), None) => {
                 unused("tail", &spec.tail, "with `count`")?;
-                Spacing::Count(within("count", count, 1..=MAX_COUNT)?)
+                Spacing::Count(checked("count", count, 1..=MAX_COUNT)?)
             }
             (None, hop) => {
                 let hop = optional(

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::filter::{high_pass, low_pass};
 use super::reverb::{MAX_RESPONSE_SECONDS, reverberate};
 use super::stretch::{change_speed, shift_pitch, stretch_time};
-use crate::check::{unused, within};
+use crate::check::{checked, unused};
 use crate::folder::AudioFolder;
 use crate::random::{random_index, seeded_rng};
 use crate::vector::{add_scaled, peak, shift_and_scale};
@@ -116,7 +116,7 @@ impl Effect {
         if kind == PerturbKind::BandPass {
             let center_hz =
                 center_hz.ok_or_else(|| missing("center_hz", "the middle of the band"))?;
-            effect.center_hz = Some(within("center_hz", center_hz, 1.0..=1e6)?);
+            effect.center_hz = Some(checked("center_hz", center_hz, 1.0..=1e6)?);
         } else {
             unused("center_hz", &center_hz, &when)?;
         }

@@ -8,11 +8,12 @@ mod time;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use chorus_core::written::{check_range, within};
 use chorus_core::{Activation, Error, Matrix, Probabilities, Result, Span};
 
 pub use self::spec::{Boost, Length, Pull, Rule, Scale, Threshold};
 use crate::Track;
-use crate::checks::{FACTORS, at_least_one, columns_of, within};
+use crate::checks::{FACTORS, at_least_one, columns_of};
 use crate::rows::normalise_rows;
 
 const MAX_SECONDS: f64 = 3600.0;
@@ -80,20 +81,17 @@ fn run(
 
 /// Checks a rule, and gives its value for each class if it has such.
 fn resolve(rule: &Rule, classes: &[String]) -> Result<Vec<f32>> {
-    let key = |name: &str, value: f64, range| {
-        within(&format!("`{name}`"), value, range).map_err(|error| error.at(name))
-    };
     match rule {
         Rule::Boost(Boost { above, factor }) => {
-            key("above", *above, 0.0..=0.9999).and(key("factor", *factor, 1.0..=1000.0))?
+            within("above", *above, 0.0..=0.9999).and(within("factor", *factor, 1.0..=1000.0))?
         }
         Rule::Scale(Scale { top_k, power }) => {
-            at_least_one(*top_k).and(key("power", *power, 0.0..=10.0))?
+            at_least_one(*top_k).and(within("power", *power, 0.0..=10.0))?
         }
-        Rule::Pull(Pull { strength }) => key("strength", *strength, 0.0..=1.0)?,
+        Rule::Pull(Pull { strength }) => within("strength", *strength, 0.0..=1.0)?,
         Rule::Smooth(kernel) => check_kernel(kernel)?,
         Rule::MinEvent(Length { seconds }) | Rule::MergeGaps(Length { seconds }) => {
-            key("seconds", *seconds, 0.0..=MAX_SECONDS)?
+            within("seconds", *seconds, 0.0..=MAX_SECONDS)?
         }
         Rule::TopK(count) => at_least_one(*count)?,
         Rule::Prior(factors) => {
@@ -108,7 +106,7 @@ fn resolve(rule: &Rule, classes: &[String]) -> Result<Vec<f32>> {
             return by_class("", &factors, 0.0, FACTORS, classes);
         }
         Rule::Threshold(Threshold { default, classes: levels }) => {
-            key("default", *default, 0.0..=1.0)?;
+            within("default", *default, 0.0..=1.0)?;
             return by_class("a threshold", levels, *default, 0.0..=1.0, classes)
                 .map_err(|error| error.at("classes"));
         }
@@ -127,7 +125,7 @@ fn by_class(
     for (column, (name, value)) in
         columns_of(named.keys(), classes, "the ensemble")?.into_iter().zip(named)
     {
-        within(what, *value, range.clone()).map_err(|error| error.at(name))?;
+        check_range(what, *value, range.clone()).map_err(|error| error.at(name))?;
         values[column] = *value as f32;
     }
     Ok(values)
@@ -144,7 +142,7 @@ fn check_kernel(kernel: &[f64]) -> Result<()> {
         let error = Error::input(format!("a kernel of {} weights has no middle", kernel.len()));
         return Err(error.help("give an odd number, earliest window first; `[1, 1, 0]` averages a window with the one before"));
     }
-    kernel.iter().try_for_each(|weight| within("a kernel's weight", *weight, FACTORS))?;
+    kernel.iter().try_for_each(|weight| check_range("a kernel's weight", *weight, FACTORS))?;
     if kernel.iter().all(|weight| *weight == 0.0) {
         return Err(Error::input("every weight of the kernel is 0")
             .help("`[1, 1, 1]` is a rolling mean of three windows"));
