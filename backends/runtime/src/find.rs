@@ -72,6 +72,7 @@ impl SearchPaths {
 
 impl Wheel {
     /// Looks at the path in [`Wheel::variable`], then in the active Python environment, then in the cache.
+    /// A damaged library is an error, unless the cache can stand in for Python's.
     pub fn find(&self) -> Result<Library> {
         self.find_in(&SearchPaths::of(self))?.ok_or_else(|| {
             Error::input(format!("{} is not installed", self.engine))
@@ -101,11 +102,33 @@ impl Wheel {
 
     pub(crate) fn find_in(&self, paths: &SearchPaths) -> Result<Option<Library>> {
         if let Some(path) = &paths.explicit {
-            return self.named_by_user(path).map(Some);
+            return self.undamaged(self.named_by_user(path)?).map(Some);
         }
         let mut packages = paths.python_prefix.iter().flat_map(|prefix| package_folders(prefix));
         let in_python = packages.find_map(|packages| self.unpacked_in(&packages, Source::Python));
-        Ok(in_python.or_else(|| self.unpacked_in(&paths.cached, Source::Cache)))
+        let in_python = in_python.map(|library| self.undamaged(library));
+        if let Some(Ok(library)) = in_python {
+            return Ok(Some(library));
+        }
+        let in_cache = self.unpacked_in(&paths.cached, Source::Cache);
+        in_cache.map(|library| self.undamaged(library)).or(in_python).transpose()
+    }
+
+    pub(crate) fn undamaged(&self, library: Library) -> Result<Library> {
+        let Some(path) = self.damaged_file(&library) else { return Ok(library) };
+        let source = library.source;
+        let error =
+            self.unloadable(&Library { path, ..library }, "this file is cut short or missing");
+        Err(match source {
+            Source::Variable(_) => error,
+            _ => error.help(format!("run `bench runtime install {}`", self.backend)),
+        })
+    }
+
+    /// The folder into which the wheel that holds `library` was unpacked, if it is in one.
+    pub(crate) fn packages_of<'a>(&self, library: &'a Path) -> Option<&'a Path> {
+        let packages = library.ancestors().nth(Path::new(self.folder).components().count() + 1);
+        packages.filter(|packages| self.version_in(packages).is_some())
     }
 
     fn named_by_user(&self, path: &Path) -> Result<Library> {
@@ -117,8 +140,7 @@ impl Wheel {
         let path =
             path.canonicalize().map_err(|cause| with_variable(Error::reading(path, &cause)))?;
         let path = self.library_in(&path).unwrap_or(path);
-        let packages = path.ancestors().nth(Path::new(self.folder).components().count() + 1);
-        let version = match packages.and_then(|packages| self.version_in(packages)) {
+        let version = match self.packages_of(&path).and_then(|packages| self.version_in(packages)) {
             Some(version) if self.supports(&version) => version,
             Some(version) => {
                 let message =
@@ -169,7 +191,7 @@ fn package_folders(prefix: &Path) -> Vec<PathBuf> {
     folders.map(|folder| folder.join("site-packages")).collect()
 }
 
-fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
+pub(crate) fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
     fs::read_dir(folder)
         .into_iter()
         .flatten()

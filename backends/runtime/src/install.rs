@@ -7,22 +7,24 @@ use std::process::Command;
 use chorus_core::files::folder_of;
 use chorus_core::{Error, Result};
 
-use crate::find::SearchPaths;
+use crate::find::{SearchPaths, names_in};
 use crate::{Library, Source, Wheel};
 
 /// Only the C library is used, so the wheel need not suit the user's own Python, which may be older.
 const WHEELS_PYTHON: &str = "3.11";
 
 impl Wheel {
-    /// Finds the library, or else installs the pinned version into the cache. The wheel's folder
+    /// Finds the library whole, or else installs the pinned version into the cache. The wheel's folder
     /// appears whole or not at all, and processes that ask at once share one download.
     pub fn install(&self) -> Result<Library> {
         self.install_in(&SearchPaths::of(self))
     }
 
     pub(crate) fn install_in(&self, paths: &SearchPaths) -> Result<Library> {
-        if let Some(library) = self.find_in(paths)? {
-            return Ok(library);
+        match self.find_in(paths) {
+            Ok(Some(library)) => return Ok(library),
+            Err(error) if paths.explicit.is_some() => return Err(error),
+            Ok(None) | Err(_) => {}
         }
         let target = &paths.cached;
         let runtimes = folder_of(&paths.cached);
@@ -31,15 +33,18 @@ impl Wheel {
         let lock =
             File::create(runtimes.join(format!(".{}.lock", self.backend))).map_err(unwritable)?;
         // Some cluster file systems have no locks. There each process downloads, and one rename wins.
-        _ = lock.lock();
-        let installed = || self.unpacked_in(target, Source::Cache);
+        let is_alone = lock.lock().is_ok();
+        let installed = || self.undamaged(self.unpacked_in(target, Source::Cache)?).ok();
         if let Some(library) = installed() {
             return Ok(library);
         }
-        let staging = tempfile::Builder::new()
-            .prefix(".install-")
-            .tempdir_in(runtimes)
-            .map_err(unwritable)?;
+        let prefix = format!(".install-{}-", self.backend);
+        for left in names_in(runtimes).filter(|name| is_alone && name.starts_with(&prefix)) {
+            // What a killed installation left only wastes space.
+            _ = fs::remove_dir_all(runtimes.join(left));
+        }
+        let staging =
+            tempfile::Builder::new().prefix(&prefix).tempdir_in(runtimes).map_err(unwritable)?;
         // Clean-up jobs on scratch disks delete old files and leave their empty folders.
         if target.exists() && installed().is_none() {
             _ = fs::rename(target, staging.path().join("damaged"));

@@ -1,5 +1,6 @@
 //! Finding and installing the engines' native libraries, which come from their makers' Python wheels.
 
+mod damage;
 mod find;
 mod install;
 #[cfg(test)]

@@ -61,6 +61,43 @@ fn a_library_outside_a_wheel_is_known_by_its_content_and_a_missing_one_is_an_err
     assert_ne!(found(&paths), first);
 }
 
+/// The first `length` bytes of an ELF file whose one segment ends at byte 5,000.
+fn elf(length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    bytes[..6].copy_from_slice(b"\x7fELF\x02\x01");
+    for (at, number) in [(32, 64u16), (54, 56), (56, 1), (64 + 8, 1000), (64 + 32, 4000)] {
+        bytes[at..at + 2].copy_from_slice(&number.to_le_bytes());
+    }
+    bytes
+}
+
+#[test]
+fn a_library_that_is_cut_short_is_named_wherever_it_is() {
+    let root = tempfile::tempdir().unwrap();
+    let mut paths = paths(root.path());
+    let failure = |paths: &SearchPaths| ONNX_RUNTIME.find_in(paths).unwrap_err().to_string();
+    let in_python =
+        unpack(&root.path().join("venv/lib/python3.12/site-packages"), "onnxruntime-1.30.0");
+    let neighbour = in_python.with_file_name(format!("libplugin{DLL_SUFFIX}"));
+    fs::write(&neighbour, elf(5000)).unwrap();
+    assert_eq!(found(&paths), Some((Source::Python, "1.30.0".into())));
+    fs::write(&neighbour, elf(4999)).unwrap();
+    assert!(
+        failure(&paths).contains("libplugin") && failure(&paths).contains("runtime install ort")
+    );
+
+    let cached = unpack(&paths.cached, "onnxruntime-1.32.0");
+    let record = format!("onnxruntime/capi/libonnxruntime{DLL_SUFFIX}.1,sha256=x,5\r\n");
+    fs::write(paths.cached.join("onnxruntime-1.32.0.dist-info/RECORD"), record).unwrap();
+    assert!(failure(&paths).contains("libonnxruntime"));
+    fs::write(cached, "whole").unwrap();
+    assert_eq!(found(&paths), Some((Source::Cache, "1.32.0".into())));
+
+    fs::write(root.path().join("own.so"), elf(200)).unwrap();
+    paths.explicit = Some(root.path().join("own.so"));
+    assert!(failure(&paths).contains("cut short") && failure(&paths).contains("BENCH_ORT_LIBRARY"));
+}
+
 /// One test, because a script cannot be started while another thread's child holds it open.
 #[cfg(unix)]
 #[test]
@@ -96,4 +133,12 @@ fn installing_explains_its_failures_leaves_nothing_behind_and_downloads_once() {
         }
     });
     assert_eq!(fs::read_to_string(root.path().join("calls")).unwrap(), "onnxruntime==1.32.0\n");
+
+    let library = ONNX_RUNTIME.find_in(&paths).unwrap().unwrap().path;
+    fs::write(&library, elf(4000)).unwrap();
+    fs::create_dir(root.path().join("runtimes/.install-ort-killed")).unwrap();
+    assert!(ONNX_RUNTIME.find_in(&paths).is_err());
+    assert_eq!(ONNX_RUNTIME.install_in(&paths).unwrap().path, library);
+    assert_eq!(found(&paths), Some((Source::Cache, "1.32.0".into())));
+    assert_eq!(fs::read_dir(root.path().join("runtimes")).unwrap().count(), 2);
 }
