@@ -140,6 +140,55 @@ fn timing_gates_pass_fail_or_stay_undecided_which_fails_only_if_strict() {
 }
 
 #[test]
+fn too_little_time_to_sample_excuses_no_value_beyond_the_limit_and_no_missing_one() {
+    let project = Project::new();
+    let finished = project.run_with(&format!("{LATENCY}max = 1e-6\nseconds = 0.01"));
+    assert_eq!((finished.status, verdicts(&project)), (Some(1), vec!["fail".into()]));
+
+    // A thousand calls of this size outlast the gate's time, and the run's own.
+    let tail = LATENCY.replace("p50", "p99").replace("launches", "batch = 256\nlaunches");
+    let finished = project.run_with(&format!("{tail}max = 1e9\nseconds = 0.01"));
+    assert_eq!((finished.status, verdicts(&project)), (Some(1), vec!["fail".into()]));
+    assert!(project.table("gates")[0]["note"].contains("raise the gate's `seconds`"));
+}
+
+#[test]
+fn a_gate_does_not_pass_on_the_clips_that_happen_to_be_readable() {
+    let project = Project::new();
+    project.write("data.toml", project.read("data.toml") + "skip_unreadable = true\n");
+    let gate = "[[gate]]\nmetric = 'accuracy'\nmin = 0\n";
+    let break_clip = |index: usize| project.write(&format!("audio/test-{index}.wav"), "broken");
+    let fails_with = |cause: &str| {
+        assert_eq!(project.run_with(gate).status, Some(1));
+        assert!(project.table("gates")[0]["note"].contains(cause));
+    };
+    save_baseline(&project, DROP);
+    break_clip(0);
+    against_baseline(&project).is_refused(&["other data"]);
+    project.run_with(gate).succeeds();
+    break_clip(1);
+    fails_with("2 of 2 clips of `");
+    (2..22).for_each(break_clip);
+    fails_with("22 of 24 clips were skipped");
+    project.run_with(&format!("{gate}max_skipped = 1")).succeeds();
+}
+
+#[test]
+fn padded_cmap_without_a_positive_passes_no_gate() {
+    let project = Project::new();
+    let class = project.read("small/labels.txt").lines().next().unwrap().to_owned();
+    project.write(
+        "audio/manifest.csv",
+        format!("file,label,split\ntest-0.wav,,test\ntest-1.wav,,test\ntest-2.wav,{class},train\n"),
+    );
+    project.edit("data.toml", "multiclass", "multilabel");
+    let gate = "metrics = ['padded_cmap']\n[[gate]]\nmetric = 'padded_cmap'\nmin = 0.9";
+    let finished = project.run_with(gate);
+    assert_eq!(finished.status, Some(1), "{}", finished.stderr);
+    assert_eq!(verdicts(&project), ["fail"]);
+}
+
+#[test]
 fn times_from_another_machine_are_never_compared_silently() {
     let project = Project::new();
     save_baseline(&project, &format!("{LATENCY}max_drop = 1e9\n"));

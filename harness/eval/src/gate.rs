@@ -36,21 +36,30 @@ impl Limit {
         limit
     }
 
-    /// A figure that is not defined fails.
+    /// A figure that is not defined, or is infinite, fails.
     pub fn judge_value(self, value: f64) -> Verdict {
         let slack = ROUNDING * self.value().abs().clamp(1e-3, 1.0);
         let holds = match self {
             Self::AtLeast(limit) => value >= limit - slack,
             Self::AtMost(limit) => value <= limit + slack,
         };
-        if holds { Verdict::Pass } else { Verdict::Fail }
+        if holds && value.is_finite() { Verdict::Pass } else { Verdict::Fail }
     }
 
     /// Decides only if the whole interval lies on one side.
     pub fn judge_interval(self, Interval { lo, hi, .. }: Interval) -> Verdict {
         match (self.judge_value(lo), self.judge_value(hi)) {
-            (low, high) if low == high && !lo.is_nan() && !hi.is_nan() => low,
+            (low, high) if low == high && lo.is_finite() && hi.is_finite() => low,
             _ => Verdict::Inconclusive,
+        }
+    }
+
+    /// The verdict once no more samples will come. Lack of them excuses no value beyond the limit.
+    pub fn judge_finally(self, interval: Interval) -> Verdict {
+        match self.judge_value(interval.value) {
+            Verdict::Pass if self.judge_interval(interval) == Verdict::Pass => Verdict::Pass,
+            Verdict::Pass => Verdict::Inconclusive,
+            _ => Verdict::Fail,
         }
     }
 }
@@ -83,6 +92,7 @@ mod tests {
         assert_eq!(Limit::AtMost(0.02).judge_value(0.0201), Verdict::Fail);
         assert_eq!(Limit::AtLeast(0.55).judge_value(0.549), Verdict::Fail);
         assert_eq!(Limit::AtLeast(0.0).judge_value(f64::NAN), Verdict::Fail);
+        assert_eq!(Limit::AtMost(0.0).judge_value(f64::NEG_INFINITY), Verdict::Fail);
     }
 
     #[test]

@@ -9,6 +9,7 @@ use chorus_record::{
 };
 
 use super::checks::{known_label, missing_from_baseline};
+use super::evidence;
 use crate::Plan;
 use crate::suite::gates::GateSpec;
 use crate::timing::Retimer;
@@ -209,7 +210,8 @@ impl<'a> GateJudge<'a> {
         })
     }
 
-    /// Judges a figure of the run by its value. Its interval is only shown.
+    /// Judges a figure of the run by its value. Its interval is only shown. A figure that would pass,
+    /// but rests on almost nothing, counts as none.
     fn judge_value(
         &self,
         gate: &GateSpec,
@@ -230,6 +232,15 @@ impl<'a> GateJudge<'a> {
         if row.figure.value.is_nan() {
             row.note = "the metric is not defined on this data".to_owned();
         }
-        Ok(GateRow { verdict: limit_of(&row).judge_value(row.figure.value), ..row })
+        let verdict = limit_of(&row).judge_value(row.figure.value);
+        let lack =
+            (verdict == Verdict::Pass).then(|| evidence::lack(gate, &row, self.plan, self.run));
+        Ok(match lack.flatten() {
+            Some(cause) => {
+                let note = format!("{:.4} is no evidence: {cause}", row.figure.value);
+                GateRow { figure: Interval::UNDEFINED, verdict: Verdict::Fail, note, ..row }
+            }
+            None => GateRow { verdict, ..row },
+        })
     }
 }

@@ -3,6 +3,7 @@
 mod changes;
 mod checks;
 mod compare;
+mod evidence;
 mod judge;
 mod sampling;
 mod timed;

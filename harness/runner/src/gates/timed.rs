@@ -73,11 +73,19 @@ impl<'a> GateJudge<'a> {
             measure,
             medians.map(|row| row.figure.value / 1e3).fold(0.0, f64::max),
         );
+        let judged = |own| {
+            before.map_or(own, |before| as_drop(unpaired_difference(own, before), gate.kind()))
+        };
         if seconds > max_seconds.max(1.0) {
+            let figure = judged(self.own_figure(measure, &setup, sides[1]));
+            let source =
+                if figure.value.is_nan() { "" } else { "this is the run's own figure, as " };
             let note = format!(
-                "one launch would need {seconds:.0} s for this percentile; raise the gate's `seconds`"
+                "{source}one launch would need {seconds:.0} s for this percentile; raise the gate's `seconds`{}",
+                row.note
             );
-            return Ok(Some(GateRow { verdict: Verdict::Inconclusive, note, ..row }));
+            let verdict = limit_of(&row).judge_finally(figure);
+            return Ok(Some(GateRow { figure, verdict, note, ..row }));
         }
         let (observer, retimer) = (self.plan.env.observer(), self.retimer(measure.work())?);
         observer.begin(&format!("Gate {}", row.gate), (max_seconds * 1e3) as u64);
@@ -87,20 +95,35 @@ impl<'a> GateJudge<'a> {
             observer.advance(started.elapsed().as_millis() as u64);
             Ok((figure, started.elapsed().as_secs_f64()))
         };
-        let judged = |own| {
-            before.map_or(own, |before| as_drop(unpaired_difference(own, before), gate.kind()))
-        };
         let decision = decide(limit_of(&row), max_seconds, draw, judged);
         observer.end();
 
         let decision = decision?;
-        let advice = if decision.verdict == Verdict::Inconclusive {
-            ", too few to decide; raise `seconds`"
-        } else {
-            ""
+        let is_clear = limit_of(&row).judge_interval(decision.interval) != Verdict::Inconclusive;
+        let advice = match decision.verdict {
+            _ if is_clear => "",
+            _ if decision.interval.value.is_nan() => ", which gave no figure",
+            Verdict::Fail => ", too few to be sure, so the value decides; raise `seconds`",
+            _ => ", too few to decide; raise `seconds`",
         };
         let note = format!("launches: {}{advice}{}", decision.launches, row.note);
         Ok(Some(GateRow { figure: decision.interval, verdict: decision.verdict, note, ..row }))
+    }
+
+    /// The latency percentile in the run's results, or its ratio to that of `against`. Undefined if
+    /// the run had too few calls for it.
+    fn own_figure(&self, measure: Measure, setup: &Setup, against: Option<&Setup>) -> Interval {
+        let of = |setup: &Setup| {
+            let mut rows = self.run.tables.results.iter();
+            let row = rows.find(|row| row.metric == measure.name() && setup.owns(row));
+            row.map_or(Interval::UNDEFINED, |row| row.figure)
+        };
+        let own = of(setup);
+        against.map(of).map_or(own, |other| Interval {
+            value: own.value / other.value,
+            lo: own.lo / other.hi,
+            hi: own.hi / other.lo,
+        })
     }
 
     fn baseline_figure(&self, target: &Target, row: &mut GateRow) -> Result<Interval> {

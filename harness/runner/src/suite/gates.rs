@@ -34,6 +34,9 @@ pub struct GateSpec {
     pub strict: bool,
     /// How long a timing gate may sample one rule of one row.
     pub seconds: Option<f64>,
+    /// The share of the clips that a quality gate may do without, under `skip_unreadable`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_skipped: Option<f64>,
     /// Lets `max_drop` compare times with a baseline from another kind of machine.
     #[serde(default)]
     pub any_machine: bool,
@@ -85,6 +88,7 @@ impl GateSpec {
                 .try_for_each(|(rule, limit)| check_bound(metric, rule, limit))?;
         }
         within("seconds", self.seconds.unwrap_or(1.0), 0.01..=86_400.0)?;
+        within("max_skipped", self.max_skipped.unwrap_or(0.0), 0.0..=1.0)?;
         let has_other_side = self
             .against
             .as_ref()
@@ -115,6 +119,9 @@ impl GateSpec {
             ),
             Self { seconds: Some(_), .. } if !is_timed => {
                 refuse("seconds", "only a timing gate samples for some time", "remove `seconds`")
+            }
+            Self { max_skipped: Some(_), .. } if is_timed => {
+                refuse("max_skipped", "a timing gate scores no clips", "remove `max_skipped`")
             }
             _ => Ok(()),
         }
