@@ -3,12 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use chorus_core::files::{display_path, folder_of, write_atomically};
+use chorus_core::files::{direct_path, display_path, folder_of, write_atomically, write_new};
 use chorus_core::list_some;
 pub use chorus_dataset::{Audit, Dataset, Fetched, Progress};
 use chorus_dataset::{NOT_USED, data_folder};
 
-use crate::new_file::write_new;
 use crate::{Env, Error, Result};
 
 /// Reads a dataset file and its labels.
@@ -34,6 +33,7 @@ pub fn draft(source: &Path, out: Option<PathBuf>) -> Result<(PathBuf, Option<Str
         let name = if real.is_file() { real.file_stem() } else { real.file_name() };
         Path::new(name.unwrap_or("dataset".as_ref())).with_added_extension("toml")
     });
+    let path = direct_path(&path);
     fs::create_dir_all(folder_of(&path)).map_err(|cause| Error::writing(&path, cause))?;
     let text = chorus_dataset::draft(source, folder_of(&path))?;
     write_new(&path, text.as_bytes())?;

@@ -57,7 +57,6 @@
 mod backends;
 pub mod datasets;
 pub mod models;
-mod new_file;
 pub mod project;
 pub mod runs;
 pub mod runtime;

@@ -3,13 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use chorus_core::files::folder_of;
+use chorus_core::files::{direct_path, folder_of, write_new};
 pub use chorus_graph::Graph;
 use chorus_infer::probe::{self, TO_DO};
 use chorus_model::{Catalogue, Folds};
 pub use chorus_model::{Model, System};
 
-use crate::new_file::write_new;
 use crate::{Env, Error, Result, Windows};
 
 /// Reads and checks a model, an ensemble or a table of predictions, and loads no engine.
@@ -31,6 +30,7 @@ pub fn draft_card(weights: &Path, out: Option<PathBuf>) -> Result<(PathBuf, usiz
         Path::new(".")
     };
     let path = out.unwrap_or_else(|| beside.join(card_name(weights)));
+    let path = direct_path(&path);
     fs::create_dir_all(folder_of(&path)).map_err(|cause| Error::writing(&path, cause))?;
     let card = probe::draft_card(weights, folder_of(&path))?;
     write_new(&path, card.as_bytes())?;

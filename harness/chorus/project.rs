@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use chorus_core::files::write_atomically;
+use chorus_core::files::{direct_path, write_atomically};
 use chorus_core::{Error, FileKind, Result, TomlSource};
 use include_dir::{Dir, File, include_dir};
 
@@ -26,6 +26,7 @@ const EDITOR_RULES: &str = r#"rule = [
 /// Writes the shipped suites, models, dataset files and manual into `folder`, and returns the
 /// number of files. Writes nothing if that would change a file.
 pub fn write_starter(folder: &Path) -> Result<usize> {
+    let folder = &direct_path(folder);
     let schemas = chorus_runner::schemas::all().map(|(kind, schema)| {
         (folder.join(format!("schemas/{kind}.json")), format!("{:#}\n", schema.as_value()))
     });

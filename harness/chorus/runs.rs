@@ -16,19 +16,25 @@ const RUNS: &str = "runs";
 #[derive(Debug)]
 pub struct RunFolder {
     destination: Destination,
-    /// It was created for this run, and is removed again if it stays empty.
-    is_claimed: bool,
+    /// Dropped after the destination, whose lock is a file in the folder.
+    _claimed: Option<Claimed>,
 }
 
+/// A folder that was created for one run, and is removed again if it stays empty.
+#[derive(Debug)]
+struct Claimed(PathBuf);
+
 impl RunFolder {
-    /// Accepts a folder that is absent, empty, or holds an earlier run.
+    /// Accepts a folder that is absent, empty, or holds an earlier run. Other commands are kept out
+    /// of it until this is dropped.
     pub fn at(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { destination: Destination::check(path.as_ref())?, is_claimed: false })
+        Ok(Self { destination: Destination::check(path.as_ref())?, _claimed: None })
     }
 
     /// Creates `runs/SUITE-DATE-TIME`, in UTC.
     pub fn claim(suite: &Path) -> Result<Self> {
-        Ok(Self { destination: Destination::check(&claim_folder(suite)?)?, is_claimed: true })
+        let claimed = Claimed(claim_folder(suite)?);
+        Ok(Self { destination: Destination::check(&claimed.0)?, _claimed: Some(claimed) })
     }
 
     /// Where it is.
@@ -54,12 +60,10 @@ impl RunFolder {
     }
 }
 
-impl Drop for RunFolder {
+impl Drop for Claimed {
     fn drop(&mut self) {
-        if self.is_claimed {
-            // Only empty folders can be removed like this.
-            _ = fs::remove_dir(self.path()).and_then(|()| fs::remove_dir(RUNS));
-        }
+        // Only empty folders can be removed like this.
+        _ = fs::remove_dir(&self.0).and_then(|()| fs::remove_dir(RUNS));
     }
 }
 

@@ -19,4 +19,6 @@ mod support;
 mod systems;
 mod timing;
 mod train;
+mod verified;
 mod windows;
+mod writing;

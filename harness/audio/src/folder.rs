@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use chorus_core::files::hash_file;
-use chorus_core::{Error, Result, collect_all};
+use chorus_core::{Error, HashedFile, Result, collect_all};
 use rayon::prelude::*;
 
 use crate::decode::Reader;
@@ -24,6 +23,7 @@ pub(crate) struct AudioFolder {
     path: PathBuf,
     /// Sorted by name, so that an index means the same file on every machine.
     files: Vec<PathBuf>,
+    hashed: Vec<HashedFile>,
     /// In samples, where the file states it.
     lengths: Vec<Option<u64>>,
     fingerprint: String,
@@ -43,15 +43,16 @@ impl AudioFolder {
                 ));
                 return Err(error.in_file(file).help("shorten it, or move it out of the folder"));
             }
-            Ok((header.frames, hash_file(file)?))
+            Ok((header.frames, HashedFile::read(file)?))
         };
-        let (lengths, hashes): (Vec<_>, Vec<_>) =
+        let (lengths, hashed): (Vec<_>, Vec<HashedFile>) =
             collect_all(files.par_iter().map(check).collect::<Vec<_>>())?.into_iter().unzip();
         let mut hasher = blake3::Hasher::new();
-        hashes.iter().for_each(|hash| _ = hasher.update(hash.as_bytes()));
+        hashed.iter().for_each(|file| _ = hasher.update(file.hash().as_bytes()));
         Ok(Self {
             path: path.to_owned(),
             files,
+            hashed,
             lengths,
             fingerprint: hasher.finalize().to_string(),
             cache: Mutex::default(),
@@ -77,9 +78,13 @@ impl AudioFolder {
 
     /// The `index`th recording, mixed down to one channel.
     pub fn sound(&self, index: usize) -> Result<Arc<Audio>> {
-        self.slot(index)
-            .get_or_init(|| Ok(Arc::new(decode::read(self.file(index), None)?.audio)))
-            .clone()
+        let read = || Ok(Arc::new(decode::read(self.file(index), None)?.audio));
+        self.slot(index).get_or_init(|| self.while_unchanged(index, read)).clone()
+    }
+
+    /// What `read` gives, if the `index`th file is still the one that the fingerprint covers.
+    pub fn while_unchanged<T>(&self, index: usize, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.hashed[index].while_unchanged(read)?
     }
 
     /// The `index`th recording with its length, if it is too long to be worth keeping, and any
@@ -88,7 +93,7 @@ impl AudioFolder {
         let Some(len) = self.lengths[index].filter(|len| *len > MAX_CACHED_LENGTH) else {
             return Ok(None);
         };
-        let reader = Reader::open(self.file(index), None)?;
+        let reader = self.while_unchanged(index, || Reader::open(self.file(index), None))?;
         Ok(reader.can_seek().then_some((reader, len as usize)))
     }
 

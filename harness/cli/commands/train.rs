@@ -24,7 +24,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
-    /// Train from the start, and replace any model in the folder
+    /// Train again, and replace any model in the folder
     #[arg(long)]
     overwrite: bool,
 
@@ -74,9 +74,12 @@ fn show_outcome(folder: &Path, outcome: &JobOutcome) {
         JobOutcome::UpToDate(record) => {
             show(format_args!("{name} is up to date: {}.", describe(record)))
         }
-        JobOutcome::Paused { epochs_done } => show(format_args!(
-            "Paused {name} after epoch {epochs_done}; train it again, without --overwrite, to go on."
+        JobOutcome::Unverified => show(format_args!(
+            "Left {name} as it is. Its record has neither digests nor validation scores, so its weights cannot be checked; --overwrite trains it again."
         )),
+        JobOutcome::Paused { epochs_done } => {
+            show(format_args!("Paused {name} after epoch {epochs_done}; train it again to go on."))
+        }
     }
 }
 

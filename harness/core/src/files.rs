@@ -18,9 +18,23 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// Writes `path` whole or not at all, and creates its folder.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let mut file = StagedFile::create(path)?;
+    let mut file = StagedFile::create_in_turn(path)?;
     file.append(bytes)?;
     file.publish()
+}
+
+/// As [`write_atomically`], but only if nothing is at `path`.
+pub fn write_new(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = StagedFile::create_new(path)?;
+    file.append(bytes)?;
+    file.publish()
+}
+
+/// As [`write_atomically`], without waiting for the disk. Its reader must notice a torn file.
+pub fn write_to_cache(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = StagedFile::create_in_turn(path)?;
+    file.append(bytes)?;
+    file.publish_unsynced()
 }
 
 /// The BLAKE3 hash of a file's content.
@@ -59,9 +73,23 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|one| own.eq_ignore_ascii_case(one)))
 }
 
+/// `path` without its detours through folders that do not exist. `missing/../name` seems absent,
+/// and yet leads to `name` once its folders are created, so a destination is checked by this path.
+pub fn direct_path(path: &Path) -> PathBuf {
+    let mut direct = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir && direct.file_name().is_some() && !direct.exists() {
+            direct.pop();
+        } else {
+            direct.push(part);
+        }
+    }
+    if direct.as_os_str().is_empty() { ".".into() } else { direct }
+}
+
 /// Where `path` really is, or will be once it is created.
 pub fn real_path(path: &Path) -> PathBuf {
-    let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let whole = std::path::absolute(direct_path(path)).unwrap_or_else(|_| path.to_owned());
     let real =
         |start: &Path| Some(start.canonicalize().ok()?.join(whole.strip_prefix(start).ok()?));
     whole.ancestors().find_map(real).map_or(whole.clone(), |real| real.components().collect())

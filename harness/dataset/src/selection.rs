@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::{Clip, Dataset};
-use chorus_audio::Signal;
 use chorus_audio::decode::{self, Header};
-use chorus_core::files::hash_file;
-use chorus_core::{Error, Result};
+use chorus_audio::{Audio, Signal};
+use chorus_core::{Error, HashedFile, Result};
 use rayon::prelude::*;
 
 #[derive(Debug, Clone)]
@@ -14,6 +13,15 @@ pub struct Recording {
     pub clip: Clip,
     pub hash: blake3::Hash,
     pub header: Header,
+    /// Tells whether the file still has that hash.
+    pub file: HashedFile,
+}
+
+impl Recording {
+    /// All its samples, if the file is still the one that was hashed.
+    pub fn decode(&self, channel: Option<usize>) -> Result<Audio> {
+        Ok(self.file.while_unchanged(|| decode::read(&self.clip.path, channel))??.audio)
+    }
 }
 
 /// A clip that could not be read.
@@ -34,8 +42,10 @@ impl Recordings {
     /// The clips of `splits`, or of the whole dataset if there is none.
     pub fn select(dataset: &Dataset, splits: &[impl AsRef<str>]) -> Result<Self> {
         let examine = |clip: &Clip| {
+            let file = HashedFile::read(&clip.path)?;
             Ok(Recording {
-                hash: hash_file(&clip.path)?,
+                hash: file.hash(),
+                file,
                 header: decode::probe(&clip.path)?,
                 clip: clip.clone(),
             })

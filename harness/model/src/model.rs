@@ -10,7 +10,7 @@ use chorus_core::backend::Network;
 use chorus_core::encode::Choice;
 use chorus_core::files::{display_path, folder_of};
 use chorus_core::written::within;
-use chorus_core::{Activation, Error, Key, Result, TomlSource, nearest};
+use chorus_core::{Activation, Error, HashedFile, Key, Result, TomlSource, nearest};
 use chorus_dataset::Dataset;
 use chorus_graph::{Architecture, AstFolder, Graph};
 use serde::{Deserialize, Serialize};
@@ -59,6 +59,8 @@ pub struct Model {
     pub network: Network,
     /// Covers the network and all its weights.
     pub network_key: Key,
+    /// The files that engines read, which must stay as `network_key` found them.
+    pub network_files: Vec<HashedFile>,
 }
 
 impl Model {
@@ -137,6 +139,7 @@ impl Model {
             origin,
             network: prepared.network,
             network_key: prepared.key,
+            network_files: prepared.files,
         })
     }
 

@@ -40,6 +40,9 @@ pub struct TrainingRecord {
     /// The files that it, its starting point or its teachers have learned from.
     #[serde(default)]
     pub learned_files: Digests,
+    /// A digest of each file that makes up the model, by its name. Chorus 0.1.0 wrote none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub model_files: BTreeMap<String, String>,
 }
 
 impl TrainingRecord {

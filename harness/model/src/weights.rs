@@ -6,8 +6,7 @@ use std::sync::Arc;
 use chorus_audio::FrontEnd;
 use chorus_birdnet::BirdnetFrontEnd;
 use chorus_core::backend::{Format, Network};
-use chorus_core::files::hash_file;
-use chorus_core::{Error, Key, Result, Seed, TomlSource, collect_all};
+use chorus_core::{Error, HashedFile, Key, Result, Seed, TomlSource, collect_all};
 use chorus_graph::{Architecture, Graph, OnnxInfo, Port, Weights};
 
 use crate::card::Card;
@@ -30,6 +29,8 @@ pub(crate) struct Prepared {
     pub birdnet: Option<BirdnetFrontEnd>,
     /// Covers the network and all its weights.
     pub key: Key,
+    /// Those that engines read themselves. A built network is in memory.
+    pub files: Vec<HashedFile>,
 }
 
 impl Origin {
@@ -101,12 +102,13 @@ impl Origin {
         classes: usize,
     ) -> Result<Prepared> {
         let of_file = |format, path: &PathBuf, others: Vec<PathBuf>| {
-            let hashes =
-                collect_all([path].into_iter().chain(&others).map(|file| hash_file(file)))?;
+            let files =
+                collect_all([path].into_iter().chain(&others).map(|file| HashedFile::read(file)))?;
             Ok(Prepared {
                 network: Network { format, path: path.clone(), built: None },
                 birdnet: None,
-                key: Key::of(hashes),
+                key: Key::of(Vec::from_iter(files.iter().map(HashedFile::hash))),
+                files,
             })
         };
         let path = match self {
@@ -133,6 +135,7 @@ impl Origin {
             },
             birdnet: None,
             key,
+            files: Vec::new(),
         })
     }
 }
@@ -168,7 +171,8 @@ fn architecture(card: &Card) -> Result<Architecture> {
 }
 
 fn birdnet(path: &Path, front_end: &FrontEnd) -> Result<Prepared> {
-    let (birdnet, network) = chorus_birdnet::split(path)?;
+    let file = HashedFile::read(path)?;
+    let (birdnet, network) = file.while_unchanged(|| chorus_birdnet::split(path))??;
     let (rate, length) = (BirdnetFrontEnd::SAMPLE_RATE, birdnet.window_length());
     if (front_end.sample_rate(), front_end.input_shape()) != (rate, &[length][..]) {
         let error = Error::input(format!(
@@ -179,5 +183,10 @@ fn birdnet(path: &Path, front_end: &FrontEnd) -> Result<Prepared> {
             .help("start from models/birdnet/model.toml, which has no [features]")
             .at("windows"));
     }
-    Ok(Prepared { network, birdnet: Some(birdnet), key: Key::of((BIRDNET, hash_file(path)?)) })
+    Ok(Prepared {
+        network,
+        birdnet: Some(birdnet),
+        key: Key::of((BIRDNET, file.hash())),
+        files: Vec::new(),
+    })
 }

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use chorus_core::files::{display_path, read_text, write_atomically};
-use chorus_core::{Error, Key, Result, collect_all, list_some};
+use chorus_core::files::{direct_path, display_path, read_text, write_atomically};
+use chorus_core::{Error, FolderLock, Key, Result, collect_all, is_partial_file, list_some};
 use chorus_dataset::Recordings;
 use chorus_infer::cache::Cache;
 use chorus_infer::engines::Choice;
@@ -99,7 +99,8 @@ impl Plan {
     pub fn run_shard(&self, shard: Shard, folder: &Path) -> Result<(usize, RunInfo)> {
         self.check_shardable()?;
         self.check(&RunOptions { use_gates: false, ..RunOptions::default() })?;
-        let logits = claim(folder)?;
+        let (lock, logits) = claim(folder)?;
+        let folder = lock.path();
         let env = self.env.with(|settings| settings.cache(Cache::Shard(logits)));
         let classifiers = Classifiers::load(&self.systems, &self.requests, &env)?;
         let own = Recordings { readable: self.share_of(shard), skipped: Vec::new() };
@@ -162,23 +163,27 @@ impl Plan {
     }
 }
 
-/// Marks `folder` as an unfinished shard's, unless it holds anything else, and returns the folder for logits.
-fn claim(folder: &Path) -> Result<PathBuf> {
+/// Marks `folder` as an unfinished shard's, unless it holds anything else, and returns its lock
+/// and the folder for logits.
+fn claim(folder: &Path) -> Result<(FolderLock, PathBuf)> {
+    let folder = &direct_path(folder);
+    let is_foreign = |entry: fs::DirEntry| !is_partial_file(&entry.file_name());
     let logits = folder.join(LOGITS_FOLDER);
     if folder.is_file()
         || (!logits.is_dir()
-            && fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()))
+            && fs::read_dir(folder).is_ok_and(|entries| entries.flatten().any(is_foreign)))
     {
         return Err(Error::input("this is not a shard's folder, and is not empty")
             .in_file(folder)
             .help("give --out a new or empty folder"));
     }
+    let lock = FolderLock::take(folder)?;
     fs::create_dir_all(&logits).map_err(|cause| Error::writing(folder, cause))?;
     match fs::remove_file(folder.join(SHARD_FILE)) {
         Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
             Err(Error::writing(folder, cause))
         }
-        _ => Ok(logits),
+        _ => Ok((lock, logits)),
     }
 }
 

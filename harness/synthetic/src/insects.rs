@@ -15,6 +15,7 @@ const TAKES: usize = 3;
 pub(crate) const SET: SyntheticSet = SyntheticSet {
     name: "insects",
     version: 1,
+    fingerprint: "ff826adc570f5a46",
     header: "file,label,split,individual,distance,weather,metres,celsius",
     recordings: SPECIES.len() * INDIVIDUALS * TAKES,
     render,

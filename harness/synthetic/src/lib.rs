@@ -7,15 +7,12 @@ mod signal;
 mod singer;
 mod soundscapes;
 mod species;
+mod storage;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use chorus_audio::Audio;
-use chorus_audio::decode::wav_bytes;
 use chorus_core::files::cache_folder;
 use chorus_core::{Error, Result, Seed};
-use rayon::prelude::*;
 
 const SETS: [SyntheticSet; 2] = [insects::SET, soundscapes::SET];
 const MANIFEST: &str = "manifest.csv";
@@ -24,6 +21,9 @@ struct SyntheticSet {
     name: &'static str,
     /// Part of the folder's name. Raise it whenever the bytes change.
     version: u32,
+    /// The start of the hash of all its files, in the order of their names. The built-in models
+    /// were trained on these bytes: if they change on purpose, measure the models again.
+    fingerprint: &'static str,
     /// The manifest's first line.
     header: &'static str,
     recordings: usize,
@@ -41,7 +41,7 @@ struct Recording {
 /// The folder of the set `insects` or `soundscapes`, rendered into the cache on first use. It
 /// holds 16-bit WAV files and `manifest.csv`.
 ///
-/// The folder appears whole or not at all, so any number of processes may call this at once.
+/// Files that are missing or damaged are made again. Any number of processes may call this at once.
 pub fn materialise(name: &str) -> Result<PathBuf> {
     materialise_in(&cache_folder().join("synthetic"), name)
 }
@@ -53,44 +53,13 @@ fn materialise_in(parent: &Path, name: &str) -> Result<PathBuf> {
             .help(format!("the sets are {names}")));
     };
     let folder = parent.join(format!("{}-v{}", set.name, set.version));
-    let is_there = || folder.join(MANIFEST).is_file();
-    if is_there() {
-        return Ok(folder);
-    }
-    let publish = || {
-        fs::create_dir_all(parent)?;
-        // The inner folder gets the user's ordinary permissions, which a temporary one does not.
-        let scratch = tempfile::tempdir_in(parent)?;
-        let draft = scratch.path().join(set.name);
-        set.write(&draft)?;
-        fs::rename(draft, &folder)
-    };
-    match publish() {
-        // If the folder is there now, another process was first, with the same bytes.
-        Err(cause) if !is_there() => Err(Error::writing(&folder, cause).help(
-            "delete that folder if it exists, and check the cache's permissions and free space",
-        )),
-        _ => Ok(folder),
-    }
+    set.store(&folder)?;
+    Ok(folder)
 }
 
 impl SyntheticSet {
     fn recording(&self, index: usize) -> Recording {
         (self.render)(Seed(0).derive(self.name), index)
-    }
-
-    fn write(&self, folder: &Path) -> std::io::Result<()> {
-        fs::create_dir(folder)?;
-        let write_one = |index| {
-            let Recording { file, rows, samples } = self.recording(index);
-            fs::write(folder.join(file), wav_bytes(&Audio { samples, rate: signal::SAMPLE_RATE }))
-                .map(|()| rows)
-        };
-        let rows = (0..self.recordings)
-            .into_par_iter()
-            .map(write_one)
-            .collect::<std::io::Result<String>>()?;
-        fs::write(folder.join(MANIFEST), format!("{}\n{rows}", self.header))
     }
 }
 

@@ -17,6 +17,7 @@ const FADE_DB: f32 = 36.0;
 pub(crate) const SET: SyntheticSet = SyntheticSet {
     name: "soundscapes",
     version: 3,
+    fingerprint: "9c9fc03476675c66",
     header: "file,start,end,label,split,site,weather",
     recordings: SPLITS[0].1 + SPLITS[1].1,
     render,

@@ -1,5 +1,5 @@
 use std::collections::{BTreeSet, HashMap};
-use std::thread;
+use std::{fs, thread};
 
 use super::*;
 
@@ -10,8 +10,9 @@ fn rendered(name: &str) -> (tempfile::TempDir, PathBuf) {
 }
 
 fn fingerprint(folder: &Path) -> String {
-    let files: BTreeSet<PathBuf> =
+    let mut files: BTreeSet<PathBuf> =
         fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.remove(&folder.join(".verified"));
     let mut hasher = blake3::Hasher::new();
     for file in files {
         hasher.update(&fs::read(file).unwrap());
@@ -19,31 +20,52 @@ fn fingerprint(folder: &Path) -> String {
     hasher.finalize().to_hex()[..16].to_owned()
 }
 
-/// The built-in models were trained on these bytes. If they change on purpose, raise the set's
-/// version, so that caches do not keep the old ones, and measure the models again.
-const FINGERPRINTS: [(&str, &str); 2] =
-    [("insects", "ff826adc570f5a46"), ("soundscapes", "9c9fc03476675c66")];
-
 #[test]
 fn each_set_has_its_known_bytes_on_any_number_of_threads() {
-    for ((name, expected), threads) in FINGERPRINTS.into_iter().zip([1, 3]) {
+    for (set, threads) in SETS.into_iter().zip([1, 3]) {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        assert_eq!(fingerprint(&pool.install(|| rendered(name)).1), expected, "{name}");
+        let (_cache, folder) = pool.install(|| rendered(set.name));
+        assert_eq!(fingerprint(&folder), set.fingerprint, "{}", set.name);
+        assert!(set.is_whole(&folder), "{}", set.name);
     }
 }
 
 #[test]
-fn racing_callers_share_one_whole_folder_that_is_not_rendered_again() {
+fn racing_callers_share_one_whole_folder() {
     let cache = tempfile::tempdir().unwrap();
     let call = || materialise_in(cache.path(), "insects").unwrap();
     let [first, second] = thread::scope(|scope| {
         [scope.spawn(call), scope.spawn(call)].map(|racer| racer.join().unwrap())
     });
     assert_eq!(first, second);
-    assert_eq!(fingerprint(&first), FINGERPRINTS[0].1);
+    assert_eq!(fingerprint(&first), SETS[0].fingerprint);
     assert_eq!(fs::read_dir(cache.path()).unwrap().count(), 1);
-    fs::write(first.join(MANIFEST), "kept").unwrap();
-    assert_eq!(fs::read_to_string(call().join(MANIFEST)).unwrap(), "kept");
+}
+
+#[test]
+fn each_kind_of_damage_is_noticed_and_only_the_damaged_files_are_made_again() {
+    let (cache, folder) = rendered("insects");
+    let [recording, other] = [0, 1].map(|index| folder.join(SETS[0].recording(index).file));
+    let untouched = chorus_core::Stamp::of(&other).unwrap();
+    let damages: [fn(&mut Vec<u8>); 3] =
+        [|bytes| bytes[100] ^= 1, |bytes| bytes.truncate(bytes.len() / 2), |bytes| bytes.clear()];
+    for file in [&recording, &folder.join(MANIFEST)] {
+        let whole = fs::read(file).unwrap();
+        for damage in damages {
+            assert!(SETS[0].is_whole(&folder));
+            let mut bytes = whole.clone();
+            damage(&mut bytes);
+            fs::write(file, bytes).unwrap();
+            assert!(!SETS[0].is_whole(&folder));
+            fs::write(file, &whole).unwrap();
+        }
+    }
+    fs::remove_file(&recording).unwrap();
+    assert!(!SETS[0].is_whole(&folder));
+    fs::write(folder.join(MANIFEST), "file\n").unwrap();
+    materialise_in(cache.path(), "insects").unwrap();
+    assert_eq!(fingerprint(&folder), SETS[0].fingerprint);
+    assert_eq!(chorus_core::Stamp::of(&other).unwrap(), untouched);
 }
 
 #[test]

@@ -4,10 +4,10 @@ use std::io::Cursor;
 use std::mem::take;
 use std::path::Path;
 
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, StagedFolder};
 use chorus_record::{Media, Spectrogram};
 
-use super::{Staging, read_part};
+use super::read_part;
 use crate::chart::spectrogram_png;
 
 /// Each spectrogram with its sound, if it has one, and the name of its files less their extension.
@@ -24,7 +24,7 @@ fn parts(
 }
 
 /// Returns what is left for `run.json`.
-pub fn write(mut media: Media, staging: &Staging) -> Result<Media> {
+pub fn write(mut media: Media, staging: &StagedFolder<'_>) -> Result<Media> {
     for (stem, spectrogram, wav) in parts(&mut media) {
         staging.put(&format!("{stem}.png"), &spectrogram_png(spectrogram))?;
         spectrogram.levels.clear();

@@ -10,13 +10,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use chorus_core::files::read_text;
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, StagedFolder};
 use chorus_record::{FORMAT_VERSION, Media, Run, RunInfo, Scores, Tables};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use destination::Destination;
-pub(crate) use staging::Staging;
+pub(crate) use staging::replace;
 
 const RUN_FILE: &str = "run.json";
 const SCORES_FILE: &str = "scores.parquet";
@@ -39,7 +39,7 @@ fn table_file(table: &str) -> String {
 /// Stores `run` and draws its report. An earlier run in the folder stays whole until every new
 /// file is written.
 pub fn write(run: &Run, destination: Destination) -> Result<()> {
-    let staging = Staging::new(destination.path())?;
+    let staging = StagedFolder::create(destination.lock())?;
     let mut stored = Tables::default();
     let tables: Vec<_> = run.tables.each().into_iter().zip(stored.each_mut()).collect();
     let tables = tables
@@ -75,7 +75,7 @@ pub fn write(run: &Run, destination: Destination) -> Result<()> {
         RunFile { info: stored.info, rows, media: media::write(stored.media, &staging)? };
     staging.stream(RUN_FILE, |file| serde_json::to_writer_pretty(file, &run_file))?;
     // An earlier search's ensemble may be in use, even by this run.
-    staging.replace(|name| !name.ends_with("-tuned.toml"))
+    replace(staging, |name| !name.ends_with("-tuned.toml"))
 }
 
 /// Reads a finished run folder. Figures come back as they were stored: to six decimals or six

@@ -1,6 +1,6 @@
 //! The files that CI services read.
 
-use chorus_core::Result;
+use chorus_core::{Result, StagedFolder};
 use chorus_record::{
     Direction, GateRow, Measure, MetricKind, ResultRow, Run, Verdict, stored_name,
 };
@@ -9,11 +9,10 @@ use serde_json::{Map, Value, json};
 
 use super::markdown;
 use crate::document::Document;
-use crate::folder::Staging;
 use crate::measured::{gate_outcome, gate_place, gate_rule, place};
 use crate::text::{number, printable};
 
-pub fn stage(run: &Run, document: &Document, staging: &Staging) -> Result<()> {
+pub fn stage(run: &Run, document: &Document, staging: &StagedFolder<'_>) -> Result<()> {
     if run.tables.results.is_empty() && run.tables.differences.is_empty() {
         return Ok(());
     }

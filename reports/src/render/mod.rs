@@ -8,12 +8,12 @@ mod terminal;
 use std::collections::HashMap;
 use std::path::Path;
 
-use chorus_core::Result;
+use chorus_core::{FolderLock, Result, StagedFolder};
 use chorus_record::Run;
 use rayon::prelude::*;
 
 use crate::document::Block;
-use crate::folder::Staging;
+use crate::folder::replace;
 use crate::sections::describe;
 
 const PAGE: &str = "report.html";
@@ -22,9 +22,10 @@ const PLOTS: &str = "plots/";
 
 /// Writes `report.html`, `summary.md` and `plots/` into `folder`, in place of any drawn before.
 pub fn draw(run: &Run, folder: &Path) -> Result<()> {
-    let staging = Staging::new(folder)?;
+    let lock = FolderLock::take(folder)?;
+    let staging = StagedFolder::create(&lock)?;
     stage(run, &staging)?;
-    staging.replace(|name| name.starts_with(PLOTS))
+    replace(staging, |name| name.starts_with(PLOTS))
 }
 
 /// The findings and the headline tables, at most 100 columns wide. Warnings are left to the
@@ -33,7 +34,7 @@ pub fn terminal(run: &Run) -> String {
     terminal::render(&describe(run))
 }
 
-pub(crate) fn stage(run: &Run, staging: &Staging) -> Result<()> {
+pub(crate) fn stage(run: &Run, staging: &StagedFolder<'_>) -> Result<()> {
     let document = describe(run);
     let plots: Vec<_> = document
         .blocks()

@@ -42,7 +42,8 @@ impl Excerpt {
         // The resampler reads on both sides, and at the file's ends wraps around.
         let margin = plan.as_ref().map_or(0, |plan| 2 * plan.reach());
         let first = range.start.checked_sub(margin).filter(|_| range.end + margin <= available);
-        Ok(match first.and_then(|first| reader.excerpt(first..range.end + margin)) {
+        let read = || Ok(first.and_then(|first| reader.excerpt(first..range.end + margin)));
+        Ok(match folder.while_unchanged(index, read)? {
             Some(samples) => Self {
                 background: Arc::new(Audio { samples, rate: own_rate }),
                 start: margin,

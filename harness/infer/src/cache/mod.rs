@@ -3,16 +3,19 @@
 pub mod upkeep;
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
-use chorus_core::files::{cache_folder, write_atomically};
+use chorus_core::files::{cache_folder, write_to_cache};
 use chorus_core::{Key, Result};
 
 use crate::machine::CPU;
 
 const KEY_BYTES: usize = size_of::<Key>();
+/// The first digits of an entry's key name its subfolder.
+const FOLDER_DIGITS: usize = 2;
 
 /// Where logits are looked for and kept.
 #[derive(Debug, Clone)]
@@ -58,10 +61,20 @@ impl Cache {
     }
 }
 
+/// Whether `path`, within a cache's folder, is where an [`Entry`] is kept.
+fn is_entry(path: &Path) -> bool {
+    let is_hex = |name: &OsStr, digits: usize| {
+        let name = name.as_encoded_bytes();
+        name.len() == digits && name.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    };
+    matches!(Vec::from_iter(path)[..], [folder, file]
+        if is_hex(folder, FOLDER_DIGITS) && is_hex(file, 2 * KEY_BYTES - FOLDER_DIGITS))
+}
+
 impl Entry {
     fn read(folder: &Path, key: Key) -> Self {
         let name = key.hex();
-        let path = folder.join(&name[..2]).join(&name[2..]);
+        let path = folder.join(&name[..FOLDER_DIGITS]).join(&name[FOLDER_DIGITS..]);
         let records = fs::read(&path).ok().and_then(|bytes| parse(key, &bytes));
         Self { key, path: Some(path), records: records.unwrap_or_default(), changed: false }
     }
@@ -85,7 +98,7 @@ impl Entry {
         }
         bytes.extend(blake3::keyed_hash(&self.key.0, &bytes).as_bytes());
         upkeep::WRITTEN.fetch_add(bytes.len() as u64, Ordering::Relaxed);
-        write_atomically(path, &bytes)
+        write_to_cache(path, &bytes)
     }
 }
 

@@ -235,7 +235,8 @@ fn score_task<'i>(
 ) -> Result<Vec<Outcome<ScoredFile<'i>>>> {
     let grids = match &inputs[task.clone()] {
         [Input { path, header, .. }] => {
-            let file = AudioFile { path, name: &path.to_string_lossy(), hash: None, labels: None };
+            let file =
+                AudioFile { path, name: &path.to_string_lossy(), hashed: None, labels: None };
             let unmeasured = header
                 .filter(|_| !options.with_flags)
                 .and_then(|header| scorer.outputs_unmeasured(path, header));

@@ -4,8 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chorus_audio::{FrontEnd, Window};
-use chorus_core::files::hash_file;
-use chorus_core::{Error, Matrix, Result, Span};
+use chorus_core::{Error, HashedFile, Matrix, Result, Span};
 use chorus_dataset::{Dataset, Recordings};
 use chorus_ensemble::same_window;
 use chorus_model::BySplit;
@@ -96,8 +95,13 @@ impl Embedder {
         let scorer = Scorer::new(&self.0, &clean, channel, &env);
         let embed = |path: &&Path| {
             env.observer().advance(1);
-            let hash = self.pipeline().network.as_ref().and_then(|_| hash_file(path).ok());
-            let file = AudioFile { path, name: &path.to_string_lossy(), hash, labels: None };
+            let hashed = self.pipeline().network.as_ref().and_then(|_| HashedFile::read(path).ok());
+            let file = AudioFile {
+                path,
+                name: &path.to_string_lossy(),
+                hashed: hashed.as_ref(),
+                labels: None,
+            };
             match scorer.outputs_of(&file, 1) {
                 Ok((facts, grid)) => self.embedded(path, &facts, grid).map(Ok),
                 Err(Fault::Unreadable(cause)) => Ok(Err(cause)),

@@ -6,7 +6,7 @@ use chorus_audio::{FrontEnd, Signal, probes};
 use chorus_core::backend::{self, Backend, Device, LoadOptions, Precision, Session};
 use chorus_core::encode::Choice;
 use chorus_core::files::display_path;
-use chorus_core::{Activation, Error, Key, Logits, Matrix, Probabilities, Result};
+use chorus_core::{Activation, Error, HashedFile, Key, Logits, Matrix, Probabilities, Result};
 use chorus_model::{Emits, Model};
 use chorus_record::EngineInfo;
 
@@ -77,8 +77,8 @@ impl LoadedModel {
         runtime: Runtime,
     ) -> Result<Self> {
         let version = backend.version()?;
-        let engine = backend
-            .load(&model.network, &runtime.options_for(model))
+        let load = || backend.load(&model.network, &runtime.options_for(model));
+        let engine = HashedFile::while_all_unchanged(&model.network_files, load)?
             .map_err(|error| error.in_file(&model.path))?;
         let runtime = Runtime { batch: engine.batch(), ..runtime };
         let loaded = Self { model: Arc::clone(model), backend, version, runtime, engine };

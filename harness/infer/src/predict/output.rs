@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use chorus_core::files::{display_path, write_atomically};
+use chorus_core::files::{direct_path, display_path};
 use chorus_core::{Error, Result, StagedFile, list_some};
 use chorus_table::{Columns, CsvWriter, ParquetWriter};
 use rayon::prelude::*;
@@ -78,7 +78,7 @@ impl<'a> Output<'a> {
             }
             (Some(path), format) => {
                 prediction.check_free([path.clone()].into_iter())?;
-                let unfinished = StagedFile::create(path)?;
+                let unfinished = prediction.stage(path)?;
                 let file = unfinished.handle()?;
                 let sink = match format {
                     Format::Parquet => Sink::Parquet(Box::new(
@@ -115,7 +115,7 @@ impl<'a> Output<'a> {
             Sink::Parquet(writer) => writer
                 .append(table::columns(&table::lines(answers, prediction), prediction, vocabulary))
                 .map_err(|cause| prediction.failed(cause)),
-            Sink::Folder(folder) => answers.iter().try_for_each(|answer| {
+            Sink::Folder(folder) => answers.par_iter().try_for_each(|answer| {
                 let (found, classes) = (
                     events::find(answer, prediction.threshold.unwrap_or(EVENT_THRESHOLD)),
                     &vocabulary.system.classes,
@@ -129,7 +129,9 @@ impl<'a> Output<'a> {
                     ),
                     _ => events::audacity(&found, classes),
                 };
-                write_atomically(&prediction.events_file(folder, answer.input), text.as_bytes())
+                let mut file = prediction.stage(&prediction.events_file(folder, answer.input))?;
+                file.append(text.as_bytes())?;
+                file.publish()
             }),
         }
     }
@@ -181,7 +183,8 @@ impl Prediction {
 
     fn check_free(&self, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
         let taken: Vec<String> = paths
-            .filter(|path| path.is_dir() || (!self.overwrite && path.exists()))
+            .map(|path| direct_path(&path))
+            .filter(|path| path.is_dir() || (!self.overwrite && path.symlink_metadata().is_ok()))
             .map(|path| display_path(&path))
             .collect();
         if taken.is_empty() {
@@ -189,6 +192,10 @@ impl Prediction {
         }
         Err(Error::input(format!("already there: {}", list_some(taken, 5)))
             .help("choose another --out, or pass --overwrite to replace files"))
+    }
+
+    fn stage(&self, path: &Path) -> Result<StagedFile> {
+        if self.overwrite { StagedFile::create(path) } else { StagedFile::create_new(path) }
     }
 
     fn events_file(&self, folder: &Path, input: &Input) -> PathBuf {

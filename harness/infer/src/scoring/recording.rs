@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use chorus_audio::decode::Header;
 use chorus_audio::{DrawnNoise, Opened, Signal, decode};
-use chorus_core::{Error, Key, Result, Span};
+use chorus_core::{Error, HashedFile, Key, Result, Span};
 use chorus_dataset::{Clip, Dataset, Recording};
 
 use super::grid::OutputGrid;
@@ -19,14 +19,14 @@ pub(crate) struct AudioFile<'a> {
     pub path: &'a Path,
     /// Names it in errors, and seeds its noise.
     pub name: &'a str,
-    /// Of its content. Without one, the cache is not used.
-    pub hash: Option<blake3::Hash>,
+    /// Without a hash of its content, the cache is not used.
+    pub hashed: Option<&'a HashedFile>,
     pub labels: Option<(&'a Dataset, &'a Clip)>,
 }
 
 impl<'a> AudioFile<'a> {
-    pub fn of(dataset: &'a Dataset, Recording { clip, hash, .. }: &'a Recording) -> Self {
-        Self { path: &clip.path, name: &clip.id, hash: Some(*hash), labels: Some((dataset, clip)) }
+    pub fn of(dataset: &'a Dataset, Recording { clip, file, .. }: &'a Recording) -> Self {
+        Self { path: &clip.path, name: &clip.id, hashed: Some(file), labels: Some((dataset, clip)) }
     }
 
     fn labelled_windows(&self, seconds: f64) -> Arc<[Span]> {
@@ -39,11 +39,35 @@ impl<'a> AudioFile<'a> {
 type Outcome<'a> = std::result::Result<(Facts, OutputGrid<'a>), Fault>;
 
 impl Scorer<'_> {
-    /// The file is decoded only if the cache lacks something.
+    /// The file is decoded only if the cache lacks something. It is an error if the file or the
+    /// weights are no longer what was hashed, and nothing is cached then.
     pub(crate) fn outputs_of(&self, file: &AudioFile<'_>, threads: usize) -> Outcome<'_> {
+        let Some(audio) = file.hashed else {
+            return self.look_up_or_infer(file, threads, &mut Vec::new());
+        };
+        // An engine may map its weights, or read them again for a new session.
+        let networks = self.sources.pipelines().filter_map(|pipeline| pipeline.network.as_ref());
+        let hashed = networks.flat_map(|network| &network.model.network_files).chain([audio]);
+        let mut entries = Vec::new();
+        let work = || self.look_up_or_infer(file, threads, &mut entries);
+        let outputs = HashedFile::while_all_unchanged(hashed, work)??;
+        if let Err(error) = entries.iter().try_for_each(Entry::save) {
+            _ = self.cache_failure.set(error);
+        }
+        Ok(outputs)
+    }
+
+    /// Leaves the cache's `entries` with the new outputs in them, unsaved.
+    fn look_up_or_infer(
+        &self,
+        file: &AudioFile<'_>,
+        threads: usize,
+        entries: &mut Vec<Entry>,
+    ) -> Outcome<'_> {
         let mut grid =
             self.empty_grid(file.labels.and_then(|(_, clip)| clip.split.as_deref()), threads);
-        let Some(hash) = file.hash.filter(|_| !matches!(self.env.cache(), Cache::Off)) else {
+        let hash = file.hashed.map(HashedFile::hash);
+        let Some(hash) = hash.filter(|_| !matches!(self.env.cache(), Cache::Off)) else {
             let facts = self.fill(&mut grid, self.decode(file.path)?, file)?;
             self.inferred.fetch_add(grid.window_count(), Ordering::Relaxed);
             return Ok((facts, grid));
@@ -51,8 +75,7 @@ impl Scorer<'_> {
         // The name keeps identical recordings, which hear different noise, from racing for one file.
         let sound = Key::of((hash, self.channel, (decode::VERSION, outputs::VERSION), file.name));
         let open = |key: Key| self.env.cache().open(Key::of((sound, key)));
-        let mut entries: Vec<Entry> =
-            grid.pipelines.iter().map(|pipeline| open(pipeline.key)).collect();
+        entries.extend(grid.pipelines.iter().map(|pipeline| open(pipeline.key)));
         // The facts go with the first model's outputs, which saves a file for each recording.
         if entries.is_empty() {
             entries.push(open(Key::of("facts")));
@@ -87,9 +110,6 @@ impl Scorer<'_> {
             for (key, outputs) in keys.into_iter().zip(outputs.iter().flatten()) {
                 entry.put(key, outputs.to_bytes());
             }
-        }
-        if let Err(error) = entries.iter().try_for_each(Entry::save) {
-            _ = self.cache_failure.set(error);
         }
         Ok((facts, grid))
     }

@@ -219,7 +219,6 @@ impl AnswerFile {
         let file = StagedFile::create(&self.path)?;
         write_verbatim(&Vec::from_iter(rows.into_iter().map(|row| row.cells)), &mut file.handle()?)
             .map_err(|cause| Error::writing(&self.path, cause))?;
-        file.sync()?;
         file.publish()
     }
 

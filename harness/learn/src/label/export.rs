@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use chorus_core::files::{display_path, real_path, write_atomically};
+use chorus_core::files::{direct_path, display_path, real_path, write_new};
 use chorus_core::{Error, Result, collect_all};
 use chorus_table::spreadsheet::write_verbatim;
 use chorus_table::{Row, Table};
@@ -20,6 +20,7 @@ pub struct BatchExport {
 impl BatchExport {
     /// An earlier export may hold answers that have not come back, so it is never replaced.
     pub fn at(path: &Path, answer_file: &AnswerFile) -> Result<Self> {
+        let path: &Path = &direct_path(path);
         let sounds = path
             .with_file_name(format!("{}-sounds", path.file_stem().unwrap_or_default().display()));
         let is_answer_file =
@@ -44,7 +45,7 @@ impl BatchExport {
         let folder = self.sounds.file_name().unwrap_or_default().display();
         let mut rows = vec![HEADINGS.map(String::from).to_vec()];
         for (clip, number) in clips.iter().zip(1..) {
-            write_atomically(&self.sounds.join(format!("{number:03}.wav")), &clip.wav)?;
+            write_new(&self.sounds.join(format!("{number:03}.wav")), &clip.wav)?;
             let rest = [
                 format!("./{folder}/{number:03}.wav"),
                 format!("{:.2}", clip.speed),
@@ -54,7 +55,7 @@ impl BatchExport {
         }
         let mut bytes = Vec::new();
         write_verbatim(&rows, &mut bytes).expect("memory takes every write");
-        write_atomically(&self.path, &bytes)
+        write_new(&self.path, &bytes)
     }
 }
 

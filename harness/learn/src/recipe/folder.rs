@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use chorus_audio::{AudioSpec, FeatureSpec, WindowSpec};
-use chorus_core::files::write_atomically;
-use chorus_core::{Activation, Error, Result};
+use chorus_core::files::{hash_file, read_text};
+use chorus_core::{Activation, Error, FolderLock, Key, Result, StagedFolder};
 use chorus_ensemble::Pooling;
 use chorus_model::training::{RECORD_FILE, TrainingRecord};
 use chorus_model::{Card, WeightsSpec};
@@ -16,6 +16,7 @@ const LABELS: &str = "labels.txt";
 pub const ONNX: &str = "model.onnx";
 pub const TFLITE: &str = "model.tflite";
 pub const WEIGHTS: &str = "model.safetensors";
+const WEIGHTS_FILES: [&str; 3] = [ONNX, TFLITE, WEIGHTS];
 const CHECKPOINT: &str = "checkpoint.safetensors";
 
 /// What an output folder holds already.
@@ -47,11 +48,38 @@ impl ModelFolder<'_> {
                 return Ok(FolderState::Interrupted(checkpoint));
             }
         }
-        let has = |name| self.path.join(name).is_file();
-        let is_whole = has(CARD) && has(LABELS) && (has(ONNX) || has(TFLITE));
+        let is_whole = self.has(CARD) && self.has(LABELS) && (self.has(ONNX) || self.has(TFLITE));
         match TrainingRecord::read(self.path)?.filter(|record| record.key == key && is_whole) {
             Some(record) => Ok(FolderState::Finished(Box::new(record))),
             None => self.check_empty().map(|()| FolderState::Empty),
+        }
+    }
+
+    /// As [`inspect`](Self::inspect), for a training that replaces any model. It goes on from its
+    /// own checkpoint, which leads to the same weights as starting again.
+    pub fn inspect_to_overwrite(&self, key: &str) -> FolderState {
+        let own = Checkpoint::read(&self.checkpoint()).ok().filter(|found| found.key == key);
+        own.map_or(FolderState::Empty, FolderState::Interrupted)
+    }
+
+    /// The files that are there, but are no longer as `record` says that they were written.
+    pub fn altered_files<'r>(&self, record: &'r TrainingRecord) -> Vec<&'r str> {
+        let files = record.model_files.iter().filter(|(name, _)| self.has(name));
+        let altered = files.filter(|(name, digest)| self.digest(name).as_ref() != Some(digest));
+        altered.map(|(name, _)| name.as_str()).collect()
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.path.join(name).is_file()
+    }
+
+    /// `None` if the file cannot be read.
+    fn digest(&self, name: &str) -> Option<String> {
+        let path = self.path.join(name);
+        match name {
+            CARD => digest_of_card(&read_text(&path).ok()?),
+            LABELS => Some(digest_of_labels(&read_text(&path).ok()?)),
+            _ => hash_file(&path).ok().map(|hash| hash.to_string()),
         }
     }
 
@@ -70,60 +98,75 @@ impl ModelFolder<'_> {
         Ok(())
     }
 
-    /// Fails now, not after hours, if the folder cannot be written.
-    pub fn create(&self) -> Result<()> {
-        std::fs::create_dir_all(self.path)
-            .and_then(|()| tempfile::tempfile_in(self.path))
-            .map(drop)
-            .map_err(|cause| Error::writing(self.path, cause))
-    }
-
     pub fn checkpoint(&self) -> PathBuf {
         self.path.join(CHECKPOINT)
     }
 
-    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
-        write_atomically(&self.path.join(name), bytes.as_ref())
-    }
+    /// Replaces the folder's model, and returns the record as stored. The earlier model and the
+    /// checkpoint stay until every new file is on the disk.
+    pub fn write_model(
+        &self,
+        lock: &FolderLock,
+        model: TrainedModel,
+        title: Option<&str>,
+    ) -> Result<TrainingRecord> {
+        let TrainedModel { files, card, classes, mut record } = model;
+        let (card, labels) = (card_text(&card, &record, title), classes.join("\n") + "\n");
+        let weights = files.iter().filter(|(name, _)| WEIGHTS_FILES.contains(name));
+        let digests =
+            weights.map(|(name, bytes)| (*name, blake3::hash(bytes).to_string())).chain([
+                (CARD, digest_of_card(&card).expect("the card was written as TOML")),
+                (LABELS, digest_of_labels(&labels)),
+            ]);
+        record.model_files = digests.map(|(name, digest)| (name.to_owned(), digest)).collect();
+        let json = serde_json::to_string_pretty(&record).expect("the record is plain data") + "\n";
 
-    /// The record marks a folder as finished, so it is written last.
-    pub fn write_model(&self, model: &TrainedModel, title: Option<&str>) -> Result<()> {
-        let TrainedModel { files, card, classes, record } = model;
-        // An older model's card and record must never stand beside newer weights.
-        self.remove(RECORD_FILE)?;
-        self.remove(CARD)?;
-        for (name, bytes) in files {
-            self.write(name, bytes)?;
+        let staged = StagedFolder::create(lock)?;
+        files.iter().try_for_each(|(name, bytes)| staged.put(name, bytes))?;
+        for (name, text) in [(LABELS, labels), (CARD, card), (RECORD_FILE, json)] {
+            staged.put(name, text.as_bytes())?;
         }
-        self.write(LABELS, classes.join("\n") + "\n")?;
-        let credit = match (&record.credit, record.synthetic) {
-            (_, true) => format!("Trained on synthetic data ({}).", record.dataset),
-            (credit, false) => {
-                format!("Trained on {}.", credit.as_ref().unwrap_or(&record.dataset))
-            }
+        // `start_from` would take an earlier model's leftover weights for this one's.
+        let earlier = TrainingRecord::read(self.path).ok().flatten().unwrap_or_default();
+        let is_leftover = |name: &&str| {
+            let written = earlier.model_files.get(*name);
+            !record.model_files.contains_key(*name)
+                && written.is_some_and(|digest| self.digest(name).as_ref() == Some(digest))
         };
-        let lines =
-            title.into_iter().chain([&*credit]).flat_map(|text| text.split(char::is_control));
-        let comment: String = lines.map(|line| format!("# {line}\n")).collect();
-        let mut table = toml::Table::try_from(card).expect("a card is plain data");
-        table.retain(|_, value| value.as_table().is_none_or(|table| !table.is_empty()));
-        self.write(CARD, comment + &table.to_string())?;
-        self.write(
-            RECORD_FILE,
-            serde_json::to_string_pretty(record).expect("the record is plain data") + "\n",
-        )?;
-        self.remove(CHECKPOINT)
-    }
-
-    fn remove(&self, name: &str) -> Result<()> {
-        let path = self.path.join(name);
-        match std::fs::remove_file(&path) {
+        WEIGHTS_FILES.into_iter().filter(is_leftover).try_for_each(|name| staged.remove(name))?;
+        // An older model's card and record must never stand beside newer weights.
+        staged.publish(&[CARD, RECORD_FILE])?;
+        match std::fs::remove_file(self.checkpoint()) {
             Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
-                Err(Error::writing(&path, cause))
+                Err(Error::writing(&self.checkpoint(), cause))
             }
-            _ => Ok(()),
+            _ => Ok(record),
         }
     }
+}
+
+fn card_text(card: &Card, record: &TrainingRecord, title: Option<&str>) -> String {
+    let credit = match (&record.credit, record.synthetic) {
+        (_, true) => format!("Trained on synthetic data ({}).", record.dataset),
+        (credit, false) => format!("Trained on {}.", credit.as_ref().unwrap_or(&record.dataset)),
+    };
+    let lines = title.into_iter().chain([&*credit]).flat_map(|text| text.split(char::is_control));
+    let comment: String = lines.map(|line| format!("# {line}\n")).collect();
+    let mut table = toml::Table::try_from(card).expect("a card is plain data");
+    table.retain(|_, value| value.as_table().is_none_or(|table| !table.is_empty()));
+    comment + &table.to_string()
+}
+
+/// Of its keys and values, so that a comment or a formatter changes nothing. `None` if it is not TOML.
+fn digest_of_card(text: &str) -> Option<String> {
+    let mut values = serde_json::to_value(text.parse::<toml::Table>().ok()?).ok()?;
+    values.sort_all_objects();
+    Some(Key::of(values.to_string()).hex())
+}
+
+/// Of its lines, whose endings git may change.
+fn digest_of_labels(text: &str) -> String {
+    Key::of(Vec::from_iter(text.trim_end().lines())).hex()
 }
 
 /// The card of a folder whose network is [`ONNX`].

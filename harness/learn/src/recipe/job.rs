@@ -7,7 +7,7 @@ use std::path::Path;
 use chorus_audio::FrontEnd;
 use chorus_core::encode::Choice;
 use chorus_core::files::display_path;
-use chorus_core::{Key, Result};
+use chorus_core::{FolderLock, Key, Result};
 use chorus_dataset::{Recording, Recordings};
 use chorus_infer::Env;
 use chorus_infer::embed::{Backbone, Embedder, FeatureSet};
@@ -24,7 +24,7 @@ use super::{LearningCurves, Method, Recipe, Splits};
 /// The settings of a training that are not in its recipe.
 #[derive(Clone, Copy)]
 pub struct TrainOptions {
-    /// Trains from the start, whatever the folder holds.
+    /// Replaces whatever model the folder holds.
     pub overwrite: bool,
     /// Stops a network's training, with a checkpoint, after this many more epochs.
     pub pause_after: Option<usize>,
@@ -37,6 +37,8 @@ pub enum JobOutcome {
     Trained(Box<TrainingRecord>),
     /// The folder held this very model already.
     UpToDate(Box<TrainingRecord>),
+    /// The folder holds a model from this recipe, but nothing by which to tell that its weights are that model's.
+    Unverified,
     Paused {
         epochs_done: usize,
     },
@@ -121,13 +123,19 @@ impl<'a> Job<'a> {
             LoadedMethod::Matcher(_) => EarlierModels::with_key(Key::of(())),
         };
         let key = self.key(earlier.key).hex();
-        let state =
-            if self.options.overwrite { FolderState::Empty } else { self.folder.inspect(&key)? };
+        // It is taken before the folder is looked at, but a finished model may be read-only.
+        let lock = FolderLock::take(self.folder.path);
+        let state = if self.options.overwrite {
+            self.folder.inspect_to_overwrite(&key)
+        } else {
+            self.folder.inspect(&key)?
+        };
         let checkpoint = match state {
-            FolderState::Finished(record) => return Ok(JobOutcome::UpToDate(record)),
+            FolderState::Finished(record) => return self.verify(method, record),
             FolderState::Interrupted(checkpoint) => Some(checkpoint),
             FolderState::Empty => None,
         };
+        let lock = lock?;
 
         self.warn_of_shared_groups();
         let record = TrainingRecord {
@@ -146,8 +154,8 @@ impl<'a> Job<'a> {
             LoadedMethod::Head(head, backbone) => head.train(self, backbone, record)?,
             LoadedMethod::Matcher(matcher) => matcher.train(self, record)?,
         };
-        self.folder.write_model(&model, keys.title.as_deref())?;
-        Ok(JobOutcome::Trained(Box::new(model.record)))
+        let record = self.folder.write_model(&lock, model, keys.title.as_deref())?;
+        Ok(JobOutcome::Trained(Box::new(record)))
     }
 
     /// A digest of all that decides the weights. Stored models are up to date only as long as the
@@ -208,7 +216,6 @@ impl<'a> Job<'a> {
 
     /// Runs `embedder` over the job's recordings.
     pub fn features(&self, embedder: &Embedder) -> Result<JobFeatures<'_>> {
-        self.folder.create()?;
         let dataset = &self.recipe.dataset;
         let embed = |recordings| {
             let (features, recordings) =

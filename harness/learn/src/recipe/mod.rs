@@ -14,11 +14,12 @@ mod spec;
 mod splits;
 mod targets;
 mod validation;
+mod verify;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use chorus_core::files::folder_name;
+use chorus_core::files::{direct_path, folder_name};
 use chorus_core::written::{distinct, to_json};
 use chorus_core::{Error, Result, TomlSource};
 use chorus_dataset::Dataset;
@@ -149,6 +150,7 @@ impl Recipe {
             (None, Some(written)) => self.source.resolve(written),
             (None, None) => Path::new("models").join(self.source.stem()),
         };
+        let out = direct_path(&out);
         let seeds = if self.keys.seeds.is_empty() { &[0][..] } else { &self.keys.seeds };
         let mut models = Vec::new();
         for &seed in seeds {

@@ -122,6 +122,17 @@ impl<'a> Validation<'a> {
         Ok(Self { inputs, units, activation, pooling, projection, truth })
     }
 
+    /// Each metric's value for the network that `predict` runs.
+    pub(super) fn scores_of(
+        &self,
+        metrics: &[Metric],
+        predict: impl FnMut(&[f32]) -> Result<Logits>,
+    ) -> Result<Vec<f64>> {
+        let scores = self.probabilities(predict)?;
+        let evaluation = Evaluation::new(&self.truth, [&scores]);
+        Ok(metrics.iter().map(|metric| evaluation.estimate(*metric).value()).collect())
+    }
+
     /// A row for each labelled clip or window, from the network that `predict` runs on a batch of inputs.
     pub fn probabilities(
         &self,
@@ -160,8 +171,6 @@ impl<'a> Validation<'a> {
 
 impl Validate for Validation<'_> {
     fn scores(&self, metrics: &[Metric], learner: &mut dyn Learner) -> Result<Vec<f64>> {
-        let scores = self.probabilities(|inputs| learner.predict(inputs))?;
-        let evaluation = Evaluation::new(&self.truth, [&scores]);
-        Ok(metrics.iter().map(|metric| evaluation.estimate(*metric).value()).collect())
+        self.scores_of(metrics, |inputs| learner.predict(inputs))
     }
 }

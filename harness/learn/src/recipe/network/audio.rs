@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use std::sync::Arc;
 
-use chorus_audio::{FrontEnd, Signal, decode};
+use chorus_audio::{FrontEnd, Signal};
 use chorus_core::Result;
 use chorus_dataset::{Dataset, Recording, Recordings, Unreadable, check_skipping};
 use chorus_infer::Observer;
@@ -29,7 +29,7 @@ impl TrainingAudio {
         if let Some(signal) = &self.in_memory {
             return Ok(Arc::clone(signal));
         }
-        let audio = decode::read(&self.recording.clip.path, self.channel)?.audio;
+        let audio = self.recording.decode(self.channel)?;
         Ok(Arc::new(Signal::new(self.front_end.hear(audio))))
     }
 }
@@ -70,7 +70,7 @@ impl AudioStore {
         observer.begin("Reading", wanted.len() as u64);
         let read = |&(recording, fits): &(&Recording, bool)| {
             observer.advance(1);
-            let audio = decode::read(&recording.clip.path, dataset.channel)?.audio;
+            let audio = recording.decode(dataset.channel)?;
             let seconds = audio.seconds();
             let audio = self.front_end.hear(audio);
             Ok(TrainingAudio {

@@ -154,7 +154,6 @@ impl NetworkMethod {
             observer,
         };
 
-        job.folder.create()?;
         let mut state = match checkpoint {
             Some(checkpoint) => checkpoint.restore(&mut *learner)?,
             None => TrainingState::default(),
