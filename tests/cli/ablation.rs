@@ -147,9 +147,9 @@ fn tuning_on_scored_clips_is_refused() {
         )
     };
     (0..3).for_each(copy);
-    assert!(project.run(&[]).succeeds().stderr.contains("tuned on 21 clips; it left out 3"));
+    assert!(project.run(&[]).succeeds().stderr.contains("fitted on 21 clips; it left out 3"));
     (3..24).for_each(copy);
-    project.run(&[]).is_refused(&["every clip to tune on shares"]);
+    project.run(&[]).is_refused(&["every clip to fit on shares"]);
 }
 
 #[test]

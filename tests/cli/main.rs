@@ -2,10 +2,12 @@
 
 mod ablation;
 mod cache;
+mod class_lists;
 mod conditions;
 mod docs;
 mod errors;
 mod gates;
+mod leaks;
 mod learning;
 mod long;
 mod models;

@@ -151,6 +151,18 @@ fn leakage_is_found_and_the_clean_subset_is_scored() {
 }
 
 #[test]
+fn a_drawn_split_is_written_beside_each_clip() {
+    let project = Project::new();
+    project.edit("audio/manifest.csv", "label,split", "label,origin");
+    project
+        .write("data.toml", project.read("data.toml") + "draw.splits = { a = 0.75, b = 0.25 }\n");
+    project.edit("suite.toml", "'test'", "['a', 'b']");
+    project.run(&[]).succeeds();
+    let clips = project.table("clips");
+    assert_eq!(["a", "b"].map(|split| matching(&clips, &[("split", split)]).len()), [36, 12]);
+}
+
+#[test]
 fn calibration_is_fitted_on_another_split_only() {
     let project = Project::new();
     project.run_with("calibrate_on = 'validation'\n").succeeds();

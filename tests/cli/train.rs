@@ -46,7 +46,7 @@ fn tones(pitches: impl Fn(f32) -> f32, seconds: f32) -> Vec<u8> {
 }
 
 /// `recipe.toml`, and three tones of each class in each of `splits`. Some are shorter than a window.
-fn project_with(splits: &[&str]) -> Project {
+pub fn project_with(splits: &[&str]) -> Project {
     let project = Project::empty();
     let mut manifest = "file,label,split\n".to_owned();
     for (split, offset) in splits.iter().zip(0u8..) {
@@ -71,11 +71,11 @@ fn project_with(splits: &[&str]) -> Project {
     project
 }
 
-fn project() -> Project {
+pub fn project() -> Project {
     project_with(&["train", "validation", "test"])
 }
 
-fn train(project: &Project, out: &str, flags: &[&str]) -> Finished {
+pub fn train(project: &Project, out: &str, flags: &[&str]) -> Finished {
     project.bench(&[&["train", "recipe.toml", "--out", out], flags].concat())
 }
 
@@ -83,11 +83,11 @@ fn weights(project: &Project, folder: &str) -> Vec<u8> {
     fs::read(project.path(&format!("{folder}/model.safetensors"))).unwrap()
 }
 
-fn record(project: &Project, folder: &str) -> Value {
+pub fn record(project: &Project, folder: &str) -> Value {
     serde_json::from_str(&project.read(&format!("{folder}/training.json"))).unwrap()
 }
 
-fn score(project: &Project, model: &str, split: &str, metric: &str) -> f64 {
+pub fn score(project: &Project, model: &str, split: &str, metric: &str) -> f64 {
     project.write("suite.toml", format!("dataset = 'data.toml'\nsplit = {split}\nmodels = ['{model}']\nmetrics = ['{metric}']\nresamples = 200\n"));
     project.run(&[]).succeeds();
     value(&project.table("results"), &[("metric", metric)])

@@ -5,6 +5,7 @@ mod check;
 pub mod decode;
 mod features;
 mod fft;
+pub mod fingerprint;
 mod folder;
 mod front_end;
 mod noise;

@@ -33,6 +33,10 @@ pub struct Arguments {
     #[arg(long)]
     format: Option<String>,
 
+    /// For birdclef, write exactly the classes of this sample submission, label file or dataset file
+    #[arg(long, value_name = "FILE")]
+    classes: Option<PathBuf>,
+
     /// Replace files that are there
     #[arg(long)]
     overwrite: bool,
@@ -112,6 +116,7 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
         top: arguments.top.or(is_for_reading.then_some(1)),
         threshold: arguments.threshold,
         taxonomy: arguments.taxonomy.map(|path| (path, arguments.hierarchy_threshold)),
+        classes: arguments.classes,
         flags: arguments.flags,
         channel: arguments.channel.map(|channel| usize::from(channel) - 1),
         skip_unreadable: arguments.skip_unreadable,

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::leakage::{hashes_where, sketches};
+use crate::stratify::{Group, deal};
 use crate::{Clip, Dataset};
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -26,6 +27,7 @@ impl DrawSpec {
     pub fn apply(&self, dataset: &mut Dataset) -> Result<()> {
         self.check(dataset)?;
         drop_duplicates(dataset);
+        let is_multilabel = dataset.task == Task::Multilabel;
         let order =
             |clip: &Clip| [&clip.group, &clip.id].map(|name| Seed(self.seed).derive(name).0);
         let mut clips: Vec<&mut Clip> = dataset.clips.iter_mut().collect();
@@ -39,23 +41,17 @@ impl DrawSpec {
             });
         }
 
-        // Groups are dealt out class by class, so that every split has its share of each.
-        let mut strata = BTreeMap::<Vec<usize>, Vec<&mut [&mut Clip]>>::new();
-        let sizes = count(clips.iter().flat_map(|clip| clip.labels.clone()));
-        for group in clips.chunk_by_mut(|one, next| one.group == next.group) {
-            let rarest = group
-                .iter()
-                .flat_map(|clip| &clip.labels)
-                .min_by_key(|label| (sizes[label], **label));
-            strata.entry(Vec::from_iter(rarest.copied())).or_default().push(group);
-        }
-        for groups in strata.into_values() {
-            let (total, mut dealt) = (groups.iter().map(|group| group.len()).sum::<usize>(), 0);
-            for group in groups {
-                let split = self.split_at((dealt as f64 + group.len() as f64 / 2.0) / total as f64);
-                group.iter_mut().for_each(|clip| clip.split = Some(split.to_owned()));
-                dealt += group.len();
-            }
+        let mut members = Vec::from_iter(clips.chunk_by_mut(|one, next| one.group == next.group));
+        let groups = members.iter().map(|clips| Group {
+            clips: clips.len(),
+            classes: count(clips.iter().flat_map(|clip| &clip.labels).copied())
+                .into_iter()
+                .collect(),
+        });
+        let (names, shares): (Vec<&String>, Vec<f64>) = self.splits.iter().unzip();
+        let splits = deal(&Vec::from_iter(groups), &shares, is_multilabel);
+        for (clips, split) in members.iter_mut().zip(splits) {
+            clips.iter_mut().for_each(|clip| clip.split = Some(names[split].clone()));
         }
         dataset.clips.retain(|clip| clip.split.is_some());
         match self.splits.keys().find(|split| !dataset.splits().contains(&split.as_str())) {
@@ -64,15 +60,6 @@ impl DrawSpec {
                 .at("splits")),
             None => Ok(()),
         }
-    }
-
-    /// The split at `place`, when their shares are laid end to end from 0 to 1.
-    fn split_at(&self, mut place: f64) -> &str {
-        let holding = self.splits.iter().find(|(_, share)| {
-            place -= **share;
-            place < 0.0
-        });
-        holding.or(self.splits.last_key_value()).expect("the shares sum to one").0
     }
 
     fn check(&self, dataset: &Dataset) -> Result<()> {
@@ -102,15 +89,17 @@ fn count<T: Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> HashMap<T, 
     counts
 }
 
-/// Keeps the first of the clips that have the same samples, or none if their labels differ.
+/// Keeps the first by id of the clips that have the same samples, or none if their labels differ.
 fn drop_duplicates(dataset: &mut Dataset) {
     let clips = Vec::from_iter(&dataset.clips);
     let sketches = sketches(&clips, dataset.channel);
     let alike = count(sketches.iter().flatten());
     let hashes = hashes_where(&clips, &sketches, dataset.channel, |sketch| alike[&sketch] > 1);
     let (mut firsts, mut is_kept) = (HashMap::new(), vec![true; clips.len()]);
-    for (index, hash) in hashes.iter().enumerate().filter(|(_, hash)| hash.is_some()) {
-        let first = *firsts.entry(hash).or_insert(index);
+    let mut hashed = Vec::from_iter((0..clips.len()).filter(|&index| hashes[index].is_some()));
+    hashed.sort_by_key(|&index| &clips[index].id);
+    for index in hashed {
+        let first = *firsts.entry(hashes[index]).or_insert(index);
         is_kept[index] = first == index;
         is_kept[first] &= clips[first].labels == clips[index].labels;
     }

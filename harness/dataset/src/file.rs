@@ -8,6 +8,7 @@ use chorus_core::{Error, Result, Task, TomlSource};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::class_list::ClassList;
 use crate::draw::DrawSpec;
 use crate::fetch::Download;
 use crate::filter::Filter;
@@ -19,6 +20,8 @@ use crate::windows::WindowRule;
 pub(crate) struct DatasetFile {
     pub task: Task,
     pub positive: Option<Text>,
+    /// Every class, with those that no recording has.
+    pub classes: Option<ClassList>,
     pub credit: Option<String>,
     pub root: Option<String>,
     /// A folder under [`data_folder`], in place of `root`.
@@ -162,6 +165,7 @@ impl DatasetFile {
             (places > 1, second_place, "`root`, `data` and `synthetic` each say where the audio is", "keep one of them"),
             (self.task == Task::Binary && self.positive.is_none(), "task", "a binary task needs its positive class", "add `positive = \"NAME\"`"),
             (self.task != Task::Binary && self.positive.is_some(), "positive", "only a binary task has a positive class", "remove the key, or set `task = \"binary\"`"),
+            (self.task == Task::Binary && self.classes.is_some(), "classes", "a binary task has its positive class and one other", "remove the key"),
             (self.channel == Some(0), "channel", "there is no channel 0", "channels count from 1"),
             (self.folders.is_some() && !self.manifest.is_empty(), "folders", "with a manifest, folders have no meaning", "remove `folders` or `manifest`"),
             (columns.file.is_some() && columns.file_prefix.is_some(), "columns.file_prefix", "`file` and `file_prefix` both name the recording", "keep one of them"),

@@ -7,6 +7,7 @@ use chorus_audio::{Opened, Signal, decode};
 use chorus_core::Result;
 use rayon::prelude::*;
 
+use crate::near_copies::NearCopySearch;
 use crate::{Clip, Dataset};
 
 /// How a clip leaks from another split.
@@ -23,6 +24,8 @@ pub struct Leak {
 pub enum LeakCause {
     /// The two have the same samples.
     Audio,
+    /// The two differ only as by a gain, a sample rate, dither or a lossy codec.
+    NearCopy,
     /// The two are of this group.
     Group(String),
     /// This model learned from the clip itself.
@@ -35,6 +38,9 @@ impl Display for Leak {
             LeakCause::Audio => {
                 write!(formatter, "same audio as {} (split {})", self.other, self.split)
             }
+            LeakCause::NearCopy => {
+                write!(formatter, "near copy of {} (split {})", self.other, self.split)
+            }
             LeakCause::Learned(model) => write!(formatter, "{model} learned from it"),
             LeakCause::Group(group) => {
                 write!(formatter, "group {group} is also in split {}", self.split)
@@ -46,9 +52,6 @@ impl Display for Leak {
 impl Dataset {
     /// For each of `scored`, how it leaks from the splits that none of them is in. With one
     /// model per fold, call it once for each fold.
-    ///
-    /// Only files whose [sketches](decode::sketch) agree are decoded, so this costs a few small
-    /// reads per file. Files that cannot be read are compared by group alone.
     pub fn leakage(&self, scored: &[&Clip]) -> Vec<Option<Leak>> {
         let splits: HashSet<_> = scored.iter().map(|clip| &clip.split).collect();
         let others: Vec<&Clip> = self
@@ -56,20 +59,47 @@ impl Dataset {
             .iter()
             .filter(|clip| clip.split.is_some() && !splits.contains(&clip.split))
             .collect();
+        self.leaks_from(scored, &others)
+    }
+
+    /// For each of `clips`, how it leaks from `others`, which are of other splits. Files that cannot
+    /// be read are compared by group alone.
+    pub fn leaks_from(&self, clips: &[&Clip], others: &[&Clip]) -> Vec<Option<Leak>> {
+        let groups = LeakIndex::new(others.iter().map(|&other| (other, None)));
+        let copies = clips.iter().zip(self.copies_of(clips, others));
+        copies.map(|(clip, copy)| copy.or_else(|| groups.by_group(clip))).collect()
+    }
+
+    /// For each of `clips`, an exact or a near copy of it among `others`, which are of other splits.
+    ///
+    /// Only files whose [sketches](decode::sketch) agree are decoded whole. Near copies need each
+    /// file's first second, once.
+    pub fn copies_of(&self, clips: &[&Clip], others: &[&Clip]) -> Vec<Option<Leak>> {
         if others.is_empty() {
-            return vec![None; scored.len()];
+            return vec![None; clips.len()];
         }
-        let (ours, theirs) = (sketches(scored, self.channel), sketches(&others, self.channel));
+        let (ours, theirs) = (sketches(clips, self.channel), sketches(others, self.channel));
         let [in_ours, in_theirs] =
             [&ours, &theirs].map(|all| HashSet::<&u64>::from_iter(all.iter().flatten()));
         let is_shared = |sketch| in_ours.contains(&sketch) && in_theirs.contains(&sketch);
         let hashes = |clips, sketches| hashes_where(clips, sketches, self.channel, is_shared);
-        let sources = LeakIndex::new(others.iter().copied().zip(hashes(&others, &theirs)));
-        scored
-            .iter()
-            .zip(hashes(scored, &ours))
-            .map(|(clip, hash)| sources.by_audio(clip, hash).or_else(|| sources.by_group(clip)))
-            .collect()
+        let sources = LeakIndex::new(others.iter().copied().zip(hashes(others, &theirs)));
+        let hashed = clips.iter().zip(hashes(clips, &ours));
+        let exact = Vec::from_iter(hashed.map(|(clip, hash)| sources.by_audio(clip, hash)));
+        let near = NearCopySearch::new(self).find(clips, others, |clip, _| exact[clip].is_none());
+        let found = exact.into_iter().zip(near);
+        found.map(|(exact, near)| exact.or_else(|| Leak::near_copy_of(others[near?]))).collect()
+    }
+}
+
+impl Leak {
+    /// `None` if `other` is in no split.
+    pub(crate) fn near_copy_of(other: &Clip) -> Option<Self> {
+        Self::from_clip(other, LeakCause::NearCopy)
+    }
+
+    fn from_clip(other: &Clip, cause: LeakCause) -> Option<Self> {
+        Some(Self { cause, other: other.name.clone(), split: other.split.clone()? })
     }
 }
 
@@ -130,7 +160,7 @@ impl<'a> LeakIndex<'a> {
 
 fn leak(clip: &Clip, candidates: &[&Clip], cause: LeakCause) -> Option<Leak> {
     let other = candidates.iter().find(|other| other.split != clip.split)?;
-    Some(Leak { cause, other: other.name.clone(), split: other.split.clone()? })
+    Leak::from_clip(other, cause)
 }
 
 impl Clip {

@@ -2,6 +2,7 @@
 
 mod annotations;
 mod audit;
+mod class_list;
 mod clip;
 mod dataset;
 mod draft;
@@ -17,11 +18,14 @@ mod leakage;
 mod listing;
 mod load;
 mod manifest;
+mod near_copies;
 mod selection;
+mod stratify;
 mod text;
 mod windows;
 
 pub use audit::{AudioSummary, Audit, AuditedClip};
+pub use class_list::read_classes;
 pub use clip::{Clip, Event};
 pub use dataset::Dataset;
 pub use draft::{NOT_USED, draft};

@@ -29,6 +29,11 @@ impl Dataset {
         let mut warnings = Vec::new();
         let entries = entries(&file, &source, &tree, &mut warnings)?;
         let (classes, background) = classes(&file, &entries, &mut warnings).map_err(locate)?;
+        let classes = match &file.classes {
+            Some(list) => list.complete(&classes, background.as_ref(), &source),
+            None => Ok(classes),
+        };
+        let classes = classes.map_err(|error| locate(error.at("classes")))?;
 
         let index = |class: &str| classes.binary_search_by(|known| known.as_str().cmp(class)).ok();
         let (positive, background) =

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use chorus_core::files::read_text;
+use chorus_core::files::{folder_of, read_text};
 use chorus_core::{Error, Result};
 use chorus_dataset::{Dataset, Recording};
 use serde::{Deserialize, Serialize};
+
+use crate::Model;
 
 /// The version of the folder's format.
 const FORMAT_VERSION: u32 = 1;
@@ -40,6 +42,10 @@ pub struct TrainingRecord {
     /// The files that it, its starting point or its teachers have learned from.
     #[serde(default)]
     pub learned_files: Digests,
+    /// Whether `learned_files` may miss recordings of `dataset`, as where the model learned from
+    /// re-encoded copies of the files that users have. The splits in `learned_from` then count too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub match_splits: bool,
     /// A digest of each file that makes up the model, by its name. Chorus 0.1.0 wrote none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub model_files: BTreeMap<String, String>,
@@ -61,11 +67,11 @@ impl TrainingRecord {
     /// `None` if `folder` has no record.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(RECORD_FILE);
-        if !path.is_file() {
+        if !has_record(folder) {
             return Ok(None);
         }
         let damaged = |cause| {
-            Error::input(cause).in_file(&path).help("train the model again, or delete this file")
+            Error::input(cause).in_file(&path).help("it tells which recordings the model must not be scored on: restore it from a copy, or train the model again; if `bench train` did not write it, rename it")
         };
         let value: serde_json::Value = serde_json::from_str(&read_text(&path)?).map_err(damaged)?;
         if let Some(version) = value["format_version"].as_u64()
@@ -79,15 +85,34 @@ impl TrainingRecord {
         serde_json::from_value(value).map(Some).map_err(damaged)
     }
 
-    /// Judged by the recording's content, or by the names of its dataset and split where the record lists no files.
+    /// Judged by the recording's content, and by its split where the record [goes by names](Self::goes_by_names).
     pub fn has_learned_from(&self, dataset: &Dataset, recording: &Recording) -> bool {
-        if self.learned_files.0.is_empty() {
+        // A dataset that had no splits then was learned whole, however it is split now.
+        let is_split_learned = || {
             let split = recording.clip.split.as_ref();
-            return self.dataset == dataset.name
-                && split.is_some_and(|split| self.learned_from.contains(split));
-        }
+            self.train.is_empty() || split.is_some_and(|split| self.learned_from.contains(split))
+        };
         self.learned_files.0.contains(&digest(recording))
+            || (self.goes_by_names(dataset) && is_split_learned())
     }
+
+    /// Whether only the names of its splits can tell all that the model learned of `dataset`. Names
+    /// are a last resort: two projects may both call their dataset `data`.
+    pub fn goes_by_names(&self, dataset: &Dataset) -> bool {
+        self.dataset == dataset.name && (self.match_splits || self.learned_files.0.is_empty())
+    }
+}
+
+/// A broken link or a folder of that name is a record too, which cannot be read.
+fn has_record(folder: &Path) -> bool {
+    folder.join(RECORD_FILE).symlink_metadata().is_ok()
+}
+
+/// Where a model's record lies if it has one: beside its card, or beside the weights that a card
+/// in another folder names.
+pub fn record_folder(model: &Model) -> &Path {
+    let (card_folder, weights) = (folder_of(&model.path), &model.network.path);
+    if has_record(card_folder) || !weights.is_file() { card_folder } else { folder_of(weights) }
 }
 
 /// With 100,000 training files and as many scored ones, two share a digest by chance in one run of 28,000.

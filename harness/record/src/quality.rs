@@ -191,4 +191,6 @@ pub struct ClipRow {
     pub leak: String,
     /// Why the clip was left out; empty if it was scored.
     pub skipped: String,
+    /// As the dataset gives or draws it; empty if it has no splits, and in runs of Chorus 0.1.0.
+    pub split: String,
 }

@@ -7,6 +7,7 @@ mod ablation;
 mod evaluate;
 mod figures;
 pub mod gates;
+mod held_out;
 mod lpc;
 mod options;
 mod plan;

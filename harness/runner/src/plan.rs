@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chorus_core::backend::Precision;
-use chorus_core::files::{display_path, folder_of};
+use chorus_core::files::display_path;
 use chorus_core::{Error, FileKind, Result, TomlSource, collect_all};
 use chorus_dataset::{Dataset, Recording, Recordings};
 use chorus_eval::Metric;
@@ -12,7 +12,7 @@ use chorus_infer::Env;
 use chorus_infer::cache::upkeep;
 use chorus_infer::conditions::{Conditions, Treatment};
 use chorus_infer::engines::{Choice, Request, Runtime};
-use chorus_model::training::TrainingRecord;
+use chorus_model::training::{TrainingRecord, record_folder};
 use chorus_model::{
     Catalogue, ConfiguredModel, Folds, Model, Setting, System, Windows, distinct_models,
     read_dataset,
@@ -37,6 +37,15 @@ pub struct Plan {
     pub requests: Vec<Request>,
     /// Empty if the suite judges no answers.
     pub metrics: Vec<Metric>,
+    trained_models: Vec<TrainedModel>,
+}
+
+/// A model that has a `training.json`.
+struct TrainedModel {
+    name: String,
+    /// The one split that it scores, if it is a fold's.
+    fold: Option<String>,
+    record: TrainingRecord,
 }
 
 /// Gathers the errors of independent checks, so that one run shows them all.
@@ -99,7 +108,9 @@ impl Plan {
             request.runtime.batch = windows_at_once(&recordings, &systems, &conditions);
         }
         let timed_systems = timed_systems(&suite, &source, &dataset, &systems, env)?;
+        let trained_models = trained_models(&systems)?;
         Ok(Self {
+            trained_models,
             env: env.clone(),
             source,
             suite,
@@ -113,50 +124,13 @@ impl Plan {
         })
     }
 
-    /// The recordings of the splits at `key`, on which something is fitted. They must be apart from the scored ones.
-    pub(crate) fn held_out(&self, splits: &[impl AsRef<str>], key: &str) -> Result<Recordings> {
-        let mut held_out = select(&self.dataset, splits, key, &self.source)?;
-        let scored = self.recordings.splits();
-        let refuse = |cause: String, help: &str| {
-            Err(self.source.locate(Error::input(cause).help(help).at(key)))
-        };
-        if let Some(both) = held_out.splits().into_iter().find(|split| scored.contains(split)) {
-            return refuse(
-                format!("the split `{both}` would be both fitted on and scored"),
-                "fit on a validation split, and leave that out of `split`",
-            );
-        }
-        if self.has_model_per_fold() {
-            return refuse(
-                "a model for each fold has no split that all of them held out".to_owned(),
-                "remove this key, or name one model",
-            );
-        }
-        // A model's answers on what it learned from are too good to fit on.
-        let (learner, all) = (self.learner_of(), held_out.readable.len());
-        let learned: Vec<_> =
-            held_out.readable.extract_if(.., |own| learner(own).is_some()).collect();
-        if let Some(model) = learned.first().and_then(learner).filter(|_| 2 * learned.len() > all) {
-            let cause = format!("{model} learned from {} of these {all} clips", learned.len());
-            return refuse(cause, "fit on a validation split");
-        }
-        Ok(held_out)
-    }
-
-    /// Names a model that scores a recording although, by its `training.json`, it learned from it.
-    pub fn learner_of<'a>(&'a self) -> impl Fn(&Recording) -> Option<&'a str> {
-        let recorded = self.models().filter_map(|(split, model)| {
-            Some((split, &*model.name, TrainingRecord::read(folder_of(&model.path)).ok()??))
+    /// Names a model that scores `recording` although, by its `training.json`, it learned from it.
+    pub fn learner_of(&self, recording: &Recording) -> Option<&str> {
+        let learner = self.trained_models.iter().find(|TrainedModel { fold, record, .. }| {
+            (fold.is_none() || *fold == recording.clip.split)
+                && record.has_learned_from(&self.dataset, recording)
         });
-        let recorded: Vec<_> = recorded.collect();
-        move |recording| {
-            let scoring = recorded
-                .iter()
-                .filter(|(split, ..)| split.is_none() || *split == recording.clip.split.as_deref());
-            let mut learners =
-                scoring.filter(|(.., record)| record.has_learned_from(&self.dataset, recording));
-            learners.next().map(|(_, name, _)| *name)
-        }
+        learner.map(|model| &*model.name)
     }
 
     /// Every model that the systems run, with the split that it scores if it is a fold's.
@@ -171,6 +145,17 @@ impl Plan {
     pub fn title(&self) -> String {
         self.suite.title.clone().unwrap_or_else(|| self.source.stem())
     }
+}
+
+fn trained_models(systems: &[System]) -> Result<Vec<TrainedModel>> {
+    let read = |(fold, model): (Option<&str>, &Arc<Model>)| {
+        let (name, fold) = (model.name.clone(), fold.map(str::to_owned));
+        let record = TrainingRecord::read(record_folder(model))?;
+        Ok(record.map(|record| TrainedModel { name, fold, record }))
+    };
+    let models =
+        distinct_models(systems).into_iter().flat_map(|configured| configured.models.iter());
+    Ok(collect_all(models.map(read))?.into_iter().flatten().collect())
 }
 
 /// The windows that timing gives a model. A time limit is for long recordings, which `predict` scores from end to end.
@@ -240,7 +225,7 @@ fn requests(suite: &Suite, env: &Env) -> Result<Vec<Request>> {
         .collect())
 }
 
-fn select(
+pub(crate) fn select(
     dataset: &Dataset,
     splits: &[impl AsRef<str>],
     key: &str,

@@ -195,6 +195,7 @@ impl Case {
             top: None,
             threshold: None,
             taxonomy: None,
+            classes: None,
             flags: false,
             channel: None,
             skip_unreadable: false,

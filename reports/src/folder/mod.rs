@@ -88,7 +88,8 @@ pub fn read(folder: &Path) -> Result<Run> {
     for (name, table) in run.tables.each_mut() {
         let file = table_file(name);
         if let Some(&row_count) = rows.get(&file) {
-            read_part(folder, &file, |bytes| table.read_csv(&bytes, row_count))?;
+            let later = upgrade::later_columns(name);
+            read_part(folder, &file, |bytes| table.read_older_csv(&bytes, row_count, later))?;
         }
     }
     if rows.contains_key(SCORES_FILE) {

@@ -3,6 +3,14 @@
 
 use chorus_record::Run;
 
+/// The columns of a table that Chorus 0.1.0 did not write.
+pub fn later_columns(table: &str) -> &'static [&'static str] {
+    match table {
+        "clips" => &["split"],
+        _ => &[],
+    }
+}
+
 /// `stored` is the folder's `run.json`.
 pub fn fill_missing_fields(run: &mut Run, stored: &serde_json::Value) {
     if stored["dataset"]["learned_clips"].is_null() {

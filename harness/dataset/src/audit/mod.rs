@@ -9,6 +9,7 @@ use chorus_core::{Error, Result};
 use rayon::prelude::*;
 
 use crate::leakage::LeakIndex;
+use crate::near_copies::NearCopySearch;
 use crate::{Clip, Dataset, Leak};
 
 /// Events may overshoot the end by this much, as where a box was drawn to the edge.
@@ -22,6 +23,9 @@ pub struct Audit<'a> {
     pub clips: Vec<AuditedClip<'a>>,
     /// The sets of clips that have the same samples.
     pub duplicates: Vec<Vec<&'a Clip>>,
+    /// Clips that differ only as by a gain, a sample rate, dither or a lossy codec: each after an
+    /// earlier one that it is a copy of.
+    pub near_copies: Vec<[&'a Clip; 2]>,
     /// Names every clip that is missing or cannot be decoded.
     pub unreadable: Option<Error>,
 }
@@ -67,13 +71,34 @@ impl Dataset {
         let hashes = sounds.iter().map(|sound| sound.as_ref().map(|sound| sound.hash));
         let hashed: Vec<_> = self.clips.iter().zip(hashes).collect();
         let sources = LeakIndex::new(hashed.iter().copied());
-        let clips = hashed.iter().zip(sounds).map(|(&(clip, hash), sound)| AuditedClip {
+        let (all, mut search) = (Vec::from_iter(&self.clips), NearCopySearch::new(self));
+        let differ = |clip: usize, other: usize| hashed[clip].1 != hashed[other].1;
+        let earlier = search.find(&all, &all, |clip, other| other < clip && differ(clip, other));
+        let near_copies = all
+            .iter()
+            .zip(earlier)
+            .filter_map(|(clip, other)| Some([all[other?], *clip]))
+            .collect();
+        let in_other_split = search.find(&all, &all, |clip, other| {
+            let splits = all[clip].split.as_ref().zip(all[other].split.as_ref());
+            splits.is_some_and(|(ours, theirs)| ours != theirs) && differ(clip, other)
+        });
+        let found = hashed.iter().zip(sounds).zip(in_other_split);
+        let clips = found.map(|((&(clip, hash), sound), near_copy)| AuditedClip {
             clip,
             sound,
             group_leak: sources.by_group(clip),
-            audio_leak: sources.by_audio(clip, hash),
+            audio_leak: sources
+                .by_audio(clip, hash)
+                .or_else(|| Leak::near_copy_of(all[near_copy?])),
         });
-        Audit { dataset: self, clips: clips.collect(), duplicates: duplicates(&hashed), unreadable }
+        Audit {
+            dataset: self,
+            clips: clips.collect(),
+            duplicates: duplicates(&hashed),
+            near_copies,
+            unreadable,
+        }
     }
 
     fn summarise(&self, clip: &Clip) -> Result<AudioSummary> {

@@ -205,6 +205,15 @@ impl Audit<'_> {
                 headline: "Sets of duplicates with conflicting labels".into(),
                 cases: cases(conflicting, &|clip| format!("{} ({})", clip.name, labels(clip))),
             },
+            Finding {
+                headline: "Near copies: one sound at another gain or rate, or through a codec"
+                    .into(),
+                cases: (self.near_copies.iter())
+                    .map(|pair| {
+                        pair.map(|clip| format!("{} ({})", clip.name, labels(clip))).join(" ~ ")
+                    })
+                    .collect(),
+            },
         ]
     }
 

@@ -29,7 +29,12 @@ fn scored_clips_leak_by_group_and_by_samples() {
     };
     assert_eq!(
         leaks(&["test"]),
-        ["same audio as old.wav (split train)", "group 2 is also in split train", "", ""]
+        [
+            "same audio as old.wav (split train)",
+            "group 2 is also in split train",
+            "",
+            "near copy of other.wav (split train)"
+        ]
     );
     assert_eq!(leaks(ALL), [""; 6]);
 }

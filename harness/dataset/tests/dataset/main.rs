@@ -1,11 +1,13 @@
 mod annotations;
 mod audit;
+mod class_lists;
 mod drafts;
 mod draws;
 mod fetch;
 mod folders;
 mod label_files;
 mod manifests;
+mod near_copies;
 mod public_data;
 
 use std::fs;

@@ -38,7 +38,22 @@ impl Blueprint<'_> {
     /// checkpoint's head is initialised again if it has another kind or size; any other mismatch is
     /// an error.
     pub fn start(&self, seed: Seed, from: Option<&Path>) -> Result<InitialNetwork> {
-        let (mut graph, Parameters { drawn, dropped, .. }, file) = self.build_graph(seed, from)?;
+        self.initialise(seed, from, false)
+    }
+
+    /// As [`Blueprint::start`], from a checkpoint of other classes: its head is never kept.
+    pub fn start_with_new_head(&self, seed: Seed, from: &Path) -> Result<InitialNetwork> {
+        self.initialise(seed, Some(from), true)
+    }
+
+    fn initialise(
+        &self,
+        seed: Seed,
+        from: Option<&Path>,
+        has_other_classes: bool,
+    ) -> Result<InitialNetwork> {
+        let (mut graph, Parameters { drawn, dropped, .. }, file) =
+            self.build_graph(seed, from, has_other_classes)?;
         for name in &drawn {
             let tensor = initial(&graph, name, seed.derive(name));
             graph.constants.insert(name.clone(), tensor);
@@ -56,7 +71,7 @@ impl Blueprint<'_> {
     /// The network that [`Blueprint::start`] gave for `from`, with the trained weights and without
     /// dropout. It cannot be built from those weights alone, whose shapes do not show every option.
     pub fn finish(&self, from: Option<&Path>, learned: Arrays) -> Result<Graph> {
-        let (mut graph, ..) = Self { dropout: 0.0, ..*self }.build_graph(Seed(0), from)?;
+        let (mut graph, ..) = Self { dropout: 0.0, ..*self }.build_graph(Seed(0), from, false)?;
         for (name, Array { shape, values }) in learned {
             let parameter = graph.constants.get_mut(&name).filter(|tensor| tensor.shape == shape);
             let mismatch = || {
@@ -71,11 +86,13 @@ impl Blueprint<'_> {
         &self,
         seed: Seed,
         from: Option<&Path>,
+        has_other_classes: bool,
     ) -> Result<(Graph, Parameters, Option<PathBuf>)> {
         let weights = from.map_or(Weights::Random(seed), Weights::Checkpoint);
         let (mut net, file) =
             begin(self.architecture, self.options, weights, self.input_shape, Some(self.classes))?;
         (net.dropout, net.parameters.new_head) = (self.dropout, Some(seed));
+        net.parameters.has_other_classes = has_other_classes;
         let graph = assemble(&mut net, self.options, file.as_deref())?;
         Ok((graph, net.parameters, file))
     }

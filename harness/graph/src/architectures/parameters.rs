@@ -31,6 +31,8 @@ pub(super) struct Parameters {
     taken: usize,
     /// Where set, a head that does not fit is drawn from this seed.
     pub new_head: Option<Seed>,
+    /// Whether the checkpoint's head is for other classes, so that it does not fit whatever its size.
+    pub has_other_classes: bool,
     pub drawn: Vec<String>,
     pub dropped: Vec<String>,
 }
@@ -81,10 +83,11 @@ impl Parameters {
         self.has(&format!("{}att.weight", self.prefix_of("att.weight")))
     }
 
-    /// Whether the head may be replaced, and its layer `name` is missing or has another shape.
+    /// Whether the head may be replaced, and its layer `name` is missing or does not fit.
     pub fn head_differs(&self, name: &str, shape: &[usize]) -> bool {
         let weight = self.unused.get(&format!("{name}.weight"));
-        self.new_head.is_some() && weight.is_none_or(|weight| weight.shape != shape)
+        self.new_head.is_some()
+            && (self.has_other_classes || weight.is_none_or(|weight| weight.shape != shape))
     }
 
     /// Drops the checkpoint's remaining dense layers and attention head. Later parameters are

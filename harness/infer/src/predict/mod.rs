@@ -1,5 +1,6 @@
 //! Scoring unlabelled audio, a few files at a time.
 
+mod class_columns;
 mod events;
 mod output;
 mod table;
@@ -12,6 +13,7 @@ use chorus_core::{Error, Matrix, Probabilities, Result, Span};
 use chorus_ensemble::{Hierarchy, Taxonomy, align};
 use chorus_model::{Catalogue, Folds, Model, System, Windows, read_taxonomy};
 
+use self::class_columns::ClassColumns;
 pub use self::output::Format;
 use self::output::Output;
 use crate::engines::Request;
@@ -41,6 +43,8 @@ pub struct Prediction {
     pub threshold: Option<f32>,
     /// A taxonomy file, and the probability that a hierarchical answer needs.
     pub taxonomy: Option<(PathBuf, f32)>,
+    /// A file that [lists](chorus_dataset::read_classes) the columns of a submission.
+    pub classes: Option<PathBuf>,
     pub flags: bool,
     pub channel: Option<usize>,
     pub skip_unreadable: bool,
@@ -60,6 +64,7 @@ struct Vocabulary<'a> {
     /// The band that its models listen to.
     band_hz: [f64; 2],
     hierarchy: Option<(Taxonomy, Hierarchy, f32)>,
+    class_columns: ClassColumns,
 }
 
 impl Prediction {
@@ -100,6 +105,7 @@ impl Prediction {
         );
         env.observer().end();
         let mut summary = summary?;
+        summary.warnings.extend(vocabulary.class_columns.warnings.iter().cloned());
         if is_rehearsal {
             summary
                 .warnings
@@ -130,7 +136,13 @@ impl Prediction {
         let bands = classifier.pipelines().map(|pipeline| pipeline.front_end.band_hz());
         let band_hz = bands
             .fold([f64::INFINITY, 0.0], |all, band| [all[0].min(band[0]), all[1].max(band[1])]);
-        Ok(Vocabulary { system: &classifier.system, band_hz, hierarchy: hierarchy.transpose()? })
+        let class_columns = ClassColumns::new(classifier.classes(), self.classes.as_deref())?;
+        Ok(Vocabulary {
+            system: &classifier.system,
+            class_columns,
+            band_hz,
+            hierarchy: hierarchy.transpose()?,
+        })
     }
 
     fn answer<'a>(&self, file: &ScoredFile<'a>, system: &System) -> Answer<'a> {

@@ -167,6 +167,8 @@ impl Prediction {
                 "a BirdCLEF submission holds every class's score in every window",
                 "leave out --per-clip and --threshold",
             )
+        } else if self.format != Format::Birdclef && self.classes.is_some() {
+            ("--classes sets the columns of a submission", "add --format birdclef, or leave it out")
         } else if !is_events && self.out.as_deref().is_some_and(names_a_folder) {
             ("--out names a folder, and this format is one file", "add a file's name")
         } else if self.format != Format::Parquet

@@ -107,13 +107,9 @@ pub(super) fn columns(
         columns.push(text("flags", &|line| line.answer.flags.clone()));
     }
     if !is_list {
-        columns.extend(
-            system
-                .classes
-                .iter()
-                .enumerate()
-                .map(|(class, name)| score(name, &|line| line.scores()[class])),
-        );
+        columns.extend(vocabulary.class_columns.columns.iter().map(|(name, class)| {
+            score(name, &|line| class.map_or(0.0, |class| line.scores()[class]))
+        }));
     }
     columns
 }

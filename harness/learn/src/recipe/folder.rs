@@ -11,8 +11,8 @@ use chorus_model::{Card, WeightsSpec};
 
 use super::network::Checkpoint;
 
-const CARD: &str = "model.toml";
-const LABELS: &str = "labels.txt";
+pub const CARD: &str = "model.toml";
+pub const LABELS: &str = "labels.txt";
 pub const ONNX: &str = "model.onnx";
 pub const TFLITE: &str = "model.tflite";
 pub const WEIGHTS: &str = "model.safetensors";

@@ -1,13 +1,12 @@
 //! A new linear layer on a backbone's cached embeddings.
 
-use chorus_core::files::folder_of;
 use chorus_core::learn::Learner;
 use chorus_core::{Activation, Error, Key, Matrix, Result, Seed};
 use chorus_dataset::Dataset;
 use chorus_ensemble::Pooling;
 use chorus_infer::Env;
 use chorus_infer::embed::{Backbone, Linear, Standardizer};
-use chorus_model::training::TrainingRecord;
+use chorus_model::training::{TrainingRecord, record_folder};
 use chorus_model::{Card, WeightsSpec, Windows};
 use rand::RngExt;
 use schemars::JsonSchema;
@@ -143,7 +142,7 @@ pub(super) fn add_backbone(
     provenance: &mut TrainingProvenance<'_>,
 ) -> Result<Key> {
     let model = &backbone.embedder.pipeline().loaded().model;
-    provenance.add_model(folder_of(&model.path)).map_err(|error| error.at("head.backbone"))?;
+    provenance.add_model(record_folder(model)).map_err(|error| error.at("head.backbone"))?;
     Ok(model.content_key())
 }
 

@@ -7,8 +7,8 @@ use std::path::Path;
 use chorus_audio::FrontEnd;
 use chorus_core::encode::Choice;
 use chorus_core::files::display_path;
-use chorus_core::{FolderLock, Key, Result};
-use chorus_dataset::{Recording, Recordings};
+use chorus_core::{Error, FolderLock, Key, Result, list_some};
+use chorus_dataset::{Clip, Dataset, Recording, Recordings};
 use chorus_infer::Env;
 use chorus_infer::embed::{Backbone, Embedder, FeatureSet};
 use chorus_infer::units::no_units;
@@ -77,7 +77,10 @@ pub(super) struct Job<'a> {
     pub seed: u64,
     pub splits: &'a Splits,
     pub train: Recordings,
+    /// Without the copies of training clips.
     pub validation: Option<Recordings>,
+    /// Each of those copies, with what it is a copy of.
+    validation_copies: Vec<String>,
     pub folder: ModelFolder<'a>,
     pub options: TrainOptions,
     pub env: &'a Env,
@@ -100,11 +103,25 @@ impl<'a> Job<'a> {
         env: &'a Env,
     ) -> Result<Self> {
         let train = Recordings::select(&recipe.dataset, &splits.train)?;
-        let validation = (!splits.validation.is_empty())
+        let mut validation = (!splits.validation.is_empty())
             .then(|| Recordings::select(&recipe.dataset, &splits.validation))
             .transpose()?;
+        let validation_copies = match &mut validation {
+            Some(validation) => remove_copies(&recipe.dataset, validation, &train)?,
+            None => Vec::new(),
+        };
         let folder = ModelFolder { path: folder };
-        Ok(Self { recipe, seed, splits, train, validation, folder, options, env })
+        Ok(Self {
+            recipe,
+            seed,
+            splits,
+            train,
+            validation,
+            validation_copies,
+            folder,
+            options,
+            env,
+        })
     }
 
     /// Trains and writes the model, unless its folder is up to date. A network goes on from the
@@ -137,6 +154,13 @@ impl<'a> Job<'a> {
         };
         let lock = lock?;
 
+        if !self.validation_copies.is_empty() {
+            self.notice(&format!(
+                "{} validation clips are copies of training clips, and do not count: {}",
+                self.validation_copies.len(),
+                list_some(&self.validation_copies, 3)
+            ));
+        }
         self.warn_of_shared_groups();
         let record = TrainingRecord {
             key,
@@ -230,6 +254,33 @@ impl<'a> Job<'a> {
         }
         Ok(JobFeatures { train, validation })
     }
+}
+
+/// Takes the exact and near copies of training clips out of `validation`, and describes each.
+fn remove_copies(
+    dataset: &Dataset,
+    validation: &mut Recordings,
+    train: &Recordings,
+) -> Result<Vec<String>> {
+    let [ours, theirs]: [Vec<&Clip>; 2] = [&*validation, train]
+        .map(|recordings| recordings.readable.iter().map(|recording| &recording.clip).collect());
+    let mut leaks = dataset.copies_of(&ours, &theirs).into_iter();
+    let mut copies = Vec::new();
+    validation.readable.retain(|recording| {
+        let leak = leaks.next().flatten();
+        copies.extend(leak.iter().map(|leak| format!("{}: {leak}", recording.clip.name)));
+        leak.is_none()
+    });
+    if validation.readable.is_empty() {
+        let cause = format!(
+            "every validation clip is a copy of a training clip: {}",
+            list_some(&copies, 3)
+        );
+        return Err(Error::input(cause)
+            .help("validate on other recordings, or remove `validation`")
+            .at("validation"));
+    }
+    Ok(copies)
 }
 
 /// A recipe's settings without those that leave a model as it is: its title, the paths of the

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use chorus_core::files::display_path;
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, list_some};
 use chorus_dataset::{Dataset, Recording, Recordings};
 use chorus_model::training::{Digests, TrainingRecord, digest};
 
@@ -18,6 +18,9 @@ pub(super) struct TrainingProvenance<'a> {
     validation: &'a [Recording],
     learned_from: BTreeSet<String>,
     files: Digests,
+    match_splits: bool,
+    /// The held-out fold, which is hashed only if there is an earlier model to check against it.
+    held_out: Option<Vec<Recording>>,
 }
 
 impl<'a> TrainingProvenance<'a> {
@@ -34,39 +37,52 @@ impl<'a> TrainingProvenance<'a> {
             validation: validation.map_or(&[], |recordings| &recordings.readable),
             learned_from: splits.train.iter().cloned().collect(),
             files: Digests(train.readable.iter().map(digest).collect()),
+            match_splits: false,
+            held_out: None,
         }
     }
 
     /// Adds the model in `folder`, as far as its record tells. It must not have learned from a
-    /// split on which the new model is judged.
+    /// recording on which the new model is judged.
     pub fn add_model(&mut self, folder: &Path) -> Result<()> {
         let Some(record) = TrainingRecord::read(folder)? else { return Ok(()) };
+        self.check_is_blind(&record, folder)?;
+        let goes_by_names = record.goes_by_names(self.dataset);
         let was_learned = |recording| record.has_learned_from(self.dataset, recording);
-        // Two projects may both call their dataset `data`, so a shared file must confirm the name. The
-        // name alone counts if the record lists no files, or with folds: the held-out files are not read.
-        let is_same_data = record.dataset == self.dataset.name
-            && (record.learned_files.0.is_empty()
-                || self.splits.held_out.is_some()
-                || self.train.iter().chain(self.validation).any(was_learned));
+        if goes_by_names
+            || (record.dataset == self.dataset.name && self.train.iter().any(was_learned))
+        {
+            if record.train.is_empty() {
+                self.learned_from.extend(self.dataset.splits().into_iter().map(str::to_owned));
+            }
+            self.learned_from.extend(record.learned_from);
+        }
+        self.match_splits |= goes_by_names;
         self.files.0.extend(record.learned_files.0);
-        if !is_same_data {
-            return Ok(());
-        }
-        // A dataset that had no splits then was learned whole, however it is split now.
-        let learned = match record.train[..] {
-            [] => self.dataset.splits().into_iter().map(str::to_owned).collect(),
-            _ => record.learned_from,
-        };
-        let mut scored_on = self.splits.validation.iter().chain(&self.splits.held_out);
-        if let Some(split) = scored_on.find(|split| learned.contains(split)) {
-            let cause = format!(
-                "{} learned from the split `{split}`, on which this model is judged",
-                display_path(folder)
-            );
-            return Err(Error::input(cause).help("name a model that held it out; with `folds`, write its path as \"folder/fold-{split}\""));
-        }
-        self.learned_from.extend(learned);
         Ok(())
+    }
+
+    fn check_is_blind(&mut self, record: &TrainingRecord, folder: &Path) -> Result<()> {
+        if let (Some(fold), None) = (&self.splits.held_out, &self.held_out) {
+            self.held_out = Some(Recordings::select(self.dataset, &[fold])?.readable);
+        }
+        // A fold's copy of a training file leaks with any earlier model or none, and a run marks it.
+        let own: BTreeSet<String> = self.train.iter().map(digest).collect();
+        let learned: Vec<&Recording> =
+            (self.validation.iter().chain(self.held_out.iter().flatten()))
+                .filter(|judged| {
+                    record.has_learned_from(self.dataset, judged) && !own.contains(&digest(judged))
+                })
+                .collect();
+        let Some(first) = learned.first() else { return Ok(()) };
+        let in_split = learned.iter().filter(|judged| judged.clip.split == first.clip.split);
+        let cause = format!(
+            "{} learned from the split `{}`, on which this model is judged: {}",
+            display_path(folder),
+            first.clip.split.as_deref().unwrap_or_default(),
+            list_some(in_split.map(|judged| &judged.clip.name), 5)
+        );
+        Err(Error::input(cause).help("name a model that held these recordings out, or move them to a split that is learned from; with `folds`, write the model's path as \"folder/fold-{split}\""))
     }
 
     /// A record with the dataset, the splits and what was learned filled in.
@@ -76,6 +92,7 @@ impl<'a> TrainingProvenance<'a> {
             validation: self.splits.validation.clone(),
             learned_from: Vec::from_iter(self.learned_from),
             learned_files: self.files,
+            match_splits: self.match_splits,
             ..TrainingRecord::of(self.dataset)
         }
     }

@@ -16,7 +16,6 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use chorus_core::{Error, Result, Seed};
-use chorus_dataset::Recordings;
 use chorus_infer::columns::Columns;
 use chorus_record::Run;
 
@@ -28,6 +27,7 @@ use self::tables::AblationTables;
 use self::tuning::{SEARCH_RESAMPLES, Tuner, Tuning};
 use crate::Plan;
 use crate::evaluate::Evaluation;
+use crate::held_out::HeldOut;
 use crate::suite::ablation::AblationSpec;
 
 /// The number of variants is linear in the members, and the diversity table is quadratic.
@@ -39,7 +39,7 @@ pub struct Ablation<'a> {
     /// The run folder, to which the paths in a tuned ensemble's file are relative.
     out: &'a Path,
     /// The recordings to tune on, and the number left out for sharing a group or audio with a scored one.
-    held_out: Option<(Recordings, usize)>,
+    held_out: Option<HeldOut>,
 }
 
 impl<'a> Ablation<'a> {
@@ -94,7 +94,7 @@ impl<'a> Ablation<'a> {
             return Err(located(error.help("use fewer folds, or `tune_on`").at("folds")));
         }
         let held_out = (!spec.tune_on.is_empty())
-            .then(|| split::independent_recordings(plan, &spec.tune_on))
+            .then(|| plan.held_out(&spec.tune_on, "ablation.tune_on"))
             .transpose()?;
         Ok(Some(Self { spec, evaluation, out, held_out }))
     }
@@ -104,11 +104,8 @@ impl<'a> Ablation<'a> {
         let (evaluation, plan) = (self.evaluation, self.evaluation.plan);
         let scored = ScoredSplit::of(evaluation.kept.get().expect("the evaluation ran first"));
         let truth = scored.truth(plan, plan.suite.resamples);
-        let held_out = self.held_out.as_ref().map(|(recordings, left_out)| {
-            run.info.warnings.extend((*left_out > 0).then(|| {
-                let kept = recordings.readable.len();
-                format!("the search tuned on {kept} clips; it left out {left_out} that share a group or their audio with a scored clip")
-            }));
+        let held_out = self.held_out.as_ref().map(|HeldOut { recordings, warning }| {
+            run.info.warnings.extend(warning.clone());
             split::score(evaluation, recordings, run)
         });
         let held_out = held_out.transpose()?;
@@ -155,7 +152,7 @@ impl<'a> Ablation<'a> {
         let plan = self.evaluation.plan;
         // Time does not depend on labels, so with `folds` it may be measured on the scored recordings.
         let recordings =
-            self.held_out.as_ref().map_or(&plan.recordings, |(recordings, _)| recordings);
+            self.held_out.as_ref().map_or(&plan.recordings, |held_out| &held_out.recordings);
         let stopwatch = Stopwatch::new(plan, candidates, recordings);
         let prices =
             self.spec.budget.zip(offers).map(|(budget, offers)| stopwatch.prices(budget, offers));

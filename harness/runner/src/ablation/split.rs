@@ -1,8 +1,8 @@
 //! The recordings that an ablation scores or tunes on, with every model's window scores.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
-use chorus_core::{Error, Result, Seed};
+use chorus_core::{Result, Seed};
 use chorus_dataset::Recordings;
 use chorus_eval::{Resamples, Truth};
 use chorus_infer::conditions::Conditions;
@@ -47,33 +47,6 @@ impl<'a> ScoredSplit<'a> {
         let places: HashMap<&str, usize> = groups.into_iter().zip(0..).collect();
         self.rows().map(|unit| places[unit.group.as_str()] % count).collect()
     }
-}
-
-/// The recordings of `splits` that share neither a group nor a file's content with a scored one,
-/// and the number left out.
-pub fn independent_recordings(
-    plan: &Plan,
-    splits: &[impl AsRef<str>],
-) -> Result<(Recordings, usize)> {
-    const KEY: &str = "ablation.tune_on";
-    let mut tuning = plan.held_out(splits, KEY)?;
-    let (groups, hashes): (HashSet<_>, HashSet<_>) =
-        plan.recordings.readable.iter().map(|scored| (&scored.clip.group, scored.hash)).unzip();
-    let all = tuning.readable.len();
-    tuning.readable.retain(|recording| {
-        !groups.contains(&recording.clip.group) && !hashes.contains(&recording.hash)
-    });
-    if tuning.readable.is_empty() {
-        let error =
-            Error::input("every clip to tune on shares its group or its audio with a scored clip");
-        return Err(plan.source.locate(
-            error
-                .help("tune on other recordings, or cross-validate by group with `folds = 5`")
-                .at(KEY),
-        ));
-    }
-    let left_out = all - tuning.readable.len();
-    Ok((tuning, left_out))
 }
 
 /// What [`ScoredSplit::of`] takes, for clean audio.

@@ -52,9 +52,8 @@ pub(super) fn leaks(plan: &Plan, collected: &Collected<'_>) -> Vec<Option<Leak>>
             .zip(plan.dataset.leakage(&clips))
             .for_each(|(index, leak)| leaks[index] = leak);
     }
-    let learner = plan.learner_of();
     for ((recording, _), leak) in collected.scored.recordings.iter().zip(&mut leaks) {
-        if let Some(model) = learner(recording) {
+        if let Some(model) = plan.learner_of(recording) {
             let (other, split) =
                 (recording.clip.name.clone(), recording.clip.split.clone().unwrap_or_default());
             *leak = Some(Leak { cause: LeakCause::Learned(model.to_owned()), other, split });
@@ -104,6 +103,7 @@ pub(super) fn rows(collected: &Collected<'_>, leaks: &[Option<Leak>]) -> Vec<Cli
     let named = |clip: &Clip| ClipRow {
         file: clip.name.clone(),
         group: clip.group.clone(),
+        split: clip.split.clone().unwrap_or_default(),
         ..ClipRow::default()
     };
     let scored =

@@ -24,6 +24,7 @@ use chorus_record::{ConditionInfo, Direction, MetricInfo, Run};
 pub use self::collect::Collected;
 use crate::figures;
 use crate::figures::{Settings, Slicing};
+use crate::held_out::HeldOut;
 use crate::plan::Plan;
 
 /// An evaluation that is checked and ready to run.
@@ -34,7 +35,7 @@ pub struct Evaluation<'a> {
     pub evaluated: Vec<EvaluatedSystem<'a>>,
     /// The scored recordings' units and window scores, once a suite with an ablation has been scored.
     pub kept: OnceLock<(Vec<Units>, Tracks)>,
-    calibration: Option<Recordings>,
+    calibration: Option<HeldOut>,
     taxonomy: Option<(Taxonomy, Hierarchy)>,
 }
 
@@ -82,7 +83,9 @@ impl<'a> Evaluation<'a> {
         let columns = Columns::new(
             &plan.dataset,
             &plan.systems,
-            [&plan.recordings].into_iter().chain(&calibration),
+            [&plan.recordings]
+                .into_iter()
+                .chain(calibration.iter().map(|held_out| &held_out.recordings)),
         )?;
         let taxonomy = hierarchy::prepare(plan, &columns.classes)?;
 
@@ -159,7 +162,8 @@ impl<'a> Evaluation<'a> {
         let settings = self.settings(&conditions, &slicings);
 
         let mut tables = figures::measure(&collected.scores, &settings);
-        if let Some(recordings) = &self.calibration {
+        if let Some(HeldOut { recordings, warning }) = &self.calibration {
+            run.info.warnings.extend(warning.clone());
             let (validation, _) = self.score(&Conditions::clean(), recordings, run)?;
             tables.append(figures::calibrate(&validation.scores, &collected.scores, &settings));
         }

@@ -38,7 +38,17 @@ pub trait Records: Send + Sync {
 
     /// Replaces the rows by those of a file that should have `row_count`. Columns are found by
     /// their headings, and others are ignored.
-    fn read_csv(&mut self, bytes: &[u8], row_count: usize) -> Result<()>;
+    fn read_csv(&mut self, bytes: &[u8], row_count: usize) -> Result<()> {
+        self.read_older_csv(bytes, row_count, &[])
+    }
+
+    /// The same for a file that may lack the `later_columns`, whose cells are then empty.
+    fn read_older_csv(
+        &mut self,
+        bytes: &[u8],
+        row_count: usize,
+        later_columns: &[&str],
+    ) -> Result<()>;
 }
 
 impl<Row: Default + Serialize + DeserializeOwned + Send + Sync> Records for Vec<Row> {
@@ -59,15 +69,23 @@ impl<Row: Default + Serialize + DeserializeOwned + Send + Sync> Records for Vec<
         writer.finish().map(drop)
     }
 
-    fn read_csv(&mut self, bytes: &[u8], row_count: usize) -> Result<()> {
+    fn read_older_csv(
+        &mut self,
+        bytes: &[u8],
+        row_count: usize,
+        later_columns: &[&str],
+    ) -> Result<()> {
         let fields = fields_of::<Row>();
         let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(bytes);
         let header = reader.headers().map_err(Error::input)?.clone();
         let column_of = |field: &Field| {
             let column = header.iter().position(|heading| heading == field.heading);
-            column.ok_or_else(|| Error::input(format!("it has no column `{}`", field.heading)))
+            if column.is_none() && !later_columns.contains(&field.heading) {
+                return Err(Error::input(format!("it has no column `{}`", field.heading)));
+            }
+            Ok(column)
         };
-        let columns: Vec<usize> = fields.iter().map(column_of).collect::<Result<_>>()?;
+        let columns: Vec<Option<usize>> = fields.iter().map(column_of).collect::<Result<_>>()?;
 
         // The `csv` crate fills nested structs only by position, so cells are put in the fields' order.
         let mut ordered = StringRecord::new();
@@ -81,7 +99,7 @@ impl<Row: Default + Serialize + DeserializeOwned + Send + Sync> Records for Vec<
             }
             ordered.clear();
             for (field, column) in fields.iter().zip(&columns) {
-                ordered.push_field((field.prepare)(&cells[*column]));
+                ordered.push_field((field.prepare)(column.map_or("", |column| &cells[column])));
             }
             ordered.deserialize(None).map_err(|cause| invalid(&cause, &ordered, &fields))
         };

@@ -3,11 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use chorus_core::files::{folder_of, hash_file, read_text};
-use chorus_core::{Error, Key, Result};
-use chorus_model::hub;
+use chorus_core::{Error, FileKind, Key, Result, TomlSource};
+use chorus_dataset::read_labels;
+use chorus_graph::Architecture;
+use chorus_model::training::record_folder;
+use chorus_model::{Card, hub};
 
 use super::{NetworkMethod, Teacher};
-use crate::recipe::folder::WEIGHTS;
+use crate::recipe::folder::{CARD, LABELS, WEIGHTS};
 use crate::recipe::job::Job;
 use crate::recipe::provenance::TrainingProvenance;
 
@@ -17,6 +20,8 @@ pub(super) const AST_CONFIG: &str = "config.json";
 pub(in crate::recipe) struct EarlierModels {
     /// The weights to start from.
     pub checkpoint: Option<PathBuf>,
+    /// Whether its head has the dataset's size, but other labels or another order of them.
+    pub has_other_labels: bool,
     pub distil: Option<Teacher>,
     pub pseudo_labels: Option<Teacher>,
     /// A digest of their content.
@@ -26,7 +31,7 @@ pub(in crate::recipe) struct EarlierModels {
 impl EarlierModels {
     /// For a head or a matcher, which has no checkpoint and no teacher.
     pub fn with_key(key: Key) -> Self {
-        Self { checkpoint: None, distil: None, pseudo_labels: None, key }
+        Self { checkpoint: None, has_other_labels: false, distil: None, pseudo_labels: None, key }
     }
 
     /// Adds what each has learned from to `provenance`.
@@ -48,12 +53,18 @@ impl EarlierModels {
         };
         let checkpoint = spec.start_from.as_ref().map(find_checkpoint).transpose();
         let checkpoint = checkpoint.map_err(|error| error.at("start_from"))?;
+        let labels =
+            checkpoint.as_deref().map(|file| labels_in(folder_of(file), spec.architecture));
+        let labels = labels.transpose().map_err(|error| error.at("start_from"))?.flatten();
+        let classes = &job.recipe.dataset.classes;
+        let has_other_labels =
+            labels.is_some_and(|labels| labels.len() == classes.len() && labels != *classes);
         let mut read_teacher = |table: &str, written: Option<&String>| {
             let read = |written: &String| -> Result<Teacher> {
                 let path = resolve(job, written)?;
                 let teacher = Teacher::read(&path, &job.recipe.dataset, *activation, offline)?;
                 for model in teacher.models() {
-                    provenance.add_model(folder_of(&model.path))?;
+                    provenance.add_model(record_folder(model))?;
                 }
                 Ok(teacher)
             };
@@ -66,8 +77,28 @@ impl EarlierModels {
             checkpoint.as_deref().map(hash_file).transpose()?,
             [&distil, &pseudo_labels].map(|teacher| teacher.as_ref().map(Teacher::key)),
         ));
-        Ok(Self { checkpoint, distil, pseudo_labels, key })
+        let key = if has_other_labels { Key::of((key, "new head")) } else { key };
+        Ok(Self { checkpoint, has_other_labels, distil, pseudo_labels, key })
     }
+}
+
+/// The labels of the checkpoint in `folder`, if its card, a label file or an AST's configuration gives them.
+fn labels_in(folder: &Path, architecture: Architecture) -> Result<Option<Vec<String>>> {
+    if folder.join(CARD).is_file() {
+        let source = TomlSource::read(&folder.join(CARD))?;
+        let card: Card = FileKind::Card.parse(&source)?;
+        if let Some(file) = &card.labels {
+            let labels = read_labels(&source.resolve(file), card.label_column.as_deref())?;
+            let renamed = |label: String| card.label_map.get(&label).cloned().unwrap_or(label);
+            return Ok(Some(labels.into_iter().map(renamed).collect()));
+        }
+    }
+    if folder.join(LABELS).is_file() {
+        return read_labels(&folder.join(LABELS), None).map(Some);
+    }
+    // A configuration need not name the labels, and building the network reports its faults.
+    let is_ast = architecture == Architecture::Ast;
+    Ok(is_ast.then(|| read_labels(&folder.join(AST_CONFIG), None).ok()).flatten())
 }
 
 /// A path in the recipe, in which `{seed}` and `{split}` stand for the job's seed and held-out fold.

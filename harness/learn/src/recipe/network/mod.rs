@@ -120,7 +120,12 @@ impl NetworkMethod {
         let observer = job.env.observer();
         let seed = Seed(job.seed).derive(job.splits.held_out.as_deref().unwrap_or_default());
         let blueprint = self.blueprint(dataset);
-        let start = blueprint.start(seed.derive("weights"), earlier.checkpoint.as_deref())?;
+        let start = match earlier.checkpoint.as_deref() {
+            Some(from) if earlier.has_other_labels => {
+                blueprint.start_with_new_head(seed.derive("weights"), from)?
+            }
+            from => blueprint.start(seed.derive("weights"), from)?,
+        };
         for (names, fate) in
             [(&start.fresh, "start untrained"), (&start.dropped, "of the checkpoint are left out")]
         {
