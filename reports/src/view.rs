@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use chorus_record::{
-    CLEAN, Cell, ComparisonRow, ConditionInfo, Interval, MetricInfo, Run, SweepPoint,
+    CLEAN, Cell, ComparisonRow, ConditionInfo, Interval, MetricInfo, Run, StandingRow, SweepPoint,
 };
 use chorus_table::rounded;
 
@@ -304,6 +304,22 @@ impl<'a> View<'a> {
             .iter()
             .filter(|row| row.cell.condition == CLEAN && row.metric == metric)
             .collect()
+    }
+
+    /// Whether tests rule `entrant` out as the best. A run without standings has only its pairs.
+    pub fn is_ruled_out(&self, entrant: &Entrant, metric: &str) -> bool {
+        let tables = &self.run.tables;
+        let by_standing =
+            |row: &StandingRow| row.ruled_out && row.metric == metric && entrant.owns(&row.cell);
+        let by_pair = |row: &ComparisonRow| {
+            row.test.supported
+                && row.metric == metric
+                && entrant.is(&row.other_system, &row.other_backend)
+        };
+        match &tables.standings[..] {
+            [] => tables.comparisons.iter().any(by_pair),
+            standings => standings.iter().any(by_standing),
+        }
     }
 
     /// What gets one answer: `clip` or `window`.

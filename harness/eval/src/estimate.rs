@@ -10,6 +10,7 @@ use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use crate::disagreements::GroupOutcomes;
 use crate::formula::GroupSum;
 use crate::lanes::Number;
 
@@ -17,6 +18,11 @@ const Z: f64 = 1.959_963_984_540_054;
 
 /// A little variance, in groups, that is added for outcomes too rare to appear in the data.
 const UNSEEN_VARIANCE: f64 = 0.1;
+
+/// How much of a sum of gaps may be noise, as a multiple of the bias that its resamples show. A
+/// resample doubles the noise's variance, which adds 0.41 of the noise on average, and less where the
+/// gaps happen to be large.
+const NOISE_PER_BIAS: f64 = 3.0;
 
 /// A figure with its 95% interval. A part that is not defined is NaN.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -81,6 +87,7 @@ pub struct Estimate {
     pub(crate) replicates: Vec<f32>,
     pub(crate) scale: Scale,
     pub(crate) size: SampleSize,
+    pub(crate) outcomes: GroupOutcomes,
 }
 
 pub(crate) struct Spread {
@@ -97,6 +104,7 @@ impl Estimate {
             replicates: Vec::new(),
             scale: Scale::Share,
             size: SampleSize::of(&GroupSum::default()),
+            outcomes: GroupOutcomes::default(),
         }
     }
 
@@ -144,6 +152,9 @@ impl Estimate {
             replicates: sums,
             scale: first.scale,
             size,
+            outcomes: GroupOutcomes::weighted_mean(
+                parts.iter().map(|(weight, part)| (weight / total, &part.outcomes)),
+            ),
         }
     }
 
@@ -179,7 +190,9 @@ impl Estimate {
             }
             Scale::Loss => {
                 let error = (variance.over(value * value) + groups.powi(-2)).sqrt();
-                let factor = (critical_t(groups) * error).exp();
+                // Where a few groups hold most of the loss, its variance is known from those alone.
+                let telling_groups = groups.min(2.0 / (error * error + groups.recip()));
+                let factor = (critical_t(telling_groups) * error).exp();
                 (value / factor, value * factor)
             }
             Scale::Gaps => {
@@ -190,20 +203,30 @@ impl Estimate {
         Interval { value, lo: lo.min(value), hi: hi.max(value) }
     }
 
-    /// The variance is NaN without two defined resamples and more than one group.
-    pub(crate) fn spread(&self) -> Spread {
+    /// How far the resamples lie above the value, on average.
+    pub(crate) fn bias(&self) -> f64 {
+        self.mean_and_deviation().0 - self.value
+    }
+
+    /// Of the defined resamples.
+    pub(crate) fn mean_and_deviation(&self) -> (f64, f64) {
         let [count, sum, squares] = moments(&self.replicates, self.value as f32);
         let bias = sum / count;
-        let known = count > 1.0 && self.size.groups > 1.0 + 1e-9;
-        let variance = if known {
-            (squares - sum * bias).max(0.0) / (count - 1.0) * self.size.inflation
+        let variance = if count > 1.0 { (squares - sum * bias) / (count - 1.0) } else { f64::NAN };
+        (self.value + bias, variance.clamp(0.0, f64::INFINITY).sqrt())
+    }
+
+    /// The variance is NaN without two defined resamples and more than one group.
+    pub(crate) fn spread(&self) -> Spread {
+        let (mean, deviation) = self.mean_and_deviation();
+        let bias = mean - self.value;
+        let variance = if self.size.groups > 1.0 + 1e-9 {
+            deviation * deviation * self.size.inflation
         } else {
             f64::NAN
         };
-        // A resample doubles the noise's variance, so gaps that are all noise grow only by a factor of √2.
-        let shown =
-            if matches!(self.scale, Scale::Gaps) { std::f64::consts::SQRT_2 - 1.0 } else { 1.0 };
-        let others = [self.value - bias / shown, self.corrected];
+        let multiple = if matches!(self.scale, Scale::Gaps) { NOISE_PER_BIAS } else { 1.0 };
+        let others = [self.value - multiple * bias, self.corrected];
         let extreme = |pick: fn(f64, f64) -> f64| others.into_iter().fold(self.value, pick);
         Spread { variance, centres: (extreme(f64::min), extreme(f64::max)) }
     }

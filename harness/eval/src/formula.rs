@@ -30,6 +30,11 @@ impl GroupSum {
         self.weigh(Unweighted)
     }
 
+    /// Each group that has an amount, in order.
+    pub fn terms(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.terms.iter().copied()
+    }
+
     /// Kish's count: as many groups of equal size would carry the same information.
     pub fn effective_groups(&self) -> f64 {
         self.total().powi(2).over(self.terms.iter().map(|(_, amount)| amount * amount).sum())

@@ -4,7 +4,9 @@
 //! system's scores against it and gives an [`Estimate`] of any [`Metric`]. An estimate has an
 //! [`Interval`], and two estimates have a paired [`Difference`].
 
+mod best;
 mod curves;
+mod disagreements;
 mod estimate;
 mod evaluation;
 mod fit;
@@ -22,6 +24,7 @@ mod sweep;
 pub mod timing;
 mod truth;
 
+pub use best::Comparisons;
 pub use curves::{OperatingPoint, curve_points, operating_points};
 pub use estimate::{Estimate, Interval};
 pub use evaluation::{Confusion, Evaluation};

@@ -2,13 +2,18 @@
 
 use statrs::distribution::ContinuousCDF;
 
+use crate::disagreements::GroupOutcomes;
 use crate::estimate::{Estimate, Interval, SampleSize, Scale, Spread, critical_t, student};
+use crate::lanes::Number;
 
 /// The corrected p-value below which a difference counts.
 pub const SIGNIFICANCE: f64 = 0.05;
 
 /// A variance below this is rounding in the resamples' `f32`.
 const NO_VARIANCE: f64 = 1e-13;
+
+/// How far noise may lift one of two sums of gaps alone, as a multiple of the bias that its resamples show.
+const LIFT_PER_BIAS: f64 = 2.0;
 
 /// One figure minus another.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -21,15 +26,9 @@ pub struct Difference {
 impl Estimate {
     /// Both estimates must come from the same groups and seed.
     pub fn minus(&self, other: &Self) -> Difference {
-        let value = self.value - other.value;
-        let corrected = self.corrected - other.corrected;
-        let groups = self.size.groups.min(other.size.groups);
-        let rows = self.size.rows.min(other.size.rows);
-        let replicates =
-            self.replicates.iter().zip(&other.replicates).map(|(a, b)| a - b).collect();
-        let size = SampleSize { groups, rows, ..self.size };
-        let paired = Self { value, corrected, replicates, scale: self.scale, size };
-        let Spread { variance, centres: (min, max) } = paired.spread();
+        let paired = self.paired_with(other);
+        let (value, SampleSize { groups, rows, inflation }) = (paired.value, paired.size);
+        let Spread { variance, centres: (mut min, mut max) } = paired.spread();
         if variance.is_nan() {
             return Difference { interval: Interval::value_only(value), p_value: f64::NAN };
         }
@@ -37,20 +36,55 @@ impl Estimate {
         // disagreement. If they never disagree, it counts a whole group of them.
         let error =
             if variance < NO_VARIANCE { groups.recip() } else { (variance + rows.powi(-2)).sqrt() };
-        let margin = critical_t(groups) * error;
-        let nearest_zero = 0f64.clamp(min, max).abs();
-        let widest = match self.scale {
-            Scale::Share | Scale::F1 | Scale::Gaps => 1.0,
-            Scale::Between(min, max) => max - min,
-            Scale::Loss => f64::INFINITY,
+        let (critical, margin) = (critical_t(groups), critical_t(groups) * error);
+        if matches!(self.scale, Scale::Gaps) {
+            // Noise may lift either figure and not the other, as far as the two vary apart.
+            let lift = |figure: &Self| (LIFT_PER_BIAS * figure.bias()).min(margin);
+            (min, max) = (min.min(value - lift(self)), max.max(value + lift(other)));
+        }
+        let mut p_value = 2.0 * student(groups).sf(0f64.clamp(min, max).abs() / error);
+
+        // The resamples vary around the difference, and swaps of the systems around zero.
+        let swap_error = (variance / inflation + value * value / groups).sqrt();
+        let swapped = self.outcomes.p_value(&other.outcomes, value.over(swap_error));
+        if let Some(swapped) = swapped.filter(|swapped| *swapped > p_value) {
+            p_value = swapped;
+            // The interval reaches as much further towards zero as it takes to agree with that test.
+            let centre = (error * student(groups).inverse_cdf(p_value / 2.0)).copysign(value);
+            (min, max) = (min.min(centre), max.max(centre));
+        }
+
+        // A wider gap means more mistakes by the worse system, and with them more variance. So the end
+        // away from zero is a score interval's: the gap whose own margin reaches the one that was seen.
+        let (widest, shortfall) = match self.scale {
+            Scale::Share | Scale::F1 | Scale::Gaps => (1.0, f64::INFINITY),
+            Scale::Between(min, max) => (max - min, max - self.value.min(other.value)),
+            Scale::Loss => (f64::INFINITY, self.value.max(other.value)),
         };
+        let growth = critical * critical * variance.over(shortfall) / 2.0;
+        let margin_towards =
+            |sign: f64| if sign * value > 0.0 { growth + growth.hypot(margin) } else { margin };
         Difference {
             interval: Interval {
                 value,
-                lo: (min - margin).max(-widest),
-                hi: (max + margin).min(widest),
+                lo: (min - margin_towards(-1.0)).max(-widest),
+                hi: (max + margin_towards(1.0)).min(widest),
             },
-            p_value: 2.0 * student(groups).sf(nearest_zero / error),
+            p_value,
+        }
+    }
+
+    /// This figure minus the other, on the data and on each resample.
+    pub(crate) fn paired_with(&self, other: &Self) -> Self {
+        let groups = self.size.groups.min(other.size.groups);
+        let rows = self.size.rows.min(other.size.rows);
+        Self {
+            value: self.value - other.value,
+            corrected: self.corrected - other.corrected,
+            replicates: self.replicates.iter().zip(&other.replicates).map(|(a, b)| a - b).collect(),
+            scale: self.scale,
+            size: SampleSize { groups, rows, ..self.size },
+            outcomes: GroupOutcomes::default(),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use chorus_core::{Probabilities, Task};
 use rayon::prelude::*;
 
+use crate::disagreements::{GroupOutcomes, fingerprint};
 use crate::estimate::{Estimate, SampleSize, Scale};
 use crate::formula::{ClassAverage, ClassCounts, ClassScore, Formula};
 use crate::lanes::Unweighted;
@@ -24,16 +25,48 @@ pub struct Repeat<'a> {
     answers: OnceLock<Vec<Vec<usize>>>,
     tallies: OnceLock<BTreeMap<usize, ClassCounts>>,
     rankings: OnceLock<Vec<Ranking>>,
+    answer_prints: OnceLock<GroupOutcomes>,
+    score_prints: OnceLock<GroupOutcomes>,
 }
 
 impl<'a> Repeat<'a> {
     pub fn new(truth: &'a Truth, scores: &'a Probabilities) -> Self {
-        let (answers, tallies, rankings) = Default::default();
-        Self { truth, scores, answers, tallies, rankings }
+        let (answers, tallies, rankings, answer_prints, score_prints) = Default::default();
+        Self { truth, scores, answers, tallies, rankings, answer_prints, score_prints }
     }
 
     /// `clean` is what the flip rate compares with.
     pub fn estimate(&self, metric: Metric, clean: Option<&Repeat<'_>>) -> Estimate {
+        let mut estimate = self.figure(metric, clean);
+        // Each system's precision divides by a total of its own.
+        if !estimate.outcomes.is_additive() || metric == Metric::Precision {
+            estimate.outcomes = self.fingerprints(metric).clone();
+        }
+        estimate
+    }
+
+    /// Of what `metric` reads in each group.
+    fn fingerprints(&self, metric: Metric) -> &GroupOutcomes {
+        let of_rows = |print: &dyn Fn(usize, &Row) -> f64| {
+            GroupOutcomes::fingerprints(self.truth.sum(print).terms())
+        };
+        if metric.judges_answers() {
+            let print = |position: usize, row: &Row| {
+                let classes = self.answers()[position].iter().chain(&row.labels);
+                fingerprint(classes.map(|class| *class as u64))
+            };
+            return self.answer_prints.get_or_init(|| of_rows(&print));
+        }
+        let print = |_, row: &Row| {
+            let pairs = self.truth.pairs(row, self.scores);
+            fingerprint(
+                pairs.map(|(score, holds)| 2 * u64::from(score.to_bits()) + u64::from(holds)),
+            )
+        };
+        self.score_prints.get_or_init(|| of_rows(&print))
+    }
+
+    fn figure(&self, metric: Metric, clean: Option<&Repeat<'_>>) -> Estimate {
         let (truth, rules) = (self.truth, self.truth.rules);
         if metric.check(rules.task).is_err() {
             return Estimate::undefined();
@@ -197,7 +230,10 @@ impl<'a> Repeat<'a> {
         let formula = |summary| Formula::Ranked(classes, summary, &self.truth.all);
         let mut estimate = self.truth.resamples.estimate(&formula(summary), UNIT, size.smooth());
         if matches!(summary, RankMetric::AveragePrecision) {
-            estimate.corrected = formula(RankMetric::LeaveOneOutPrecision).evaluate(Unweighted);
+            // With few positives, leaving each out removes only part of the bias, and the resamples show the rest.
+            let left_out = formula(RankMetric::LeaveOneOutPrecision).evaluate(Unweighted);
+            let bias = estimate.bias();
+            estimate.corrected = if bias.is_nan() { left_out } else { left_out - bias };
         }
         estimate
     }
@@ -240,7 +276,7 @@ impl<'a> Repeat<'a> {
         } else {
             SampleSize::of(all)
         };
-        self.truth.resamples.estimate(&Formula::Ratio(&self.truth.sum(amount), all), scale, size)
+        self.truth.resamples.mean_of(&self.truth.sum(amount), all, scale, size)
     }
 }
 

@@ -10,6 +10,7 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
+use crate::disagreements::GroupOutcomes;
 use crate::estimate::{Estimate, SampleSize, Scale};
 use crate::formula::{Formula, GroupSum};
 use crate::lanes::{Block, LANES, MAX_WEIGHT, Unweighted};
@@ -65,7 +66,18 @@ impl Resamples {
     }
 
     pub(crate) fn share_of(&self, part: &GroupSum, whole: &GroupSum) -> Estimate {
-        self.estimate(&Formula::Ratio(part, whole), Scale::Share, SampleSize::of(whole))
+        self.mean_of(part, whole, Scale::Share, SampleSize::of(whole))
+    }
+
+    pub(crate) fn mean_of(
+        &self,
+        part: &GroupSum,
+        whole: &GroupSum,
+        scale: Scale,
+        size: SampleSize,
+    ) -> Estimate {
+        let outcomes = GroupOutcomes::additive(part.terms());
+        Estimate { outcomes, ..self.estimate(&Formula::Ratio(part, whole), scale, size) }
     }
 
     pub(crate) fn group_of(&self, row: usize) -> u32 {
@@ -101,7 +113,8 @@ impl Resamples {
         let mut replicates = self.in_blocks(formula).into_flattened();
         replicates.truncate(self.count);
         let value = formula.evaluate(Unweighted);
-        Estimate { value, corrected: value, replicates, scale, size }
+        let outcomes = GroupOutcomes::default();
+        Estimate { value, corrected: value, replicates, scale, size, outcomes }
     }
 }
 

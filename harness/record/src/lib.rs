@@ -71,6 +71,7 @@ tables! {
     per_class: ClassRow,
     confusion: ConfusionRow,
     comparisons: ComparisonRow,
+    standings: StandingRow,
     slices: SliceRow,
     curves: CurveRow,
     sweeps: SweepRow,

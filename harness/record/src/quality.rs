@@ -88,6 +88,16 @@ pub struct ComparisonRow {
     pub test: PairedTest,
 }
 
+/// Whether a system could be the best of its ranking, by multiple comparisons with the best.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct StandingRow {
+    pub cell: Cell,
+    pub metric: String,
+    /// The p-value of the hypothesis that no other system is better.
+    pub p_best: f64,
+    pub ruled_out: bool,
+}
+
 /// The slice column that sets clips which leak from another split (`leaked`) apart from the
 /// rest (`clean`).
 pub const LEAKAGE: &str = "leakage";

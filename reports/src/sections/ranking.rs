@@ -2,7 +2,6 @@
 
 use chorus_record::{ComparisonRow, MetricInfo};
 
-use super::verdict::tested;
 use crate::chart::{Axis, LegendKey, Look, Plot, Row, RowChart};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text::{self, p_value};
@@ -19,7 +18,7 @@ pub fn section(view: &View) -> Section {
     if view.entrants.len() > 1 {
         let mut caption = "Lines are 95% intervals.".to_owned();
         if !view.comparisons(&metric.name).is_empty() {
-            caption += " “Behind” means that a paired test supports the gap to the best; “unclear” that the data cannot tell.";
+            caption += " “Behind” means that paired tests rule a system out as the best; “unclear” that it could be the best.";
         }
         section.add(
             Plot::new("ranking", "Ranking on clean audio", caption)
@@ -97,17 +96,14 @@ fn ranking(view: &View, metric: &MetricInfo) -> RowChart {
         })
         .collect();
     ranked.sort_by(|a, b| merit(metric, Some(&b.1)).total_cmp(&merit(metric, Some(&a.1))));
-    let tested = tested(view, metric);
+    let tests = view.comparisons(&metric.name);
     let rows = ranked.iter().map(|(entrant, figure)| {
-        // Systems are tested against each other on one engine, so each engine has its own best.
-        let standing = match ranked
-            .iter()
-            .find_map(|(best, _)| (best.backend == entrant.backend).then(|| tested(best, entrant)))
-            .flatten()
-        {
-            Some(true) => ", behind",
-            Some(false) => ", unclear",
-            None => "",
+        // Each engine has a ranking of its own, whose best trails in no pair.
+        let trails = tests.iter().any(|pair| entrant.is(&pair.other_system, &pair.other_backend));
+        let standing = match trails {
+            true if view.is_ruled_out(entrant, &metric.name) => ", behind",
+            true => ", unclear",
+            false => "",
         };
         Row {
             label: entrant.label.clone(),
@@ -138,10 +134,18 @@ fn differences(view: &View, best: &Entrant, metric: &MetricInfo) -> Plot {
             p_value(pair.test.p_adjusted)
         ),
     };
-    let engines = grouped(tests, |pair| &pair.cell.backend);
+    // A system that ran on one engine is shown in its rivals' panels.
+    let has_one_engine =
+        |system: &str| view.entrants.iter().filter(|entrant| entrant.system == system).count() == 1;
+    let is_by_engine = view.entrants.iter().any(|entrant| !has_one_engine(entrant.system));
+    let engines = grouped(tests, |pair| match is_by_engine {
+        true if has_one_engine(&pair.cell.system) => pair.other_backend.as_str(),
+        true => pair.cell.backend.as_str(),
+        false => "",
+    });
     let axis = Axis::linear(format!("Difference in {}", text::in_sentence(&metric.title)));
     let panels = engines.iter().map(|(engine, tests)| {
-        let title = if engines.len() > 1 { engine.as_str() } else { "" };
+        let title = if engines.len() > 1 { *engine } else { "" };
         RowChart {
             reference: Some(0.0),
             ..RowChart::new(title, axis.clone(), tests.iter().map(row))

@@ -63,7 +63,7 @@ pub fn section(view: &View) -> Section {
 }
 
 /// Whether a paired test supports the difference between two entrants; `None` if none was made.
-pub fn tested(view: &View, metric: &MetricInfo) -> impl Fn(&Entrant, &Entrant) -> Option<bool> {
+fn tested(view: &View, metric: &MetricInfo) -> impl Fn(&Entrant, &Entrant) -> Option<bool> {
     let tests = view.comparisons(&metric.name);
     move |one, other| {
         let between = |one: &Entrant, other: &Entrant| {
@@ -83,20 +83,34 @@ fn support(
     alone: bool,
 ) -> String {
     let tested = tested(view, metric);
-    let those = |outcome: bool| {
-        distinct(
-            rivals
-                .iter()
-                .filter(|rival| tested(best, rival) == Some(outcome))
-                .map(|rival| rival.system),
-        )
+    let those = |keep: &dyn Fn(&Entrant) -> bool| {
+        distinct(rivals.iter().filter(|rival| keep(rival)).map(|rival| rival.system))
     };
-    let (behind, close) = (those(true), those(false));
+    let is_unsupported = |rival: &Entrant| tested(best, rival) == Some(false);
+    let behind = those(&|rival| tested(best, rival) == Some(true));
+    let ruled_out = those(&|rival| is_unsupported(rival) && view.is_ruled_out(rival, &metric.name));
+    let close = those(&|rival| is_unsupported(rival) && !view.is_ruled_out(rival, &metric.name));
     let (lead, it) = if alone {
         ("its lead".into(), "it")
     } else {
         (format!("{}'s lead", best.system), best.system)
     };
+    if !ruled_out.is_empty() {
+        let mut sentences = String::new();
+        if !behind.is_empty() {
+            sentences += &format!("Paired tests support {lead} over {}. ", names(behind.clone()));
+        }
+        sentences += &format!(
+            "Tests that allow for picking the best of {} {}rule out {} as the best.",
+            distinct(view.entrants.iter().map(|entrant| entrant.system)).len(),
+            if behind.is_empty() { "" } else { "also " },
+            names(ruled_out),
+        );
+        if !close.is_empty() {
+            sentences += &format!(" The data cannot tell {it} from {}.", names(close));
+        }
+        return sentences;
+    }
     let everyone = alone
         && behind.len() + close.len() == distinct(rivals.iter().map(|rival| rival.system)).len();
     match (&behind[..], &close[..]) {

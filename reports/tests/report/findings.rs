@@ -1,6 +1,6 @@
 //! The sentences that open a report, and the terminal's tables.
 
-use chorus_record::{CLEAN, Run};
+use chorus_record::{CLEAN, Run, StandingRow};
 use chorus_reports::terminal;
 
 use crate::made_up::{self, numbered};
@@ -43,6 +43,25 @@ fn a_lead_is_claimed_only_as_far_as_the_tests_go() {
     }
     run.tables.comparisons.clear();
     assert_says(&run, &["No paired test backs this ranking."]);
+}
+
+#[test]
+fn a_system_can_be_ruled_out_as_the_best_where_no_single_lead_is_supported() {
+    let mut run = made_up::small();
+    run.tables.comparisons.iter_mut().for_each(|test| test.test.supported = false);
+    let clean = run.tables.results.iter().filter(|row| row.cell.condition == CLEAN);
+    let standings = clean.map(|row| StandingRow {
+        cell: row.cell.clone(),
+        metric: row.metric.clone(),
+        ruled_out: row.cell.system == "model-1",
+        ..StandingRow::default()
+    });
+    run.tables.standings = standings.collect();
+    assert_says(
+        &run,
+        &["Tests that allow for picking the best of 3 rule out model-1 as the best. \
+           The data cannot tell it from model-2."],
+    );
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Measures the coverage of intervals and the false-positive rate of paired tests on synthetic data,
 //! and prints Markdown: `cargo run --release -p chorus-eval --example coverage [TRIALS]`.
 
+mod many_systems;
 mod simulation;
 
 use chorus_core::{Seed, Task};
@@ -81,33 +82,59 @@ const CASES: &[(&str, Case, &[Metric])] = &[
     ),
 ];
 
+/// Not one that the method was developed with.
+const SEED: Seed = Seed(2);
+
 fn main() {
     let trials = std::env::args()
         .nth(1)
-        .map_or(2000, |trials| trials.parse().expect("the argument is a number of trials"));
+        .map_or(3000, |trials| trials.parse().expect("the argument is a number of trials"));
     println!(
-        "| case | metric | true value | coverage | width | paired coverage | power | false positives | after Holm |"
+        "| case | metric | true value | coverage | width | paired width | paired coverage | power | false positives | of near copies | after Holm |"
     );
-    println!("{}|", "| --- ".repeat(9));
+    println!("{}|", "| --- ".repeat(11));
     for (name, case, metrics) in CASES {
         for (metric, outcome) in
-            metrics.iter().zip(case.simulate(metrics, trials, Seed(1).derive(name)))
+            metrics.iter().zip(case.simulate(metrics, trials, SEED.derive(name)))
         {
             print!(
-                "| {name} | {metric} | {:.3} | {:.1} | {:.3} |",
+                "| {name} | {metric} | {:.3} | {:.1} | {:.3} | {:.3} |",
                 outcome.population,
                 100.0 * outcome.coverage,
-                outcome.width
+                outcome.width,
+                outcome.difference_width
             );
             for share in [
                 outcome.difference_coverage,
                 outcome.power,
                 outcome.false_positives,
+                outcome.false_positives_of_copies,
                 outcome.false_rankings,
             ] {
                 print!(" {:.1} |", 100.0 * share);
             }
             println!();
         }
+    }
+
+    println!(
+        "\n| systems | clips | first ruled out | one left | last ruled out | last behind, by Holm |"
+    );
+    println!("{}|", "| --- ".repeat(6));
+    let falling = (0..36).map(|place| 0.65 - 0.3 * f64::from(place) / 35.0).collect();
+    for (name, accuracies, clips) in [
+        ("36 equal", vec![0.5; 36], 72),
+        ("36 equal", vec![0.5; 36], 400),
+        ("3 equal", vec![0.5; 3], 400),
+        ("36, from 0.65 to 0.35", falling, 72),
+    ] {
+        let shares = many_systems::simulate(&accuracies, clips, trials, SEED.derive(name));
+        print!("| {name} | {clips} |");
+        for share in
+            [shares.first_ruled_out, shares.one_left, shares.last_ruled_out, shares.last_behind]
+        {
+            print!(" {:.1} |", 100.0 * share);
+        }
+        println!();
     }
 }

@@ -15,6 +15,10 @@ const POPULATION_ROWS: usize = 100_000;
 const EQUALS: usize = 4;
 const WEAKER: f32 = 0.7;
 
+/// Last comes a near copy of the first system, with the second's scores for this share of the groups.
+const NEAR_COPY: usize = EQUALS + 1;
+const CHANGED_GROUPS: f64 = 0.25;
+
 /// A population of grouped clips, and the size of the test sets drawn from it.
 #[derive(Clone, Copy)]
 pub struct Case {
@@ -50,12 +54,41 @@ pub struct Outcome {
     pub width: f64,
     /// The paired interval held the population's difference between a system and a weaker one.
     pub difference_coverage: f64,
+    pub difference_width: f64,
     /// That difference had p < 0.05.
     pub power: f64,
     /// A pair of equally good systems had p < 0.05.
     pub false_positives: f64,
-    /// Any pair of them had p < 0.05 after Holm's correction.
+    /// The same for a system and its near copy, which disagree on few groups.
+    pub false_positives_of_copies: f64,
+    /// Any pair of the equally good systems had p < 0.05 after Holm's correction.
     pub false_rankings: f64,
+}
+
+impl Outcome {
+    /// `level` and `gap` are the population's figure, and its lead over the weaker system's.
+    fn of_test_set(systems: &[Estimate], level: f64, gap: f64) -> Self {
+        let holds =
+            |interval: Interval, value| f64::from((interval.lo..=interval.hi).contains(&value));
+        let width = |interval: Interval| (interval.hi - interval.lo).max(0.0);
+        let among_equals: Vec<f64> = (0..EQUALS)
+            .flat_map(|a| (0..a).map(move |b| systems[a].minus(&systems[b]).p_value))
+            .collect();
+        let (interval, lead) = (systems[0].interval(), systems[0].minus(&systems[EQUALS]));
+        Self {
+            population: level,
+            coverage: holds(interval, level),
+            width: width(interval),
+            difference_coverage: holds(lead.interval, gap),
+            difference_width: width(lead.interval),
+            power: f64::from(lead.p_value < 0.05),
+            false_positives: f64::from(among_equals[0] < 0.05),
+            false_positives_of_copies: f64::from(
+                systems[0].minus(&systems[NEAR_COPY]).p_value < 0.05,
+            ),
+            false_rankings: f64::from(holm(&among_equals).iter().any(|p_value| *p_value < 0.05)),
+        }
+    }
 }
 
 impl Case {
@@ -63,44 +96,32 @@ impl Case {
         let rows: usize = self.group_sizes.iter().map(|(count, size)| count * size).sum();
         let population =
             self.estimates(metrics, POPULATION_ROWS / rows, 0, seed.derive("population"));
-        let trials: Vec<_> = (0..trials)
-            .into_par_iter()
-            .map(|trial| self.estimates(metrics, 1, 1000, seed.nth(trial)))
-            .collect();
+        let level = |metric: usize| {
+            population[metric][..EQUALS].iter().map(Estimate::value).sum::<f64>() / EQUALS as f64
+        };
+        let trial = |trial: usize| -> Vec<Outcome> {
+            let of_metric = |(metric, systems): (usize, Vec<Estimate>)| {
+                let gap = level(metric) - population[metric][EQUALS].value();
+                Outcome::of_test_set(&systems, level(metric), gap)
+            };
+            let estimates = self.estimates(metrics, 1, 1000, seed.nth(trial));
+            estimates.into_iter().enumerate().map(of_metric).collect()
+        };
+        let trials: Vec<_> = (0..trials).into_par_iter().map(trial).collect();
         let outcome = |metric: usize| {
-            let level = population[metric][..EQUALS].iter().map(Estimate::value).sum::<f64>()
-                / EQUALS as f64;
-            let gap = level - population[metric][EQUALS].value();
-            let mean = |of: &dyn Fn(&[Estimate]) -> f64| {
+            let mean = |of: fn(&Outcome) -> f64| {
                 trials.iter().map(|trial| of(&trial[metric])).sum::<f64>() / trials.len() as f64
             };
-            let holds = |interval: Interval, value: f64| {
-                f64::from((interval.lo..=interval.hi).contains(&value))
-            };
-            let among_equals = |systems: &[Estimate]| -> Vec<f64> {
-                (0..EQUALS)
-                    .flat_map(|a| (0..a).map(move |b| (a, b)))
-                    .map(|(a, b)| systems[a].minus(&systems[b]).p_value)
-                    .collect()
-            };
             Outcome {
-                population: level,
-                coverage: mean(&|systems| holds(systems[0].interval(), level)),
-                width: mean(&|systems| {
-                    (systems[0].interval().hi - systems[0].interval().lo).max(0.0)
-                }),
-                difference_coverage: mean(&|systems| {
-                    holds(systems[0].minus(&systems[EQUALS]).interval, gap)
-                }),
-                power: mean(&|systems| {
-                    f64::from(systems[0].minus(&systems[EQUALS]).p_value < 0.05)
-                }),
-                false_positives: mean(&|systems| {
-                    f64::from(systems[0].minus(&systems[1]).p_value < 0.05)
-                }),
-                false_rankings: mean(&|systems| {
-                    f64::from(holm(&among_equals(systems)).iter().any(|p_value| *p_value < 0.05))
-                }),
+                population: level(metric),
+                coverage: mean(|one| one.coverage),
+                width: mean(|one| one.width),
+                difference_coverage: mean(|one| one.difference_coverage),
+                difference_width: mean(|one| one.difference_width),
+                power: mean(|one| one.power),
+                false_positives: mean(|one| one.false_positives),
+                false_positives_of_copies: mean(|one| one.false_positives_of_copies),
+                false_rankings: mean(|one| one.false_rankings),
             }
         };
         (0..metrics.len()).map(outcome).collect()
@@ -117,7 +138,7 @@ impl Case {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed.0);
         let classes = self.frequencies.len();
         let (mut groups, mut labels, mut logits) =
-            (Vec::new(), Vec::new(), vec![Vec::new(); EQUALS + 1]);
+            (Vec::new(), Vec::new(), vec![Vec::new(); NEAR_COPY + 1]);
         let sizes = self
             .group_sizes
             .iter()
@@ -140,6 +161,9 @@ impl Case {
                 groups.push(group.to_string());
                 labels.push(present.clone());
             }
+            let copied = &logits[usize::from(random.random_bool(CHANGED_GROUPS))];
+            let rows = copied[copied.len() - size * classes..].to_vec();
+            logits[NEAR_COPY].extend(rows);
         }
         let rules = DecisionRule { task: self.task, classes, positive: 1, threshold: 0.5 };
         let truth = Truth::new(

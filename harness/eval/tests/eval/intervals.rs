@@ -3,7 +3,7 @@
 use chorus_core::{Probabilities, Seed, Task};
 use chorus_eval::{Estimate, Evaluation, Metric, Resamples};
 
-use crate::simulation::INSECTS;
+use crate::simulation::{Case, INSECTS};
 use crate::{assert_near, matrix, truth};
 
 fn share(rows: usize, group_size: usize, holds: impl Fn(usize) -> bool) -> Estimate {
@@ -42,6 +42,14 @@ fn intervals_and_tests_hold_on_a_small_test_set_with_many_classes() {
             outcome.power
         );
     }
+}
+
+#[test]
+fn figures_that_few_clips_bias_are_covered_too() {
+    let weak = Case { signal: 0.9, ..INSECTS }.simulate(&[Metric::MacroAp], 400, Seed(1));
+    assert!(weak[0].coverage >= 0.93, "{}", weak[0].coverage);
+    let ece = INSECTS.simulate(&[Metric::Ece], 400, Seed(1));
+    assert!(ece[0].difference_coverage >= 0.93, "{}", ece[0].difference_coverage);
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! The metrics against scikit-learn, their invariants, and their intervals.
 
 mod intervals;
+#[path = "../../examples/coverage/many_systems.rs"]
+mod many_systems;
+mod paired;
 mod properties;
 mod reference;
 #[allow(dead_code, reason = "the example prints more than the tests check")]

@@ -16,6 +16,8 @@ const STEP_P: f64 = 0.32;
 /// A member must beat its own shuffled scores at this two-sided level.
 const SKILL_P: f64 = 0.05;
 const MAX_SWEEPS: usize = 3;
+/// Each member that greedy selection adds costs a trial of all the others.
+const MAX_GREEDY_MEMBERS: usize = 8;
 /// The beam width: the most sets of one size that the search under a budget extends.
 const BEAM_WIDTH: usize = 8;
 
@@ -41,9 +43,7 @@ impl Search<'_> {
     /// The members that do better than chance, at equal weights; all of them if none does.
     pub fn screen(&self, full: &EnsembleConfig) -> EnsembleConfig {
         let has_skill = |place: &usize| {
-            // Rules that name classes may need other members, and add no skill.
-            let alone = single(full, *place).edited(|spec| spec.rules.clear());
-            (self.scores_of)(&alone).is_some_and(|scores| {
+            (self.scores_of)(&without_rules(full, *place)).is_some_and(|scores| {
                 self.beats(
                     &self.estimate(&scores),
                     &self.estimate(&shuffled(&scores, self.seed)),
@@ -58,6 +58,50 @@ impl Search<'_> {
 
     pub fn best_member(&self, full: &EnsembleConfig) -> Option<Attempt> {
         self.best((0..full.picks.len()).map(|place| single(full, place)).collect())
+    }
+
+    /// The screened members, or fewer of them if that is a step worth taking. Among many members, to
+    /// drop any one gains too little to show, so whole sets are tried: the best k, and those that
+    /// greedy selection passes through.
+    pub fn select(&self, full: &EnsembleConfig) -> EnsembleConfig {
+        let screened = self.screen(full);
+        let Some(mut current) = self.evaluate(screened.clone()) else { return screened };
+        let ranked = self.ranked_members(&screened);
+        let best_k = (1..ranked.len()).map(|count| set_of(&screened, ranked[..count].to_vec()));
+        self.step(best_k.collect(), &mut current);
+        // Greedy selection fits more of the tuning rows' noise, so it has to beat the best k too.
+        self.step(self.greedy_sets(&screened, ranked), &mut current);
+        current.config
+    }
+
+    /// The members' places, from the best alone to the worst.
+    fn ranked_members(&self, full: &EnsembleConfig) -> Vec<usize> {
+        let alone = (0..full.picks.len()).map(|place| without_rules(full, place));
+        let mut attempts = self.evaluate_all(alone.collect());
+        attempts.sort_by(|a, b| self.merit(&b.estimate).total_cmp(&self.merit(&a.estimate)));
+        let place = |attempt: &Attempt| {
+            full.picks.iter().position(|pick| [*pick] == attempt.config.picks[..])
+        };
+        attempts.iter().filter_map(place).collect()
+    }
+
+    /// The best member with its best partner, and then with whichever gains most, while any gains.
+    fn greedy_sets(&self, full: &EnsembleConfig, mut others: Vec<usize>) -> Vec<EnsembleConfig> {
+        let mut chosen: Vec<usize> = others.drain(..others.len().min(1)).collect();
+        let (mut sets, mut highest) = (Vec::new(), f64::NEG_INFINITY);
+        while chosen.len() < MAX_GREEDY_MEMBERS {
+            let larger = others.iter().map(|place| set_of(full, [&chosen, &[*place][..]].concat()));
+            let best = self.best(larger.collect());
+            let Some(best) = best.filter(|best| self.merit(&best.estimate) > highest) else {
+                break;
+            };
+            highest = self.merit(&best.estimate);
+            chosen.extend(
+                others.extract_if(.., |place| best.config.picks.contains(&full.picks[*place])),
+            );
+            sets.push(best.config);
+        }
+        sets
     }
 
     /// Sweeps over the members, the average and the rules until no step is worth taking. It never
@@ -111,9 +155,7 @@ impl Search<'_> {
             sets.iter_mut().for_each(|set| set.sort_unstable());
             sets.sort_unstable();
             sets.dedup();
-            let config = |set: Vec<usize>| {
-                if let [place] = set[..] { single(full, place) } else { full.only(set) }
-            };
+            let config = |set: Vec<usize>| set_of(full, set);
             let front =
                 self.undominated(self.evaluate_all(sets.into_iter().map(config).collect()), &cost);
             let places = |attempt: &Attempt| {
@@ -192,6 +234,17 @@ impl Search<'_> {
 
 fn single(full: &EnsembleConfig, place: usize) -> EnsembleConfig {
     full.only([place]).with_equal_weights().with_plain_average()
+}
+
+/// Rules that name classes may need other members, and add no skill.
+fn without_rules(full: &EnsembleConfig, place: usize) -> EnsembleConfig {
+    single(full, place).edited(|spec| spec.rules.clear())
+}
+
+/// The members at these places, in the order in which they are listed.
+fn set_of(full: &EnsembleConfig, mut places: Vec<usize>) -> EnsembleConfig {
+    places.sort_unstable();
+    if let [place] = places[..] { single(full, place) } else { full.only(places) }
 }
 
 /// The same rows in a seeded random order: a chance baseline with the same distribution of scores.

@@ -113,7 +113,7 @@ fn tune(planted: &[Planted], rules: Vec<Rule>, seed: u64) -> (EnsembleConfig, Ve
         ["tuning", "scored"].map(|name| Split::new(planted, Seed(seed).derive(name)));
     let full = full(planted.len(), rules);
     let [tuned, member] = tuning
-        .search(|search| [search.refine(search.screen(&full)), search.best_member(&full)])
+        .search(|search| [search.refine(search.select(&full)), search.best_member(&full)])
         .map(|attempt| attempt.unwrap().config);
     let estimate = |config: &EnsembleConfig| {
         Evaluation::new(&scored.truth, [&scored.scores(config).unwrap()]).estimate(Metric::MacroAp)
@@ -145,6 +145,28 @@ fn the_search_weighs_a_weak_member_down_and_drops_a_harmful_rule() {
             .map_or(0.0, |place| tuned.spec.members[place].weight)
     };
     assert!(weight(1) < weight(0).min(weight(2)) && tuned.spec.rules.is_empty(), "{tuned:?}");
+}
+
+#[test]
+fn the_search_finds_the_few_good_members_among_many_weak_ones() {
+    // The weak ones have skill, and to drop any one of them changes next to nothing.
+    let mut planted = [Planted { signal: 0.6, shared: 1.0, own: 0.3 }; 36];
+    let good = [5, 17, 30];
+    good.iter().for_each(|place| planted[*place] = USEFUL);
+    let (tuned, gains) = tune(&planted, Vec::new(), 0);
+    assert!(good.iter().all(|pick| tuned.picks.contains(pick)), "{:?}", tuned.picks);
+    assert!(tuned.picks.len() <= 6, "{:?}", tuned.picks);
+    assert_eq!(gains, [true, true]);
+}
+
+#[test]
+fn greedy_selection_passes_over_copies_of_the_best_member() {
+    // The best k would take all twelve copies before the member that errs elsewhere.
+    let mut planted = [Planted { signal: 1.8, shared: 1.0, own: 0.02 }; 13];
+    planted[12] = USEFUL;
+    let split = Split::new(&planted, Seed(0));
+    let picks = split.search(|search| search.select(&full(13, Vec::new()))).picks;
+    assert!(picks.contains(&12) && picks.len() <= 3, "{picks:?}");
 }
 
 #[test]

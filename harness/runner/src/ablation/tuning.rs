@@ -120,7 +120,7 @@ impl Tuner<'_> {
             return self.fit_within(prices, truth);
         }
         let (search, written) = (self.search(truth), self.candidates.written());
-        let winner = search.refine(search.screen(&written)).ok_or_else(|| self.undefined())?;
+        let winner = search.refine(search.select(&written)).ok_or_else(|| self.undefined())?;
         // If every member needs another for the classes that the rules name, try them bare.
         let member = search
             .best_member(&written)

@@ -20,7 +20,7 @@ fn key(cell: &Cell) -> CellKey<'_> {
 }
 
 /// Make one for each run and keep the estimates: a difference between two of them
-/// ([`Estimate::minus`]) takes a microsecond. Estimators of the same units with the same seed and number
+/// ([`Estimate::minus`]) is quick. Estimators of the same units with the same seed and number
 /// of resamples give paired estimates, whatever the order of their rows and columns.
 pub struct Estimator<'a> {
     pub(super) scores: &'a Scores,

@@ -66,18 +66,17 @@ struct CellEstimates<'a> {
     estimates: Vec<Estimate>,
 }
 
-/// Fills `results`, `per_class`, `confusion`, `comparisons`, `slices`, `curves`, `sweeps` and
-/// `predictions`, with cells in the order of their first blocks.
+/// Fills `results`, `per_class`, `confusion`, `comparisons`, `standings`, `slices`, `curves`,
+/// `sweeps` and `predictions`, with cells in the order of their first blocks.
 pub fn measure(scores: &Scores, settings: &Settings<'_>) -> Tables {
     let estimator = Estimator::new(scores, settings);
     let tabulator = cell::Tabulator::new(&estimator, settings);
     let (measured, parts): (Vec<_>, Vec<_>) =
         estimator.cells.par_iter().map(|cell| tabulator.measure(cell)).unzip();
     let mut tables = Tables {
-        comparisons: comparisons::rows(&measured, settings.metrics),
         sweeps: sweeps::rows(&measured, settings),
         predictions: predictions::rows(&estimator),
-        ..Tables::default()
+        ..comparisons::tables(&measured, settings.metrics)
     };
     parts.into_iter().for_each(|part| tables.append(part));
     tables

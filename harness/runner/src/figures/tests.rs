@@ -147,6 +147,54 @@ fn a_ranking_puts_the_better_system_first_and_supports_only_clear_gaps() {
 }
 
 #[test]
+fn a_system_on_one_engine_is_paired_with_the_others_on_each_of_theirs() {
+    let on = |(system, backend, right): (&str, &str, usize)| {
+        block(Cell { backend: backend.to_owned(), ..cell(system, None) }, 1, right, 0.9)
+    };
+    let cells = [
+        ("file", "saved", 55),
+        ("pinned", "ort", 50),
+        ("half", "saved+tract", 45),
+        ("half", "candle+saved", 45),
+        ("net", "tract", 40),
+        ("net", "candle", 40),
+    ];
+    let tables =
+        measure(&scores(cells.map(on)), &Settings { metrics: &[Metric::Accuracy], ..settings() });
+    let pairs = tables.comparisons.iter().map(|row| [&*row.cell.backend, &*row.other_backend]);
+    let expected = [
+        ["saved", "ort"],
+        ["saved", "saved+tract"],
+        ["saved", "tract"],
+        ["ort", "saved+tract"],
+        ["ort", "tract"],
+        ["saved+tract", "tract"],
+        ["saved", "candle+saved"],
+        ["saved", "candle"],
+        ["ort", "candle+saved"],
+        ["ort", "candle"],
+        ["candle+saved", "candle"],
+    ];
+    assert_eq!(pairs.collect::<Vec<_>>(), expected);
+    assert_eq!(tables.standings.len(), cells.len());
+}
+
+#[test]
+fn among_36_systems_a_far_weaker_one_is_ruled_out_as_the_best() {
+    // Twelve disagreements to none give p = 2 / 2¹², which 35 rivals leave below 0.05, and 630 pairs do not.
+    let right = |system: usize| [39, 27].get(system).copied().unwrap_or(35);
+    let system = |system: usize| block(cell(&system.to_string(), None), 1, right(system), 0.9);
+    let tables = measure(
+        &scores((0..36).map(system)),
+        &Settings { metrics: &[Metric::Accuracy], ..settings() },
+    );
+    assert!(tables.comparisons.iter().all(|row| !row.test.supported));
+    let ruled_out = tables.standings.iter().filter(|row| row.ruled_out);
+    assert_eq!(ruled_out.map(|row| &*row.cell.system).collect::<Vec<_>>(), ["1"]);
+    assert_eq!((tables.standings.len(), tables.standings[0].p_best), (36, 1.0));
+}
+
+#[test]
 fn two_runs_are_paired_by_name_and_refused_if_their_clips_differ() {
     let (new, old) = (cell("new", None), cell("old", None));
     let together = scores([block(new.clone(), 1, 51, 0.9), block(old.clone(), 1, 40, 0.9)]);
