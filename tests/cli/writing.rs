@@ -23,7 +23,7 @@ fn commands() -> [&'static [&'static str]; 5] {
         &TRAIN,
         &["run", "suite.toml", "--out"],
         &["run", "suite.toml", "--shard", "1/2", "--out"],
-        &["predict", "models/cnn", "audio", "--out"],
+        &["predict", "models/cnn", "audio", "--format", "csv", "--out"],
         &["export", "models/cnn", "--out"],
     ]
 }

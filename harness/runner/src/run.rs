@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use chorus_core::written::to_json;
-use chorus_core::{Result, Seed};
+use chorus_core::{HashedFile, Result, Seed};
 use chorus_infer::{Classifiers, machine};
 use chorus_learn::active::{Simulation, SimulationData};
 use chorus_model::System;
@@ -52,16 +52,23 @@ impl Plan {
                 simulation.run(&mut run, env)?;
             }
             if let Some(timing) = timing {
-                timing.run(&mut run)?;
+                self.while_timed_weights_stay(|| timing.run(&mut run))?;
             }
             if let Some(gates) = gates {
-                gates.run(&mut run)?;
+                self.while_timed_weights_stay(|| gates.run(&mut run))?;
             }
         }
         let mut seen = HashSet::new();
         run.info.warnings.retain(|warning| seen.insert(warning.clone()));
         run.info.wall_seconds = started.elapsed().as_secs_f64();
         Ok(run)
+    }
+
+    /// Each timed launch reads the weights again, and they must be those that the run describes.
+    fn while_timed_weights_stay(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let members = self.timed_systems.iter().flat_map(System::models);
+        let models = members.flat_map(|member| member.models.values());
+        HashedFile::while_all_unchanged(models.flat_map(|model| &model.network_files), work)?
     }
 
     fn simulation(&self) -> Result<Option<Simulation<'_>>> {

@@ -63,9 +63,18 @@ pub(super) fn gather(plan: &Plan, collected: &Collected<'_>, tables: &Tables) ->
             .find(|(recording, _)| recording.clip.name == row.file)
             .expect("a prediction is of a scored clip")
     };
+    // What is shown must be what was scored.
+    let examples_of = |row| {
+        let (scored, _) = recording(row);
+        scored.file.while_unchanged(|| examples(plan, scored, row))?
+    };
+    let mistake_of = |row| {
+        let scored = recording(row);
+        scored.0.file.while_unchanged(|| mistake(plan, scored, row))?
+    };
     let (examples, mistakes) = rayon::join(
-        || clearest.map_or(Ok(Vec::new()), |row| examples(plan, recording(row).0, row)),
-        || wrong.par_iter().map(|row| mistake(plan, recording(row), row)).collect::<Result<_>>(),
+        || clearest.copied().map_or(Ok(Vec::new()), examples_of),
+        || wrong.par_iter().map(|row| mistake_of(row)).collect::<Result<_>>(),
     );
     Ok(Media { examples: examples?, mistakes: mistakes? })
 }

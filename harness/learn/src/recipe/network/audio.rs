@@ -89,7 +89,11 @@ impl AudioStore {
         for ((recording, _), outcome) in wanted.into_iter().zip(outcomes) {
             match outcome {
                 Ok(audio) => _ = self.by_clip_id.insert(recording.clip.id.clone(), Arc::new(audio)),
-                Err(cause) => skipped.push(Unreadable { clip: recording.clip.clone(), cause }),
+                Err(cause) => {
+                    // A file that has changed is not one to skip: the model's key still covers it.
+                    recording.file.while_unchanged(|| ())?;
+                    skipped.push(Unreadable { clip: recording.clip.clone(), cause });
+                }
             }
         }
         let loaded: Vec<_> = recordings

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use chorus_core::files::{folder_of, hash_file, read_text};
-use chorus_core::{Error, FileKind, Key, Result, TomlSource};
+use chorus_core::files::{folder_of, read_text};
+use chorus_core::{Error, FileKind, HashedFile, Key, Result, TomlSource};
 use chorus_dataset::read_labels;
 use chorus_graph::Architecture;
 use chorus_model::training::record_folder;
@@ -20,6 +20,7 @@ pub(super) const AST_CONFIG: &str = "config.json";
 pub(in crate::recipe) struct EarlierModels {
     /// The weights to start from.
     pub checkpoint: Option<PathBuf>,
+    hashed_checkpoint: Option<HashedFile>,
     /// Whether its head has the dataset's size, but other labels or another order of them.
     pub has_other_labels: bool,
     pub distil: Option<Teacher>,
@@ -31,7 +32,14 @@ pub(in crate::recipe) struct EarlierModels {
 impl EarlierModels {
     /// For a head or a matcher, which has no checkpoint and no teacher.
     pub fn with_key(key: Key) -> Self {
-        Self { checkpoint: None, has_other_labels: false, distil: None, pseudo_labels: None, key }
+        Self {
+            checkpoint: None,
+            hashed_checkpoint: None,
+            has_other_labels: false,
+            distil: None,
+            pseudo_labels: None,
+            key,
+        }
     }
 
     /// Adds what each has learned from to `provenance`.
@@ -73,12 +81,19 @@ impl EarlierModels {
         let distil = read_teacher("distil", spec.distil.as_ref().map(|spec| &spec.teacher))?;
         let pseudo_labels =
             read_teacher("pseudo_labels", spec.pseudo_labels.as_ref().map(|spec| &spec.teacher))?;
+        let hashed_checkpoint = checkpoint.as_deref().map(HashedFile::read).transpose()?;
         let key = Key::of((
-            checkpoint.as_deref().map(hash_file).transpose()?,
+            hashed_checkpoint.as_ref().map(HashedFile::hash),
             [&distil, &pseudo_labels].map(|teacher| teacher.as_ref().map(Teacher::key)),
         ));
         let key = if has_other_labels { Key::of((key, "new head")) } else { key };
-        Ok(Self { checkpoint, has_other_labels, distil, pseudo_labels, key })
+        Ok(Self { checkpoint, hashed_checkpoint, has_other_labels, distil, pseudo_labels, key })
+    }
+
+    /// What `read` makes of the checkpoint, if that is still the one that the key covers.
+    pub fn with_checkpoint<T>(&self, read: impl FnOnce(Option<&Path>) -> Result<T>) -> Result<T> {
+        let read = || read(self.checkpoint.as_deref());
+        HashedFile::while_all_unchanged(&self.hashed_checkpoint, read)?
     }
 }
 

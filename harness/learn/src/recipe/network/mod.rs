@@ -120,12 +120,12 @@ impl NetworkMethod {
         let observer = job.env.observer();
         let seed = Seed(job.seed).derive(job.splits.held_out.as_deref().unwrap_or_default());
         let blueprint = self.blueprint(dataset);
-        let start = match earlier.checkpoint.as_deref() {
+        let start = earlier.with_checkpoint(|checkpoint| match checkpoint {
             Some(from) if earlier.has_other_labels => {
-                blueprint.start_with_new_head(seed.derive("weights"), from)?
+                blueprint.start_with_new_head(seed.derive("weights"), from)
             }
-            from => blueprint.start(seed.derive("weights"), from)?,
-        };
+            from => blueprint.start(seed.derive("weights"), from),
+        })?;
         for (names, fate) in
             [(&start.fresh, "start untrained"), (&start.dropped, "of the checkpoint are left out")]
         {
@@ -172,7 +172,8 @@ impl NetworkMethod {
         }
         training.finish(&mut *learner, &state, &mut record)?;
 
-        let onnx = blueprint.finish(earlier.checkpoint.as_deref(), learner.weights())?.to_bytes();
+        let onnx =
+            earlier.with_checkpoint(|start| blueprint.finish(start, learner.weights()))?.to_bytes();
         let mut files =
             vec![(folder::WEIGHTS, write_arrays(&learner.weights())), (folder::ONNX, onnx)];
         if let (Architecture::Ast, Some(checkpoint)) = (spec.architecture, &earlier.checkpoint) {
