@@ -127,5 +127,9 @@ pub fn fixture(name: &str) -> PathBuf {
 fn reference(name: &str) -> Vec<f32> {
     let bytes = fs::read(fixture("pytorch.safetensors")).unwrap();
     let tensor = SafeTensors::deserialize(&bytes).unwrap().tensor(name).unwrap();
-    tensor.data().as_chunks().0.iter().map(|&value| f32::from_le_bytes(value)).collect()
+    floats(tensor.data())
+}
+
+pub(crate) fn floats(bytes: &[u8]) -> Vec<f32> {
+    bytes.as_chunks().0.iter().map(|&value| f32::from_le_bytes(value)).collect()
 }

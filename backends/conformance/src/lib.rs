@@ -1,9 +1,11 @@
-//! The tests that every backend must pass, on tiny networks whose outputs PyTorch gave.
+//! The tests that every backend must pass, on tiny networks whose outputs PyTorch or ONNX's own
+//! implementations gave.
 //!
 //! The scripts in `tests/reference` write the files in `networks`.
 
 mod case;
 pub mod onnx;
+pub mod operators;
 pub mod quantised_onnx;
 mod shared;
 pub mod tflite;
@@ -43,6 +45,7 @@ macro_rules! suite {
             a_damaged_file_is_named
             damaged_external_weights_are_refused
             an_unknown_operator_is_named
+            every_attribute_is_honoured_or_refused
             a_precision_is_honoured_or_refused
             a_missing_gpu_is_an_error
         );

@@ -6,6 +6,7 @@ use chorus_core::backend::Format;
 
 use crate::Case;
 use crate::case::fixture;
+pub use crate::operators::every_attribute_is_honoured_or_refused;
 pub use crate::shared::*;
 
 pub const FORMAT: Format = Format::Onnx;

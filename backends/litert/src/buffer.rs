@@ -4,8 +4,8 @@ use chorus_core::Result;
 
 use crate::api::{Api, Handle, Owned, RankedTensorType};
 
-/// After an operator whose shape depends on data, LiteRT knows an output's size only once it has
-/// written it, and writes past a buffer that is too small. Pages that it never touches cost nothing.
+/// After an operator that takes its shape from the input's, LiteRT knows the output's size only once
+/// it has written it, and until then gives the shape in the file. Untouched pages cost nothing.
 const SPARE_BYTES: usize = 64 << 20;
 
 const ALIGNMENT: usize = 64;
@@ -18,8 +18,11 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub fn new(api: &Api, kind: &RankedTensorType) -> Result<Self> {
-        let size = kind.layout.shape().product::<usize>() * size_of::<f64>() + SPARE_BYTES;
+    pub fn new(api: &Api, kind: &RankedTensorType, batch: usize) -> Result<Self> {
+        // The shape in the file may be that for a batch of one.
+        let rows = kind.layout.shape().next().unwrap_or(1).max(batch);
+        let values = rows * kind.layout.shape().skip(1).product::<usize>();
+        let size = values * size_of::<f64>() + SPARE_BYTES;
         let mut memory = vec![0; size + ALIGNMENT];
         let start = memory.as_ptr().align_offset(ALIGNMENT);
         // SAFETY: `size` bytes follow `start`, and they stay where they are while the handle lives.

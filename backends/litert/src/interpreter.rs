@@ -20,24 +20,22 @@ use crate::buffer::Buffer;
 #[derive(Clone)]
 pub struct Config {
     pub api: &'static Api,
+    /// A file with one output.
     pub bytes: Arc<Vec<u8>>,
     pub call: Call,
     pub input: Encoding,
     pub output: Encoding,
-    pub output_count: usize,
     pub threads: usize,
 }
 
 /// Fields are dropped in order, and the compiled model refers to all that follow it.
 pub struct Interpreter {
     compiled: Owned,
-    /// The input's, then every output's.
+    /// The input's, then the output's.
     buffers: Vec<Buffer>,
     _options: Owned,
     model: Owned,
     config: Config,
-    /// The outputs' shapes.
-    layouts: Vec<Layout>,
 }
 
 impl Interpreter {
@@ -55,9 +53,8 @@ impl Interpreter {
                 (api.compile)(api.environment, model.0, options.0, compiled)
             })
         })?;
-        let layouts = vec![Layout::default(); config.output_count];
         let mut interpreter =
-            Self { buffers: Vec::new(), compiled, _options: options, model, config, layouts };
+            Self { buffers: Vec::new(), compiled, _options: options, model, config };
         interpreter.allocate()?;
         Ok(interpreter)
     }
@@ -75,33 +72,27 @@ impl Interpreter {
                 out_param(action, |signature| (api.signature)(self.model.0, 0, signature))?;
             (signature, out_param(action, |layout| (api.input_layout)(compiled, 0, 0, layout))?)
         };
-        self.read_layouts(true)?;
-        let outputs = self
-            .layouts
-            .iter()
-            .enumerate()
-            .map(|(index, &layout)| (api.output_tensor, index, layout));
-        for (tensor_at, index, layout) in
-            [(api.input_tensor, 0, input_layout)].into_iter().chain(outputs)
-        {
+        let ports =
+            [(api.input_tensor, input_layout), (api.output_tensor, self.output_layout(true)?)];
+        for (tensor_at, layout) in ports {
             // SAFETY: live handles; the model owns the tensor.
             let mut kind: RankedTensorType = unsafe {
-                let tensor = out_param(action, |tensor| tensor_at(signature, index, tensor))?;
+                let tensor = out_param(action, |tensor| tensor_at(signature, 0, tensor))?;
                 out_param(action, |kind| (api.tensor_type)(tensor, kind))?
             };
             kind.layout = layout;
-            self.buffers.push(Buffer::new(api, &kind)?);
+            self.buffers.push(Buffer::new(api, &kind, self.config.call.batch)?);
         }
         Ok(())
     }
 
-    fn read_layouts(&mut self, reallocate: bool) -> Result<()> {
-        let count = self.layouts.len();
-        let layouts = self.layouts.as_mut_ptr();
-        // SAFETY: a live handle, and an array with its length.
+    fn output_layout(&self, reallocate: bool) -> Result<Layout> {
+        let mut layout = Layout::default();
+        // SAFETY: a live handle, and a place for the one output's layout.
         self.explain(unsafe {
-            (self.config.api.output_layouts)(self.compiled.0, 0, count, layouts, reallocate)
-        })
+            (self.config.api.output_layouts)(self.compiled.0, 0, 1, &mut layout, reallocate)
+        })?;
+        Ok(layout)
     }
 
     /// Turns a failed status into an error with the engine's own message.
@@ -133,11 +124,10 @@ impl Session for Interpreter {
         self.explain(unsafe {
             (api.run)(self.compiled.0, 0, 1, input.as_ptr(), outputs.len(), outputs.as_ptr())
         })?;
-        self.read_layouts(false)?;
-        let call = &self.config.call;
-        call.check_output(self.layouts[call.output].shape())?;
-        let size = self.layouts[call.output].shape().product::<usize>() * from_engine.size();
-        from_engine.read(self.buffers[1 + call.output].bytes(size), output);
+        let layout = self.output_layout(false)?;
+        self.config.call.check_output(layout.shape())?;
+        let size = layout.shape().product::<usize>() * from_engine.size();
+        from_engine.read(self.buffers[1].bytes(size), output);
         Ok(())
     }
 }

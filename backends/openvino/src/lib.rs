@@ -1,11 +1,13 @@
 //! The OpenVINO backend, for ONNX and TFLite files.
 
 mod compiler;
+mod mistakes;
+mod pooling;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use chorus_core::backend::{Backend, Format, LoadOptions, Model, Network, Session};
-use chorus_core::signature::{Call, Signature};
+use chorus_core::signature::{Call, Sessions};
 use chorus_core::{Error, Result};
 use chorus_graph::Graph;
 use chorus_runtime::OPENVINO;
@@ -41,45 +43,56 @@ impl Backend for OpenVino {
         options.require_cpu(OPENVINO.engine)?;
         let engine = Engine::new(options)?;
         let model = match network.format {
-            Format::Onnx => {
-                // OpenVINO may know an output by the name of another value that equals it.
-                let signature = Graph::from_network(network)?.signature();
-                let floats = |_| Ok((Encoding::F32, Encoding::F32));
-                engine
-                    .read_onnx(network)
-                    .and_then(|compiler| prepare(compiler, &signature, floats, options))
-            }
+            Format::Onnx => load_onnx(engine, network, options),
             Format::Tflite => load_tflite(engine, &Tflite::read(network)?, options),
         };
         model.map_err(|error| error.in_file(&network.path))
     }
 }
 
+fn load_onnx(engine: Engine, network: &Network, options: &LoadOptions) -> Result<Box<dyn Model>> {
+    let graph = Graph::from_network(network)?;
+    // OpenVINO may know an output by the name of another value that equals it.
+    let signature = graph.signature();
+    let floats = (Encoding::F32, Encoding::F32);
+    if !graph.nodes.iter().any(|node| pooling::may_be_mistaken(&graph, node)) {
+        mistakes::refuse(&graph)?;
+        drop(graph);
+        let compiler = Arc::new(Mutex::new(engine.read_onnx(network)?));
+        return signature.prepare(options, |call| Ok(sessions(&compiler, call, floats)));
+    }
+    // Restating a pooling needs the size of its input, so the graph is read for each shape.
+    signature.prepare(options, |call| {
+        let mut graph = graph.simplify(&call.shape)?;
+        graph.replace_nodes(&pooling::without_ceil_mode);
+        mistakes::refuse(&graph)?;
+        let restated = Network { built: Some(Arc::new(graph.to_bytes())), ..network.clone() };
+        let compiler = Engine::new(options)?.read_onnx(&restated)?;
+        Ok(sessions(&Arc::new(Mutex::new(compiler)), call, floats))
+    })
+}
+
 fn load_tflite(engine: Engine, file: &Tflite, options: &LoadOptions) -> Result<Box<dyn Model>> {
     let graph = file.graph();
     graph.check_stateless()?;
-    let compiler = engine.read_tflite(&file.clone().without_signatures())?;
-    prepare(compiler, &graph.signature(), |output| graph.encodings(output), options)
+    let compiler = Arc::new(Mutex::new(engine.read_tflite(&file.clone().without_signatures())?));
+    let signature = graph.signature();
+    signature.prepare(options, |call| Ok(sessions(&compiler, call, graph.encodings(call.output)?)))
 }
 
-fn prepare(
-    compiler: Compiler,
-    signature: &Signature,
-    encodings: impl Fn(usize) -> Result<(Encoding, Encoding)>,
-    options: &LoadOptions,
-) -> Result<Box<dyn Model>> {
-    let compiler = Arc::new(Mutex::new(compiler));
-    signature.prepare(options, |call| {
-        let (compiler, call, encodings) =
-            (Arc::clone(&compiler), call.clone(), encodings(call.output)?);
-        Ok(Box::new(move || {
-            let request = compiler
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .request(&call.shape)
-                .map_err(refusal)?;
-            Ok(Box::new(OpenVinoSession::new(request, call.clone(), encodings)?))
-        }))
+fn sessions(
+    compiler: &Arc<Mutex<Compiler>>,
+    call: &Call,
+    encodings: (Encoding, Encoding),
+) -> Sessions {
+    let (compiler, call) = (Arc::clone(compiler), call.clone());
+    Box::new(move || {
+        let request = compiler
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .request(&call.shape)
+            .map_err(refusal)?;
+        Ok(Box::new(OpenVinoSession::new(request, call.clone(), encodings)?))
     })
 }
 
@@ -132,5 +145,18 @@ impl Session for OpenVinoSession {
 
 #[cfg(test)]
 mod tests {
+    use chorus_conformance::{Case, operators};
+    use chorus_core::backend::Format;
+
     chorus_conformance::suite!(crate::OpenVino, onnx, quantised_onnx, tflite);
+
+    #[test]
+    fn a_node_that_it_would_mistake_is_named_also_in_a_branch_or_a_function() {
+        let case = Case::new(&crate::OpenVino, Format::Onnx);
+        operators::assert_refused(
+            &case,
+            "antialias=1",
+            &["plain.onnx", "Resize node", "`antialias`"],
+        );
+    }
 }

@@ -1,5 +1,6 @@
 //! The ONNX Runtime backend.
 
+mod mistakes;
 mod session;
 
 use std::env;
@@ -46,6 +47,7 @@ impl Backend for Ort {
         if options.device == Device::Cuda {
             builder = on_cuda(builder)?;
         }
+        mistakes::refuse(network)?;
         prepare(builder, network, options).map_err(|error| error.in_file(&network.path))
     }
 }
@@ -147,5 +149,18 @@ fn refusal(cause: ort::Error) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use chorus_conformance::{Case, operators};
+    use chorus_core::backend::Format;
+
     chorus_conformance::suite!(crate::Ort, onnx, quantised_onnx);
+
+    #[test]
+    fn a_node_that_it_would_mistake_is_named_with_the_cause() {
+        let case = Case::new(&crate::Ort, Format::Onnx);
+        operators::assert_refused(
+            &case,
+            "strides=[5,6]",
+            &["plain.onnx", "Conv node `v00`", "`auto_pad`"],
+        );
+    }
 }

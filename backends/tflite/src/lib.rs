@@ -5,6 +5,7 @@ mod classifier;
 mod encoding;
 mod flatbuffer;
 mod graph;
+mod sizes;
 
 use std::fs;
 use std::sync::Arc;
@@ -54,6 +55,18 @@ impl Tflite {
         let mut bytes = self.0;
         if !signatures.is_empty() {
             overwrite(Arc::make_mut(&mut bytes).as_mut_slice(), signatures.start - 4, &[0]);
+        }
+        bytes
+    }
+
+    /// The file for an engine, with only the output at this place in the list.
+    pub fn with_one_output(self, output: usize) -> Arc<Vec<u8>> {
+        let graph = self.graph();
+        let list = graph.table.vector(2, 4).filter(|_| graph.outputs.len() > 1);
+        let edit = list.map(|list| (list.range.start - 4, [1, graph.outputs[output]]));
+        let mut bytes = self.without_signatures();
+        if let Some((at, words)) = edit {
+            overwrite(Arc::make_mut(&mut bytes).as_mut_slice(), at, &words);
         }
         bytes
     }

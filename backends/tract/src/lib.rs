@@ -1,5 +1,7 @@
 //! The tract backend: pure Rust, and built into the binary.
 
+mod mistakes;
+
 use std::collections::BTreeSet;
 
 use chorus_core::backend::{Backend, Format, LoadOptions, Model, Network, Session};
@@ -63,27 +65,9 @@ fn translate(graph: &Graph, call: &Call) -> Result<InferenceModel> {
     let mut graph = graph.clone();
     graph.outputs = vec![graph.outputs.swap_remove(call.output)];
     let mut graph = graph.simplify(&call.shape)?;
-    give_signals_a_last_axis(&mut graph);
+    mistakes::restate_or_refuse(&mut graph)?;
     let bytes = graph.to_bytes();
     onnx().with_ignore_output_shapes(true).model_for_read(&mut bytes.as_slice()).map_err(refusal)
-}
-
-/// PyTorch gives `STFT` a real signal as `[batch, samples]`, and tract insists on `[batch, samples, 1]`.
-fn give_signals_a_last_axis(graph: &mut Graph) {
-    for mut node in std::mem::take(&mut graph.nodes) {
-        if node.is("STFT")
-            && let Some(&[batch, samples]) = node.input(0).and_then(|signal| graph.shape(signal))
-            && let Some(output) = node.outputs.first()
-        {
-            let (shape, signal) = (format!("{output}:signal-shape"), format!("{output}:signal"));
-            let sizes = chorus_graph::Tensor::list([batch as i64, samples as i64, 1]);
-            graph.constants.insert(shape.clone(), sizes);
-            let reshape = chorus_graph::Node::new("Reshape", &[&node.inputs[0], &shape], &signal);
-            graph.nodes.push(reshape);
-            node.inputs[0] = signal;
-        }
-        graph.nodes.push(node);
-    }
 }
 
 fn check_operators(model: &InferenceModel) -> Result<()> {
@@ -127,7 +111,16 @@ fn refusal(cause: TractError) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use chorus_conformance::{Case, operators};
+    use chorus_core::backend::Format;
+
     chorus_conformance::suite!(crate::Tract, onnx, quantised_onnx);
+
+    #[test]
+    fn a_node_that_it_would_mistake_is_named_with_the_cause() {
+        let case = Case::new(&crate::Tract, Format::Onnx);
+        operators::assert_refused(&case, "clip=0.5", &["plain.onnx", "node `v00`", "`clip`"]);
+    }
 
     #[test]
     fn the_stated_version_is_the_one_built_in() {

@@ -33,6 +33,14 @@ pub struct KernelGeometry {
     pub output: usize,
 }
 
+impl KernelGeometry {
+    /// The padding after an input of `size` that holds every position, also under `ceil_mode`.
+    pub fn padding_after(&self, size: usize) -> usize {
+        let end = (self.output - 1) * self.stride + (self.kernel - 1) * self.dilation + 1;
+        self.pads.1.max(end.saturating_sub(self.pads.0 + size))
+    }
+}
+
 /// The elements that a `Slice` takes along one axis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct AxisSlice {
@@ -49,9 +57,7 @@ impl Graph {
             Some(values) => u32::try_from(*values.get(at)?).ok().map(|value| value as usize),
             None => default,
         };
-        let weights = node
-            .input(if node.is("QLinearConv") { 3 } else { 1 })
-            .and_then(|name| self.shape(name));
+        let weights = self.weights_shape(node);
         let geometry = |(axis, &size): (usize, &usize)| {
             let kernel = setting(
                 "kernel_shape",
@@ -79,6 +85,19 @@ impl Graph {
             Some(KernelGeometry { kernel, stride, dilation, pads, output })
         };
         sizes.iter().enumerate().map(geometry).collect()
+    }
+
+    /// The inputs that a kernel spans along a spatial axis, without need of the input's shape. It is
+    /// 1 where the kernel's size is unknown.
+    pub fn least_reach(&self, node: &Node, axis: usize) -> i64 {
+        let setting = |name| node.ints(name)?.get(axis).copied();
+        let of_weights = || Some(*self.weights_shape(node)?.get(axis + 2)? as i64);
+        let gaps = setting("kernel_shape").or_else(of_weights).unwrap_or(1).saturating_sub(1);
+        gaps.saturating_mul(setting("dilations").unwrap_or(1)).saturating_add(1)
+    }
+
+    fn weights_shape(&self, node: &Node) -> Option<&[usize]> {
+        self.shape(node.input(if node.is("QLinearConv") { 3 } else { 1 })?)
     }
 
     /// What a `Slice` takes along every axis of its input.

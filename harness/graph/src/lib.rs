@@ -8,6 +8,7 @@ mod checkpoint;
 mod formats;
 mod geometry;
 mod graph;
+mod mistakes;
 mod node;
 mod onnx;
 mod simplify;
@@ -22,6 +23,7 @@ pub use checkpoint::{
 };
 pub use geometry::{AxisSlice, KernelGeometry, broadcast, resolve_index};
 pub use graph::{Dim, Graph, Port, ValueType};
+pub use mistakes::Mistake;
 pub use node::{Attribute, Node};
 pub use onnx::proto::Element;
 pub use onnx::{OnnxInfo, inspect};

@@ -79,6 +79,19 @@ impl Node {
         if let Attribute::Text(value) = self.attributes.get(name)? { Some(value) } else { None }
     }
 
+    /// Whether an `LSTM`, a `GRU` or an `RNN` has ONNX's default activations in each direction.
+    pub fn has_usual_activations(&self) -> bool {
+        let usual: &[&str] = match self.op.as_str() {
+            "LSTM" => &["Sigmoid", "Tanh", "Tanh"],
+            "GRU" => &["Sigmoid", "Tanh"],
+            _ => &["Tanh"],
+        };
+        match self.attributes.get("activations") {
+            Some(Attribute::Texts(names)) => names.chunks(usual.len()).all(|names| names == usual),
+            other => other.is_none(),
+        }
+    }
+
     /// Every value that this node reads, including those that its bodies take from outside.
     pub fn reads(&self) -> Vec<&str> {
         let mut names = self.captures();

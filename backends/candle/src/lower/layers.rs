@@ -87,14 +87,9 @@ fn window(b: &Builder) -> Result<([KernelGeometry; 2], Window)> {
         ref axes => return unsupported(format!("a kernel of {} axes", axes.len())),
     };
     let window = [0, 1].map(|axis| {
-        let KernelGeometry { kernel, stride, dilation, pads: (before, after), output } = axes[axis];
-        let slide = WindowAxis { kernel, stride, dilation: dilation.max(1), before, after };
-        // With `ceil_mode` the last place reaches past the padding.
-        WindowAxis {
-            after: after
-                .max(((output - 1) * stride + slide.span()).saturating_sub(before + sizes[axis])),
-            ..slide
-        }
+        let KernelGeometry { kernel, stride, dilation, pads: (before, _), .. } = axes[axis];
+        let after = axes[axis].padding_after(sizes[axis]);
+        WindowAxis { kernel, stride, dilation: dilation.max(1), before, after }
     });
     Ok((axes, window))
 }

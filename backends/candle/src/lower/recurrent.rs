@@ -1,7 +1,6 @@
 //! LSTM and GRU layers. The inputs' share of the gates is one product over all time steps.
 
 use chorus_core::Result;
-use chorus_graph::Attribute;
 
 use super::builder::Builder;
 use super::{Lowering, unsupported};
@@ -34,12 +33,9 @@ fn layer(b: &mut Builder) -> Result<Vec<Id>> {
 
 fn check_settings(b: &Builder, steps: usize) -> Result<()> {
     b.refuse_flags(&["layout", "input_forget"])?;
-    let usual: &[&str] =
-        if b.node.is("LSTM") { &["Sigmoid", "Tanh", "Tanh"] } else { &["Sigmoid", "Tanh"] };
-    let unusual = |names: &Attribute| !matches!(names, Attribute::Texts(names) if names.chunks(usual.len()).all(|names| names == usual));
     let whole = |lengths: Vec<f32>| lengths.iter().all(|&length| length == steps as f32);
     let refusals = [
-        (b.node.attributes.get("activations").is_some_and(unusual), "the attribute `activations`"),
+        (!b.node.has_usual_activations(), "the attribute `activations`"),
         (b.node.attributes.contains_key("clip"), "the attribute `clip`"),
         (b.node.is("GRU") && !b.flag("linear_before_reset"), "`linear_before_reset` = 0"),
         (

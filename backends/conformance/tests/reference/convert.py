@@ -196,6 +196,33 @@ def birdnet() -> Tflite:
     return network
 
 
+def growing() -> Tflite:
+    """The size of its second output follows the input's peak, and is far above the declared one."""
+    network = Tflite(dynamic=False)
+    network.graph.operators.clear()
+    x = network.value("input", [4], TORCH["waves"])
+
+    def step(op: str, *inputs: int, name: str, shape: list[int], kind: int = TYPES.FLOAT32) -> int:
+        output = network.tensor(kind, name=name, shape=shape)
+        network.operator(getattr(OPS, op), list(inputs), output)
+        return output
+
+    first, second = (network.constant(np.array([axis], np.int32)) for axis in (0, 1))
+    many, one = (network.constant(np.array(value, np.float32)) for value in (3e7, 1))
+    peak = step("REDUCE_MAX", x, second, name="peak", shape=[1])
+    count = step("ADD", peak, many, name="count", shape=[1])
+    size = step("CAST", count, name="size", shape=[1], kind=TYPES.INT32)
+    ones = step("FILL", size, one, name="ones", shape=[1])
+    grown = step("ADD", ones, peak, name="growing", shape=[1])
+    negated = step("NEG", x, name="negated", shape=[1, 4])
+    pooled = step("REDUCE_MAX", grown, first, name="largest", shape=[])
+    pooled = step(
+        "RESHAPE", pooled, network.constant(np.ones(2, np.int32)), name="pooled", shape=[1, 1]
+    )
+    network.graph.inputs, network.graph.outputs = [x], [negated, grown, pooled]
+    return network
+
+
 def unknown_operator() -> Tflite:
     network = Tflite()
     custom = {"builtinCode": OPS.CUSTOM, "deprecatedBuiltinCode": OPS.CUSTOM}
@@ -214,3 +241,4 @@ two_heads().save("heads")
 unknown_operator().save("unknown")
 recurrent().save("recurrent")
 birdnet().save("birdnet")
+growing().save("growing")

@@ -4,6 +4,7 @@ mod external;
 #[rustfmt::skip] // It is a table, with one line for each field.
 pub(crate) mod proto;
 mod inspect;
+mod outline;
 mod read;
 mod tensors;
 mod truncation;
@@ -16,6 +17,7 @@ use chorus_core::{Error, Result};
 use prost::Message;
 
 pub use inspect::{OnnxInfo, inspect};
+pub(crate) use outline::function_body;
 use proto::{GraphProto, ModelProto};
 
 use crate::formats;

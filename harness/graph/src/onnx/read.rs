@@ -94,31 +94,40 @@ pub(super) fn port(proto: &ValueInfoProto) -> Port {
     }
 }
 
-fn node(proto: NodeProto, file: Option<&Path>) -> Result<Node> {
-    let attributes = proto
-        .attribute
+fn node(mut proto: NodeProto, file: Option<&Path>) -> Result<Node> {
+    let attributes = std::mem::take(&mut proto.attribute)
         .into_iter()
         .map(|proto| Ok((proto.name.clone(), attribute(proto, file)?)))
         .collect::<Result<_>>()?;
-    Ok(Node {
+    Ok(Node { attributes, ..bare_node(proto) })
+}
+
+/// A node without its attributes.
+pub(super) fn bare_node(proto: NodeProto) -> Node {
+    Node {
         op: proto.op_type,
         domain: domain(proto.domain),
         name: proto.name,
         inputs: proto.input,
         outputs: proto.output,
-        attributes,
-    })
+        ..Node::default()
+    }
 }
 
 fn attribute(mut proto: AttributeProto, file: Option<&Path>) -> Result<Attribute> {
-    let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
     if let Some(tensor) = &proto.t {
         return tensors::read(tensor, file).map(Attribute::Tensor);
     }
     if let Some(body) = proto.g.take() {
         return Ok(Attribute::Graph(Box::new(graph(body, file)?)));
     }
-    Ok(match proto.r#type() {
+    Ok(plain_attribute(proto))
+}
+
+/// An attribute that is neither a tensor nor a graph.
+pub(super) fn plain_attribute(proto: AttributeProto) -> Attribute {
+    let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
+    match proto.r#type() {
         AttributeType::Int => Attribute::Int(proto.i),
         AttributeType::Ints => Attribute::Ints(proto.ints),
         AttributeType::Float => Attribute::Float(proto.f),
@@ -126,7 +135,7 @@ fn attribute(mut proto: AttributeProto, file: Option<&Path>) -> Result<Attribute
         AttributeType::String => Attribute::Text(text(&proto.s)),
         AttributeType::Strings => Attribute::Texts(proto.strings.iter().map(text).collect()),
         _ => Attribute::Other(Box::new(proto)),
-    })
+    }
 }
 
 fn constant(node: &Node) -> Option<(String, Tensor)> {

@@ -81,7 +81,7 @@ fn node(node: &Node) -> NodeProto {
     }
 }
 
-fn attribute(name: &str, value: &Attribute) -> AttributeProto {
+pub(super) fn attribute(name: &str, value: &Attribute) -> AttributeProto {
     let of = |kind: AttributeType| AttributeProto {
         name: name.into(),
         r#type: kind.into(),

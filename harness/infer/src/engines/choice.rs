@@ -144,18 +144,30 @@ fn format_name(model: &Model) -> &'static str {
 
 fn first_that_loads(model: &Arc<Model>, runtime: Runtime, env: &Env) -> Result<LoadedModel> {
     let (mut first_absent, mut first_refusal) = (None, None::<Error>);
+    let mut reasons = Vec::new();
     for backend in readers(model, env) {
+        let name = backend.name();
         if backend.version().is_err() {
-            first_absent.get_or_insert(backend.name());
+            if first_absent.is_none() {
+                first_absent = Some(name);
+                reasons.push(format!(
+                    "{name} is not installed; `bench runtime install {name}` adds it"
+                ));
+            }
             continue;
         }
-        match (LoadedModel::new(model, backend, runtime), first_absent) {
-            (Ok(loaded), Some(absent)) => {
-                env.observer().notice(&format!("using {}, since {absent} is not installed; `bench runtime install {absent}` adds it", backend.name()));
+        match LoadedModel::new(model, backend, runtime) {
+            Ok(loaded) => {
+                if !reasons.is_empty() {
+                    env.observer()
+                        .notice(&format!("using {name}, since {}", reasons.join("; and ")));
+                }
                 return Ok(loaded);
             }
-            (Ok(loaded), None) => return Ok(loaded),
-            (Err(error), _) => _ = first_refusal.get_or_insert(error),
+            Err(error) => {
+                reasons.push(format!("{name} refuses {}", error.message()));
+                first_refusal.get_or_insert(error);
+            }
         }
     }
     Err(first_refusal.unwrap_or_else(|| {

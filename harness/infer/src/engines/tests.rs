@@ -1,7 +1,7 @@
 //! The runner's side of the backend seam, with a scripted engine.
 
 use std::fs;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use chorus_conformance::fixture;
 use chorus_core::backend::{self, Backend, Format, LoadOptions, Network, Precision, Session};
@@ -10,7 +10,7 @@ use chorus_model::{Model, Windows};
 use tempfile::TempDir;
 
 use super::{Choice, LoadedModel, Request, Runtime};
-use crate::Env;
+use crate::{Env, Observer};
 
 /// Gives every input the same answer.
 #[derive(Clone, Copy)]
@@ -133,4 +133,28 @@ fn only_a_named_backend_is_installed_and_never_offline() {
     assert_eq!(load(Choice::Auto, false), "plain");
     assert_eq!(load(Choice::Named(&ABSENT), false), "installing");
     assert_eq!(load(Choice::Named(&ABSENT), true), "absent");
+}
+
+#[test]
+fn auto_says_which_engine_it_uses_and_why_the_first_would_not_do() {
+    #[derive(Default)]
+    struct Notices(Mutex<Vec<String>>);
+    impl Observer for Notices {
+        fn notice(&self, line: &str) {
+            self.0.lock().unwrap().push(line.to_owned());
+        }
+    }
+    const REFUSING: Scripted = Scripted { name: "first", answer: [0.2, 0.8], ..PLAIN };
+    let folder = folder();
+    let notices = |backends: &[&'static dyn Backend]| {
+        let notices = Arc::new(Notices::default());
+        let env = Env::builder(backends).observer(notices.clone()).threads(1).build().unwrap();
+        let request = Request { choice: Choice::Auto, runtime: Runtime::default() };
+        assert_eq!(request.load(&model(&folder, ""), &env).unwrap().label(), "plain");
+        notices.0.lock().unwrap().join("\n")
+    };
+    let notice = notices(&[&REFUSING, &PLAIN]);
+    assert!(notice.starts_with("using plain, since first refuses "), "{notice}");
+    assert!(notice.contains("model.toml") && notice.contains("probabilities"), "{notice}");
+    assert_eq!(notices(&[&PLAIN, &REFUSING]), "");
 }

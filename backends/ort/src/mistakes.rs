@@ -1,0 +1,35 @@
+//! The nodes that ONNX Runtime accepts and then computes wrongly.
+
+use chorus_core::Result;
+use chorus_core::backend::Network;
+use chorus_graph::{Graph, Mistake, Node};
+use chorus_runtime::ONNX_RUNTIME;
+
+/// Weights are read only where a node's attributes leave a doubt. A file that is not ONNX is left
+/// for the engine to explain.
+pub fn refuse(network: &Network) -> Result<()> {
+    let check =
+        |graph: &Graph| graph.refuse_mistakes(ONNX_RUNTIME.engine, |node| mistake(graph, node));
+    match Graph::outline(network) {
+        Some(outline) if check(&outline).is_err() => {
+            check(&Graph::from_network(network)?).map_err(|error| error.in_file(&network.path))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Where strides leave two or more inputs out, `SAME` padding can come out as -2 or less. That
+/// means no padding, but ONNX Runtime crops the input's start.
+fn mistake(graph: &Graph, node: &Node) -> Option<Mistake> {
+    let slides = ["Conv", "ConvInteger", "QLinearConv", "MaxPool", "AveragePool", "LpPool"];
+    if !slides.iter().any(|op| node.is(op)) || !node.text("auto_pad")?.starts_with("SAME") {
+        return None;
+    }
+    let mut strides = node.ints("strides")?.iter().enumerate();
+    let skips =
+        strides.any(|(axis, &stride)| stride.saturating_sub(2) >= graph.least_reach(node, axis));
+    skips.then_some(Mistake {
+        cause: "shifts the windows when `auto_pad` meets a stride well over the kernel's size",
+        export: "with explicit `pads`",
+    })
+}
