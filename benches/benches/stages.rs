@@ -120,6 +120,7 @@ fn ensembling(criterion: &mut Criterion) {
             classes: &classes,
             activation: Activation::Sigmoid,
             pooling: None,
+            thresholds: &[],
         })
         .collect();
     for average in [Average::Logits, Average::Probabilities] {
@@ -147,7 +148,7 @@ fn intervals(criterion: &mut Criterion) {
     let resamples = Resamples::new(groups.iter().map(String::as_str), 1000, Seed(0));
     let rules = DecisionRule { task: Task::Multiclass, classes: 32, positive: 1, threshold: 0.5 };
     let truth = Truth::new(rules, labels.iter().map(|labels| &labels[..]), resamples);
-    let scores = Activation::Softmax.apply(made_up_logits(2000, 32, 0));
+    let scores = Activation::Softmax.apply(&made_up_logits(2000, 32, 0));
     for metric in [Metric::Accuracy, Metric::MacroF1, Metric::AveragePrecision] {
         group.bench_function(metric.name(), |bencher| {
             bencher.iter(|| Evaluation::new(&truth, [&scores]).estimate(metric).interval())

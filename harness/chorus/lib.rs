@@ -67,7 +67,8 @@ pub use chorus_audio::Audio;
 #[cfg(feature = "candle")]
 pub use chorus_candle::configure_threads as configure_candle;
 pub use chorus_core::{
-    Error, ErrorKind, FileKind, Logits, Matrix, Probabilities, Result, Seed, Span, backend,
+    Error, ErrorKind, FileKind, Logits, Matrix, MatrixOf, Probabilities, Result, Score, Seed, Span,
+    backend,
 };
 pub use chorus_ensemble::Track;
 pub use chorus_infer::{Classifier, Env, EnvBuilder, Observer, cache, predict, probe};

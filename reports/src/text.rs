@@ -131,6 +131,11 @@ pub fn slug(text: &str) -> String {
     words.join("-").to_lowercase().chars().take(80).collect()
 }
 
+/// The class that a system names, where an empty cell is none.
+pub fn answer(class: &str) -> &str {
+    if class.is_empty() { "(no answer)" } else { class }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

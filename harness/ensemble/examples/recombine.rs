@@ -44,6 +44,7 @@ fn main() {
         classes: &classes,
         activation: Activation::Sigmoid,
         pooling: None,
+        thresholds: &[],
     }; MEMBERS];
 
     let time = |name: &str, average: Average, rules: Vec<Rule>| {

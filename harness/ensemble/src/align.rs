@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use chorus_core::{Activation, Matrix, Probabilities, Span};
+use chorus_core::{Activation, MatrixOf, Probabilities, Span};
 
 use crate::Track;
-use crate::rows::fold_row;
+use crate::rows::{Value, fold_row};
 
 /// Windows whose ends differ by less than this share of their length are one window: rounding to
 /// samples moves them that little, and a smaller overlap is ignored too.
@@ -17,7 +17,7 @@ pub struct Aligned {
     /// One row for each window asked for, in the order asked.
     pub scores: Probabilities,
     /// The rows that none of the track's windows overlaps, which a report should count. They
-    /// hold zeros for sigmoid (nothing was detected) and equal shares for softmax.
+    /// hold zeros: the system named no class there.
     pub uncovered: Vec<usize>,
 }
 
@@ -28,24 +28,19 @@ pub struct Aligned {
 /// the windows that share at least half of the shorter of the two (failing that, those that share
 /// most).
 pub fn align(track: &Track, onto: &[Span]) -> Aligned {
-    let scores = Cow::Borrowed(&track.probabilities().0);
+    let scores = Cow::Borrowed(&track.probabilities().matrix);
     let Regridded { scores, uncovered } =
         regrid(scores, track.windows(), Blend::of(track, track.activation()), onto);
-    let mut scores = scores.into_owned();
-    if track.activation() == Activation::Softmax {
-        let share = 1.0 / scores.column_count() as f32;
-        uncovered.iter().for_each(|row| scores.row_mut(*row).fill(share));
-    }
-    Aligned { scores: Probabilities(scores), uncovered }
+    Aligned { scores: scores.into_owned().into(), uncovered }
 }
 
 /// Logits or probabilities on a new grid. The `uncovered` rows, in ascending order, hold zeros.
-pub(crate) struct Regridded<'a> {
-    pub scores: Cow<'a, Matrix>,
+pub(crate) struct Regridded<'a, T: Value> {
+    pub scores: Cow<'a, MatrixOf<T>>,
     pub uncovered: Vec<usize>,
 }
 
-impl Regridded<'_> {
+impl<T: Value> Regridded<'_, T> {
     pub fn covers(&self, row: usize) -> bool {
         self.uncovered.binary_search(&row).is_err()
     }
@@ -70,18 +65,19 @@ impl Blend {
     }
 }
 
-pub(crate) fn regrid<'a>(
-    scores: Cow<'a, Matrix>,
+pub(crate) fn regrid<'a, T: Value>(
+    scores: Cow<'a, MatrixOf<T>>,
     from: &[Span],
     blend: Blend,
     onto: &[Span],
-) -> Regridded<'a> {
+) -> Regridded<'a, T> {
     if blend != Blend::Detections && same_grid(from, onto) {
         return Regridded { scores, uncovered: Vec::new() };
     }
     let grid = Grid::new(from);
-    let (mut moved, mut uncovered) = (Matrix::zeros(onto.len(), scores.column_count()), Vec::new());
-    let mut sources = Vec::new();
+    let (mut moved, mut uncovered) =
+        (MatrixOf::zeros(onto.len(), scores.column_count()), Vec::new());
+    let (mut sources, mut shares) = (Vec::new(), Vec::new());
     for (index, (target, row)) in onto.iter().zip(moved.rows_mut()).enumerate() {
         grid.find_sources(*target, blend, &mut sources);
         match (sources.as_slice(), blend) {
@@ -89,14 +85,15 @@ pub(crate) fn regrid<'a>(
             ([(only, _)], _) => row.copy_from_slice(scores.row(*only)),
             (_, Blend::Mean) => {
                 let total: f64 = sources.iter().map(|(_, overlap)| overlap).sum();
-                for (source, overlap) in &sources {
-                    let share = (overlap / total) as f32;
-                    fold_row(row, scores.row(*source), |sum, value| sum + share * value);
-                }
+                shares.clear();
+                shares.extend(
+                    sources.iter().map(|(source, overlap)| (overlap / total, scores.row(*source))),
+                );
+                T::mean(row, &shares);
             }
-            (_, Blend::Maximum | Blend::Detections) => {
-                row.fill(f32::NEG_INFINITY);
-                sources.iter().for_each(|(source, _)| fold_row(row, scores.row(*source), f32::max));
+            ([(first, _), rest @ ..], Blend::Maximum | Blend::Detections) => {
+                row.copy_from_slice(scores.row(*first));
+                rest.iter().for_each(|(source, _)| fold_row(row, scores.row(*source), T::higher));
             }
         }
     }

@@ -1,15 +1,15 @@
 //! A checked ensemble, which turns its members' tracks into its own.
 
-use chorus_core::{Activation, Error, Logits, Probabilities, Result, Span};
+use chorus_core::{Activation, Error, Result, Score, Span, Thresholds};
 use rayon::prelude::*;
 
 use crate::align::{Regridded, joint_grid};
-use crate::average::average;
+use crate::average::{average_logits, average_scores};
 use crate::compatibility::Combination;
 use crate::member::{ClassIndex, ResolvedMember};
 use crate::rank::to_quantiles;
 use crate::rows::normalise_rows;
-use crate::{Average, EnsembleSpec, Member, Pooling, Rules, Track};
+use crate::{Average, EnsembleSpec, Member, Pooling, Rules, Track, thresholds};
 
 /// Averages members' tracks and applies the ensemble's rules. Cheap to make, so an ablation or
 /// a search edits the spec and makes another.
@@ -21,6 +21,7 @@ pub struct Combiner {
     classes: Vec<String>,
     resolved: Vec<ResolvedMember>,
     rules: Rules,
+    thresholds: Thresholds,
 }
 
 impl Combiner {
@@ -55,7 +56,16 @@ impl Combiner {
         let pooling = spec.pooling.or(shared).unwrap_or(Pooling::default_for(activation));
         pooling.check().map_err(|error| error.at("pooling"))?;
         let rules = Rules::new(&spec.rules, &classes).map_err(|error| error.at("rule"))?;
-        Ok(Self { average: spec.average, activation, pooling, classes, resolved, rules })
+        let thresholds = thresholds::resolve(&rules, spec.average, &resolved);
+        Ok(Self {
+            average: spec.average,
+            activation,
+            pooling,
+            classes,
+            resolved,
+            rules,
+            thresholds,
+        })
     }
 
     /// Every class that a member knows, in the order that the members bring them.
@@ -72,6 +82,11 @@ impl Combiner {
         self.pooling
     }
 
+    /// The thresholds that its `threshold` rules set, or else those of its members.
+    pub fn thresholds(&self) -> &Thresholds {
+        &self.thresholds
+    }
+
     /// True for a rank average, whose scores depend on all the recordings combined together.
     pub fn needs_all_recordings(&self) -> bool {
         self.average == Average::Rank
@@ -83,7 +98,12 @@ impl Combiner {
     /// A rank average would rank this recording's windows alone: check
     /// [`needs_all_recordings`](Self::needs_all_recordings), or use [`combine_all`](Self::combine_all).
     pub fn combine(&self, tracks: &[&Track]) -> Track {
-        let (grid, mut views) = self.views(tracks);
+        if self.average == Average::Logits {
+            let (grid, views) = self.views(tracks, ResolvedMember::logits);
+            let logits = average_logits(&self.weighted_members(), &views);
+            return self.rules.apply(Track::from_logits(grid, logits, self.activation));
+        }
+        let (grid, mut views) = self.views(tracks, ResolvedMember::scores);
         if self.needs_all_recordings() {
             views.chunks_mut(1).for_each(to_quantiles);
         }
@@ -103,7 +123,7 @@ impl Combiner {
             return recordings.map(|tracks| self.combine(&tracks)).collect();
         }
         let (grids, mut views): (Vec<_>, Vec<_>) =
-            recordings.map(|tracks| self.views(&tracks)).unzip();
+            recordings.map(|tracks| self.views(&tracks, ResolvedMember::scores)).unzip();
         for _ in self.weighted() {
             // Each member in turn leaves the front of every recording's list, and returns ranked at its back.
             let mut member: Vec<_> = views.iter_mut().map(|views| views.remove(0)).collect();
@@ -121,25 +141,27 @@ impl Combiner {
             .filter(|(_, member)| member.weights.iter().any(|weight| *weight > 0.0))
     }
 
-    fn views<'a>(&self, tracks: &[&'a Track]) -> (Vec<Span>, Vec<Regridded<'a>>) {
+    fn weighted_members(&self) -> Vec<&ResolvedMember> {
+        self.weighted().map(|(_, member)| member).collect()
+    }
+
+    fn views<'a, View>(
+        &self,
+        tracks: &[&'a Track],
+        view: impl Fn(&ResolvedMember, &'a Track, &[Span]) -> View,
+    ) -> (Vec<Span>, Vec<View>) {
         assert_eq!(tracks.len(), self.resolved.len(), "each member needs a track");
         let grid = joint_grid(tracks);
-        let views = self
-            .weighted()
-            .map(|(index, member)| member.view(tracks[index], self.average, &grid))
-            .collect();
+        let views =
+            self.weighted().map(|(index, member)| view(member, tracks[index], &grid)).collect();
         (grid, views)
     }
 
-    fn finish(&self, grid: Vec<Span>, views: &[Regridded<'_>]) -> Track {
-        let resolved: Vec<&ResolvedMember> = self.weighted().map(|(_, member)| member).collect();
-        let mut scores = average(self.average, &resolved, views);
-        if self.average == Average::Logits {
-            return self.rules.apply(Track::from_logits(grid, Logits(scores), self.activation));
-        }
+    fn finish(&self, grid: Vec<Span>, views: &[Regridded<'_, Score>]) -> Track {
+        let mut scores = average_scores(self.average, &self.weighted_members(), views);
         if self.activation == Activation::Softmax {
-            normalise_rows(&mut scores);
+            normalise_rows(&mut scores, None);
         }
-        self.rules.apply(Track::from_probabilities(grid, Probabilities(scores), self.activation))
+        self.rules.apply(Track::from_probabilities(grid, scores.into(), self.activation))
     }
 }

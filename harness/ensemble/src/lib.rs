@@ -17,6 +17,7 @@ mod rules;
 mod shifts;
 mod spec;
 mod taxonomy;
+mod thresholds;
 mod track;
 
 pub use align::{Aligned, align, same_window};

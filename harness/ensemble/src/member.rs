@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use chorus_core::written::check_range;
-use chorus_core::{Activation, Error, Logits, Matrix, Result, Span};
+use chorus_core::{Activation, Error, Logits, MatrixOf, Probabilities, Result, Score, Span};
 
 use crate::align::{Blend, Regridded, regrid};
 use crate::checks::{FACTORS, columns_of};
+use crate::rows::Value;
 use crate::shifts::check_shifts;
-use crate::{Average, MemberSpec, Pooling, Track};
+use crate::{MemberSpec, Pooling, Track};
 
 /// A member, as its own card or ensemble file describes it.
 #[derive(Debug, Clone, Copy)]
@@ -21,6 +22,8 @@ pub struct Member<'a> {
     pub activation: Activation,
     /// The pooling that its file names, if it names one.
     pub pooling: Option<Pooling>,
+    /// By class, as [`Combiner::thresholds`](crate::Combiner::thresholds) gives them; empty for a model.
+    pub thresholds: &'a [Option<f32>],
 }
 
 /// The ensemble's classes, in the order that members bring them.
@@ -60,6 +63,8 @@ pub(crate) struct ResolvedMember {
     pub has_class: Vec<bool>,
     /// By the ensemble's column; 0 for a class that the member does not know.
     pub weights: Vec<f64>,
+    /// The member's own, by the ensemble's column and after the temperature; empty if it has none.
+    pub thresholds: Vec<Option<f32>>,
     temperature: f32,
     /// The ensemble's column for each of the member's; `None` if they are the same.
     columns: Option<Vec<usize>>,
@@ -90,58 +95,126 @@ impl ResolvedMember {
                 weights[columns[index]] *= factor;
             }
         }
+        let thresholds = carry_thresholds(member, spec.temperature as f32, &columns, classes.len());
         let columns = (!columns.iter().copied().eq(0..classes.len())).then_some(columns);
         Ok(Self {
             activation: member.activation,
             has_class,
             weights,
+            thresholds,
             temperature: spec.temperature as f32,
             columns,
         })
     }
 
-    /// The member's scores in the form that `average` reads, on the ensemble's columns and grid.
-    pub fn view<'a>(&self, track: &'a Track, average: Average, grid: &[Span]) -> Regridded<'a> {
-        // Ranks read sigmoid logits, which keep apart the scores that f32 would round to 1.
-        let as_logits = average == Average::Logits
-            || (average == Average::Rank && self.activation == Activation::Sigmoid);
-        let mut scores = self.with_temperature(track, as_logits);
+    /// The member's logits on the ensemble's columns and grid.
+    pub fn logits<'a>(&self, track: &'a Track, grid: &[Span]) -> Regridded<'a, f32> {
+        let logits = match self.tempered(track) {
+            Some(Logits(logits)) => Cow::Owned(logits),
+            None => Cow::Borrowed(&track.logits().0),
+        };
+        let merge: fn(f32, f32) -> f32 = match self.activation {
+            Activation::Sigmoid => f32::max,
+            Activation::Softmax => |a, b| match (a, b) {
+                (Logits::OF_ZERO, only) | (only, Logits::OF_ZERO) => only,
+                _ => a.max(b) + (-(a - b).abs()).exp().ln_1p(),
+            },
+        };
+        regrid(
+            self.relabel(logits, merge),
+            track.windows(),
+            Blend::of(track, self.activation),
+            grid,
+        )
+    }
+
+    /// The member's probabilities on the ensemble's columns and grid.
+    pub fn scores<'a>(&self, track: &'a Track, grid: &[Span]) -> Regridded<'a, Score> {
+        let scores = match self.tempered(track) {
+            Some(logits) => Cow::Owned(self.activation.apply(&logits).matrix),
+            None => Cow::Borrowed(&track.probabilities().matrix),
+        };
+        let merges = |columns: &&Vec<usize>| {
+            columns.len() > self.has_class.iter().filter(|has| **has).count()
+        };
+        let scores = match self.columns.as_ref().filter(merges) {
+            Some(columns) if self.activation == Activation::Softmax => {
+                Cow::Owned(add_up(&scores, columns, self.has_class.len()))
+            }
+            _ => self.relabel(scores, Score::max),
+        };
+        regrid(scores, track.windows(), Blend::of(track, self.activation), grid)
+    }
+
+    fn tempered(&self, track: &Track) -> Option<Logits> {
+        (self.temperature != 1.0).then(|| {
+            let mut logits = track.logits().clone();
+            logits.divide(self.temperature);
+            logits
+        })
+    }
+
+    /// Moves scores to the ensemble's columns. `merge` joins the classes that share a name there.
+    fn relabel<'a, T: Value>(
+        &self,
+        scores: Cow<'a, MatrixOf<T>>,
+        merge: impl Fn(T, T) -> T,
+    ) -> Cow<'a, MatrixOf<T>> {
         assert_eq!(
             scores.column_count(),
             self.columns.as_ref().map_or(self.has_class.len(), Vec::len),
             "a track needs its member's classes"
         );
-        if let Some(columns) = &self.columns {
-            scores = Cow::Owned(self.relabel(&scores, columns, as_logits));
-        }
-        regrid(scores, track.windows(), Blend::of(track, self.activation), grid)
-    }
-
-    fn with_temperature<'a>(&self, track: &'a Track, as_logits: bool) -> Cow<'a, Matrix> {
-        if self.temperature == 1.0 {
-            return Cow::Borrowed(track.scores(as_logits));
-        }
-        let mut logits = track.logits().0.clone();
-        logits.values_mut().iter_mut().for_each(|logit| *logit /= self.temperature);
-        Cow::Owned(if as_logits { logits } else { self.activation.apply(Logits(logits)).0 })
-    }
-
-    /// Classes that share a name merge: softmax probabilities add up, and sigmoid takes the highest.
-    fn relabel(&self, scores: &Matrix, columns: &[usize], as_logits: bool) -> Matrix {
-        let merge: fn(f32, f32) -> f32 = match (self.activation, as_logits) {
-            (Activation::Sigmoid, _) => f32::max,
-            (Activation::Softmax, false) => |a, b| (a + b).min(1.0),
-            (Activation::Softmax, true) => |a, b| a.max(b) + (-(a - b).abs()).exp().ln_1p(),
-        };
+        let Some(columns) = &self.columns else { return scores };
         let mut taken = vec![false; self.has_class.len()];
         let repeats: Vec<bool> =
             columns.iter().map(|column| std::mem::replace(&mut taken[*column], true)).collect();
-        let mut relabelled = Matrix::zeros(scores.row_count(), self.has_class.len());
+        let mut relabelled = MatrixOf::zeros(scores.row_count(), self.has_class.len());
         for (into, row) in relabelled.rows_mut().zip(scores.rows()) {
             for ((column, repeat), value) in columns.iter().zip(&repeats).zip(row) {
                 into[*column] = if *repeat { merge(into[*column], *value) } else { *value };
             }
         }
-        relabelled
+        Cow::Owned(relabelled)
     }
+}
+
+/// Softmax probabilities in the ensemble's `columns`, where those that share one add up.
+fn add_up(scores: &MatrixOf<Score>, columns: &[usize], classes: usize) -> MatrixOf<Score> {
+    const ROUNDING: f64 = 1e-6;
+    let (mut added, mut sums) = (MatrixOf::zeros(scores.row_count(), classes), vec![0.0; classes]);
+    for (into, row) in added.rows_mut().zip(scores.rows()) {
+        sums.fill(0.0);
+        columns.iter().zip(row).for_each(|(column, score)| sums[*column] += score.value());
+        // Only the other classes can tell how far a sum is from 1, unless rules have removed some.
+        if (sums.iter().sum::<f64>() - 1.0).abs() < ROUNDING {
+            Score::share_out(&sums, into);
+        } else {
+            into.iter_mut().zip(&sums).for_each(|(score, sum)| *score = Score::new(*sum));
+        }
+    }
+    added
+}
+
+/// A member's thresholds in the ensemble's `columns`. Classes that merge take the lowest of theirs.
+fn carry_thresholds(
+    member: &Member<'_>,
+    temperature: f32,
+    columns: &[usize],
+    classes: usize,
+) -> Vec<Option<f32>> {
+    let tempered = |threshold: f32| {
+        if temperature == 1.0 || member.activation == Activation::Softmax {
+            return threshold;
+        }
+        let mut logits = Activation::Sigmoid.invert(&Probabilities::new(1, vec![threshold.into()]));
+        logits.divide(temperature);
+        Activation::Sigmoid.apply(&logits).row(0)[0].to_f32()
+    };
+    let mut carried = vec![None; if member.thresholds.is_empty() { 0 } else { classes }];
+    for (column, threshold) in columns.iter().zip(member.thresholds) {
+        let both = carried[*column].into_iter().chain(threshold.map(tempered));
+        carried[*column] = both.reduce(f32::min);
+    }
+    carried
 }

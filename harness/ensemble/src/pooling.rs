@@ -1,13 +1,13 @@
 //! From a recording's windows to one score for each class.
 
 use chorus_core::written::check_range;
-use chorus_core::{Activation, Result};
+use chorus_core::{Activation, MatrixOf, Result, Score};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Track;
 use crate::checks::at_least_one;
-use crate::rows::{column_max, column_mean, column_top_mean};
+use crate::rows::{column_max, column_top_mean};
 
 /// In TOML: `"mean"`, `"max"`, `{ top_k = 3 }` or `{ log_sum_exp = 10 }`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,24 +41,30 @@ impl Pooling {
     }
 
     /// The clip's probability for each class; zeros if the track has no window.
-    pub fn pool(self, track: &Track) -> Vec<f32> {
+    pub fn pool(self, track: &Track) -> Vec<Score> {
         let scores = track.probabilities();
         match self {
             Self::Mean => column_top_mean(scores, usize::MAX),
             Self::Max => column_max(scores),
             Self::TopK(count) => column_top_mean(scores, count),
-            Self::LogSumExp(sharpness) => {
-                // Measured from the maximum so that nothing overflows; `exp_m1` keeps tiny scores apart.
-                let highest = column_max(scores);
-                let below = |class: usize, value: f32| f64::from(value) - f64::from(highest[class]);
-                let means =
-                    column_mean(scores, |class, value| (sharpness * below(class, value)).exp_m1());
-                means
-                    .iter()
-                    .zip(&highest)
-                    .map(|(mean, top)| (f64::from(*top) + mean.ln_1p() / sharpness) as f32)
-                    .collect()
-            }
+            Self::LogSumExp(sharpness) => log_sum_exp(scores, sharpness),
         }
     }
+}
+
+/// Measured from the maximum so that nothing overflows; `exp_m1` keeps tiny differences apart.
+fn log_sum_exp(scores: &MatrixOf<Score>, sharpness: f64) -> Vec<Score> {
+    let highest = column_max(scores);
+    let mut sums = vec![0.0; highest.len()];
+    for row in scores.rows() {
+        for ((sum, score), top) in sums.iter_mut().zip(row).zip(&highest) {
+            *sum += (sharpness * score.minus(*top)).exp_m1();
+        }
+    }
+    let pooled = |(top, sum): (&Score, f64)| {
+        let change = (sum / scores.row_count().max(1) as f64).ln_1p() / sharpness;
+        let (probability, complement) = top.sides();
+        Score::from_sides(probability + change, complement - change)
+    };
+    highest.iter().zip(sums).map(pooled).collect()
 }

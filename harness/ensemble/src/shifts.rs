@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use chorus_core::written::check_range;
-use chorus_core::{Error, Logits, Probabilities, Result};
+use chorus_core::{Error, Logits, MatrixOf, Result};
 
 use crate::align::{Blend, regrid};
-use crate::rows::fold_row;
+use crate::rows::Value;
 use crate::{Average, Track};
 
 /// Each shift is a further pass of the model over the audio.
@@ -36,23 +36,31 @@ pub(crate) fn check_shifts(shifts: &[f64]) -> Result<()> {
 /// # Panics
 /// If there is no track.
 pub fn merge_shifted(tracks: &[&Track], average: Average) -> Track {
-    let as_logits = average == Average::Logits;
-    let (windows, activation) = (tracks[0].windows(), tracks[0].activation());
-    let unmoved = tracks[0].scores(as_logits);
-    let mut mean = unmoved.clone();
-    for track in &tracks[1..] {
-        let from = if track.windows().len() == windows.len() { windows } else { track.windows() };
-        let scores = Cow::Borrowed(track.scores(as_logits));
-        let moved = regrid(scores, from, Blend::of(track, activation), windows);
-        for (row, sums) in mean.rows_mut().enumerate() {
-            let scores = if moved.covers(row) { &moved.scores } else { unmoved };
-            fold_row(sums, scores.row(row), |sum, value| sum + value);
-        }
-    }
-    mean.values_mut().iter_mut().for_each(|sum| *sum /= tracks.len() as f32);
-    if as_logits {
-        Track::from_logits(windows.to_vec(), Logits(mean), activation)
+    let (windows, activation) = (tracks[0].windows().to_vec(), tracks[0].activation());
+    if average == Average::Logits {
+        Track::from_logits(windows, Logits(mean(tracks, |track| track.logits())), activation)
     } else {
-        Track::from_probabilities(windows.to_vec(), Probabilities(mean), activation)
+        let scores = mean(tracks, |track| track.probabilities());
+        Track::from_probabilities(windows, scores.into(), activation)
     }
+}
+
+fn mean<T: Value>(tracks: &[&Track], scores_of: impl Fn(&Track) -> &MatrixOf<T>) -> MatrixOf<T> {
+    let (windows, unmoved) = (tracks[0].windows(), scores_of(tracks[0]));
+    let aligned = tracks[1..].iter().map(|track| {
+        let from = if track.windows().len() == windows.len() { windows } else { track.windows() };
+        let blend = Blend::of(track, tracks[0].activation());
+        regrid(Cow::Borrowed(scores_of(track)), from, blend, windows)
+    });
+    let aligned: Vec<_> = aligned.collect();
+    let mut mean = MatrixOf::zeros(unmoved.row_count(), unmoved.column_count());
+    let (share, mut rows) = (1.0 / tracks.len() as f64, Vec::new());
+    for (row, into) in mean.rows_mut().enumerate() {
+        let moved =
+            aligned.iter().map(|moved| if moved.covers(row) { &moved.scores } else { unmoved });
+        rows.clear();
+        rows.extend([unmoved].into_iter().chain(moved).map(|scores| (share, scores.row(row))));
+        T::mean(into, &rows);
+    }
+    mean
 }

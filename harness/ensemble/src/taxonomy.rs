@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use chorus_core::{Activation, Error, Result, list_some, nearest};
+use chorus_core::{Activation, Error, Probabilities, Result, Score, list_some, nearest};
 
 /// Classes and the coarser taxa above them.
 #[derive(Debug, Clone)]
@@ -118,36 +118,40 @@ impl Hierarchy {
     pub const DEFAULT_THRESHOLD: f32 = 0.6;
 
     /// The likeliest taxon at the most specific level where one reaches `threshold`; `None` is
-    /// `unknown`. Softmax probabilities add up. Sigmoid ones are independent, so a taxon gets
+    /// `unknown`. Where the likeliest tie, a coarser level answers.
+    ///
+    /// Softmax probabilities add up. Sigmoid ones are independent, so a taxon gets
     /// the probability that at least one of its classes is present.
     pub fn answer(
         &self,
-        probabilities: &[f32],
+        probabilities: &[Score],
         activation: Activation,
         threshold: f32,
     ) -> Option<TaxonAnswer<'_>> {
         // Pooling by the maximum can make softmax scores sum to more than 1, so they are
         // normalised.
-        let total = probabilities.iter().map(|score| f64::from(*score)).sum::<f64>();
+        let total = probabilities.iter().map(|score| score.value()).sum::<f64>();
         let whole = if total > 1.001 { total } else { 1.0 };
         let probability_of = |columns: &[usize]| {
-            let scores = columns.iter().map(|column| f64::from(probabilities[*column]));
+            let scores = columns.iter().map(|column| probabilities[*column]);
             match activation {
-                Activation::Softmax => (scores.sum::<f64>() / whole).min(1.0) as f32,
+                Activation::Softmax => Score::new(scores.map(Score::value).sum::<f64>() / whole),
                 Activation::Sigmoid => {
-                    scores.fold(0.0, |any, score| any + (1.0 - any) * score) as f32
+                    let (any, none) =
+                        scores.map(Score::sides).fold((0.0, 1.0), |(any, none), sides| {
+                            (any + none * sides.0, none * sides.1)
+                        });
+                    Score::from_sides(any, none)
                 }
             }
         };
-        self.levels.iter().enumerate().find_map(|(level, taxa)| {
-            let answers = taxa.iter().map(|(name, columns)| TaxonAnswer {
-                level,
-                name,
-                probability: probability_of(columns),
-            });
-            let best = answers
-                .reduce(|best, next| if next.probability > best.probability { next } else { best });
-            best.filter(|best| best.probability >= threshold)
-        })
+        self.levels.iter().enumerate().filter(|(_, taxa)| !taxa.is_empty()).find_map(
+            |(level, taxa)| {
+                let scores = taxa.iter().map(|(_, columns)| probability_of(columns)).collect();
+                let (best, score) = Probabilities::new(taxa.len(), scores).winner(0);
+                let name = &taxa[best.filter(|_| score >= Score::lowest_reaching(threshold))?].0;
+                Some(TaxonAnswer { level, name, probability: score.to_f32() })
+            },
+        )
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use chorus_core::{Activation, Logits, Matrix, Probabilities, Span};
+use chorus_core::{Activation, Logits, MatrixOf, Probabilities, Span};
 
 /// One system's scores for one recording: a row per window, in time order.
 ///
@@ -34,8 +34,8 @@ impl Track {
         probabilities: Probabilities,
         activation: Activation,
     ) -> Self {
-        let (track, scores) = Self::in_time_order(windows, probabilities.0, activation);
-        Self { probabilities: Probabilities(scores).into(), ..track }
+        let (track, scores) = Self::in_time_order(windows, probabilities.matrix, activation);
+        Self { probabilities: Probabilities::from(scores).into(), ..track }
     }
 
     /// For a list of detections, whose windows may overlap. A zero in one row then does not rule
@@ -62,36 +62,32 @@ impl Track {
 
     /// The logits that the track was made from, or else ones that give its probabilities.
     pub fn logits(&self) -> &Logits {
-        self.logits.get_or_init(|| self.activation.invert(self.probabilities().clone()))
+        self.logits.get_or_init(|| self.activation.invert(self.probabilities()))
     }
 
     pub fn probabilities(&self) -> &Probabilities {
-        self.probabilities.get_or_init(|| self.activation.apply(self.logits().clone()))
-    }
-
-    pub(crate) fn scores(&self, as_logits: bool) -> &Matrix {
-        if as_logits { self.logits() } else { self.probabilities() }
+        self.probabilities.get_or_init(|| self.activation.apply(self.logits()))
     }
 
     /// The windows and their probabilities, without a copy.
     pub fn into_parts(mut self) -> (Vec<Span>, Probabilities) {
         let scores =
-            self.probabilities.take().or_else(|| Some(self.activation.apply(self.logits.take()?)));
+            self.probabilities.take().or_else(|| Some(self.activation.apply(self.logits.get()?)));
         (self.windows, scores.expect("a track holds logits or probabilities"))
     }
 
     /// A track that has no scores yet, and `scores` in the order of its windows.
-    fn in_time_order(
+    fn in_time_order<T: Copy + Default>(
         mut windows: Vec<Span>,
-        mut scores: Matrix,
+        mut scores: MatrixOf<T>,
         activation: Activation,
-    ) -> (Self, Matrix) {
+    ) -> (Self, MatrixOf<T>) {
         assert_eq!(windows.len(), scores.row_count(), "a track needs one row for each window");
         if !windows.is_sorted_by(|a, b| a.start <= b.start) {
             let mut order: Vec<usize> = (0..windows.len()).collect();
             order.sort_by(|a, b| windows[*a].start.total_cmp(&windows[*b].start));
             let values = order.iter().flat_map(|row| scores.row(*row)).copied().collect();
-            scores = Matrix::new(scores.column_count(), values);
+            scores = MatrixOf::new(scores.column_count(), values);
             windows = order.iter().map(|row| windows[*row]).collect();
         }
         let (logits, probabilities) = Default::default();

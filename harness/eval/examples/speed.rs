@@ -20,7 +20,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .collect();
     let scores =
         std::fs::read(scores)?.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
-    let scores = Probabilities(Matrix::new(classes, scores));
+    let scores = Probabilities::from(Matrix::new(classes, scores));
     let groups: Vec<String> = (0..labels.len()).map(|row| row.to_string()).collect();
 
     let start = Instant::now();

@@ -22,7 +22,8 @@ pub struct Evaluation<'a> {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Confusion {
     pub label: usize,
-    pub predicted: usize,
+    /// `None` for the rows without an answer.
+    pub predicted: Option<usize>,
     /// Averaged over the repeats.
     pub count: f64,
     /// The share of `label`'s rows.
@@ -72,12 +73,12 @@ impl<'a> Evaluation<'a> {
         if self.truth.rules.task == Task::Multilabel {
             return Vec::new();
         }
-        let mut cells = BTreeMap::<(usize, usize), GroupSum>::new();
+        let mut cells = BTreeMap::<(usize, Option<usize>), GroupSum>::new();
         let mut labels = BTreeMap::<usize, GroupSum>::new();
         for (position, row) in self.truth.rows.iter().enumerate() {
             for repeat in &self.repeats {
                 cells
-                    .entry((row.labels[0], repeat.answers()[position][0]))
+                    .entry((row.labels[0], repeat.answers()[position].first().copied()))
                     .or_default()
                     .add(row.group, 1.0);
                 labels.entry(row.labels[0]).or_default().add(row.group, 1.0);
@@ -87,7 +88,7 @@ impl<'a> Evaluation<'a> {
             |(label, rows)| (label, self.truth.resamples.with_cached_totals(rows));
         let labels: BTreeMap<usize, GroupSum> =
             labels.into_iter().map(with_cached_totals).collect();
-        let cell = |((label, predicted), rows): ((usize, usize), GroupSum)| {
+        let cell = |((label, predicted), rows): ((usize, Option<usize>), GroupSum)| {
             let share = self.truth.resamples.share_of(&rows, &labels[&label]);
             Confusion {
                 label,

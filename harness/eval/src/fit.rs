@@ -1,6 +1,6 @@
 //! Fitting a temperature and a threshold. Give these a validation split, never the scored one.
 
-use chorus_core::{Activation, Logits, Probabilities, Task};
+use chorus_core::{Activation, Logits, Probabilities, Score, Task};
 use rayon::prelude::*;
 
 use crate::{Truth, operating_points};
@@ -8,26 +8,25 @@ use crate::{Truth, operating_points};
 /// The lowest and the highest temperature.
 const TEMPERATURES: (f64, f64) = (0.02, 50.0);
 
-/// The logits behind pooled scores. A class that a multi-class system rules out stays ruled out.
+fn activation(task: Task) -> Activation {
+    if task == Task::Multiclass { Activation::Softmax } else { Activation::Sigmoid }
+}
+
+/// The logits behind pooled scores. No temperature names a class that the system did not.
 fn logits(task: Task, scores: &Probabilities) -> Logits {
-    if task != Task::Multiclass {
-        return Activation::Sigmoid.invert(scores.clone());
-    }
-    let mut logits = Activation::Softmax.invert(scores.clone());
-    for (logits, scores) in logits.0.rows_mut().zip(scores.rows()) {
-        if scores.iter().any(|score| *score > 0.0) {
-            let ruled_out = logits.iter_mut().zip(scores).filter(|(_, score)| **score <= 0.0);
-            ruled_out.for_each(|(logit, _)| *logit = f32::NEG_INFINITY);
-        }
-    }
+    let mut logits = activation(task).invert(scores);
+    let cells = logits.0.values_mut().iter_mut().zip(scores.values());
+    cells
+        .filter(|(_, score)| **score == Score::ZERO)
+        .for_each(|(logit, _)| *logit = f32::NEG_INFINITY);
     logits
 }
 
 /// The scores with their logits divided by `temperature`.
 pub fn apply_temperature(task: Task, scores: &Probabilities, temperature: f64) -> Probabilities {
     let mut logits = logits(task, scores);
-    logits.0.values_mut().iter_mut().for_each(|logit| *logit /= temperature as f32);
-    if task == Task::Multiclass { Activation::Softmax } else { Activation::Sigmoid }.apply(logits)
+    logits.divide(temperature as f32);
+    activation(task).apply(&logits)
 }
 
 /// The temperature with the least log loss. It is 1 if the loss falls without end as the scores
@@ -89,19 +88,21 @@ fn softmax_derivatives(logits: &[f32], label: usize, inverse: f64) -> [f64; 2] {
 }
 
 /// The one threshold with the best F1 (micro F1 for a multi-label task), halfway down to the next
-/// score. `None` for a multi-class task, or without a positive.
+/// score. `None` for a multi-class task, for a system that sets its own, or if no positive is named.
 pub fn fit_threshold(truth: &Truth, scores: &Probabilities) -> Option<f32> {
-    if truth.rules.task == Task::Multiclass {
+    let has_own = |class| scores.thresholds(0).get(class).is_some_and(Option::is_some);
+    if truth.rules.task == Task::Multiclass || truth.rules.scored_classes().any(has_own) {
         return None;
     }
-    let mut candidates = truth.positive_scores(scores);
+    let named = truth.positive_scores(scores).into_iter().filter(|score| *score > Score::ZERO);
+    let mut candidates: Vec<f32> = named.map(Score::to_f32).collect();
     candidates.sort_unstable_by(f32::total_cmp);
     candidates.dedup();
     let best = operating_points(truth, scores, &candidates)
         .into_iter()
         .max_by(|a, b| a.f1.total_cmp(&b.f1))?
         .threshold;
-    let all = truth.all_pairs(scores).map(|(score, _)| score);
+    let all = truth.all_pairs(scores).map(|(score, _)| score.to_f32());
     let below = all.filter(|score| *score < best).fold(0.0, f32::max);
     Some(best.midpoint(below).max(below.next_up()).min(best))
 }

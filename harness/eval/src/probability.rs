@@ -1,6 +1,6 @@
 //! How good scores are as probabilities: log loss, Brier score and calibration.
 
-use chorus_core::{Probabilities, Task};
+use chorus_core::{Probabilities, Score, Task};
 
 use crate::Truth;
 use crate::formula::GroupSum;
@@ -21,9 +21,8 @@ fn mean_over_classes(
     scores: &Probabilities,
     loss: impl Fn(f64) -> f64,
 ) -> f64 {
-    let given_to_truth = |(score, actual): (f32, bool)| {
-        if actual { f64::from(score) } else { 1.0 - f64::from(score) }
-    };
+    let given_to_truth =
+        |(score, actual): (Score, bool)| if actual { score } else { score.complement() }.value();
     truth.pairs(row, scores).map(given_to_truth).map(loss).sum::<f64>()
         / truth.rules.scored_classes().len() as f64
 }
@@ -34,7 +33,7 @@ pub fn log_loss(truth: &Truth, row: &Row, scores: &Probabilities) -> f64 {
     }
     let scores = scores.row(row.index);
     let (score, sum) =
-        (f64::from(scores[row.labels[0]]), scores.iter().copied().map(f64::from).sum::<f64>());
+        (scores[row.labels[0]].value(), scores.iter().copied().map(Score::value).sum::<f64>());
     // Otherwise a sigmoid model that says yes to every class would have no loss.
     negative_log(if (sum - 1.0).abs() > SUM_TOLERANCE && sum > 0.0 { score / sum } else { score })
 }
@@ -45,29 +44,28 @@ pub fn brier(truth: &Truth, row: &Row, scores: &Probabilities) -> f64 {
     }
     let errors = (0..)
         .zip(scores.row(row.index))
-        .map(|(class, score)| f64::from(*score) - f64::from(class == row.labels[0]));
+        .map(|(class, score)| score.value() - f64::from(class == row.labels[0]));
     // scikit-learn halves it for two classes, so that it agrees with the binary score.
     errors.map(|error| error * error).sum::<f64>()
         / if truth.rules.classes == 2 { 2.0 } else { 1.0 }
 }
 
 /// Gives the group, bin, confidence and outcome of each prediction that calibration is judged on:
-/// the top answer of a multi-class row, or else each class's score.
+/// the answer of a multi-class row, if it has one, or else each class's score.
 fn each_prediction(
     truth: &Truth,
     scores: &Probabilities,
     mut visit: impl FnMut(u32, usize, f64, f64),
 ) {
     for row in &truth.rows {
-        let mut record = |(score, right): (f32, bool)| {
-            let bin = (f64::from(score) * BINS as f64).ceil() as usize;
-            visit(row.group, bin.clamp(1, BINS) - 1, score.into(), right.into());
+        let mut record = |(score, right): (Score, bool)| {
+            let bin = (f64::from(score.to_f32()) * BINS as f64).ceil() as usize;
+            visit(row.group, bin.clamp(1, BINS) - 1, score.value(), right.into());
         };
-        if truth.rules.task == Task::Multiclass {
-            let (class, score) = scores.top(row.index);
-            record((score, row.holds(class)));
-        } else {
+        if truth.rules.task != Task::Multiclass {
             truth.pairs(row, scores).for_each(record);
+        } else if let (Some(class), score) = scores.winner(row.index) {
+            record((score, row.holds(class)));
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Average precision and ROC-AUC. A class's rows are sorted once; a resample only changes weights.
 
+use chorus_core::Score;
+
 use crate::formula::GroupSum;
 use crate::lanes::{Number, Weights};
 
@@ -24,15 +26,18 @@ pub struct Ranking {
     /// For rank 0, where padding ties, and then for each score that a positive has: where in
     /// `groups` the negatives above it, the negatives tied with it, and its positives end.
     steps: Vec<[u32; 3]>,
+    /// The steps above a score of zero. A positive at zero was not found, and has no precision.
+    named_steps: usize,
 }
 
 impl Ranking {
-    /// Each row gives its rank (0 is the best possible), whether it is positive, and its group.
+    /// Each row gives its score, whether it is positive, and its group.
     /// Groups must come in order.
-    pub fn new(rows: impl Iterator<Item = (u32, bool, u32)>) -> Self {
+    pub fn new(rows: impl Iterator<Item = (Score, bool, u32)>) -> Self {
         const POSITIVE: u64 = 1 << 31;
         let (mut positives, mut last_rank) = (GroupSum::default(), 0);
-        let key = |(rank, positive, group)| {
+        let key = |(score, positive, group): (Score, bool, u32)| {
+            let rank = score.complement().order();
             if positive {
                 positives.add(group, 1.0);
                 last_rank = last_rank.max(rank);
@@ -56,7 +61,9 @@ impl Ranking {
             }
             start = end;
         }
-        Self { positives, groups: keys.iter().map(|key| (key % POSITIVE) as u32).collect(), steps }
+        let named_steps = steps.len() - usize::from(last_rank == Score::ONE.order());
+        let groups = keys.iter().map(|key| (key % POSITIVE) as u32).collect();
+        Self { positives, groups, steps, named_steps }
     }
 
     /// The summary as a fraction, whose denominator is 0 where it is not defined. `rows` is the
@@ -73,7 +80,7 @@ impl Ranking {
         let mut padding =
             if matches!(summary, RankMetric::PaddedAveragePrecision) { PADDING_ROWS } else { 0.0 };
         let mut start = 0;
-        for &[above_end, tied_end, end] in &self.steps {
+        for (step, &[above_end, tied_end, end]) in self.steps.iter().enumerate() {
             let above = self.add(negatives, start, above_end, weights);
             negatives = self.add(above, above_end, tied_end, weights);
             let found =
@@ -81,6 +88,7 @@ impl Ranking {
             positives = positives + found;
             let height = match summary {
                 RankMetric::Auc => (above + negatives) * Number::splat(0.5),
+                _ if step >= self.named_steps => zero,
                 RankMetric::LeaveOneOutPrecision => {
                     W::Number::splat(1.0)
                         - negatives.over(positives + negatives - Number::splat(1.0))

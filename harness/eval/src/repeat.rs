@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use chorus_core::{Probabilities, Task};
+use chorus_core::{Probabilities, Score, Task};
 use rayon::prelude::*;
 
 use crate::disagreements::{GroupOutcomes, fingerprint};
@@ -59,9 +59,7 @@ impl<'a> Repeat<'a> {
         }
         let print = |_, row: &Row| {
             let pairs = self.truth.pairs(row, self.scores);
-            fingerprint(
-                pairs.map(|(score, holds)| 2 * u64::from(score.to_bits()) + u64::from(holds)),
-            )
+            fingerprint(pairs.map(|(score, holds)| 2 * u64::from(score.order()) + u64::from(holds)))
         };
         self.score_prints.get_or_init(|| of_rows(&print))
     }
@@ -74,14 +72,9 @@ impl<'a> Repeat<'a> {
         match metric {
             Metric::Accuracy => self.share(|position, row| self.answers()[position] == row.labels),
             Metric::TopK(k) => {
-                self.share(|_, row| classes_above(self.scores.row(row.index), row.labels[0]) < k)
+                self.share(|_, row| is_among_top(k, self.scores.row(row.index), row.labels[0]))
             }
-            Metric::FlipRate => match clean {
-                Some(clean) => {
-                    self.share(|position, _| self.answers()[position] != clean.answers()[position])
-                }
-                None => Estimate::undefined(),
-            },
+            Metric::FlipRate => clean.map_or_else(Estimate::undefined, |clean| self.flips(clean)),
             Metric::Precision | Metric::Recall | Metric::F1 => {
                 self.of_class(rules.positive, metric)
             }
@@ -107,7 +100,9 @@ impl<'a> Repeat<'a> {
                 self.mean(UNIT, |position, row| row_f1(&row.labels, &self.answers()[position]))
             }
             Metric::Mcc => {
-                let formula = Formula::Mcc(self.tallies().values().collect(), &truth.all);
+                let unanswered = self.unanswered();
+                let tallies = self.tallies().values().chain([&unanswered]);
+                let formula = Formula::Mcc(tallies.collect(), &truth.all);
                 let size = SampleSize { inflation: 1.0, ..truth.balanced };
                 truth.resamples.estimate(&formula, Scale::Between(-1.0, 1.0), size)
             }
@@ -184,6 +179,31 @@ impl<'a> Repeat<'a> {
         })
     }
 
+    /// The rows without an answer, as the predictions of a class that is never true.
+    fn unanswered(&self) -> ClassCounts {
+        let mut counts = ClassCounts::default();
+        let rows = self.truth.rows.iter().zip(self.answers());
+        rows.filter(|(_, answer)| answer.is_empty())
+            .for_each(|(row, _)| counts.add(row.group, false, true));
+        counts
+    }
+
+    /// A multi-class row that is answered neither here nor on clean audio is left out, since saying
+    /// nothing twice is no sign of a steady answer.
+    fn flips(&self, clean: &Repeat<'_>) -> Estimate {
+        let (now, before) = (self.answers(), clean.answers());
+        let flipped = |position: usize, _: &Row| now[position] != before[position];
+        if self.truth.rules.task != Task::Multiclass {
+            return self.share(flipped);
+        }
+        let answered = self
+            .truth
+            .sum(|position, _| f64::from(now[position].len() + before[position].len() > 0));
+        let flips = self.truth.sum(|position, row| flipped(position, row).into());
+        let has_all = answered.total() == self.truth.all.total();
+        self.truth.resamples.share_of(&flips, if has_all { &self.truth.all } else { &answered })
+    }
+
     /// Gives the class, the group, and whether it is true and predicted, for each that is either.
     fn each_outcome(&self, mut visit: impl FnMut(usize, u32, bool, bool)) {
         for (row, answer) in self.truth.rows.iter().zip(self.answers()) {
@@ -211,16 +231,15 @@ impl<'a> Repeat<'a> {
 
     fn rank(&self, classes: &[usize]) -> Vec<Ranking> {
         let (rules, rows) = (self.truth.rules, &self.truth.rows);
-        let mut places: Vec<Vec<(u32, bool, u32)>> =
+        let mut places: Vec<Vec<(Score, bool, u32)>> =
             classes.iter().map(|_| Vec::with_capacity(rows.len())).collect();
         for row in rows {
             let scores = self.scores.row(row.index);
             for (&class, places) in classes.iter().zip(&mut places) {
                 let column = if rules.task == Task::Binary { rules.positive } else { class };
-                // The bits of floats from 0 to 1 are in their order.
-                let bits = if scores[column] > 0.0 { scores[column].min(1.0).to_bits() } else { 0 };
-                let place = if column == class { 1f32.to_bits() - bits } else { bits };
-                places.push((place, row.holds(class), row.group));
+                let score =
+                    if column == class { scores[column] } else { scores[column].complement() };
+                places.push((score, row.holds(class), row.group));
             }
         }
         places.into_iter().map(|places| Ranking::new(places.into_iter())).collect()
@@ -280,10 +299,10 @@ impl<'a> Repeat<'a> {
     }
 }
 
-/// Among equal scores the later class ranks higher, as in scikit-learn's top-k accuracy.
-fn classes_above(scores: &[f32], class: usize) -> usize {
-    let earlier = scores[..class].iter().filter(|score| **score > scores[class]).count();
-    earlier + scores[class + 1..].iter().filter(|score| **score >= scores[class]).count()
+/// A class that is not named is never among the top, and one that ties ranks below its equals.
+fn is_among_top(count: usize, scores: &[Score], class: usize) -> bool {
+    scores[class] > Score::ZERO
+        && scores.iter().filter(|score| **score >= scores[class]).count() <= count
 }
 
 /// An empty set stands for the label `nocall`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use chorus_core::{Probabilities, Task};
+use chorus_core::{Probabilities, Score, Task};
 
 use crate::Resamples;
 use crate::estimate::SampleSize;
@@ -17,7 +17,8 @@ pub struct DecisionRule {
     pub classes: usize,
     /// A binary task's positive class: column 0 or 1. Only this column's scores are read.
     pub positive: usize,
-    /// The score from which a class counts as present in a binary or multi-label task.
+    /// The score from which a class counts as present in a binary or multi-label task, unless the
+    /// system sets its own.
     pub threshold: f32,
 }
 
@@ -31,28 +32,25 @@ impl DecisionRule {
         if self.task == Task::Binary { self.positive..self.positive + 1 } else { 0..self.classes }
     }
 
-    /// A row's first answer and its score: the highest class, or the side of a binary threshold.
-    pub fn top(&self, scores: &Probabilities, row: usize) -> (usize, f32) {
+    /// A row's first answer and its score: the side of a binary threshold, or the class that is
+    /// above all others, if one is.
+    pub fn top(&self, scores: &Probabilities, row: usize) -> (Option<usize>, Score) {
         if self.task != Task::Binary {
-            return scores.top(row);
+            return scores.winner(row);
         }
         let score = scores.row(row)[self.positive];
-        if score >= self.threshold {
-            (self.positive, score)
+        if scores.is_present(row, self.positive, self.threshold) {
+            (Some(self.positive), score)
         } else {
-            (self.negative(), 1.0 - score)
+            (Some(self.negative()), score.complement())
         }
     }
 
-    /// The classes that a row is said to hold, in order.
+    /// The classes that a row is said to hold, in order. A multi-class row with none is no answer.
     pub fn answer(&self, scores: &Probabilities, row: usize) -> Vec<usize> {
         match self.task {
-            Task::Multilabel => (0..)
-                .zip(scores.row(row))
-                .filter(|(_, score)| **score >= self.threshold)
-                .map(|(class, _)| class)
-                .collect(),
-            _ => vec![self.top(scores, row).0],
+            Task::Multilabel => scores.present(row, self.threshold).collect(),
+            _ => Vec::from_iter(self.top(scores, row).0),
         }
     }
 }
@@ -169,12 +167,12 @@ impl Truth {
     pub(crate) fn all_pairs<'a>(
         &'a self,
         scores: &'a Probabilities,
-    ) -> impl Iterator<Item = (f32, bool)> {
+    ) -> impl Iterator<Item = (Score, bool)> {
         self.rows.iter().flat_map(|row| self.pairs(row, scores))
     }
 
     /// The scores that the true classes get.
-    pub(crate) fn positive_scores(&self, scores: &Probabilities) -> Vec<f32> {
+    pub(crate) fn positive_scores(&self, scores: &Probabilities) -> Vec<Score> {
         self.all_pairs(scores).filter(|(_, actual)| *actual).map(|(score, _)| score).collect()
     }
 
@@ -183,7 +181,7 @@ impl Truth {
         &self,
         row: &'a Row,
         scores: &'a Probabilities,
-    ) -> impl Iterator<Item = (f32, bool)> + use<'a> {
+    ) -> impl Iterator<Item = (Score, bool)> + use<'a> {
         let scored_classes = self.rules.scored_classes();
         scores.row(row.index)[scored_classes.clone()]
             .iter()

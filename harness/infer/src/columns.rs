@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use chorus_core::{Error, Result, Task, collect_all, list_some, nearest};
+use chorus_core::{Error, Result, Score, Task, Thresholds, collect_all, list_some, nearest};
 use chorus_dataset::{Dataset, Recordings};
 use chorus_model::System;
 
@@ -75,15 +75,21 @@ impl Columns {
 }
 
 impl Projection {
+    /// The system's own thresholds in the run's columns.
+    pub fn thresholds(&self, system: &System) -> Thresholds {
+        let own = |source: &Option<usize>| *system.thresholds()?.get((*source)?)?;
+        self.sources.iter().map(own).collect()
+    }
+
     /// Appends one row of the system's probabilities in the run's columns.
-    pub fn append(&self, row: &[f32], scores: &mut Vec<f32>) {
+    pub fn append(&self, row: &[Score], scores: &mut Vec<Score>) {
         match self.positive {
-            Some((positive, source)) => scores
-                .extend((0..self.sources.len()).map(|column| {
-                    if column == positive { row[source] } else { 1.0 - row[source] }
-                })),
-            None => scores
-                .extend(self.sources.iter().map(|source| source.map_or(0.0, |source| row[source]))),
+            Some((positive, source)) => scores.extend((0..self.sources.len()).map(|column| {
+                if column == positive { row[source] } else { row[source].complement() }
+            })),
+            None => scores.extend(
+                self.sources.iter().map(|source| source.map_or(Score::ZERO, |source| row[source])),
+            ),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! From window scores to one row for each thing that has a label.
 
-use chorus_core::{Error, Span};
+use chorus_core::{Error, Score, Span};
 use chorus_dataset::{Dataset, Recording};
 use chorus_ensemble::{Pooling, Track, align};
 use chorus_eval::DecisionRule;
@@ -40,7 +40,7 @@ impl Units {
         track: &Track,
         pooling: Pooling,
         projection: &Projection,
-        scores: &mut Vec<f32>,
+        scores: &mut Vec<Score>,
     ) -> usize {
         let Some(windows) = &self.windows else {
             projection.append(&pooling.pool(track), scores);

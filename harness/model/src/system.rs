@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use chorus_core::backend::Precision;
-use chorus_core::{Activation, Key, Result};
+use chorus_core::{Activation, Key, Result, Thresholds};
 use chorus_ensemble::{
     Average, Combiner, EnsembleSpec, Member, MemberSpec, Pooling, Track, merge_shifted,
 };
@@ -91,6 +91,7 @@ impl System {
                 classes: &member.classes,
                 activation: member.activation,
                 pooling: member.named_pooling,
+                thresholds: member.thresholds().map_or(&[], |thresholds| thresholds),
             })
             .collect();
         let combiner = Combiner::new(&spec, &described)?;
@@ -121,6 +122,14 @@ impl System {
 
     pub fn pooling(&self) -> Pooling {
         self.named_pooling.unwrap_or(Pooling::default_for(self.activation))
+    }
+
+    /// The thresholds that its rules set. A class without one takes the suite's or the command's.
+    pub fn thresholds(&self) -> Option<&Thresholds> {
+        match &self.kind {
+            Kind::Ensemble(ensemble) => Some(ensemble.combiner.thresholds()),
+            Kind::Model(_) | Kind::Saved(_) => None,
+        }
     }
 
     fn sources(&self) -> Vec<Source<'_>> {

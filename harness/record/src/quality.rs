@@ -36,6 +36,7 @@ pub struct PredictionRow {
     pub file: String,
     /// The true labels, joined by `;`.
     pub label: String,
+    /// Empty where no class is above all others.
     pub top_label: String,
     pub top_score: f64,
     /// Counts from 1.
@@ -60,6 +61,7 @@ pub struct ClassRow {
 pub struct ConfusionRow {
     pub cell: Cell,
     pub label: String,
+    /// Empty for the rows without an answer.
     pub predicted: String,
     /// Averaged over repeats.
     pub count: f64,
@@ -183,6 +185,7 @@ pub struct ProbeRow {
     pub system: String,
     pub backend: String,
     pub probe: String,
+    /// Empty where no class is above all others.
     pub top_label: String,
     pub top_score: f64,
 }

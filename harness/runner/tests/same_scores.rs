@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use chorus_audio::{Audio, decode};
 use chorus_core::backend::{self, Backend, Format, LoadOptions, Network, Session};
-use chorus_core::{Activation, Logits, Matrix, Result, Span};
+use chorus_core::{Activation, Logits, Matrix, Result, Score, Span};
 use chorus_ensemble::{Pooling, Track, align};
 use chorus_infer::cache::Cache;
 use chorus_infer::embed::Embedder;
@@ -221,7 +221,9 @@ impl Case {
         let classifier = Classifier::load(system, request, &self.env).unwrap();
         let inputs: Vec<Input> = self.files.iter().map(|file| Input::probe(file)).collect();
         let (costs, files) = classifier
-            .time_files(&inputs, None, |file, pooled| (file.track().clone(), pooled.to_vec()))
+            .time_files(&inputs, None, |file, pooled| {
+                (file.track().clone(), pooled.iter().copied().map(Score::to_f32).collect())
+            })
             .unwrap();
         (files, costs.members.iter().map(|member| member.windows).sum())
     }
@@ -251,7 +253,7 @@ impl Case {
                 inputs.chunks(WINDOW).flat_map(|window| logits_of(window, 1.0)).collect(),
             )))
         };
-        Some(validation.unwrap().probabilities(network).unwrap().values().to_vec())
+        Some(validation.unwrap().probabilities(network).unwrap().to_f32().values().to_vec())
     }
 
     /// The system's scores for a window, by the formula.
@@ -272,14 +274,20 @@ fn assert_close(ours: &[f32], theirs: &[f32], what: &str, case: &Case) {
 }
 
 fn values<'a>(tracks: impl IntoIterator<Item = &'a Track>) -> Vec<f32> {
-    tracks.into_iter().flat_map(|track| track.probabilities().values()).copied().collect()
+    tracks
+        .into_iter()
+        .flat_map(|track| track.probabilities().values())
+        .copied()
+        .map(Score::to_f32)
+        .collect()
 }
 
 #[test]
 fn a_whole_clip_has_one_score() {
     for case in (0..CASES).map(Case::draw) {
         let (plan, run) = case.run("");
-        let scores = run.scores.blocks[0].scores.values();
+        let scores = run.scores.blocks[0].scores.to_f32();
+        let scores = scores.values();
         let predicted: Vec<f32> = case.predict(true).into_iter().flat_map(|row| row.2).collect();
         assert_close(&predicted, scores, "predict --per-clip", &case);
         let (timed, _) = case.throughput(Windows::AsCard);
@@ -337,7 +345,7 @@ fn a_labelled_window_is_scored_on_its_own_samples() {
     for mut case in (0..CASES).map(Case::draw) {
         let hop = [0.05, 0.13, 0.2].choose(&mut case.rng).unwrap();
         let (plan, run) = case.run(&format!("windows = {{ seconds = 0.2, hop_seconds = {hop} }}"));
-        let scores = &run.scores.blocks[0].scores;
+        let scores = run.scores.blocks[0].scores.to_f32();
         if let Some(validated) = case.validation(&plan) {
             assert_close(&validated, scores.values(), "validation", &case);
         }
@@ -347,7 +355,7 @@ fn a_labelled_window_is_scored_on_its_own_samples() {
             let recording =
                 plan.recordings.readable.iter().position(|own| own.clip.name == unit.file);
             assert_close(
-                align(&taught[recording.unwrap()], &[window]).scores.values(),
+                align(&taught[recording.unwrap()], &[window]).scores.to_f32().values(),
                 row,
                 "the teacher",
                 &case,

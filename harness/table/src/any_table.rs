@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use chorus_core::files::display_path;
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, Score};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::spreadsheet::unguard;
@@ -83,6 +83,19 @@ impl<'a> AnyTable<'a> {
             Some(row) => refuse(self.place(row), "has no number"),
             None => Ok(numbers),
         }
+    }
+
+    /// The [`numbers`](Self::numbers) of a column as scores, which keep the digits that tell a
+    /// number from 1. A number outside 0 to 1 is clamped, so check for those first.
+    pub fn scores(&self, column: usize, numbers: &[f64]) -> Vec<Score> {
+        let score = |(row, &number): (usize, &f64)| match &self.body {
+            Body::Text(table) if number > 0.999 => {
+                let text = table.rows[row].cells[column].trim().replace(',', ".");
+                text.parse().unwrap_or_else(|_| Score::new(number))
+            }
+            _ => Score::new(number),
+        };
+        numbers.iter().enumerate().map(score).collect()
     }
 
     /// The file and line of a row, for a message.

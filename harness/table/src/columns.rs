@@ -2,12 +2,16 @@
 
 use std::borrow::Cow;
 
+use chorus_core::Score;
+
 /// One column's cells. A missing cell is empty text, or NaN.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cells<'a> {
     Text(Vec<Cow<'a, str>>),
     Numbers(Vec<f64>),
     Scores(Vec<f32>),
+    /// Written so that their order survives: with all their digits, or as 64-bit floats.
+    Probabilities(Vec<Score>),
     Counts(Vec<u32>),
 }
 
@@ -24,6 +28,7 @@ impl Cells<'_> {
             Self::Text(cells) => cells.len(),
             Self::Numbers(cells) => cells.len(),
             Self::Scores(cells) => cells.len(),
+            Self::Probabilities(cells) => cells.len(),
             Self::Counts(cells) => cells.len(),
         }
     }

@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use chorus_core::Score;
+
 use crate::spreadsheet::guard;
 use crate::{Cells, Columns};
 
@@ -13,6 +15,7 @@ pub(crate) enum Value<'a> {
     Flag(bool),
     Number(f64),
     Score(f32),
+    Probability(Score),
     Count(u64),
 }
 
@@ -38,6 +41,7 @@ impl<W: Write> CsvWriter<W> {
                     Cells::Text(cells) => Value::Text(&cells[row]),
                     Cells::Numbers(cells) => Value::Number(cells[row]),
                     Cells::Scores(cells) => Value::Score(cells[row]),
+                    Cells::Probabilities(cells) => Value::Probability(cells[row]),
                     Cells::Counts(cells) => Value::Count(cells[row].into()),
                 })?;
             }
@@ -59,6 +63,11 @@ impl<W: Write> CsvWriter<W> {
             Value::Flag(flag) => self.0.write_field(if flag { "true" } else { "false" }),
             Value::Count(count) => self.0.write_field(itoa::Buffer::new().format(count)),
             Value::Score(score) if !score.is_nan() => self.0.write_field(digits.format(score)),
+            Value::Probability(score) => match score.to_f32() {
+                low @ 1e-37..0.5 => self.0.write_field(digits.format(low)),
+                _ if score == Score::ZERO => self.0.write_field("0.0"),
+                _ => self.0.write_field(score.to_string()),
+            },
             Value::Number(number) if !number.is_nan() => {
                 let digits = digits.format(number);
                 self.0.write_field(digits.strip_suffix(".0").unwrap_or(digits))

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::io::{self, Cursor, Write};
 
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, Score};
 use polars::io::parquet::write::{self as options, BatchedWriter};
 use polars::prelude::*;
 use rayon::prelude::*;
@@ -120,6 +120,10 @@ fn frame(columns: Columns<'_>) -> io::Result<DataFrame> {
                 Float64Chunked::from_iter_options(heading, cells).into_column()
             }
             Cells::Scores(cells) => Float32Chunked::from_vec(heading, cells).into_column(),
+            Cells::Probabilities(cells) => {
+                let cells = cells.into_iter().map(Score::to_ordered_f64).collect();
+                Float64Chunked::from_vec(heading, cells).into_column()
+            }
             Cells::Counts(cells) => UInt32Chunked::from_vec(heading, cells).into_column(),
         }
     };

@@ -39,7 +39,7 @@ pub fn section(view: &View) -> Section {
         let pairs = pairs.map(|row| {
             vec![
                 Entry::text(&row.label),
-                Entry::text(&row.predicted),
+                Entry::text(text::answer(&row.predicted)),
                 Entry::number(count(row)),
                 Entry::figure(&row.share),
             ]
@@ -93,7 +93,8 @@ fn plot(view: &View, entrant: &Entrant, rows: &[&ConfusionRow]) -> Plot {
         );
         classes.truncate(MAX_CLASSES);
     }
-    classes.sort();
+    // No answer has the last column, and no row.
+    classes.sort_by_key(|class| (class.is_empty(), *class));
     let places: HashMap<&str, usize> = classes.iter().copied().zip(0..).collect();
     let cell = |row: &&ConfusionRow| {
         Some(HeatCell {
@@ -103,9 +104,9 @@ fn plot(view: &View, entrant: &Entrant, rows: &[&ConfusionRow]) -> Plot {
             text: count(row),
         })
     };
-    let names: Vec<String> = classes.iter().map(|class| (*class).into()).collect();
+    let names: Vec<String> = classes.iter().map(|class| text::answer(class).into()).collect();
     let matrix = HeatMap {
-        rows: names.clone(),
+        rows: names[..classes.partition_point(|class| !class.is_empty())].to_vec(),
         columns: names,
         cells: rows.iter().filter_map(cell).collect(),
         title: String::new(),

@@ -4,7 +4,7 @@ use chorus_record::Interval;
 
 use crate::chart::{Axis, Plot, RowChart};
 use crate::document::{Block, Entry, Section, Table};
-use crate::text::{fixed, score};
+use crate::text::{answer, fixed, score};
 use crate::view::{Entrant, View, grouped};
 
 /// A false detection with at least this score is mentioned in the findings.
@@ -20,7 +20,7 @@ pub fn section(view: &View) -> Section {
         .iter()
         .filter(|row| view.entrants.first().is_some_and(|best| best.is(&row.system, &row.backend)));
     if let Some(row) = own
-        .filter(|row| row.top_score >= CONFIDENT)
+        .filter(|row| row.top_score >= CONFIDENT && !row.top_label.is_empty())
         .max_by(|a, b| a.top_score.total_cmp(&b.top_score))
     {
         let (system, label, probe) = (&row.system, &row.top_label, &row.probe);
@@ -45,7 +45,7 @@ pub fn section(view: &View) -> Section {
         vec![
             view.entry(&row.system, &row.backend),
             Entry::text(&row.probe),
-            Entry::text(&row.top_label),
+            Entry::text(answer(&row.top_label)),
             Entry::number(score(row.top_score)),
         ]
     });

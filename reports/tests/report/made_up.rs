@@ -201,7 +201,7 @@ fn add_conditions(run: &mut Run, clean: &Cell, skill: f64) {
             scores.blocks.push(ScoreBlock {
                 cell,
                 repeat: 1,
-                scores: Probabilities(Matrix::new(scores.classes.len(), values)),
+                scores: Probabilities::from(Matrix::new(scores.classes.len(), values)),
             });
         }
     }

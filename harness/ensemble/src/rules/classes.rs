@@ -1,36 +1,47 @@
 //! Rules that look at one window at a time.
 
-use chorus_core::{Activation, Matrix};
+use chorus_core::{Activation, MatrixOf, Score};
 
-use crate::rows::fold_row;
+use crate::rows::{fold_row, normalise_rows};
 
-/// Bayes' rule for a change of prior. The caller makes softmax rows sum to 1 again.
-pub(super) fn weigh(scores: &mut Matrix, factors: &[f32], activation: Activation) {
+/// Bayes' rule for a change of prior.
+pub(super) fn weigh(scores: &mut MatrixOf<Score>, factors: &[f32], activation: Activation) {
+    if activation == Activation::Softmax {
+        return normalise_rows(scores, Some(factors));
+    }
     for row in scores.rows_mut() {
-        match activation {
-            Activation::Softmax => fold_row(row, factors, |score, factor| score * factor),
-            Activation::Sigmoid => fold_row(row, factors, |score, factor| {
-                let odds_for = score * factor;
-                if odds_for > 0.0 { odds_for / (odds_for + (1.0 - score)) } else { 0.0 }
-            }),
-        }
+        fold_row(row, factors, |score, factor| {
+            if factor == 1.0 {
+                return score;
+            }
+            let (probability, against) = score.sides();
+            let odds_for = probability * f64::from(factor);
+            let unit = (odds_for + against).recip();
+            if odds_for > 0.0 {
+                Score::from_sides(odds_for * unit, against * unit)
+            } else {
+                Score::ZERO
+            }
+        });
     }
 }
 
-pub(super) fn threshold(scores: &mut Matrix, levels: &[f32]) {
-    scores.rows_mut().for_each(|row| {
-        fold_row(row, levels, |score, level| if score >= level { score } else { 0.0 })
-    });
+pub(super) fn threshold(scores: &mut MatrixOf<Score>, levels: &[f32]) {
+    let lowest: Vec<Score> = levels.iter().copied().map(Score::lowest_reaching).collect();
+    for row in scores.rows_mut() {
+        fold_row(row, &lowest, |score, lowest| if score >= lowest { score } else { Score::ZERO });
+    }
 }
 
-/// Of equal scores, the earlier class stays.
-pub(super) fn keep_top(scores: &mut Matrix, count: usize) {
+/// Classes that tie for the last place all stay, so that their order does not decide.
+pub(super) fn keep_top(scores: &mut MatrixOf<Score>, count: usize) {
     if count >= scores.column_count() {
         return;
     }
-    let mut order: Vec<usize> = (0..scores.column_count()).collect();
+    let mut sorted = vec![Score::ZERO; scores.column_count()];
     for row in scores.rows_mut() {
-        order.select_nth_unstable_by(count, |a, b| row[*b].total_cmp(&row[*a]).then(a.cmp(b)));
-        order[count..].iter().for_each(|class| row[*class] = 0.0);
+        sorted.copy_from_slice(row);
+        let last = *sorted.select_nth_unstable_by(count - 1, |a, b| b.cmp(a)).1;
+        row.iter_mut().for_each(|score| *score = if *score >= last { *score } else { Score::ZERO });
     }
 }

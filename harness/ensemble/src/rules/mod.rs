@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use chorus_core::written::{check_range, within};
-use chorus_core::{Activation, Error, Matrix, Probabilities, Result, Span};
+use chorus_core::{Activation, Error, MatrixOf, Result, Score, Span};
 
 pub use self::spec::{Boost, Length, Pull, Rule, Scale, Threshold};
 use crate::Track;
@@ -36,20 +36,26 @@ impl Rules {
         Ok(Self { steps: rules.iter().enumerate().map(step).collect::<Result<_>>()? })
     }
 
+    /// The last threshold above 0 that a rule sets for a class.
+    pub(crate) fn threshold(&self, class: usize) -> Option<f32> {
+        let thresholds = self.steps.iter().filter(|(rule, _)| matches!(rule, Rule::Threshold(_)));
+        thresholds.map(|(_, levels)| levels[class]).rfind(|level| *level > 0.0)
+    }
+
     /// Applies the rules in order. With none, the track keeps its logits.
     pub fn apply(&self, track: Track) -> Track {
         if self.steps.is_empty() {
             return track;
         }
         let activation = track.activation();
-        let (windows, Probabilities(mut scores)) = track.into_parts();
+        let (windows, mut scores) = track.into_parts();
         for (rule, by_class) in &self.steps {
             run(rule, by_class, &windows, activation, &mut scores);
             if activation == Activation::Softmax && rule.reweights() {
-                normalise_rows(&mut scores);
+                normalise_rows(&mut scores, None);
             }
         }
-        Track::from_probabilities(windows, Probabilities(scores), activation)
+        Track::from_probabilities(windows, scores, activation)
     }
 }
 
@@ -58,14 +64,12 @@ fn run(
     by_class: &[f32],
     windows: &[Span],
     activation: Activation,
-    scores: &mut Matrix,
+    scores: &mut MatrixOf<Score>,
 ) {
     match *rule {
-        Rule::Boost(Boost { above, factor }) => {
-            recording::boost(scores, above as f32, factor as f32)
-        }
-        Rule::Scale(Scale { top_k, power }) => recording::scale(scores, top_k, power as f32),
-        Rule::Pull(Pull { strength }) => recording::pull(scores, strength as f32),
+        Rule::Boost(Boost { above, factor }) => recording::boost(scores, above, factor),
+        Rule::Scale(Scale { top_k, power }) => recording::scale(scores, top_k, power),
+        Rule::Pull(Pull { strength }) => *scores = recording::pull(scores, strength),
         Rule::Smooth(ref kernel) => *scores = time::smooth(scores, kernel),
         Rule::MinEvent(Length { seconds }) => {
             *scores = time::drop_short_events(scores, windows, seconds)

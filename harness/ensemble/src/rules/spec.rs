@@ -21,7 +21,7 @@ pub enum Rule {
     Prior(BTreeMap<String, f64>),
     /// Sets all other classes to 0.
     Allow(Vec<String>),
-    /// Sets scores below their class's threshold to 0.
+    /// Sets scores below their class's threshold to 0. The class is present from that threshold.
     Threshold(Threshold),
     /// Keeps each window's highest classes, and sets the rest to 0.
     TopK(usize),
@@ -51,10 +51,7 @@ impl Rule {
     /// Whether the rule reweights the classes, so that softmax rows must be normalised again. The
     /// others keep the sum, or remove some detections and leave the rest as they are.
     pub(super) fn reweights(&self) -> bool {
-        matches!(
-            self,
-            Self::Boost(_) | Self::Scale(_) | Self::Pull(_) | Self::Prior(_) | Self::Allow(_)
-        )
+        matches!(self, Self::Boost(_) | Self::Scale(_) | Self::Pull(_))
     }
 }
 

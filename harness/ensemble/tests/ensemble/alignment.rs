@@ -13,28 +13,28 @@ fn a_call_in_three_second_windows_counts_in_full_in_one_five_second_window() {
     let birdnet =
         scored(&spans(&[0.0, 3.0, 6.0, 9.0, 12.0], 3.0), &[0.1, 0.9, 0.2, 0.8, 0.3], Sigmoid);
     let aligned = align(&birdnet, &spans(&[0.0, 5.0, 10.0], 5.0));
-    assert_close(aligned.scores.values(), &[0.9, 0.2, 0.8]);
+    assert_close(aligned.scores.to_f32().values(), &[0.9, 0.2, 0.8]);
     assert!(aligned.uncovered.is_empty());
 }
 
 #[test]
 fn softmax_rows_are_averaged_by_overlap() {
     let track = scored(&spans(&[0.0, 3.0], 3.0), &[1.0, 0.0, 0.5, 0.5], Softmax);
-    assert_close(align(&track, &spans(&[0.0], 5.0)).scores.values(), &[0.8, 0.2]);
+    assert_close(align(&track, &spans(&[0.0], 5.0)).scores.to_f32().values(), &[0.8, 0.2]);
 }
 
 #[test]
 fn a_window_that_both_grids_have_ignores_its_overlapping_neighbours() {
     let track = scored(&spans(&[0.0, 2.5, 5.0], 5.0), &[0.1, 0.9, 0.2], Sigmoid);
-    assert_close(align(&track, &spans(&[5.0, 0.0], 5.0)).scores.values(), &[0.2, 0.1]);
+    assert_close(align(&track, &spans(&[5.0, 0.0], 5.0)).scores.to_f32().values(), &[0.2, 0.1]);
 }
 
 #[test]
 fn windows_that_nothing_overlaps_are_named_and_say_nothing() {
     let (heard, asked) = (spans(&[0.0], 2.0), spans(&[1.5, 1.9999, 8.0], 2.0));
-    for (activation, nothing) in [(Sigmoid, 0.0), (Softmax, 0.5)] {
+    for activation in [Sigmoid, Softmax] {
         let aligned = align(&scored(&heard, &[0.75, 0.25], activation), &asked);
-        assert_close(aligned.scores.values(), &[0.75, 0.25, nothing, nothing, nothing, nothing]);
+        assert_close(aligned.scores.to_f32().values(), &[0.75, 0.25, 0.0, 0.0, 0.0, 0.0]);
         assert_eq!(aligned.uncovered, [1, 2]);
     }
 }
@@ -44,8 +44,8 @@ fn a_score_for_the_whole_clip_reaches_every_window() {
     let clip = scored(&[Span { start: 0.0, end: f64::INFINITY }], &[0.7], Sigmoid);
     let windows = scored(&spans(&[0.0, 5.0], 5.0), &[0.1, 0.3], Sigmoid);
     let pair = combiner(PAIR, &[("a", Sigmoid); 2]);
-    assert_close(pair.combine(&[&windows, &clip]).probabilities().values(), &[0.4, 0.5]);
-    assert_close(pair.combine(&[&clip, &windows]).probabilities().values(), &[0.5]);
+    assert_close(pair.combine(&[&windows, &clip]).probabilities().to_f32().values(), &[0.4, 0.5]);
+    assert_close(pair.combine(&[&clip, &windows]).probabilities().to_f32().values(), &[0.5]);
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn grids_that_differ_by_rounding_or_repeat_a_window_pair_row_by_row() {
         let first = scored(&counted(seconds, 16_000.0), &[0.0; 5], Sigmoid);
         let second = scored(&counted(seconds, 44_100.0), &[0.2, 0.4, 0.6, 0.8, 1.0], Sigmoid);
         let combined = combiner(PAIR, &[("a", Sigmoid); 2]).combine(&[&first, &second]);
-        assert_close(combined.probabilities().values(), &[0.1, 0.2, 0.3, 0.4, 0.5]);
+        assert_close(combined.probabilities().to_f32().values(), &[0.1, 0.2, 0.3, 0.4, 0.5]);
     }
 }
 
@@ -69,12 +69,12 @@ fn a_member_has_no_say_where_it_did_not_listen_and_hides_nothing() {
     for tracks in [[&sampler, &thorough], [&thorough, &sampler]] {
         let combined = combiner(PAIR, &[("a", Sigmoid); 2]).combine(&tracks);
         assert_eq!(combined.windows(), thorough.windows());
-        assert_close(combined.probabilities().values(), &[0.3, 0.9, 0.5]);
+        assert_close(combined.probabilities().to_f32().values(), &[0.3, 0.9, 0.5]);
     }
     let ranked = combiner("average = 'rank'\nmembers = [{}, {}]", &[("a", Sigmoid); 2])
         .combine(&[&sampler, &thorough]);
     assert_close(
-        ranked.probabilities().values(),
+        ranked.probabilities().to_f32().values(),
         &[(0.5 + 1.0 / 3.0) / 2.0, 1.0, (1.0 + 2.0 / 3.0) / 2.0],
     );
 }
@@ -83,5 +83,5 @@ fn a_member_has_no_say_where_it_did_not_listen_and_hides_nothing() {
 fn windows_out_of_order_are_sorted_with_their_rows() {
     let track = scored(&spans(&[5.0, 0.0], 5.0), &[0.9, 0.1], Sigmoid);
     assert_eq!(track.windows(), spans(&[0.0, 5.0], 5.0));
-    assert_close(track.probabilities().values(), &[0.1, 0.9]);
+    assert_close(track.probabilities().to_f32().values(), &[0.1, 0.9]);
 }

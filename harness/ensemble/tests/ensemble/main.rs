@@ -24,7 +24,7 @@ fn matrix(windows: &[Span], values: &[f32]) -> Matrix {
 fn scored(windows: &[Span], probabilities: &[f32], activation: Activation) -> Track {
     Track::from_probabilities(
         windows.to_vec(),
-        Probabilities(matrix(windows, probabilities)),
+        Probabilities::from(matrix(windows, probabilities)),
         activation,
     )
 }
@@ -51,6 +51,7 @@ fn combiner_of(spec: &EnsembleSpec, members: &[(&str, Activation)]) -> Result<Co
             classes,
             activation: *activation,
             pooling: None,
+            thresholds: &[],
         })
         .collect();
     Combiner::new(spec, &members)

@@ -1,6 +1,7 @@
 //! Worked examples of unlike members, nesting and shifts.
 
 use chorus_core::Activation::{Sigmoid, Softmax};
+use chorus_core::Score;
 use chorus_ensemble::{Average, Combiner, Member, Pooling, merge_shifted};
 
 use crate::{assert_close, classes, combiner, combiner_of, raw, scored, spans, spec};
@@ -10,7 +11,7 @@ fn nested_logit_averages_are_exact_where_probabilities_saturate() {
     let [a, b, c] = [60.0, 40.0, -48.0].map(|logit| raw(&spans(&[0.0], 1.0), &[logit], Sigmoid));
     let pair = combiner("average = 'logits'\nmembers = [{}, {}]", &[("a", Sigmoid); 2]);
     let inner = pair.combine(&[&a, &b]);
-    assert_eq!(inner.probabilities().values(), [1.0]);
+    assert_eq!(inner.probabilities().to_f32().values(), [1.0]);
     assert_eq!(pair.combine(&[&inner, &c]).logits().values(), [1.0]);
 }
 
@@ -24,7 +25,7 @@ fn classes_mapped_to_one_name_add_up_for_softmax_and_take_the_highest_for_sigmoi
             let merged = combiner(&file, &[("abc", activation)]);
             assert_eq!(merged.classes(), classes("xb"));
             let track = scored(&spans(&[0.0], 1.0), &[0.2, 0.5, 0.3], activation);
-            assert_close(merged.combine(&[&track]).probabilities().values(), &expected);
+            assert_close(merged.combine(&[&track]).probabilities().to_f32().values(), &expected);
         }
     }
 }
@@ -42,7 +43,7 @@ fn softmax_beside_sigmoid_gives_independent_scores_over_all_classes() {
     let window = spans(&[0.0], 1.0);
     let combined = mixed
         .combine(&[&scored(&window, &[0.6, 0.4], Softmax), &scored(&window, &[0.9, 0.8], Sigmoid)]);
-    assert_close(combined.probabilities().values(), &[0.6, 0.6, 0.9]);
+    assert_close(combined.probabilities().to_f32().values(), &[0.6, 0.6, 0.9]);
 }
 
 #[test]
@@ -64,7 +65,10 @@ fn under_any_average_a_member_without_weight_keeps_its_columns_and_has_no_say() 
                 .1
         });
         assert_eq!(low, high, "{average}");
-        assert!(low.row(0)[0] == 0.0 && low.row(0)[1] < low.row(1)[1], "{average}: {low:?}");
+        assert!(
+            low.row(0)[0] == Score::ZERO && low.row(0)[1] < low.row(1)[1],
+            "{average}: {low:?}"
+        );
     }
 }
 
@@ -80,7 +84,12 @@ fn certain_members_give_scores_in_range_under_any_average() {
                 .unwrap()
                 .combine(&tracks.each_ref());
             assert!(
-                combined.probabilities().values().iter().all(|score| (0.0..=1.0).contains(score)),
+                combined
+                    .probabilities()
+                    .to_f32()
+                    .values()
+                    .iter()
+                    .all(|score| (0.0..=1.0).contains(score)),
                 "{average}: {combined:?}"
             );
         }
@@ -96,6 +105,7 @@ fn pooling_is_the_files_or_the_members_or_the_activations() {
             classes: &classes,
             activation: Softmax,
             pooling,
+            thresholds: &[],
         });
         Combiner::new(
             &spec(&format!("average = 'logits'\nmembers = [{{}}, {{}}]\n{extra}")),
@@ -120,7 +130,7 @@ fn shifted_windows_merge_onto_the_unmoved_ones() {
     for (average, expected) in [(Average::Logits, 0.75), (Average::Probabilities, 0.7)] {
         let merged = merge_shifted(&[&plain, &moved], average);
         assert_eq!(merged.windows(), plain.windows());
-        assert_close(merged.probabilities().values(), &[expected]);
+        assert_close(merged.probabilities().to_f32().values(), &[expected]);
     }
 }
 
@@ -129,7 +139,7 @@ fn a_shifted_track_with_fewer_windows_is_aligned_by_time() {
     let plain = scored(&spans(&[0.0, 10.0], 5.0), &[0.2, 0.4], Sigmoid);
     let moved = scored(&spans(&[11.0], 5.0), &[0.8], Sigmoid);
     assert_close(
-        merge_shifted(&[&plain, &moved], Average::Probabilities).probabilities().values(),
+        merge_shifted(&[&plain, &moved], Average::Probabilities).probabilities().to_f32().values(),
         &[0.2, 0.6],
     );
 }

@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 
-use chorus_core::Activation;
+use chorus_core::{Activation, Score};
 use chorus_ensemble::{Average, Track};
 use serde::Deserialize;
 
@@ -52,8 +52,8 @@ fn scores_match_numpy() {
             members.iter().map(|member| inputs.tracks(*member, activation)).collect();
         let combined = combiner.combine_all(&tracks.iter().map(Vec::as_slice).collect::<Vec<_>>());
         let scores = |track: &Track| match spec(&file).pooling {
-            Some(_) => combiner.pooling().pool(track),
-            None => track.probabilities().values().to_vec(),
+            Some(_) => combiner.pooling().pool(track).into_iter().map(Score::to_f32).collect(),
+            None => track.probabilities().to_f32().values().to_vec(),
         };
         let actual: Vec<f32> = combined.iter().flat_map(scores).collect();
         assert!(

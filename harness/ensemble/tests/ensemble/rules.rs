@@ -7,7 +7,13 @@ use crate::{assert_close, classes, scored, spans};
 
 fn apply(rule: Rule, starts: &[f64], scores: &[f32]) -> Vec<f32> {
     let track = scored(&spans(starts, 5.0), scores, Sigmoid);
-    Rules::new(&[rule], &classes("a")).unwrap().apply(track).probabilities().values().to_vec()
+    Rules::new(&[rule], &classes("a"))
+        .unwrap()
+        .apply(track)
+        .probabilities()
+        .to_f32()
+        .values()
+        .to_vec()
 }
 
 #[test]

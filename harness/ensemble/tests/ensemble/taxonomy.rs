@@ -1,7 +1,7 @@
 //! Worked examples of hierarchical answers.
 
 use chorus_core::Activation::{Sigmoid, Softmax};
-use chorus_core::Result;
+use chorus_core::{Result, Score};
 use chorus_ensemble::{Hierarchy, Taxonomy};
 
 use crate::classes;
@@ -28,8 +28,12 @@ fn the_answer_is_the_most_specific_taxon_that_reaches_the_threshold() {
         // 1 - 0.6 * 0.6 = 0.64, but 1 - 0.65 * 0.65 = 0.58.
         ([0.4, 0.4, 0.0, 0.0, 0.0], Sigmoid, Some((1, "G"))),
         ([0.35, 0.35, 0.0, 0.0, 0.0], Sigmoid, None),
+        // Of two species that tie, neither is the answer; their genus is.
+        ([0.9, 0.9, 0.0, 0.0, 0.0], Sigmoid, Some((1, "G"))),
+        ([0.9, 0.0, 0.0, 0.9, 0.0], Sigmoid, None),
     ] {
-        let answer = hierarchy.answer(&scores, activation, Hierarchy::DEFAULT_THRESHOLD);
+        let answer =
+            hierarchy.answer(&scores.map(Score::new), activation, Hierarchy::DEFAULT_THRESHOLD);
         assert_eq!(answer.map(|answer| (answer.level, answer.name)), expected, "{scores:?}");
     }
 }
@@ -38,7 +42,7 @@ fn the_answer_is_the_most_specific_taxon_that_reaches_the_threshold() {
 fn a_genus_is_right_for_any_of_its_species_even_one_that_the_model_lacks() {
     let taxonomy = taxonomy(&ROWS).unwrap();
     let hierarchy = taxonomy.over(&classes("abc")).unwrap();
-    let genus = hierarchy.answer(&[0.5, 0.4, 0.1], Softmax, 0.6).unwrap();
+    let genus = hierarchy.answer(&[0.5, 0.4, 0.1].map(Score::new), Softmax, 0.6).unwrap();
     assert_eq!(
         ["b", "f", "c", "z"].map(|label| taxonomy.is_right(genus, label)),
         [true, true, false, false]

@@ -175,7 +175,7 @@ impl Case {
             if self.task == Task::Multilabel { Activation::Sigmoid } else { Activation::Softmax };
         let scores: Vec<Probabilities> = logits
             .into_iter()
-            .map(|logits| activation.apply(Logits(Matrix::new(classes, logits))))
+            .map(|logits| activation.apply(&Logits(Matrix::new(classes, logits))))
             .collect();
         let systems: Vec<_> =
             scores.iter().map(|scores| Evaluation::new(&truth, [scores])).collect();

@@ -31,7 +31,7 @@ fn truth(
 }
 
 fn matrix(rows: &[Vec<f32>]) -> Probabilities {
-    Probabilities(Matrix::new(rows[0].len(), rows.concat()))
+    Probabilities::from(Matrix::new(rows[0].len(), rows.concat()))
 }
 
 #[track_caller]

@@ -25,7 +25,7 @@ struct Case {
 
 fn cases() -> impl Iterator<Item = (Truth, Probabilities, Case)> {
     let cases: Vec<Case> = serde_json::from_str(include_str!("../reference/cases.json")).unwrap();
-    assert_eq!(cases.len(), 4);
+    assert_eq!(cases.len(), 5);
     // Groups change intervals, never values.
     cases.into_iter().map(|case| {
         (truth(case.task, case.classes, &case.labels, (0..7).cycle()), matrix(&case.scores), case)
@@ -63,7 +63,7 @@ fn confusion_matches_scikit_learn() {
         let expected = case.confusion.unwrap_or_default();
         let mut found = vec![vec![0.0; expected.len()]; expected.len()];
         for cell in Evaluation::new(&truth, [&scores, &scores]).confusion() {
-            found[cell.label][cell.predicted] = cell.count;
+            found[cell.label][cell.predicted.unwrap_or(expected.len() - 1)] = cell.count;
             assert_near(
                 cell.share.value,
                 cell.count / expected[cell.label].iter().sum::<f64>(),

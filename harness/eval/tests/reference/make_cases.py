@@ -1,6 +1,8 @@
 """Writes cases.json: synthetic scores with ties and absent classes, and scikit-learn's figures.
 
-Scores are multiples of 1/32, so they are exact in f32 and many of them tie.
+Scores are multiples of 1/32, so they are exact in f32 and many of them tie. Where
+scikit-learn would settle a tie by the order of the classes, or credit a score of zero, it is given
+input that says what Chorus means: a further class for "no answer", and only the named positives.
 """
 
 import json
@@ -35,20 +37,30 @@ def averaged(truth, answers, labels=None):
     return figures
 
 
+def average_precision(truth, score):
+    """Positives at zero were not found: they add to the positives, and nothing to the area."""
+    named = score > 0
+    if not truth[named].any():
+        return 0.0
+    return sk.average_precision_score(truth[named], score[named]) * truth[named].sum() / truth.sum()
+
+
+def macro_ap(truth, scores):
+    return np.mean([average_precision(*column) for column in zip(truth.T, scores.T)])
+
+
 def ranked(truth, scores):
     has = truth.any(0)
     ones = np.ones((5, truth.shape[1]))
     return {
-        "macro_ap": sk.average_precision_score(truth[:, has], scores[:, has]),
+        "macro_ap": macro_ap(truth[:, has], scores[:, has]),
         "macro_auc": sk.roc_auc_score(truth[:, has], scores[:, has]),
-        "padded_cmap": sk.average_precision_score(
-            np.vstack([truth, ones]), np.vstack([scores, ones])
-        ),
+        "padded_cmap": macro_ap(np.vstack([truth, ones]), np.vstack([scores, ones])),
     }
 
 
-def single_label(labels, answers):
-    return averaged(labels, answers) | {
+def single_label(labels, answers, classes=None):
+    return averaged(labels, answers, classes) | {
         "accuracy": sk.accuracy_score(labels, answers),
         "balanced_accuracy": sk.balanced_accuracy_score(labels, answers),
         "mcc": sk.matthews_corrcoef(labels, answers),
@@ -67,7 +79,7 @@ def case(task, classes, truth, answers, scores, figures, **more):
             "precision": sk.precision_score(actual, said, zero_division=0),
             "recall": sk.recall_score(actual, said),
             "f1": sk.f1_score(actual, said),
-            "average_precision": sk.average_precision_score(actual, score),
+            "average_precision": average_precision(actual, score),
             "roc_auc": sk.roc_auc_score(actual, score),
         }
     return {
@@ -80,29 +92,36 @@ def case(task, classes, truth, answers, scores, figures, **more):
     } | more
 
 
-def multiclass(rows, present, classes, columns):
+def multiclass(rows, present, classes, columns, unanswered=0):
     labels = random.choice(present, rows)
     truth = np.eye(columns, dtype=bool)[labels]
     chances = softmax(1.5 * random.normal(size=truth.shape) + 2 * truth, axis=1)
     scores = np.array([random.multinomial(STEPS, row) for row in chances]) / STEPS
-    top, every = scores.argmax(1), np.arange(columns)
-    figures = single_label(labels, top) | ranked(truth[:, :classes], scores[:, :classes])
+    scores[:unanswered] = 0
+    answered = (scores == scores.max(1, keepdims=True)).sum(1) == 1
+    top, every = np.where(answered, scores.argmax(1), columns), np.arange(columns)
+    named = np.union1d(labels, top[answered])
+    figures = single_label(labels, top, named) | ranked(truth[:, :classes], scores[:, :classes])
     figures |= {
-        "micro_f1": sk.f1_score(labels, top, average="micro"),
+        "micro_f1": sk.f1_score(labels, top, labels=every, average="micro"),
         "log_loss": sk.log_loss(labels, scores, labels=every),
         "brier": sk.brier_score_loss(labels, scores, labels=every),
-        "ece": ece(top == labels, scores.max(1)),
+        "ece": ece((top == labels)[answered], scores.max(1)[answered]),
     }
-    for k in (1, 2, 3) if columns > 2 else ():
-        figures[f"top_{k}_accuracy"] = sk.top_k_accuracy_score(labels, scores, k=k, labels=every)
     possible = scores[truth] > 0
+    losing_ties = scores - truth / (2 * STEPS)
+    for k in (1, 2, 3) if columns > 2 else ():
+        hits = sk.top_k_accuracy_score(
+            labels[possible], losing_ties[possible], k=k, labels=every, normalize=False
+        )
+        figures[f"top_{k}_accuracy"] = hits / rows
     temperature = best_temperature(
         lambda t: sk.log_loss(
             labels[possible], softmax(np.log(scores[possible]) / t, axis=1), labels=every
         )
     )
-    answers = np.eye(columns, dtype=bool)[top]
-    confusion = sk.confusion_matrix(labels, top, labels=every).tolist()
+    answers = np.eye(columns + 1, dtype=bool)[top]
+    confusion = sk.confusion_matrix(labels, top, labels=np.arange(columns + 1)).tolist()
     more = {"confusion": confusion, "temperature": temperature}
     return case("multiclass", classes, truth, answers, scores, figures, **more)
 
@@ -113,8 +132,8 @@ def detector(truth, lowest=0):
 
 
 def best_f1(truth, scores):
-    precision, recall, _ = sk.precision_recall_curve(truth, scores)
-    return np.nanmax(2 * precision * recall / (precision + recall))
+    precision, recall, thresholds = sk.precision_recall_curve(truth, scores)
+    return np.nanmax((2 * precision * recall / (precision + recall))[:-1][thresholds > 0])
 
 
 def binary(rows):
@@ -172,6 +191,7 @@ cases = [
     multiclass(20, [0, 1], classes=2, columns=2),
     binary(50),
     multilabel(40),
+    multiclass(40, [0, 1, 2, 3], classes=4, columns=4, unanswered=15),
 ]
 lines = ",\n".join(json.dumps(case, separators=(",", ":")) for case in cases)
 Path(__file__).with_name("cases.json").write_text(f"[\n{lines}\n]\n")

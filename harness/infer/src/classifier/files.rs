@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Instant;
 
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, Score};
 use chorus_ensemble::Track;
 use chorus_model::Kind;
 use chorus_record::RunInfo;
@@ -117,7 +117,7 @@ impl Classifier {
         &self,
         inputs: &[Input],
         channel: Option<usize>,
-        inspect: impl Fn(&ScoredFile<'_>, &[f32]) -> T + Sync,
+        inspect: impl Fn(&ScoredFile<'_>, &[Score]) -> T + Sync,
     ) -> Result<(Costs, Vec<T>)> {
         let (options, mut seen) =
             (FileOptions { channel, with_flags: false, is_timed: true }, Vec::new());

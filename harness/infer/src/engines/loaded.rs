@@ -132,7 +132,7 @@ impl LoadedModel {
                 format!("answers {value}, which is not a probability"),
                 "remove `emits` from the card",
             ),
-            None => Ok(self.model.activation.invert(Probabilities(outputs))),
+            None => Ok(self.model.activation.invert(&Probabilities::from(outputs))),
         }
     }
 

@@ -115,7 +115,9 @@ fn probabilities_under_a_card_that_says_logits_are_refused_and_otherwise_come_th
         let loaded = LoadedModel::new(&model, backend, Runtime::default()).unwrap();
         loaded.logits(loaded.outputs(&[vec![0.0; 1000]]).unwrap())
     };
-    assert!((model.activation.apply(logits(&SOFTMAXED).unwrap()).row(0)[1] - 0.8).abs() < 1e-6);
+    assert!(
+        (model.activation.apply(&logits(&SOFTMAXED).unwrap()).row(0)[1].value() - 0.8).abs() < 1e-6
+    );
     assert!(logits(&PLAIN).unwrap_err().message().contains("not a probability"));
 }
 

@@ -9,6 +9,8 @@ use super::Answer;
 
 /// Windows that are this close touch; resampling moves their ends by less.
 const TOUCHING_SECONDS: f64 = 1e-3;
+/// For a class to which neither the command nor the system gives a threshold.
+const DEFAULT_THRESHOLD: f32 = 0.5;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Event {
@@ -18,12 +20,13 @@ pub(super) struct Event {
     score: f32,
 }
 
-/// Each run of touching windows in which a class reaches `threshold`, in order of their starts.
-pub(super) fn find(answer: &Answer<'_>, threshold: f32) -> Vec<Event> {
+/// Each run of touching windows in which a class is present, in order of their starts.
+pub(super) fn find(answer: &Answer<'_>, threshold: Option<f32>) -> Vec<Event> {
     let mut events: Vec<Event> = Vec::new();
     let mut latest: Vec<Option<usize>> = vec![None; answer.scores.column_count()];
-    for (&span, row) in answer.windows.iter().zip(answer.scores.rows()) {
-        for (class, &score) in row.iter().enumerate().filter(|(_, score)| **score >= threshold) {
+    for (window, &span) in answer.windows.iter().enumerate() {
+        for class in answer.present(window, threshold, DEFAULT_THRESHOLD) {
+            let score = answer.scores.row(window)[class].to_f32();
             match latest[class]
                 .map(|index| &mut events[index])
                 .filter(|event| span.start <= event.span.end + TOUCHING_SECONDS)

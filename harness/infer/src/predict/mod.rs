@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use chorus_audio::{decode, files_under};
 use chorus_core::written::within;
-use chorus_core::{Error, Matrix, Probabilities, Result, Span};
+use chorus_core::{Error, Probabilities, Result, Score, Span};
 use chorus_ensemble::{Hierarchy, Taxonomy, align};
 use chorus_model::{Catalogue, Folds, Model, System, Windows, read_taxonomy};
 
@@ -39,7 +39,7 @@ pub struct Prediction {
     pub window_seconds: Option<f64>,
     /// A row for each of the highest classes, in place of a column for every class.
     pub top: Option<usize>,
-    /// The score from which a class is listed.
+    /// The score from which a class is listed, if it also reaches the system's own threshold.
     pub threshold: Option<f32>,
     /// A taxonomy file, and the probability that a hierarchical answer needs.
     pub taxonomy: Option<(PathBuf, f32)>,
@@ -56,6 +56,21 @@ struct Answer<'a> {
     flags: String,
     windows: Vec<Span>,
     scores: Probabilities,
+}
+
+impl Answer<'_> {
+    /// The classes that reach the system's own threshold and the one that the user `asked` for.
+    /// `default` holds for a class that has neither.
+    fn present(
+        &self,
+        window: usize,
+        asked: Option<f32>,
+        default: f32,
+    ) -> impl Iterator<Item = usize> {
+        let lowest = Score::lowest_reaching(asked.unwrap_or(0.0));
+        let present = self.scores.present(window, asked.unwrap_or(default));
+        present.filter(move |class| self.scores.row(window)[*class] >= lowest)
+    }
 }
 
 /// What turns scores into words.
@@ -150,11 +165,11 @@ impl Prediction {
         let grid = self
             .window_seconds
             .or((self.format == Format::Birdclef).then_some(BIRDCLEF_WINDOW_SECONDS));
-        let (windows, scores) = if self.per_clip {
+        let (windows, mut scores) = if self.per_clip {
             let pooled = system.pooling().pool(track);
             (
                 vec![Span { start: 0.0, end: facts.seconds }],
-                Probabilities(Matrix::new(pooled.len(), pooled)),
+                Probabilities::new(pooled.len(), pooled),
             )
         } else {
             let mut windows = grid.map_or_else(
@@ -173,6 +188,9 @@ impl Prediction {
             let scores = aligned.scores;
             (windows, scores)
         };
+        if let Some(thresholds) = system.thresholds() {
+            scores.set_thresholds(thresholds);
+        }
         Answer { input, flags: facts.flags.join("; "), windows, scores }
     }
 

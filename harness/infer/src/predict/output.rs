@@ -14,7 +14,6 @@ use serde::Deserialize;
 use super::{Answer, Prediction, Vocabulary, events, table};
 use crate::inputs::Input;
 
-const EVENT_THRESHOLD: f32 = 0.5;
 /// Text is made a piece at a time, as an hour of BirdNET's scores fills 100 MB.
 const CELLS_PER_TASK: usize = 1 << 18;
 
@@ -116,10 +115,8 @@ impl<'a> Output<'a> {
                 .append(table::columns(&table::lines(answers, prediction), prediction, vocabulary))
                 .map_err(|cause| prediction.failed(cause)),
             Sink::Folder(folder) => answers.par_iter().try_for_each(|answer| {
-                let (found, classes) = (
-                    events::find(answer, prediction.threshold.unwrap_or(EVENT_THRESHOLD)),
-                    &vocabulary.system.classes,
-                );
+                let (found, classes) =
+                    (events::find(answer, prediction.threshold), &vocabulary.system.classes);
                 let text = match prediction.format {
                     Format::Raven => events::raven(
                         &found,

@@ -1,5 +1,6 @@
 //! Answers as the columns of a table.
 
+use chorus_core::Score;
 use chorus_model::UNKNOWN;
 use chorus_table::{Cells, Columns};
 use rayon::prelude::*;
@@ -10,11 +11,13 @@ use super::{Answer, Format, Prediction, Vocabulary};
 pub(super) struct Line<'a> {
     answer: &'a Answer<'a>,
     window: usize,
-    class: usize,
+    /// `None` where no class is above all others.
+    class: Option<usize>,
+    score: Score,
 }
 
 impl Line<'_> {
-    fn scores(&self) -> &[f32] {
+    fn scores(&self) -> &[Score] {
         self.answer.scores.row(self.window)
     }
 }
@@ -31,12 +34,14 @@ pub(super) fn lines<'a>(answers: &'a [Answer<'a>], prediction: &Prediction) -> V
         (0..answer.windows.len()).into_par_iter().map(move |window| (answer, window))
     });
     let lines = windows.flat_map_iter(|(answer, window)| {
-        let classes = if prediction.is_list() {
-            highest(answer.scores.row(window), prediction)
+        let named: Vec<_> = if prediction.is_list() {
+            let (classes, scores) =
+                (highest(answer, window, prediction), answer.scores.row(window));
+            classes.into_iter().map(|class| (Some(class), scores[class])).collect()
         } else {
-            vec![answer.scores.top(window).0]
+            vec![answer.scores.winner(window)]
         };
-        classes.into_iter().map(move |class| Line { answer, window, class })
+        named.into_iter().map(move |(class, score)| Line { answer, window, class, score })
     });
     lines.collect()
 }
@@ -57,8 +62,8 @@ pub(super) fn columns(
             Cells::Numbers(lines.iter().map(|line| microseconds(cell(line))).collect()),
         )
     };
-    let score = |name: &str, cell: &dyn Fn(&Line<'_>) -> f32| {
-        (name.to_owned(), Cells::Scores(lines.iter().map(cell).collect()))
+    let score = |name: &str, cell: &dyn Fn(&Line<'_>) -> Score| {
+        (name.to_owned(), Cells::Probabilities(lines.iter().map(cell).collect()))
     };
     let (system, span) = (vocabulary.system, |line: &Line<'_>| line.answer.windows[line.window]);
 
@@ -75,8 +80,10 @@ pub(super) fn columns(
         columns.push(text("file", &|line| line.answer.input.path.display().to_string()));
         columns.push(time("start_s", &|line| span(line).start));
         columns.push(time("end_s", &|line| span(line).end));
-        columns.push(text(&format!("{prefix}label"), &|line| system.classes[line.class].clone()));
-        columns.push(score(&format!("{prefix}score"), &|line| line.scores()[line.class]));
+        columns.push(text(&format!("{prefix}label"), &|line| {
+            line.class.map(|class| system.classes[class].clone()).unwrap_or_default()
+        }));
+        columns.push(score(&format!("{prefix}score"), &|line| line.score));
     }
     if let Some((taxonomy, hierarchy, threshold)) = &vocabulary.hierarchy {
         let answers: Vec<_> = lines
@@ -108,21 +115,20 @@ pub(super) fn columns(
     }
     if !is_list {
         columns.extend(vocabulary.class_columns.columns.iter().map(|(name, class)| {
-            score(name, &|line| class.map_or(0.0, |class| line.scores()[class]))
+            score(name, &|line| class.map_or(Score::ZERO, |class| line.scores()[class]))
         }));
     }
     columns
 }
 
-/// The classes to list for one window, highest first.
-fn highest(scores: &[f32], prediction: &Prediction) -> Vec<usize> {
-    let mut classes: Vec<usize> = (0..scores.len())
-        .filter(|&class| scores[class] >= prediction.threshold.unwrap_or(0.0))
-        .collect();
-    let by_score = |a: &usize, b: &usize| scores[*b].total_cmp(&scores[*a]).then(a.cmp(b));
+/// The classes to list for one window, highest first. Those that tie for the last place all are.
+fn highest(answer: &Answer<'_>, window: usize, prediction: &Prediction) -> Vec<usize> {
+    let scores = answer.scores.row(window);
+    let mut classes: Vec<usize> = answer.present(window, prediction.threshold, 0.0).collect();
+    let by_score = |a: &usize, b: &usize| scores[*b].cmp(&scores[*a]).then(a.cmp(b));
     if let Some(top) = prediction.top.filter(|&top| top < classes.len()) {
-        classes.select_nth_unstable_by(top, by_score);
-        classes.truncate(top);
+        let last = scores[*classes.select_nth_unstable_by(top - 1, by_score).1];
+        classes.retain(|class| scores[*class] >= last);
     }
     classes.sort_unstable_by(by_score);
     classes

@@ -95,11 +95,10 @@ impl EngineTrial {
 
 /// The classes that a window's raw outputs predict.
 fn decision(model: &Model, outputs: &Matrix, row: usize) -> Vec<usize> {
-    let threshold = if model.card.emits == Some(Emits::Probabilities) { 0.5 } else { 0.0 };
-    match model.activation {
-        Activation::Softmax => vec![outputs.top(row).0],
-        Activation::Sigmoid => (0..outputs.column_count())
-            .filter(|&class| outputs.row(row)[class] >= threshold)
-            .collect(),
-    }
+    let lowest = match model.activation {
+        Activation::Softmax => outputs.row(row).iter().copied().fold(f32::MIN, f32::max),
+        Activation::Sigmoid if model.card.emits == Some(Emits::Probabilities) => 0.5,
+        Activation::Sigmoid => 0.0,
+    };
+    (0..outputs.column_count()).filter(|&class| outputs.row(row)[class] >= lowest).collect()
 }

@@ -165,7 +165,7 @@ impl<'a> Validation<'a> {
                 }
             }
         }
-        Ok(Probabilities(Matrix::new(classes, scores)))
+        Ok(Probabilities::new(classes, scores))
     }
 }
 

@@ -291,9 +291,9 @@ impl Saved {
         if self.holds_logits {
             Track::from_logits(windows, Logits(values), self.activation)
         } else if self.scores.is_sparse {
-            Track::from_detections(windows, Probabilities(values), self.activation)
+            Track::from_detections(windows, Probabilities::from(values), self.activation)
         } else {
-            Track::from_probabilities(windows, Probabilities(values), self.activation)
+            Track::from_probabilities(windows, Probabilities::from(values), self.activation)
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use chorus_core::files::{display_path, folder_of, written_from};
-use chorus_core::{Error, Matrix, Probabilities, Result};
+use chorus_core::{Error, Probabilities, Result};
 use chorus_ensemble::Track;
 use chorus_infer::Classifiers;
 use chorus_infer::columns::Columns;
@@ -162,6 +162,8 @@ impl CandidateScores<'_> {
         for (units, track) in self.units.iter().zip(ensemble.combiner.combine_all(&members)) {
             units.score(&track, system.pooling(), &projection, &mut values);
         }
-        Some(Probabilities(Matrix::new(width, values)))
+        let mut scores = Probabilities::new(width, values);
+        scores.set_thresholds(&projection.thresholds(&system));
+        Some(scores)
     }
 }

@@ -22,7 +22,7 @@ pub fn rows(
     let disagreements: Vec<_> = pairs.par_iter().map(disagreement).collect();
     let errors: Vec<_> = members
         .into_par_iter()
-        .map(|(name, scores)| (name, centred_errors(scores, units)))
+        .map(|(name, scores)| (name, centred_errors(&scores, units)))
         .collect();
     let squares: Vec<f64> = errors.par_iter().map(|(_, errors)| dot(errors, errors)).collect();
     let rows =
@@ -36,7 +36,8 @@ pub fn rows(
     rows.collect()
 }
 
-fn centred_errors(Probabilities(mut scores): Probabilities, units: &[&Unit]) -> Matrix {
+fn centred_errors(scores: &Probabilities, units: &[&Unit]) -> Matrix {
+    let mut scores = scores.to_f32();
     for (row, unit) in scores.rows_mut().zip(units) {
         unit.labels.iter().for_each(|label| row[*label] -= 1.0);
     }

@@ -3,7 +3,7 @@
 //! Equal weights are hard to beat on a small split, so the search starts there and moves only on
 //! evidence. Its result is not trusted as it is: gains are tested on data that it never saw.
 
-use chorus_core::{Matrix, Probabilities, Seed};
+use chorus_core::{Probabilities, Seed};
 use chorus_eval::{Estimate, Evaluation, Metric, Truth};
 use rayon::prelude::*;
 
@@ -251,8 +251,7 @@ fn set_of(full: &EnsembleConfig, mut places: Vec<usize>) -> EnsembleConfig {
 fn shuffled(scores: &Probabilities, seed: Seed) -> Probabilities {
     let mut order: Vec<usize> = (0..scores.row_count()).collect();
     order.sort_by_cached_key(|row| seed.nth(*row).0);
-    Probabilities(Matrix::new(
-        scores.column_count(),
-        order.into_iter().flat_map(|row| scores.row(row)).copied().collect(),
-    ))
+    let mut shuffled = scores.clone();
+    order.into_iter().enumerate().for_each(|(row, from)| shuffled.copy_row(row, scores, from));
+    shuffled
 }

@@ -222,7 +222,7 @@ impl AblationTables<'_> {
             let own = scores_of(config);
             let rows = self.tuning.iter().flat_map(|tuning| tuning.fold_of_row.iter().enumerate());
             rows.filter(|(_, of_row)| **of_row == fold)
-                .for_each(|(row, _)| scores.0.row_mut(row).copy_from_slice(own.row(row)));
+                .for_each(|(row, _)| scores.copy_row(row, &own, row));
         }
         scores
     }

@@ -75,15 +75,14 @@ impl Split {
             classes: &classes,
             activation: Activation::Sigmoid,
             pooling: None,
+            thresholds: &[],
         };
         let combiner = Combiner::new(&config.spec, &vec![member; config.picks.len()]).ok()?;
         let tracks = combiner.combine_all(
             &config.picks.iter().map(|pick| &self.members[*pick][..]).collect::<Vec<_>>(),
         );
-        Some(Probabilities(Matrix::new(
-            CLASSES,
-            tracks.iter().flat_map(|track| track.probabilities().values()).copied().collect(),
-        )))
+        let scores = tracks.iter().flat_map(|track| track.probabilities().values());
+        Some(Probabilities::new(CLASSES, scores.copied().collect()))
     }
 
     fn search<T>(&self, work: impl FnOnce(Search<'_>) -> T) -> T {

@@ -1,6 +1,6 @@
 //! Runs the scoring executor, and gathers every system's scores into blocks.
 
-use chorus_core::{Matrix, Probabilities, Result};
+use chorus_core::{Probabilities, Result, Score};
 use chorus_dataset::Recordings;
 use chorus_infer::conditions::Conditions;
 use chorus_infer::scoring::{Scored, Scorer, Tracks};
@@ -22,7 +22,7 @@ pub struct Collected<'a> {
 struct Rows {
     units: Vec<Units>,
     /// By system, then by trial.
-    blocks: Vec<Vec<f32>>,
+    blocks: Vec<Vec<Score>>,
     uncovered: Vec<usize>,
 }
 
@@ -74,7 +74,7 @@ impl Evaluation<'_> {
                 scores.blocks.push(ScoreBlock {
                     cell,
                     repeat: trial.repeat + 1,
-                    scores: Probabilities(Matrix::zeros(0, scores.classes.len())),
+                    scores: Probabilities::new(scores.classes.len(), Vec::new()),
                 });
             }
         }
@@ -86,8 +86,12 @@ impl Evaluation<'_> {
                 .blocks
                 .iter_mut()
                 .zip(&rows.blocks)
-                .for_each(|(block, rows)| block.scores.0.extend(rows));
+                .for_each(|(block, rows)| block.scores.extend(rows));
             uncovered.iter_mut().zip(rows.uncovered).for_each(|(total, more)| *total += more);
+        }
+        for (entry, blocks) in self.evaluated.iter().zip(scores.blocks.chunks_mut(trials)) {
+            let thresholds = entry.projection.thresholds(entry.system);
+            blocks.iter_mut().for_each(|block| block.scores.set_thresholds(&thresholds));
         }
         Ok(Collected { scored: Scored { recordings, kept, skipped }, scores, uncovered })
     }

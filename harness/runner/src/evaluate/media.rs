@@ -1,6 +1,6 @@
 //! The report's pictures and sounds: one clip at each level, and the most confident mistakes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use chorus_audio::playback::{FASTEST_RATE, SLOWEST_RATE, playable};
@@ -9,7 +9,7 @@ use chorus_core::{Result, Span, Task};
 use chorus_dataset::Recording;
 use chorus_infer::conditions::Treatment;
 use chorus_infer::scoring::Facts;
-use chorus_record::{CLEAN, Example, Media, Mistake, PredictionRow, Spectrogram, Tables};
+use chorus_record::{CLEAN, Example, Media, Mistake, PredictionRow, Scores, Spectrogram, Tables};
 use rayon::prelude::*;
 
 use super::Collected;
@@ -39,8 +39,15 @@ pub(super) fn gather(plan: &Plan, collected: &Collected<'_>, tables: &Tables) ->
     let is_right = |row: &PredictionRow| {
         row.label == row.top_label || row.label.split(';').any(|label| label == row.top_label)
     };
+    let Scores { classes, blocks, .. } = &collected.scores;
+    let block = blocks.iter().find(|block| best.is_some_and(|best| best.cell == block.cell));
+    let own = classes.iter().zip(block.map_or(&[][..], |block| block.scores.thresholds(0)));
+    let own: HashMap<&String, f32> =
+        own.filter_map(|(class, own)| Some((class, (*own)?))).collect();
     let is_claim = |row: &PredictionRow| {
-        plan.dataset.task != Task::Multilabel || row.top_score >= f64::from(plan.suite.threshold)
+        let threshold = own.get(&row.top_label).copied().unwrap_or(plan.suite.threshold);
+        !row.top_label.is_empty()
+            && (plan.dataset.task != Task::Multilabel || row.top_score as f32 >= threshold)
     };
     let mut files = HashSet::new();
     let wrong =

@@ -1,7 +1,7 @@
 //! Closed-set probes: what each system says of sounds that hold none of its classes.
 
 use chorus_audio::probes;
-use chorus_core::Matrix;
+use chorus_core::Probabilities;
 use chorus_infer::conditions::Conditions;
 use chorus_record::ProbeRow;
 use rayon::prelude::*;
@@ -37,15 +37,17 @@ impl Evaluation<'_> {
                 let mut scores = Vec::new();
                 entry.projection.append(&pooled, &mut scores);
                 // In a binary task every other answer is right for a probe, so only the positive's score tells.
-                let positive = self.plan.dataset.positive.map(|class| (class, scores[class]));
+                let positive = self.plan.dataset.positive.map(|class| (Some(class), scores[class]));
                 let (class, score) =
-                    positive.unwrap_or_else(|| Matrix::new(scores.len(), scores).top(0));
+                    positive.unwrap_or_else(|| Probabilities::new(scores.len(), scores).winner(0));
                 rows.push(ProbeRow {
                     system: system.name.clone(),
                     backend: entry.backend.clone(),
                     probe: probe.clone(),
-                    top_label: self.columns.classes[class].clone(),
-                    top_score: score.into(),
+                    top_label: class
+                        .map(|class| self.columns.classes[class].clone())
+                        .unwrap_or_default(),
+                    top_score: score.value(),
                 });
             }
         }

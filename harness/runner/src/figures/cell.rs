@@ -106,7 +106,7 @@ impl<'a> Tabulator<'a> {
         let row = |entry: chorus_eval::Confusion| ConfusionRow {
             cell: cell.clone(),
             label: self.estimator.class_name(entry.label).to_owned(),
-            predicted: self.estimator.class_name(entry.predicted).to_owned(),
+            predicted: self.estimator.answer_name(entry.predicted).to_owned(),
             count: entry.count,
             share: entry.share,
         };

@@ -109,6 +109,11 @@ impl<'a> Estimator<'a> {
         Evaluation::new(truth, self.repeats(cell)).against(self.repeats(&clean).first().copied())
     }
 
+    /// No answer is an empty cell, which no class can be mistaken for.
+    pub(super) fn answer_name(&self, answer: Option<usize>) -> &'a str {
+        answer.map_or("", |class| self.class_name(class))
+    }
+
     /// A binary dataset need not have a name for its negatives.
     pub(super) fn class_name(&self, class: usize) -> &'a str {
         self.scores.classes.get(class).map_or("other", String::as_str)

@@ -18,7 +18,7 @@ fn block(cell: Cell, repeat: usize, right: usize, confidence: f32) -> ScoreBlock
         let answer = if unit < right { unit % 2 } else { 1 - unit % 2 };
         (row[answer], row[1 - answer]) = (confidence, 1.0 - confidence);
     }
-    ScoreBlock { cell, repeat, scores: Probabilities(scores) }
+    ScoreBlock { cell, repeat, scores: Probabilities::from(scores) }
 }
 
 fn scores(blocks: impl IntoIterator<Item = ScoreBlock>) -> Scores {
@@ -203,7 +203,7 @@ fn two_runs_are_paired_by_name_and_refused_if_their_clips_differ() {
     apart.units.reverse();
     apart.units.iter_mut().for_each(|unit| unit.labels[0] = 1 - unit.labels[0]);
     let turned = apart.blocks[0].scores.rows().rev().flat_map(|row| [row[1], row[0]]).collect();
-    apart.blocks[0].scores = Probabilities(Matrix::new(2, turned));
+    apart.blocks[0].scores = Probabilities::new(2, turned);
 
     let binary = Settings { task: Task::Binary, positive: Some(0), ..settings() };
     let against = |scores: &Scores| {
@@ -238,7 +238,11 @@ fn a_temperature_comes_from_the_validation_split_alone() {
 #[test]
 fn a_fitted_threshold_mends_a_timid_detector() {
     let mut timid = scores([block(cell("net", None), 1, UNITS, 0.9)]);
-    timid.blocks[0].scores.0.values_mut().iter_mut().for_each(|score| *score /= 2.0);
+    timid.blocks[0]
+        .scores
+        .values_mut()
+        .iter_mut()
+        .for_each(|score| *score = (score.to_f32() / 2.0).into());
     let tables = calibrate(
         &timid,
         &timid,

@@ -1,7 +1,7 @@
 //! What a contestant answered, against what the reference engine answers.
 
 use chorus_core::backend::Precision;
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, Score};
 use chorus_infer::engines::{Choice, Pipeline, Request, Runtime};
 use chorus_infer::inputs::Input;
 use chorus_infer::{Classifier, ScoredFile};
@@ -37,7 +37,7 @@ impl Answers {
     }
 
     /// One file's: each model's outputs, and the system's pooled scores.
-    pub fn of_file(classifier: &Classifier, file: &ScoredFile<'_>, pooled: &[f32]) -> Self {
+    pub fn of_file(classifier: &Classifier, file: &ScoredFile<'_>, pooled: &[Score]) -> Self {
         let mut answers = Self::default();
         for (track, loaded) in classifier
             .model_tracks(file)
@@ -45,14 +45,16 @@ impl Answers {
             .zip(classifier.pipelines().map(Pipeline::loaded))
         {
             // The logit of a probability near 0 or 1 would magnify its rounding.
-            answers.add_outputs(match loaded.model.card.emits {
-                Some(Emits::Probabilities) => track.probabilities().values(),
-                _ => track.logits().values(),
-            });
+            match loaded.model.card.emits {
+                Some(Emits::Probabilities) => {
+                    answers.add_outputs(track.probabilities().to_f32().values())
+                }
+                _ => answers.add_outputs(track.logits().values()),
+            }
         }
         // Ranks depend on the recordings that are not checked.
         if !classifier.system.needs_all_recordings() {
-            answers.scores.extend(pooled.iter().map(|score| score.to_bits()));
+            answers.scores.extend(pooled.iter().map(|score| score.to_f32().to_bits()));
         }
         answers
     }

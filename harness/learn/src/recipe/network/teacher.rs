@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chorus_core::written::within;
-use chorus_core::{Activation, Error, Key, Logits, Matrix, Probabilities, Result, Span};
+use chorus_core::{Activation, Error, Key, Logits, Matrix, Probabilities, Result, Score, Span};
 use chorus_dataset::{Dataset, Recordings};
 use chorus_ensemble::{Pooling, Track, align};
 use chorus_infer::engines::Request;
@@ -136,11 +136,10 @@ impl Teacher {
 
 /// A track of only these `columns`, with its logits divided by `temperature`.
 pub(super) fn softened(track: &Track, columns: &[usize], temperature: f32) -> Track {
-    let logits = track
-        .logits()
-        .rows()
-        .flat_map(|row| columns.iter().map(move |column| row[*column] / temperature));
-    let logits = Logits(Matrix::new(columns.len(), logits.collect()));
+    let logits =
+        track.logits().rows().flat_map(|row| columns.iter().map(move |column| row[*column]));
+    let mut logits = Logits(Matrix::new(columns.len(), logits.collect()));
+    logits.divide(temperature);
     Track::from_logits(track.windows().to_vec(), logits, track.activation())
 }
 
@@ -151,7 +150,9 @@ impl TeacherScores {
             .map(|span| align(&self.track, &[span]))
             .filter(|aligned| aligned.uncovered.is_empty());
         let row = |scores: Probabilities| scores.row(0).to_vec();
-        aligned.map_or_else(|| self.pooling.pool(&self.track), |aligned| row(aligned.scores))
+        let scores =
+            aligned.map_or_else(|| self.pooling.pool(&self.track), |aligned| row(aligned.scores));
+        scores.into_iter().map(Score::to_f32).collect()
     }
 
     /// Moves `target` by the share `weight` towards the teacher's scores for `span`.
