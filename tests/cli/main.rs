@@ -7,6 +7,7 @@ mod conditions;
 mod docs;
 mod errors;
 mod gates;
+mod hearing;
 mod leaks;
 mod learning;
 mod long;

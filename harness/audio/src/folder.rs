@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use chorus_core::{Error, HashedFile, Result, collect_all};
 use rayon::prelude::*;
 
-use crate::decode::Reader;
+use crate::decode::{Reader, SharedVerdict};
 use crate::{Audio, decode, recordings_under};
 
 /// Decoded recordings are kept until they hold this many samples, which is 1 GiB.
@@ -26,6 +26,7 @@ pub(crate) struct AudioFolder {
     hashed: Vec<HashedFile>,
     /// In samples, where the file states it.
     lengths: Vec<Option<u64>>,
+    verdicts: Vec<SharedVerdict>,
     fingerprint: String,
     /// By index, with the oldest first.
     cache: Mutex<VecDeque<(usize, Slot)>>,
@@ -51,6 +52,7 @@ impl AudioFolder {
         hashed.iter().for_each(|file| _ = hasher.update(file.hash().as_bytes()));
         Ok(Self {
             path: path.to_owned(),
+            verdicts: files.iter().map(|_| SharedVerdict::default()).collect(),
             files,
             hashed,
             lengths,
@@ -94,6 +96,7 @@ impl AudioFolder {
             return Ok(None);
         };
         let reader = self.while_unchanged(index, || Reader::open(self.file(index), None))?;
+        let reader = reader.sharing(&self.verdicts[index]);
         Ok(reader.can_seek().then_some((reader, len as usize)))
     }
 

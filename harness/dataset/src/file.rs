@@ -13,6 +13,7 @@ use crate::draw::DrawSpec;
 use crate::fetch::Download;
 use crate::filter::Filter;
 use crate::text::{Text, Texts};
+use crate::time_base::TimeBase;
 use crate::windows::WindowRule;
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -33,6 +34,7 @@ pub(crate) struct DatasetFile {
     pub folders: Option<Vec<String>>,
     /// Counts from 1.
     pub channel: Option<usize>,
+    pub times: Option<TimeBase>,
     #[serde(default)]
     pub skip_unreadable: bool,
     pub taxonomy: Option<String>,

@@ -22,6 +22,7 @@ mod near_copies;
 mod selection;
 mod stratify;
 mod text;
+mod time_base;
 mod windows;
 
 pub use audit::{AudioSummary, Audit, AuditedClip};

@@ -14,6 +14,7 @@ use crate::file::DatasetFile;
 use crate::label_parser::LabelParser;
 use crate::listing::FileTree;
 use crate::manifest::{ColumnRoles, EntryBuilder, TableOrigin, expected_headings, named_splits};
+use crate::time_base::{TimeBase, to_real_time};
 use crate::{Clip, Dataset, Event, annotations, folders};
 
 impl Dataset {
@@ -48,7 +49,9 @@ impl Dataset {
             );
             return Err(locate(Error::input(cause).help("it is looked for in the group column, or in the file's path if there is none").at("groups.pattern")));
         }
-        let clips = entries.into_iter().map(|entry| clip(entry, pattern.as_ref(), index)).collect();
+        let mut clips: Vec<Clip> =
+            entries.into_iter().map(|entry| clip(entry, pattern.as_ref(), index)).collect();
+        to_real_time(&mut clips, TimeBase::of(&file)).map_err(locate)?;
         let mut dataset = Self {
             name: source.stem(),
             path: path.to_owned(),

@@ -108,7 +108,7 @@ pub(crate) fn chunks(
     max_tasks: usize,
     enough_seconds: f64,
 ) -> Vec<Vec<Range<usize>>> {
-    // Only an MP3 file may state no length, and few are under 32 kbit/s.
+    // Only a compressed file may state no length, and few are under 32 kbit/s.
     let guess =
         |input: &Input| input.path.metadata().map_or(0.0, |file| file.len() as f64 / 4000.0);
     let (mut chunks, mut chunk, mut seconds) = (Vec::new(), Vec::new(), 0.0);
@@ -132,7 +132,7 @@ mod tests {
     use super::*;
 
     fn input(seconds: u64) -> Input {
-        let header = Header { rate: 100, channels: 1, frames: Some(100 * seconds) };
+        let header = Header::new(100, 1, Some(100 * seconds));
         Input { path: PathBuf::new(), relative: PathBuf::new(), header: Some(header) }
     }
 

@@ -9,6 +9,7 @@ pub mod conditions;
 pub mod embed;
 pub mod engines;
 mod env;
+pub mod hearing;
 pub mod inputs;
 pub mod machine;
 pub mod predict;

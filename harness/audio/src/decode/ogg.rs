@@ -1,8 +1,9 @@
-//! Reading an Ogg Vorbis file's first and last pages, which is far quicker than starting a decoder.
+//! Reading an Ogg Vorbis or Opus file's first and last pages, which is far quicker than starting a decoder.
 
 use chorus_core::Result;
 
 use super::Header;
+use super::codec::OpusHead;
 use super::source::AudioFile;
 
 const PAGE_HEADER: usize = 27;
@@ -22,7 +23,13 @@ pub(super) struct Ends {
 pub(super) fn ends(source: &mut AudioFile) -> Result<Option<Ends>> {
     let opening = source.opening().to_vec();
     let Some((first, _)) = Page::split_from(&opening) else { return Ok(None) };
-    let Some(&[channels, a, b, c, d]) = first.body.get(11..16) else { return Ok(None) };
+    let (rate, channels, delay) = match (OpusHead::parse(first.body), first.body.get(11..16)) {
+        (Some(head), _) => (48_000, head.channels, head.pre_skip),
+        (_, Some(&[channels, a, b, c, d])) if first.body.starts_with(b"\x01vorbis") => {
+            (u32::from_le_bytes([a, b, c, d]), channels.into(), 0)
+        }
+        _ => return Ok(None),
+    };
     for size in TAILS {
         let tail = source.bytes_at(source.length().saturating_sub(size), size)?;
         let Some(pages) = (0..tail.len())
@@ -36,11 +43,8 @@ pub(super) fn ends(source: &mut AudioFile) -> Result<Option<Ends>> {
             .last()
             .filter(|last| last.stream == first.stream && packets.len() >= CLOSING_BYTES)
         {
-            let header = Header {
-                rate: u32::from_le_bytes([a, b, c, d]),
-                channels: channels.into(),
-                frames: last.frames_so_far.try_into().ok(),
-            };
+            let frames = last.frames_so_far.saturating_sub(delay.into()).try_into().ok();
+            let header = Header::new(rate, channels, frames);
             let closing = packets[packets.len() - CLOSING_BYTES..].to_vec();
             return Ok(Some(Ends { header, closing }));
         }

@@ -1,11 +1,15 @@
 //! Uncompressed samples, from bytes to one channel of floats.
 
+use super::downmix::Mixer;
+
 /// How one sample is stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Encoding {
     Unsigned8,
     /// Of 2 to 8 bytes. Samples of fewer bits fill the high ones.
     Signed(usize),
+    /// 24 bits in the low three of four bytes.
+    Low24,
     Float32,
     Float64,
     ALaw,
@@ -26,22 +30,21 @@ impl SampleLayout {
             * match self.encoding {
                 Encoding::Unsigned8 | Encoding::ALaw | Encoding::MuLaw => 1,
                 Encoding::Signed(bytes) => bytes,
-                Encoding::Float32 => 4,
+                Encoding::Low24 | Encoding::Float32 => 4,
                 Encoding::Float64 => 8,
             }
     }
 
-    /// Appends one channel of whole frames, or the mean of all channels. `bytes` is overwritten.
-    pub fn append(self, bytes: &mut [u8], channel: Option<usize>, out: &mut Vec<f32>) {
+    /// Appends whole frames through `mixer`. `bytes` is overwritten.
+    pub fn append(self, bytes: &mut [u8], mixer: &mut Mixer, out: &mut Vec<f32>) {
         if self.big_endian {
             bytes.chunks_exact_mut(self.frame_bytes() / self.channels).for_each(<[u8]>::reverse);
         }
-        let frames = Frames { bytes, channels: self.channels, channel };
+        let frames = Frames { bytes, channels: self.channels, mixer };
         match self.encoding {
             Encoding::Unsigned8 => frames.append(out, |[byte]| (f32::from(byte) - 128.0) / 128.0),
-            Encoding::Signed(2) => {
-                frames.append(out, |sample| f32::from(i16::from_le_bytes(sample)) / 32768.0)
-            }
+            Encoding::Signed(2) if self.channels == 2 => frames.append_stereo_16(out),
+            Encoding::Signed(2) => frames.append(out, signed_16),
             Encoding::Signed(3) => frames.append(out, |[low, middle, high]| {
                 i32::from_le_bytes([0, low, middle, high]) as f32 / I32_SCALE
             }),
@@ -52,6 +55,9 @@ impl SampleLayout {
             Encoding::Signed(6) => frames.append(out, wide::<6>),
             Encoding::Signed(7) => frames.append(out, wide::<7>),
             Encoding::Signed(_) => frames.append(out, wide::<8>),
+            Encoding::Low24 => frames.append(out, |[low, middle, high, _]| {
+                i32::from_le_bytes([0, low, middle, high]) as f32 / I32_SCALE
+            }),
             Encoding::Float32 => frames.append(out, f32::from_le_bytes),
             Encoding::Float64 => frames.append(out, |sample| f64::from_le_bytes(sample) as f32),
             Encoding::ALaw => frames.append(out, a_law),
@@ -65,27 +71,50 @@ pub(super) const I32_SCALE: f32 = -(i32::MIN as f32);
 struct Frames<'a> {
     bytes: &'a [u8],
     channels: usize,
-    channel: Option<usize>,
+    mixer: &'a mut Mixer,
 }
 
 impl Frames<'_> {
-    fn append<const BYTES: usize>(&self, out: &mut Vec<f32>, value: impl Fn([u8; BYTES]) -> f32) {
-        let (samples, _) = self.bytes.as_chunks::<BYTES>();
+    fn append<const BYTES: usize>(self, out: &mut Vec<f32>, value: impl Fn([u8; BYTES]) -> f32) {
+        self.append_with(out, &value, |left, right| (value(left) + value(right)) / 2.0)
+    }
+
+    /// The commonest layout is summed as integers, which is quicker and gives the same bits.
+    fn append_stereo_16(self, out: &mut Vec<f32>) {
+        let whole = |sample| i32::from(i16::from_le_bytes(sample));
+        self.append_with(out, signed_16, |left, right| {
+            (whole(left) + whole(right)) as f32 / 65536.0
+        })
+    }
+
+    fn append_with<const BYTES: usize>(
+        self,
+        out: &mut Vec<f32>,
+        value: impl Fn([u8; BYTES]) -> f32,
+        mean_of_two: impl Fn([u8; BYTES], [u8; BYTES]) -> f32,
+    ) {
+        let ((samples, _), channels) = (self.bytes.as_chunks::<BYTES>(), self.channels);
+        let sample = |frame: usize, channel: usize| value(samples[frame * channels + channel]);
         // One and two channels have loops of their own so that the compiler vectorises them.
-        match (self.channels, self.channel) {
+        let plain = |channel: Option<usize>, out: &mut Vec<f32>| match (channels, channel) {
             (1, _) => out.extend(samples.iter().map(|&sample| value(sample))),
             (2, None) => {
                 let (frames, _) = samples.as_chunks();
-                out.extend(frames.iter().map(|&[left, right]| (value(left) + value(right)) / 2.0))
+                out.extend(frames.iter().map(|&[left, right]| mean_of_two(left, right)))
             }
-            (channels, None) => out.extend(samples.chunks_exact(channels).map(|frame| {
+            (_, None) => out.extend(samples.chunks_exact(channels).map(|frame| {
                 frame.iter().map(|&sample| value(sample)).sum::<f32>() / channels as f32
             })),
-            (channels, Some(channel)) => {
+            (_, Some(channel)) => {
                 out.extend(samples.chunks_exact(channels).map(|frame| value(frame[channel])))
             }
-        }
+        };
+        self.mixer.append([samples.len() / channels, channels], sample, out, plain);
     }
+}
+
+fn signed_16(sample: [u8; 2]) -> f32 {
+    f32::from(i16::from_le_bytes(sample)) / 32768.0
 }
 
 fn wide<const BYTES: usize>(sample: [u8; BYTES]) -> f32 {

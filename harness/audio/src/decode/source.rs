@@ -8,7 +8,7 @@ use chorus_core::files::has_extension;
 use chorus_core::{Error, Result};
 
 pub(super) const CONVERT: &str =
-    "convert it to PCM WAV, FLAC, Ogg Vorbis or MP3, for instance with `ffmpeg -i IN OUT.flac`";
+    "convert it to WAV or FLAC, for instance with `ffmpeg -i IN OUT.flac`";
 /// Enough for most headers, which then take one read.
 const OPENING_BYTES: u64 = 1024;
 
@@ -16,8 +16,18 @@ const OPENING_BYTES: u64 = 1024;
 pub(super) enum Format {
     Wav,
     Flac,
-    Vorbis,
-    Mp3,
+    /// With Vorbis, Opus or FLAC.
+    Ogg,
+    /// MP3 or MP2.
+    Mpeg,
+    /// Bare frames (ADTS).
+    Aac,
+    /// Also M4A and QuickTime's MOV.
+    Mp4,
+    /// Also WebM.
+    Matroska,
+    Aiff,
+    Caf,
 }
 
 /// A file from the end of its leading ID3 tags, which taggers put before any format.
@@ -71,6 +81,13 @@ impl AudioFile {
         self.file.seek(SeekFrom::Start(self.start + position)).map(drop).map_err(unreadable)
     }
 
+    /// The `length` bytes from `position`, as a file of their own.
+    pub fn part(mut self, position: u64, length: u64) -> Result<Self> {
+        (self.start, self.length) = (self.start + position, length);
+        self.opening = self.read_at(0, OPENING_BYTES).map_err(unreadable)?;
+        Ok(self)
+    }
+
     /// All bytes but a closing ID3v1 tag, which would spoil the last frame of a FLAC file.
     pub fn without_closing_tag(mut self) -> Result<io::Take<File>> {
         let tag = self.length.saturating_sub(128);
@@ -93,18 +110,18 @@ impl AudioFile {
                 return Ok(Format::Wav);
             }
             _ if has(0, b"fLaC") => return Ok(Format::Flac),
-            _ if has(0, b"OggS") && has(first_packet, b"\x01vorbis") => return Ok(Format::Vorbis),
-            _ if has(0, b"OggS") && has(first_packet, b"OpusHead") => "Opus",
-            _ if has(0, b"OggS") => "Ogg without Vorbis",
-            _ if has(4, b"ftyp") => "MP4 (M4A)",
-            _ if has(0, b"FORM") => "AIFF",
+            _ if has(0, b"OggS") && has(first_packet, b"Speex") => "Speex",
+            _ if has(0, b"OggS") => return Ok(Format::Ogg),
+            _ if has(4, b"ftyp") => return Ok(Format::Mp4),
+            _ if has(0, b"FORM") && has(8, b"AIF") => return Ok(Format::Aiff),
+            _ if has(0, b"caff") => return Ok(Format::Caf),
+            _ if has(0, b"\x1A\x45\xDF\xA3") => return Ok(Format::Matroska),
+            [0xFF, second, ..] if second & 0xF6 == 0xF0 => return Ok(Format::Aac),
             _ if has(0, b"riff") => "Wave64",
-            _ if has(0, b"caff") => "Core Audio",
+            _ if has(0, b"#!AMR") => "AMR",
             _ if has(0, b".snd") => "Sun AU",
             _ if has(0, b"wvpk") => "WavPack",
-            _ if has(0, b"\x1A\x45\xDF\xA3") => "WebM (Matroska)",
             _ if has(0, b"\x30\x26\xB2\x75") => "Windows Media",
-            [0xFF, second, ..] if second & 0xF6 == 0xF0 => "AAC",
             _ if has(0, b"version https://git-lfs") => {
                 return Err(Error::input("this is a Git LFS pointer, not the audio")
                     .help("run `git lfs pull`"));
@@ -112,13 +129,17 @@ impl AudioFile {
             // MP3 has no magic of its own: it follows a tag, or starts with a frame after any padding.
             // A piece that was cut from a stream starts anywhere, and only its name says to search it.
             _ if self.start > 0 || (self.is_named_mp3 && !bytes.is_ascii()) => {
-                return Ok(Format::Mp3);
+                return Ok(Format::Mpeg);
             }
             _ => match bytes[bytes.iter().take_while(|&&byte| byte == 0).count()..] {
-                [0xFF, second, ..] if second & 0xE6 == 0xE2 => return Ok(Format::Mp3),
+                [0xFF, second, ..] if matches!(second & 0xE6, 0xE2 | 0xE4) => {
+                    return Ok(Format::Mpeg);
+                }
                 _ => {
-                    return Err(Error::input("the content is not WAV, FLAC, Ogg Vorbis or MP3")
-                        .help(CONVERT));
+                    return Err(Error::input(
+                        "the content is not WAV or another known format of audio",
+                    )
+                    .help(CONVERT));
                 }
             },
         };

@@ -4,9 +4,13 @@ use std::io::Read;
 
 use chorus_core::{Error, Result};
 
+use super::compressed::Compressed;
+use super::container::Container;
+use super::downmix::Mixer;
+use super::expansion::Metadata;
 use super::pcm::{Encoding, SampleLayout};
-use super::source::{AudioFile, CONVERT, unreadable};
-use super::{BlockDecoder, Header};
+use super::source::{AudioFile, CONVERT, Format, unreadable};
+use super::{BlockDecoder, Header, check_finite};
 use crate::Audio;
 
 /// The first block is small because a sketch needs no more; later ones still fit the cache.
@@ -18,7 +22,20 @@ const METADATA_CHUNKS: [&[u8; 4]; 11] = [
     b"JUNK",
 ];
 
-pub(super) struct Wav {
+/// A recorder's metadata may hold a spoken note; anything larger is a damaged size.
+const MAX_METADATA_BYTES: u64 = 16 << 20;
+
+/// What the format chunk says that the samples are.
+#[derive(Clone, Copy)]
+enum Content {
+    Plain(SampleLayout),
+    /// 24 bits in four bytes, of which writers disagree on the spare one.
+    Padded24(SampleLayout),
+    Adpcm,
+    Mpeg,
+}
+
+struct Wav {
     source: AudioFile,
     layout: SampleLayout,
     header: Header,
@@ -29,70 +46,52 @@ pub(super) struct Wav {
     warning: Option<String>,
 }
 
-impl Wav {
-    pub fn open(source: AudioFile) -> Result<Self> {
-        let mut chunks = Chunks { big_endian: source.opening().starts_with(b"RIFX"), source };
-        let (mut format, mut data, mut long_size) = (None, None, None);
-        // The size after `RIFF` is so often wrong that the file's length is used instead.
-        let mut position = 12;
-        let ((layout, rate), (start, claimed)) = loop {
-            if let Some(found) = format.zip(data) {
-                break found;
-            }
-            let Some((id, size)) = chunks.at(position)? else {
-                let lacking = if format.is_none() { "its format" } else { "its samples" };
-                return Err(Error::input(format!(
-                    "the WAV file ends or is damaged before {lacking}"
-                ))
-                .help(super::COPY_AGAIN));
-            };
-            let body = position + 8;
-            match &id {
-                b"fmt " => {
-                    let bytes = chunks.source.bytes_at(body, size.min(40))?;
-                    format = Some(parse_format(&bytes, chunks.big_endian)?);
-                }
-                b"ds64" => {
-                    long_size =
-                        chunks.source.bytes_at(body + 8, 8)?.try_into().ok().map(u64::from_le_bytes)
-                }
-                b"data" if size == u64::from(u32::MAX) => {
-                    data = Some((body, long_size.unwrap_or(0)))
-                }
-                b"data" => data = Some((body, size)),
-                _ => {}
-            }
-            if format.is_none() || data.is_none() {
-                position = chunks.after(body, size)?;
-            }
-        };
+pub(super) fn open(source: AudioFile) -> Result<Box<dyn BlockDecoder>> {
+    let big_endian = source.opening().starts_with(b"RIFX");
+    let mut chunks = Chunks { big_endian, source, metadata: Metadata::default() };
+    let ((content, stored_rate), (start, claimed)) = chunks.format_and_data()?;
+    let present = chunks.source.length() - start;
+    let is_stated = !matches!(claimed, 0 | u64::MAX);
+    let bytes = if is_stated { claimed.min(present) } else { chunks.trailer_start(start)? - start };
+    chunks.read_metadata_after(start, bytes)?;
 
-        let frame_bytes = layout.frame_bytes() as u64;
-        let seconds = |bytes: u64| (bytes / frame_bytes) as f64 / f64::from(rate);
-        let present = chunks.source.length() - start;
-        let (bytes, warning) = match claimed {
-            0 | u64::MAX => (chunks.trailer_start(start)? - start, None),
-            _ if claimed / frame_bytes > present / frame_bytes => {
-                (present, Some(super::cut_short(seconds(present), Some(seconds(claimed)))))
-            }
-            _ if claimed < present && chunks.hides_samples(start, claimed)? => {
-                (claimed, Some(super::more_follows(seconds(claimed))))
-            }
-            _ => (claimed, None),
-        };
-        let frames = bytes / frame_bytes;
-        let mut source = chunks.source;
-        source.seek(start)?;
-        Ok(Self {
-            source,
-            layout,
-            header: Header { rate, channels: layout.channels, frames: Some(frames) },
-            end: start + frames * frame_bytes,
-            bytes_left: frames * frame_bytes,
-            block: Vec::new(),
-            warning,
-        })
-    }
+    let layout = match content {
+        Content::Plain(layout) => layout,
+        Content::Padded24(layout) => {
+            SampleLayout { encoding: chunks.padded_encoding(start, bytes)?, ..layout }
+        }
+        Content::Adpcm | Content::Mpeg => {
+            let mut container = match content {
+                Content::Mpeg => Container::open(chunks.source.part(start, bytes)?, Format::Mpeg)?,
+                _ => Container::open(chunks.source, Format::Wav)?,
+            };
+            let Header { stored_rate, frames, .. } = container.header;
+            container.header.rate = chunks.metadata.real_rate(stored_rate, frames)?;
+            return Ok(Box::new(Compressed::new(container)));
+        }
+    };
+    let frame_bytes = layout.frame_bytes() as u64;
+    let frames = bytes / frame_bytes;
+    let rate = chunks.metadata.real_rate(stored_rate, Some(frames))?;
+    let seconds = |bytes: u64| (bytes / frame_bytes) as f64 / f64::from(rate);
+    let warning = if is_stated && claimed / frame_bytes > frames {
+        Some(super::cut_short(seconds(present), Some(seconds(claimed))))
+    } else if is_stated && claimed < present && chunks.hides_samples(start, claimed)? {
+        Some(super::more_follows(seconds(claimed)))
+    } else {
+        None
+    };
+    let mut source = chunks.source;
+    source.seek(start)?;
+    Ok(Box::new(Wav {
+        source,
+        layout,
+        header: Header { rate, stored_rate, channels: layout.channels, frames: Some(frames) },
+        end: start + frames * frame_bytes,
+        bytes_left: frames * frame_bytes,
+        block: Vec::new(),
+        warning,
+    }))
 }
 
 impl BlockDecoder for Wav {
@@ -100,19 +99,16 @@ impl BlockDecoder for Wav {
         self.header
     }
 
-    fn append_next(&mut self, channel: Option<usize>, out: &mut Vec<f32>) -> Result<bool> {
+    fn append_next(&mut self, mixer: &mut Mixer, out: &mut Vec<f32>) -> Result<bool> {
         let bytes = BLOCK_BYTES[usize::from(!self.block.is_empty())]
             .next_multiple_of(self.layout.frame_bytes());
         self.block.resize(self.bytes_left.min(bytes as u64) as usize, 0);
         self.source.read_exact(&mut self.block).map_err(unreadable)?;
         self.bytes_left -= self.block.len() as u64;
         let before = out.len();
-        self.layout.append(&mut self.block, channel, out);
-        let is_float = matches!(self.layout.encoding, Encoding::Float32 | Encoding::Float64);
-        if is_float
-            && !out[before..].iter().fold(true, |finite, sample| finite & sample.is_finite())
-        {
-            return Err(Error::input("some samples are NaN or infinite").help("write the file again; a division by zero when normalising silence is the usual cause"));
+        self.layout.append(&mut self.block, mixer, out);
+        if matches!(self.layout.encoding, Encoding::Float32 | Encoding::Float64) {
+            check_finite(&out[before..])?;
         }
         Ok(self.bytes_left > 0)
     }
@@ -134,9 +130,99 @@ impl BlockDecoder for Wav {
 struct Chunks {
     source: AudioFile,
     big_endian: bool,
+    /// From the chunks that have been passed.
+    metadata: Metadata,
 }
 
+/// Where the samples start in the file, and how many bytes they claim to take.
+type Data = (u64, u64);
+
 impl Chunks {
+    /// Walks the chunks until it has the samples' content and rate, and their place.
+    fn format_and_data(&mut self) -> Result<((Content, u32), Data)> {
+        let (mut format, mut data, mut long_size) = (None, None, None);
+        // The size after `RIFF` is so often wrong that the file's length is used instead.
+        let mut position = 12;
+        loop {
+            let Some((id, size)) = self.at(position)? else {
+                let lacking = if format.is_none() { "its format" } else { "its samples" };
+                return Err(Error::input(format!(
+                    "the WAV file ends or is damaged before {lacking}"
+                ))
+                .help(super::COPY_AGAIN));
+            };
+            let body = position + 8;
+            match &id {
+                b"fmt " => {
+                    let bytes = self.source.bytes_at(body, size.min(40))?;
+                    format = Some(parse_format(&bytes, self.big_endian)?);
+                }
+                b"ds64" => {
+                    long_size =
+                        self.source.bytes_at(body + 8, 8)?.try_into().ok().map(u64::from_le_bytes)
+                }
+                b"data" if size == u64::from(u32::MAX) => {
+                    data = Some((body, long_size.unwrap_or(0)))
+                }
+                b"data" => data = Some((body, size)),
+                _ => self.keep_metadata(id, body, size)?,
+            }
+            if let Some(found) = format.zip(data) {
+                return Ok(found);
+            }
+            position = self.after(body, size)?;
+        }
+    }
+
+    fn read_metadata_after(&mut self, mut body: u64, mut size: u64) -> Result<()> {
+        while body + size + 8 < self.source.length() {
+            let position = self.after(body, size)?;
+            let Some((id, next_size)) = self.at(position)? else { break };
+            (body, size) = (position + 8, next_size);
+            self.keep_metadata(id, body, size)?;
+        }
+        Ok(())
+    }
+
+    fn keep_metadata(&mut self, id: [u8; 4], body: u64, size: u64) -> Result<()> {
+        let kept = match &id {
+            b"guan" => &mut self.metadata.guano,
+            b"wamd" => &mut self.metadata.wamd,
+            _ => return Ok(()),
+        };
+        *kept = self.source.bytes_at(body, size.min(MAX_METADATA_BYTES))?;
+        Ok(())
+    }
+
+    /// Tells from the samples which of their four bytes is spare. A spare low byte is zero, and a
+    /// spare high byte is zero or repeats the sign.
+    fn padded_encoding(&mut self, start: u64, bytes: u64) -> Result<Encoding> {
+        let (mut uses_low, mut uses_high, mut has_sound) = (false, false, false);
+        let block = BLOCK_BYTES[1];
+        for offset in (0..bytes).step_by(block) {
+            let samples =
+                self.source.bytes_at(start + offset, (bytes - offset).min(block as u64))?;
+            for sample in samples.chunks_exact(4) {
+                let sample = unsigned(sample, self.big_endian);
+                uses_low |= sample & 0xFF != 0;
+                uses_high |= !matches!(sample >> 23, 0 | 1 | 0x1FF);
+                has_sound |= sample != 0;
+            }
+            if uses_low || uses_high {
+                break;
+            }
+        }
+        match (uses_low, uses_high) {
+            (true, false) => Ok(Encoding::Low24),
+            (false, true) => Ok(Encoding::Signed(4)),
+            _ if !has_sound => Ok(Encoding::Signed(4)),
+            _ => Err(Error::input(
+                "the WAV file holds 24-bit samples in four bytes, and nothing shows which byte is spare",
+            )
+            .help("save it again from the program that wrote it, as 24-bit or 32-bit WAV")),
+        }
+    }
+
     /// The id and size of the chunk at `position`, if what is there can be one.
     fn at(&mut self, position: u64) -> Result<Option<([u8; 4], u64)>> {
         Ok(chunk_header(&self.source.bytes_at(position, 8)?, self.big_endian))
@@ -192,12 +278,12 @@ fn chunk_header(bytes: &[u8], big_endian: bool) -> Option<([u8; 4], u64)> {
         .then_some((*id, unsigned(rest.get(..4)?, big_endian)))
 }
 
-fn unsigned(bytes: &[u8], big_endian: bool) -> u64 {
+pub(super) fn unsigned(bytes: &[u8], big_endian: bool) -> u64 {
     let push = |value: u64, byte: &u8| value << 8 | u64::from(*byte);
     if big_endian { bytes.iter().fold(0, push) } else { bytes.iter().rev().fold(0, push) }
 }
 
-fn parse_format(body: &[u8], big_endian: bool) -> Result<(SampleLayout, u32)> {
+fn parse_format(body: &[u8], big_endian: bool) -> Result<(Content, u32)> {
     const EXTENSIBLE: u64 = 0xFFFE;
     let damaged = || Error::input("the WAV file's format chunk is damaged").help(super::COPY_AGAIN);
     let field = |at: usize, bytes: usize| {
@@ -211,13 +297,14 @@ fn parse_format(body: &[u8], big_endian: bool) -> Result<(SampleLayout, u32)> {
     let refuse = |what: &str| {
         Err(Error::input(format!("the WAV file holds {what}, which cannot be read")).help(CONVERT))
     };
+    let layout = |encoding| SampleLayout { encoding, big_endian, channels: channels as usize };
+    let rate = rate as u32;
     let in_four_bytes = bits == 24 && frame_bytes == 4 * channels;
     // The stated frame size is wrong more often than the bit depth, so the depth decides.
     let encoding = match (if tag == EXTENSIBLE { field(24, 4)? & 0xFFFF } else { tag }, bits) {
         (1, _) if in_four_bytes && tag == EXTENSIBLE => Encoding::Signed(4),
-        // Writers disagree on which of the four bytes is spare.
         (1, _) if in_four_bytes => {
-            return refuse("24-bit samples in four bytes without saying how");
+            return Ok((Content::Padded24(layout(Encoding::Signed(4))), rate));
         }
         (1, 1..=8) => Encoding::Unsigned8,
         (1, 9..=64) => Encoding::Signed(bits.div_ceil(8) as usize),
@@ -226,12 +313,12 @@ fn parse_format(body: &[u8], big_endian: bool) -> Result<(SampleLayout, u32)> {
         (6, _) => Encoding::ALaw,
         (7, _) => Encoding::MuLaw,
         (1 | 3, _) => return refuse(&format!("{bits}-bit samples")),
-        (2 | 0x11, _) => return refuse("ADPCM"),
+        (2 | 0x11, _) => return Ok((Content::Adpcm, rate)),
         (0x31, _) => return refuse("GSM 6.10"),
-        (0x50 | 0x55, _) => return refuse("MPEG audio"),
+        (0x50 | 0x55, _) => return Ok((Content::Mpeg, rate)),
         (tag, _) => return refuse(&format!("the encoding {tag:#06x}")),
     };
-    Ok((SampleLayout { encoding, big_endian, channels: channels as usize }, rate as u32))
+    Ok((Content::Plain(layout(encoding)), rate))
 }
 
 /// A 16-bit WAV file of `audio`. Samples beyond full scale are clipped.

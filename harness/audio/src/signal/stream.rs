@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::{PIECE, PieceMoments, Signal};
 use crate::band::Spectrum;
-use crate::decode::Reader;
+use crate::decode::{Downmix, Reader};
 use crate::noise::NoiseGenerator;
 use crate::quality::find_peaks;
 use crate::vector::moments;
@@ -27,7 +27,7 @@ const SECTION: usize = 1 << 21;
 const MAX_HELD: usize = 1 << 29;
 
 pub(super) enum StreamSource {
-    File { path: PathBuf, channel: Option<usize> },
+    File { path: PathBuf, downmix: Downmix },
     Noise(NoiseGenerator),
 }
 
@@ -56,9 +56,10 @@ impl Signal {
     }
 
     /// A long recording whose length comes from its header, so nothing is decoded yet. It cannot be
-    /// measured, only read, which fails if the length proves wrong. `None` for a short recording.
+    /// measured, only read, which fails if the length proves wrong or the channels cancel.
+    /// `None` for a short recording.
     pub fn unmeasured(path: &Path, channel: Option<usize>, rate: u32, len: usize) -> Option<Self> {
-        let source = || StreamSource::File { path: path.to_owned(), channel };
+        let source = || StreamSource::File { path: path.to_owned(), downmix: Downmix::of(channel) };
         (len > MAX_UNSTREAMED).then(|| Self::streamed(source(), len, rate))
     }
 
@@ -69,13 +70,24 @@ impl Signal {
         with_spectrum: bool,
         mut visit: impl FnMut(&[f32]),
     ) -> Result<Opened> {
-        let mut reader = Reader::open(path, channel)?;
+        Self::measure(path, Downmix::of(channel), max_held, with_spectrum, &mut visit)
+    }
+
+    fn measure(
+        path: &Path,
+        downmix: Downmix,
+        max_held: usize,
+        with_spectrum: bool,
+        visit: &mut dyn FnMut(&[f32]),
+    ) -> Result<Opened> {
+        let mut reader = Reader::with_downmix(path, downmix)?;
         let rate = reader.rate();
         if reader.read(0..max_held + 1)?.len() <= max_held {
             let (warnings, samples) = (reader.warnings(), reader.into_samples());
             visit(&samples);
             return Ok(Opened { signal: Self::new(Audio { samples, rate }), warnings });
         }
+        let opening_downmix = reader.downmix().clone();
         let (mut len, mut levels, mut peaks) = (0, PieceMoments::default(), Vec::new());
         let mut spectrum = with_spectrum.then(|| Spectrum::new(max_held + 1));
         while let piece @ [_, ..] = reader.read(len..len + PIECE)? {
@@ -88,11 +100,19 @@ impl Signal {
             len += piece_len;
             visit(piece);
         }
+        let downmix = match reader.downmix().clone() {
+            // The channels were found to cancel only after the opening had been measured.
+            mended if mended != opening_downmix => {
+                return Self::measure(path, mended, max_held, with_spectrum, &mut |_| ());
+            }
+            Downmix::Unchecked => Downmix::Mean,
+            settled => settled,
+        };
         let signal = Self {
             levels: levels.into(),
             spectrum: spectrum.map_or_else(OnceLock::new, OnceLock::from),
             peaks: peaks.into(),
-            ..Self::streamed(StreamSource::File { path: path.to_owned(), channel }, len, rate)
+            ..Self::streamed(StreamSource::File { path: path.to_owned(), downmix }, len, rate)
         };
         Ok(Opened { signal, warnings: reader.warnings() })
     }
@@ -235,8 +255,8 @@ impl Signal {
     fn cursor(&self) -> Result<Cursor<'_>> {
         Ok(match &self.source {
             None => Cursor::Held(self),
-            Some(StreamSource::File { path, channel }) => {
-                Cursor::File(Reader::open(path, *channel)?, path)
+            Some(StreamSource::File { path, downmix }) => {
+                Cursor::File(Reader::with_downmix(path, downmix.clone())?.into(), path)
             }
             Some(StreamSource::Noise(noise)) => Cursor::Noise(noise),
         })
@@ -246,7 +266,7 @@ impl Signal {
 /// Reads ranges whose starts never go back.
 enum Cursor<'a> {
     Held(&'a Signal),
-    File(Reader, &'a Path),
+    File(Box<Reader>, &'a Path),
     Noise(&'a NoiseGenerator),
 }
 

@@ -4,10 +4,12 @@ mod files;
 mod loader;
 
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
 use chorus_audio::Audio;
+use chorus_audio::decode::Header;
 use chorus_core::{Error, Result, collect_all};
 use chorus_dataset::{Dataset, Recordings};
 use chorus_ensemble::Track;
@@ -20,6 +22,7 @@ use self::loader::Loader;
 use crate::Env;
 use crate::conditions::Conditions;
 use crate::engines::{Pipeline, Request, joined_label};
+use crate::hearing;
 use crate::inputs::Input;
 use crate::scoring::{Scored, Scorer, Sources, Tracks};
 
@@ -87,6 +90,17 @@ impl Classifier {
     /// What runs each of [`System::models`]; the first fold's where each has its own.
     pub fn pipelines(&self) -> impl Iterator<Item = &Pipeline> {
         self.models.iter().map(|(_, pipelines)| pipelines.first())
+    }
+
+    /// [`hearing::warnings`] for its models.
+    pub fn hearing_warnings(
+        &self,
+        recordings: impl Iterator<Item = (impl Display, Header)> + Clone,
+    ) -> Vec<String> {
+        let models = self
+            .pipelines()
+            .map(|pipeline| (pipeline.loaded().model.name.as_str(), &*pipeline.front_end));
+        hearing::warnings(models, recordings)
     }
 
     /// The scores for each window of a sound.

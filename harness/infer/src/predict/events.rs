@@ -21,6 +21,7 @@ pub(super) struct Event {
 }
 
 /// Each run of touching windows in which a class is present, in order of their starts.
+/// Times are those that an editor shows, which differ from real ones in a time-expanded file.
 pub(super) fn find(answer: &Answer<'_>, threshold: Option<f32>) -> Vec<Event> {
     let mut events: Vec<Event> = Vec::new();
     let mut latest: Vec<Option<usize>> = vec![None; answer.scores.column_count()];
@@ -41,6 +42,9 @@ pub(super) fn find(answer: &Answer<'_>, threshold: Option<f32>) -> Vec<Event> {
                 }
             }
         }
+    }
+    if let Some(header) = answer.input.header {
+        events.iter_mut().for_each(|event| event.span = header.in_file_time(event.span));
     }
     events
 }

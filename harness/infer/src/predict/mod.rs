@@ -121,6 +121,9 @@ impl Prediction {
         env.observer().end();
         let mut summary = summary?;
         summary.warnings.extend(vocabulary.class_columns.warnings.iter().cloned());
+        let headers =
+            inputs.iter().filter_map(|input| Some((input.relative.display(), input.header?)));
+        summary.warnings.splice(..0, classifier.hearing_warnings(headers));
         if is_rehearsal {
             summary
                 .warnings

@@ -117,12 +117,13 @@ impl<'a> Output<'a> {
             Sink::Folder(folder) => answers.par_iter().try_for_each(|answer| {
                 let (found, classes) =
                     (events::find(answer, prediction.threshold), &vocabulary.system.classes);
+                let expansion = answer.input.header.map_or(1.0, |header| header.expansion());
                 let text = match prediction.format {
                     Format::Raven => events::raven(
                         &found,
                         classes,
                         &answer.input.path.file_name().unwrap_or_default().to_string_lossy(),
-                        vocabulary.band_hz,
+                        vocabulary.band_hz.map(|hz| hz / expansion),
                     ),
                     _ => events::audacity(&found, classes),
                 };

@@ -6,6 +6,7 @@ use chorus_core::{Error, Result, Seed, TomlSource, list_some, nearest};
 use chorus_dataset::{Dataset, Recording, Recordings};
 use chorus_infer::Env;
 use chorus_infer::embed::FeatureSet;
+use chorus_infer::hearing;
 use chorus_infer::units::Units;
 use chorus_model::{System, Windows};
 use chorus_record::Run;
@@ -78,6 +79,12 @@ impl<'a> Simulation<'a> {
         let (mut features, recordings) =
             FeatureSet::of_dataset(setup.embedder(), data.dataset, data.recordings, env)?;
         run.info.warnings.append(&mut features.warnings);
+        let learner = [("the learner", setup.embedder().front_end())];
+        let heard = hearing::warnings(learner, data.recordings.readable.iter().map(hearing::named));
+        // The suite's own models may have given one of them.
+        let is_new = |warning: &String| !run.info.warnings.contains(warning);
+        let heard: Vec<_> = heard.into_iter().filter(is_new).collect();
+        run.info.warnings.extend(heard);
         let items = self.distinct_items(&features, &recordings);
         if let copies @ 1.. = features.items.len() - items.len() {
             run.info.warnings.push(format!(

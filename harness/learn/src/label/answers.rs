@@ -27,6 +27,7 @@ pub enum Answer {
 pub struct Stretch {
     /// Under the audio folder, with forward slashes and in NFC.
     pub file: String,
+    /// As an editor shows it, even where the file is time-expanded.
     pub span: Span,
 }
 
@@ -244,7 +245,7 @@ impl AnswerFile {
             "# The answers given in `bench label`. A learner picked these stretches, so they are no\n\
              # random sample of the audio, and scores on them do not hold for the rest.\n\
              task = \"binary\"\npositive = {}\nroot = {}\nmanifest = {}\n{channel}\
-             columns = {{ start = \"start\", end = \"end\" }}\nlabels.ignore = [\"{UNSURE}\"]\nwindows.listed = true\n",
+             times = \"file\"\ncolumns = {{ start = \"start\", end = \"end\" }}\nlabels.ignore = [\"{UNSURE}\"]\nwindows.listed = true\n",
             quoted(&self.class),
             path(&self.root, folder),
             path(&folder.join(self.path.file_name().unwrap_or_default()), &self.root),

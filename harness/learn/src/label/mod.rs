@@ -8,10 +8,13 @@ mod server;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use chorus_audio::decode::Header;
 use chorus_audio::{decode, recordings_under};
+use chorus_core::files::display_path;
 use chorus_core::{Error, Result, Seed, collect_all};
 use chorus_infer::Env;
 use chorus_infer::embed::{FeatureSet, overlap_by_half};
+use chorus_infer::hearing;
 use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
@@ -37,8 +40,8 @@ pub struct Candidates {
     settings: LabelSettings,
     setup: LearnerSetup,
     features: FeatureSet,
-    /// The name and path of each recording to label.
-    files: Vec<(String, PathBuf)>,
+    /// The name, path and header of each recording to label.
+    files: Vec<(String, PathBuf, Header)>,
     /// The number of windows to label, which are the first items.
     pub windows: usize,
     pub warnings: Vec<String>,
@@ -73,26 +76,30 @@ impl Candidates {
         let windows = chorus_model::Windows::EndToEnd;
         let setup =
             LearnerSetup::new(&settings.learner, lowest_rate, windows, |path| path.into(), env)?;
-        setup
-            .embedder()
-            .check_size(headers.iter().flatten().filter_map(decode::Header::seconds))?;
+        setup.embedder().check_size(headers.iter().flatten().filter_map(Header::seconds))?;
 
         let paths: Vec<&Path> = sources.iter().map(|(_, path)| path.as_path()).collect();
         let embedded = setup.embedder().embed_files(&paths, answer_file.channel, env)?;
+        let named = sources
+            .iter()
+            .zip(&headers)
+            .filter_map(|((_, path), header)| Some((display_path(path), *header.as_ref().ok()?)));
+        let mut warnings =
+            hearing::warnings([("the learner", setup.embedder().front_end())], named);
         let mut features = FeatureSet::default();
         let mut files = Vec::new();
         let mut errors = Vec::new();
-        for (embedded, (name, path)) in embedded.into_iter().zip(sources) {
+        for ((embedded, (name, path)), header) in embedded.into_iter().zip(sources).zip(headers) {
             match (embedded, name) {
                 (Err(error), _) => errors.push(error),
                 (Ok(example), None) => features.add(example, [(None, Vec::new())]),
                 (Ok(recording), Some(name)) => {
                     features.add_windows(recording);
-                    files.push((name, path));
+                    files.push((name, path, header?));
                 }
             }
         }
-        let mut warnings = std::mem::take(&mut features.warnings);
+        warnings.append(&mut features.warnings);
         warnings.extend(errors.iter().map(|error| format!("skipped {}", error.message())));
         if let Some(error) =
             Error::join(errors).filter(|_| !settings.skip_unreadable || files.is_empty())
@@ -140,10 +147,11 @@ impl Candidates {
         let [_, high_hz] = self.setup.embedder().front_end().band_hz();
         let recording = |item: &usize| self.features.items[*item].recording;
         let cut = |items: &[usize]| {
-            let (file, path) = &self.files[recording(&items[0])];
+            let (file, path, header) = &self.files[recording(&items[0])];
             let stretches = items
                 .iter()
-                .map(|item| Stretch { file: file.clone(), span: self.features.items[*item].span });
+                .map(|item| header.in_file_time(self.features.items[*item].span))
+                .map(|span| Stretch { file: file.clone(), span });
             ClipPreview::cut(path, self.answer_file.channel, &Vec::from_iter(stretches), high_hz)
         };
         let clips: Result<Vec<_>> =
@@ -155,10 +163,12 @@ impl Candidates {
     /// the window length. If several apply to one window, a yes prevails.
     fn answers_by_item(&self) -> Result<BTreeMap<usize, Answer>> {
         let indices: HashMap<&str, usize> =
-            self.files.iter().map(|(name, _)| name.as_str()).zip(0..).collect();
+            self.files.iter().map(|(name, ..)| name.as_str()).zip(0..).collect();
         let mut answers = BTreeMap::new();
         for (Stretch { file, span }, answer) in self.answer_file.read()? {
             let Some(&recording) = indices.get(file.as_str()) else { continue };
+            let (.., header) = self.files[recording];
+            let span = header.in_real_time(span);
             let first = self.features.items.partition_point(|item| item.recording < recording);
             let items =
                 self.features.recordings[recording].windows_of(span).map(|window| first + window);

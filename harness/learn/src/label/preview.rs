@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use chorus_audio::decode::Reader;
+use chorus_audio::decode::{Header, Reader};
 use chorus_audio::playback::playable;
 use chorus_audio::{Audio, resample, spectrogram};
 use chorus_core::Result;
@@ -33,10 +33,10 @@ impl ClipPreview {
         high_hz: f64,
     ) -> Result<Vec<Self>> {
         let mut reader = Reader::open(path, channel)?;
-        let rate = reader.rate();
+        let Header { rate, stored_rate, .. } = reader.header();
         let cut = |stretch: &Stretch| {
             let [start, end] = [stretch.span.start, stretch.span.end]
-                .map(|seconds| (seconds * f64::from(rate)) as usize);
+                .map(|seconds| (seconds * f64::from(stored_rate)) as usize);
             let sound = Audio { samples: reader.read(start..end.max(start + 1))?.to_vec(), rate };
             let sound = resample(&sound, rate_for(high_hz, rate));
             // So many rows make a cell about as sharp in time as in frequency.

@@ -147,10 +147,12 @@ fn totals(answers: &[(Stretch, Answer)]) -> Value {
 
 impl Candidates {
     fn contains(&self, Stretch { file, span }: &Stretch) -> bool {
-        let Some(index) = self.files.iter().position(|(name, _)| name == file) else {
+        let Some(index) = self.files.iter().position(|(name, ..)| name == file) else {
             return false;
         };
+        let (.., header) = self.files[index];
+        let span = header.in_real_time(*span);
         let windows = &self.features.recordings[index].windows;
-        span.start >= 0.0 && windows.iter().any(|window| overlap_by_half(window.span, *span))
+        span.start >= 0.0 && windows.iter().any(|window| overlap_by_half(window.span, span))
     }
 }

@@ -9,9 +9,9 @@ use chorus_core::encode::Choice;
 use chorus_core::files::display_path;
 use chorus_core::{Error, FolderLock, Key, Result, list_some};
 use chorus_dataset::{Clip, Dataset, Recording, Recordings};
-use chorus_infer::Env;
 use chorus_infer::embed::{Backbone, Embedder, FeatureSet};
 use chorus_infer::units::no_units;
+use chorus_infer::{Env, hearing};
 use chorus_model::training::TrainingRecord;
 
 use super::folder::{FolderState, ModelFolder};
@@ -162,6 +162,7 @@ impl<'a> Job<'a> {
             ));
         }
         self.warn_of_shared_groups();
+        self.warn_of_hearing(method.front_end());
         let record = TrainingRecord {
             key,
             seed: self.seed,
@@ -213,6 +214,14 @@ impl<'a> Job<'a> {
             Key::of((*hash, &clip.labels, &clip.events, windows))
         };
         recordings.readable.iter().map(content_key).collect()
+    }
+
+    fn warn_of_hearing(&self, front_end: &FrontEnd) {
+        let validation = self.validation.iter().flat_map(|recordings| &recordings.readable);
+        let recordings = self.train.readable.iter().chain(validation).map(hearing::named);
+        for warning in hearing::warnings([(self.name().as_str(), front_end)], recordings) {
+            self.notice(&warning);
+        }
     }
 
     fn warn_of_shared_groups(&self) {

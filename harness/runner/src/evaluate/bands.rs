@@ -1,6 +1,5 @@
-//! What each model can hear: the SNR within its band, and bands that recordings do not reach.
+//! What each model can hear: the SNR within its band.
 
-use chorus_core::list_some;
 use chorus_infer::conditions::Treatment;
 use chorus_record::BandSnrRow;
 
@@ -53,22 +52,4 @@ pub(super) fn snr_rows(
         }
     }
     rows
-}
-
-pub(super) fn nyquist_warnings(plan: &Plan) -> Vec<String> {
-    let warning = |(model, [_, high]): (&str, [f64; 2])| {
-        let narrow: Vec<_> = plan
-            .recordings
-            .readable
-            .iter()
-            .filter(|recording| f64::from(recording.header.rate) / 2.0 < high)
-            .collect();
-        let nyquist = narrow.iter().map(|recording| recording.header.rate / 2).min()?;
-        let names = list_some(narrow.iter().map(|recording| &recording.clip.name), 3);
-        Some(format!(
-            "{model} listens up to {high:.0} Hz, above the Nyquist frequency (as low as {nyquist} Hz) of {} recordings, where it hears nothing: {names}",
-            narrow.len()
-        ))
-    };
-    model_bands(plan).into_iter().filter_map(warning).collect()
 }

@@ -15,6 +15,7 @@ use chorus_ensemble::{Hierarchy, Taxonomy};
 use chorus_infer::columns::{Columns, Projection};
 use chorus_infer::conditions::Conditions;
 use chorus_infer::engines::Request;
+use chorus_infer::hearing;
 use chorus_infer::scoring::Tracks;
 use chorus_infer::units::{Units, no_units};
 use chorus_infer::{Classifier, Classifiers};
@@ -216,7 +217,10 @@ impl<'a> Evaluation<'a> {
     fn warnings(&self, collected: &Collected<'_>) -> Vec<String> {
         const MAX_NAMED: usize = 20;
         let scored = &collected.scored;
-        let mut warnings = bands::nyquist_warnings(self.plan);
+        let mut warnings = hearing::warnings(
+            self.plan.models().map(|(_, model)| (model.name.as_str(), &*model.front_end)),
+            self.plan.recordings.readable.iter().map(hearing::named),
+        );
         let of_files = scored.recordings.iter().flat_map(|(recording, facts)| {
             facts.warnings.iter().cloned().chain(recording.clip.events_past(facts.seconds))
         });

@@ -55,11 +55,8 @@ fn each_format_gives_the_length_and_samples_of_libsndfile() {
 #[test]
 fn other_formats_are_refused_by_name() {
     assert!(refusal(b"").contains("empty"));
-    assert!(refusal(b"FORM\0\0\0\x20AIFFCOMM").contains("AIFF"));
-    assert!(refusal(b"\0\0\0\x20ftypM4A ").contains("M4A"));
-    assert!(
-        refusal(&[b"OggS".as_slice(), &[0; 22], &[1, 19], b"OpusHead"].concat()).contains("Opus")
-    );
+    assert!(refusal(b"wvpk\0\0\0\x20").contains("WavPack"));
+    assert!(refusal(b"#!AMR\n").contains("AMR"));
     assert!(refusal(b"version https://git-lfs.github.com/spec/v1").contains("git lfs pull"));
     assert!(refusal(b"<html>Not found</html>").contains("not WAV"));
 }

@@ -143,7 +143,7 @@ fn files_without_usable_samples_are_refused() {
     };
     assert!(refusal(&file(3, 32, &[0.0, f32::NAN].map(f32::to_le_bytes).concat())).contains("NaN"));
     assert!(refusal(&file(1, 16, &[])).contains("no samples"));
-    assert!(refusal(&file(0x11, 4, &[0; 8])).contains("ADPCM"));
+    assert!(refusal(&file(0x31, 0, &[0; 8])).contains("GSM"));
     assert!(refusal(&file(1, 16, &[0; 8])[..38]).contains("before its samples"));
 }
 

@@ -8,6 +8,7 @@ use chorus_core::{Activation, Error, Key, Logits, Matrix, Probabilities, Result,
 use chorus_dataset::{Dataset, Recordings};
 use chorus_ensemble::{Pooling, Track, align};
 use chorus_infer::engines::Request;
+use chorus_infer::hearing;
 use chorus_infer::{Classifier, Env};
 use chorus_model::{Catalogue, Folds, Model, System, Windows};
 use chorus_record::RunInfo;
@@ -124,7 +125,8 @@ impl Teacher {
         env: &Env,
     ) -> Result<Vec<Track>> {
         let classifier = Classifier::load(self.system.clone(), Request::default_in(env)?, env)?;
-        let mut info = RunInfo::default();
+        let warnings = classifier.hearing_warnings(recordings.readable.iter().map(hearing::named));
+        let mut info = RunInfo { warnings, ..RunInfo::default() };
         let scored = classifier.score_dataset(dataset, recordings, &mut info)?;
         info.warnings.iter().for_each(|warning| env.observer().notice(warning));
         match scored.skipped.into_iter().next() {
