@@ -92,6 +92,7 @@ pub struct Estimate {
 
 pub(crate) struct Spread {
     pub variance: f64,
+    pub bias: f64,
     /// The lowest and the highest of the value and its two corrections for bias.
     pub centres: (f64, f64),
 }
@@ -160,7 +161,7 @@ impl Estimate {
 
     /// The interval holds the value. It has no ends if the figure rests on one group.
     pub fn interval(&self) -> Interval {
-        let (value, Spread { variance, centres }) = (self.value, self.spread());
+        let (value, Spread { variance, bias, centres }) = (self.value, self.spread());
         let SampleSize { groups, rows, .. } = self.size;
         if variance.is_nan() {
             return Interval::value_only(value);
@@ -185,7 +186,13 @@ impl Estimate {
                     let moved = wilson(share(centre), trials);
                     (moved.0.min(lo + shift).max(0.0), moved.1.max(hi + shift).min(1.0))
                 };
-                let (lo, hi) = (ends(centres.0).0, ends(centres.1).1);
+                // A value that is known to lie too high, as AP's is, needs no full margin above it.
+                let highest = if self.corrected < value {
+                    (value - bias).max(self.corrected)
+                } else {
+                    centres.1
+                };
+                let (lo, hi) = (ends(centres.0).0, ends(highest).1);
                 (min + lo * range, min + hi * range)
             }
             Scale::Loss => {
@@ -228,7 +235,7 @@ impl Estimate {
         let multiple = if matches!(self.scale, Scale::Gaps) { NOISE_PER_BIAS } else { 1.0 };
         let others = [self.value - multiple * bias, self.corrected];
         let extreme = |pick: fn(f64, f64) -> f64| others.into_iter().fold(self.value, pick);
-        Spread { variance, centres: (extreme(f64::min), extreme(f64::max)) }
+        Spread { variance, bias, centres: (extreme(f64::min), extreme(f64::max)) }
     }
 
     /// The independent trials that would give a share this variance.

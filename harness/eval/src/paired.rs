@@ -28,7 +28,7 @@ impl Estimate {
     pub fn minus(&self, other: &Self) -> Difference {
         let paired = self.paired_with(other);
         let (value, SampleSize { groups, rows, inflation }) = (paired.value, paired.size);
-        let Spread { variance, centres: (mut min, mut max) } = paired.spread();
+        let Spread { variance, centres: (mut min, mut max), .. } = paired.spread();
         if variance.is_nan() {
             return Difference { interval: Interval::value_only(value), p_value: f64::NAN };
         }

@@ -75,11 +75,11 @@ fn a_group_is_swapped_whole() {
         "equal",
     );
     let (mut one, mut other) = (vec![true; 400], vec![true; 400]);
-    for (group, gain) in [3, 2, 2, 2, 2, 2].into_iter().enumerate() {
+    for (group, gain) in [4, 4, 4, 4, 3].into_iter().enumerate() {
         other[4 * group..][..gain].fill(false);
     }
     one[399] = false;
-    assert_near(difference(Metric::Accuracy, 4, &[one, other]).p_value, 0.03125, 1e-9, "unequal");
+    assert_near(difference(Metric::Accuracy, 4, &[one, other]).p_value, 0.0625, 1e-9, "unequal");
 }
 
 #[test]
