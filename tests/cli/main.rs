@@ -16,6 +16,7 @@ mod predict;
 mod real_data;
 mod run;
 mod saved;
+mod scores;
 mod shards;
 mod stored;
 mod support;

@@ -53,7 +53,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N")]
     top: Option<usize>,
 
-    /// List the classes that reach this score [default for Raven and Audacity: 0.5]
+    /// List the classes that reach this score [default for Raven and Audacity: an ensemble's own threshold, or 0.5]
     #[arg(long, value_name = "SCORE")]
     threshold: Option<f32>,
 

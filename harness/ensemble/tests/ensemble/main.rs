@@ -1,9 +1,11 @@
 mod alignment;
 mod members;
+mod order;
 mod reference;
 mod refusals;
 mod rules;
 mod taxonomy;
+mod thresholds;
 
 use chorus_core::{Activation, Logits, Matrix, Probabilities, Result, Span};
 use chorus_ensemble::{Combiner, EnsembleSpec, Member, Track};

@@ -1,6 +1,6 @@
 //! Invariants of every metric, on seeded random cases.
 
-use chorus_core::Task;
+use chorus_core::{Activation, Logits, Matrix, Probabilities, Task};
 use chorus_eval::{Evaluation, Interval, Metric, fit_temperature};
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -10,7 +10,7 @@ use crate::{assert_near, matrix, truth};
 
 const METRICS: &str = "accuracy balanced_accuracy top_2_accuracy precision recall f1 sensitivity specificity macro_precision \
     macro_recall macro_f1 weighted_precision weighted_recall weighted_f1 micro_f1 row_f1 mcc roc_auc average_precision macro_auc \
-    macro_ap padded_cmap log_loss brier ece";
+    macro_ap padded_cmap log_loss brier ece flip_rate";
 
 #[derive(Clone)]
 struct Row {
@@ -26,21 +26,31 @@ struct Case {
     rows: Vec<Row>,
 }
 
-/// From one row up, for each task.
+/// From one row up, for each task. Half of the cases have many ties, zeros and rows of zeros.
 fn cases() -> impl Iterator<Item = Case> {
-    (0..90).map(|seed| {
+    (0..180).map(|seed| {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         let task = [Task::Binary, Task::Multiclass, Task::Multilabel][seed as usize % 3];
         let classes = if task == Task::Binary { 2 } else { random.random_range(3..9) };
+        let has_ties = seed >= 90;
+        let scores = |random: &mut Xoshiro256PlusPlus| {
+            let is_silent = has_ties && random.random_bool(0.3);
+            let score = |_| match (is_silent, has_ties) {
+                (true, _) => 0.0,
+                (false, true) => f32::from(random.random_range(0..4u8)) / 4.0,
+                (false, false) => random.random_range(0.01..0.99),
+            };
+            (0..classes).map(score).collect()
+        };
         let row = |_| Row {
             group: random.random_range(0..20),
             labels: match task {
                 Task::Multilabel => (0..classes).filter(|_| random.random_bool(0.2)).collect(),
                 _ => vec![random.random_range(0..classes)],
             },
-            scores: (0..classes).map(|_| random.random_range(0.01..0.99)).collect(),
+            scores: scores(&mut random),
         };
-        Case { task, classes, rows: (0..=seed / 3).map(row).collect() }
+        Case { task, classes, rows: (0..=seed % 90 / 3).map(row).collect() }
     })
 }
 
@@ -50,12 +60,19 @@ impl Case {
     }
 
     fn figures(&self) -> Vec<(Metric, Interval)> {
-        let (labels, scores) = self.labels_and_scores();
-        let (truth, scores) = (
-            truth(self.task, self.classes, &labels, self.rows.iter().map(|row| row.group)),
-            matrix(&scores),
-        );
-        let evaluation = Evaluation::new(&truth, [&scores]);
+        self.figures_of(&matrix(&self.labels_and_scores().1))
+    }
+
+    /// Flips are counted against scores that name the true classes of every other group.
+    fn figures_of(&self, scores: &Probabilities) -> Vec<(Metric, Interval)> {
+        let labels = self.labels_and_scores().0;
+        let truth = truth(self.task, self.classes, &labels, self.rows.iter().map(|row| row.group));
+        let clean = |row: &Row| {
+            let names = |class| row.group.is_multiple_of(2) && row.labels.contains(&class);
+            (0..scores.column_count()).map(|class| names(class).into()).collect()
+        };
+        let clean = matrix(&self.rows.iter().map(clean).collect::<Vec<_>>());
+        let evaluation = Evaluation::new(&truth, [scores]).against(Some(&clean));
         let metrics = METRICS
             .split_whitespace()
             .map(|name| Metric::from_name(name).unwrap())
@@ -117,11 +134,15 @@ fn the_order_of_rows_changes_nothing() {
 #[test]
 fn the_order_of_classes_changes_nothing() {
     for case in cases().filter(|case| case.task != Task::Binary) {
-        let reversed = case.with(|row| {
-            row.scores.reverse();
-            row.labels.iter_mut().for_each(|label| *label = case.classes - 1 - *label);
+        let mut order: Vec<usize> = (0..case.classes).collect();
+        order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(case.rows.len() as u64));
+        let reordered = case.with(|row| {
+            row.scores = order.iter().map(|class| row.scores[*class]).collect();
+            for label in &mut row.labels {
+                *label = order.iter().position(|class| class == label).unwrap();
+            }
         });
-        case.assert_same(&reversed, |_| true);
+        case.assert_same(&reordered, |_| true);
     }
 }
 
@@ -143,12 +164,59 @@ fn ranking_metrics_ignore_a_monotone_change_of_scores() {
 }
 
 #[test]
+fn ranking_metrics_ignore_the_scale_and_offset_of_logits() {
+    for case in cases() {
+        // Rounded, so that no two are so near that the offset merges them.
+        let scores = Matrix::new(case.classes, case.labels_and_scores().1.concat());
+        let steps = scores.map(|score| (score * 64.0).round() / 64.0);
+        let ranked = |scale: f32, offset: f32| {
+            let logits = Logits(steps.map(|step| step * scale + offset));
+            let figures = case.figures_of(&Activation::Sigmoid.apply(&logits)).into_iter();
+            let ranked = figures
+                .filter(|(metric, _)| metric.ranks_scores() || matches!(metric, Metric::TopK(_)));
+            format!("{:?}", ranked.collect::<Vec<_>>())
+        };
+        for (scale, offset) in [(7.0, 18.0), (10.0, -130.0), (400.0, -200.0), (5000.0, -2500.0)] {
+            assert_eq!(ranked(scale, offset), ranked(1.0, 0.0));
+        }
+    }
+}
+
+#[test]
+fn a_system_that_names_nothing_earns_nothing() {
+    for case in cases().filter(|case| case.task == Task::Multiclass && case.rows.len() > 15) {
+        for (metric, Interval { value, .. }) in case.with(|row| row.scores.fill(0.0)).figures() {
+            let expected = match metric {
+                Metric::Ece => {
+                    assert!(value.is_nan());
+                    continue;
+                }
+                Metric::MacroAuc | Metric::RocAuc => 0.5,
+                Metric::LogLoss => -f64::EPSILON.ln(),
+                Metric::Brier | Metric::FlipRate => 1.0,
+                // Only the five rows of padding are found.
+                Metric::PaddedCmap => {
+                    let support =
+                        |class| case.rows.iter().filter(|row| row.labels == [class]).count();
+                    let found = (0..case.classes).map(|class| 5.0 / (5 + support(class)) as f64);
+                    found.sum::<f64>() / case.classes as f64
+                }
+                _ => 0.0,
+            };
+            assert_near(value, expected, 1e-12, metric);
+        }
+    }
+}
+
+#[test]
 fn a_perfect_system_gets_the_best_value_and_keeps_its_temperature() {
     for case in cases().filter(|case| case.rows.len() > 15) {
         let perfect = case.with(|row| {
             row.scores = (0..case.classes).map(|class| row.labels.contains(&class).into()).collect()
         });
-        for (metric, interval) in perfect.figures() {
+        for (metric, interval) in
+            perfect.figures().into_iter().filter(|(metric, _)| *metric != Metric::FlipRate)
+        {
             assert_near(interval.value, metric.direction().merit(1.0).max(0.0), 1e-12, metric);
         }
         let (labels, scores) = perfect.labels_and_scores();
