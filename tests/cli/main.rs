@@ -8,6 +8,7 @@ mod docs;
 mod errors;
 mod gates;
 mod hearing;
+mod inputs;
 mod leaks;
 mod learning;
 mod long;

@@ -166,7 +166,7 @@ fn raven_and_audacity_files_load_back_with_the_events_that_the_scores_hold() {
 
     for format in ["raven", "audacity"] {
         predict(&project, &[&system, "scapes", "--format", format, "--out", format]);
-        project.write("data.toml", format!("task = 'multilabel'\nroot = 'scapes'\nannotations = {{ format = '{format}', files = '../{format}' }}\n"));
+        project.write("data.toml", format!("task = 'multilabel'\nroot = 'scapes'\ndetections_as_truth = true\nannotations = {{ format = '{format}', files = '../{format}' }}\n"));
         let dataset = chorus_dataset::Dataset::load(&project.path("data.toml")).unwrap();
         let events = dataset.clips.iter().flat_map(|clip| {
             clip.events.iter().map(|event| {

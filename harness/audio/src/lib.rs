@@ -38,7 +38,7 @@ pub use probe::probes;
 pub use quality::QualityFlag;
 pub use resample::{Resampler, resample};
 pub use signal::{Opened, Signal};
-pub use walk::{files_under, recordings_under};
+pub use walk::{FolderContents, files_under, mark_as_output, path_text, recordings_under};
 
 /// One channel of sound, with full scale at ±1.
 #[derive(Debug, Clone, PartialEq)]

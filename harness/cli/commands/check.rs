@@ -22,6 +22,10 @@ pub struct Arguments {
     #[arg(long)]
     offline: bool,
 
+    /// For a dataset: list every class and every flaw, not the first few
+    #[arg(long)]
+    all: bool,
+
     #[command(flatten, next_help_heading = "For a model")]
     model: check_model::Options,
 }
@@ -39,7 +43,7 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
         }
         FileKind::Recipe => super::train::check(path, &env),
         FileKind::Suite => check_suite(path, &env),
-        FileKind::Dataset => check_dataset::execute(path, &env),
+        FileKind::Dataset => check_dataset::execute(path, arguments.all, &env),
         FileKind::Ensemble | FileKind::Predictions => {
             let system = models::read_system(path, &env)?;
             show(format_args!(
@@ -66,5 +70,7 @@ fn check_suite(path: &Path, env: &Env) -> Result<Outcome> {
         show(format_args!("  engine      {} {}", engine.name, engine.version));
     }
     show(format_args!("  conditions  {}", plan.conditions.treatments().count()));
+    show("");
+    info.inputs.iter().for_each(show);
     Ok(Outcome::Done)
 }

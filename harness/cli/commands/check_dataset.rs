@@ -7,11 +7,11 @@ use chorus::{Env, Result, datasets};
 use super::Outcome;
 use crate::console::{show, warn_of};
 
-pub fn execute(path: &Path, env: &Env) -> Result<Outcome> {
+pub fn execute(path: &Path, lists_all: bool, env: &Env) -> Result<Outcome> {
     let dataset = datasets::load(path, env)?;
     warn_of(&dataset.warnings);
     let audit = datasets::audit(&dataset, env);
-    show(&audit);
+    show(if lists_all { format!("{audit:#}") } else { audit.to_string() });
     match audit.unreadable {
         Some(error) if dataset.skip_unreadable => {
             warn_of(&[error.message().replace("\nerror: ", "\nwarning: ")])

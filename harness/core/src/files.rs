@@ -5,6 +5,11 @@ use std::{env, fs};
 
 use crate::{Error, Result, StagedFile};
 
+/// The file that lists what Chorus has put in a run's folder, which may hold its owner's files too.
+pub const LEDGER: &str = "files.txt";
+pub const LEDGER_HEADING: &str =
+    "# Chorus wrote these files, and replaces them when it writes here again.";
+
 /// Reads UTF-8 text, or UTF-16 text that starts with a byte order mark.
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = fs::read(path).map_err(|cause| Error::reading(path, &cause))?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use chorus_audio::decode;
-use chorus_core::{Error, Result, Task, list_some, nearest};
+use chorus_core::{Account, Error, Result, Task, list_some, nearest};
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -32,6 +32,8 @@ pub struct Dataset {
     pub skip_unreadable: bool,
     pub taxonomy: Option<PathBuf>,
     pub warnings: Vec<String>,
+    /// What became of each file under the root, and of each row and column that was read.
+    pub inputs: Vec<Account>,
     /// In the order of the manifests, or by id where there is none.
     pub clips: Vec<Clip>,
     pub(crate) window_rule: Option<WindowRule>,

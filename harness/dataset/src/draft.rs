@@ -8,10 +8,10 @@ use chorus_core::files::{display_path, folder_of, has_extension, real_path, writ
 use chorus_core::{Error, Result, list_some};
 use chorus_table::Table;
 
-use crate::annotations::{format_of, holds_detections, names_labels};
+use crate::annotations::{format_of, holds_detections, is_named_after_a_recording, names_labels};
 use crate::file::AnnotationFormat;
 use crate::listing::{FileTree, Location, file_name};
-use crate::load::audio_folder_tables;
+use crate::tables::audio_folder_tables;
 
 const LABEL_COLUMNS: [&str; 12] = [
     "label",
@@ -86,7 +86,9 @@ pub fn draft(source: &Path, home: &Path) -> Result<String> {
         format!("{}{note}", table.id.replace(char::is_control, " "))
     });
     let is_detections = |file: &&Location| {
-        format_of(&file.path) == Some(AnnotationFormat::Raven) && holds_detections(&file.path)
+        only != Some(&file.path)
+            && has_extension(&file.path, &["txt", "csv", "tsv", "jsonl"])
+            && holds_detections(&file.path)
     };
     let detections = tree.files()?.iter().filter(is_detections);
     let detections =
@@ -124,8 +126,12 @@ fn annotated(tree: &FileTree) -> Result<Option<Draft>> {
         .files()?
         .iter()
         .filter_map(|file| Some((file, format_of(&file.path)?)))
+        .filter(|(file, _)| has_text(file) && !holds_detections(&file.path))
+        // A table of times, such as a recorder's schedule, is no label file unless a recording has its name.
         .filter(|(file, format)| {
-            has_text(file) && !(*format == AnnotationFormat::Raven && holds_detections(&file.path))
+            *format == AnnotationFormat::Raven
+                || !has_extension(&file.path, &["csv"])
+                || is_named_after_a_recording(file, tree)
         })
         .collect();
     let Some(&(_, format)) = found.first() else { return Ok(None) };
@@ -150,8 +156,11 @@ struct Candidate {
 
 /// The tables under the root that name recordings, or `only` that one.
 fn tables(tree: &FileTree, only: Option<&Path>) -> Result<Vec<Candidate>> {
-    let is_table = |file: &&Location| {
-        only.map_or(has_extension(&file.path, &["csv", "tsv", "jsonl"]), |only| file.path == only)
+    let is_table = |file: &&Location| match only {
+        Some(only) => file.path == only,
+        None => {
+            has_extension(&file.path, &["csv", "tsv", "jsonl"]) && !holds_detections(&file.path)
+        }
     };
     let files = tree.files()?.iter().filter(is_table);
     Ok(files.filter_map(|file| Candidate::recognise(file, tree)).collect())

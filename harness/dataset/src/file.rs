@@ -37,6 +37,9 @@ pub(crate) struct DatasetFile {
     pub times: Option<TimeBase>,
     #[serde(default)]
     pub skip_unreadable: bool,
+    /// Whether files that hold a program's detections count as true labels.
+    #[serde(default)]
+    pub detections_as_truth: bool,
     pub taxonomy: Option<String>,
     #[serde(default)]
     pub columns: Columns,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chorus_core::{Error, Result, list_some};
-use chorus_table::Table;
+use chorus_table::{Row, Table};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,12 @@ impl Filter {
     }
 
     /// Removes the rows that fail. A value that no row has is taken for a typing mistake.
-    pub fn apply(&self, tables: &mut [Table], warnings: &mut Vec<String>) -> Result<()> {
+    pub fn apply(
+        &self,
+        tables: &mut [Table],
+        mut leave_out: impl FnMut(&Table, &Row),
+        warnings: &mut Vec<String>,
+    ) -> Result<()> {
         let lists = [("keep", &self.keep, true), ("drop", &self.drop, false)];
         for (key, list, _) in lists {
             list.iter().try_for_each(|(name, values)| {
@@ -36,14 +41,15 @@ impl Filter {
             })?;
         }
         for table in tables.iter_mut() {
+            let mut failed = Vec::new();
             for (_, list, wanted) in lists {
                 for (name, values) in list {
                     let column = table.column(name)?;
                     let values =
                         BTreeSet::from_iter(values.iter().map(|value| value.to_lowercase()));
-                    table
-                        .rows
-                        .retain(|row| values.contains(&row.cells[column].to_lowercase()) == wanted);
+                    failed.extend(table.rows.extract_if(.., |row| {
+                        values.contains(&row.cells[column].to_lowercase()) != wanted
+                    }));
                 }
             }
             for (key, bounds, sign) in [("min", &self.min, 1.0), ("max", &self.max, -1.0)] {
@@ -66,11 +72,15 @@ impl Filter {
                             list_some(lacking, 5)
                         ));
                     }
-                    table.rows.retain(|_| {
-                        numbers.next().flatten().is_some_and(|number| sign * number >= sign * bound)
-                    });
+                    failed.extend(table.rows.extract_if(.., |_| {
+                        !numbers
+                            .next()
+                            .flatten()
+                            .is_some_and(|number| sign * number >= sign * bound)
+                    }));
                 }
             }
+            failed.iter().for_each(|row| leave_out(table, row));
         }
         if self.columns().next().is_some() && tables.iter().all(|table| table.rows.is_empty()) {
             return Err(Error::input("no row passes the filter")

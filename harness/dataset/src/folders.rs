@@ -6,6 +6,7 @@ use chorus_core::files::display_path;
 use chorus_core::{Error, Result, list_some};
 use chorus_table::{Layout, Row, Table, tidy};
 
+use crate::accounts::Accounts;
 use crate::listing::{FileTree, Location};
 
 /// Whether a whole name, not a part of one, is a usual name for a split or a fold.
@@ -42,6 +43,7 @@ pub(crate) fn table(
     tree: &FileTree,
     levels: Option<&[String]>,
     labelled: bool,
+    accounts: &mut Accounts,
     warnings: &mut Vec<String>,
 ) -> Result<Table> {
     let audio = tree.audio()?;
@@ -61,6 +63,16 @@ pub(crate) fn table(
             .help("check `root`; give each class a folder under it, or name a `manifest`")
             .at("root"));
     }
+    loose.iter().for_each(|file| {
+        accounts.leave_out_file(&file.id, "outside the folders of classes or splits")
+    });
+    let undecoded = placed.iter().filter(|file| file.path.to_str().is_none());
+    if undecoded.clone().next().is_some() {
+        warnings.push(format!(
+            "some names are not UTF-8, and are shown by their bytes: {}; `convmv` renames such files",
+            list_some(undecoded.map(|file| &file.id), 3)
+        ));
+    }
     if !loose.is_empty() {
         warnings.push(format!(
             "recordings outside {shape} are left out: {}",
@@ -79,7 +91,7 @@ pub(crate) fn table(
         path: tree.root().to_owned(),
         headings,
         rows: placed.iter().map(row).collect(),
-        layout: Layout::default(),
+        layout: Layout { rows_given: placed.len(), ..Layout::default() },
     })
 }
 

@@ -18,6 +18,11 @@ pub(crate) enum LabelCell {
     Ignored,
 }
 
+impl LabelCell {
+    /// The rule, for an account.
+    pub const IGNORED: &str = "its label is under `ignore`";
+}
+
 /// The rules under `[labels]`, and the labels seen so far.
 pub(crate) struct LabelParser<'a> {
     file: &'a DatasetFile,

@@ -1,10 +1,12 @@
 //! Dataset files, manifests and annotations.
 
+mod accounts;
 mod annotations;
 mod audit;
 mod class_list;
 mod clip;
 mod dataset;
+mod detections;
 mod draft;
 mod draw;
 mod entry;
@@ -21,6 +23,7 @@ mod manifest;
 mod near_copies;
 mod selection;
 mod stratify;
+mod tables;
 mod text;
 mod time_base;
 mod windows;
@@ -29,6 +32,7 @@ pub use audit::{AudioSummary, Audit, AuditedClip};
 pub use class_list::read_classes;
 pub use clip::{Clip, Event};
 pub use dataset::Dataset;
+pub use detections::EmptyDetections;
 pub use draft::{NOT_USED, draft};
 pub use fetch::{Fetched, Progress, fetch};
 pub use file::data_folder;

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use chorus_audio::decode::is_audio_file;
+use chorus_audio::{FolderContents, path_text};
+use chorus_core::files::hash_file;
 use chorus_core::{Error, Result, list_some};
 use unicode_normalization::UnicodeNormalization;
 
@@ -32,29 +34,51 @@ impl Location {
 
 pub(crate) struct FileTree {
     root: PathBuf,
-    /// Made when first needed: a manifest of exact paths needs no walk.
-    listing: OnceCell<Result<Listing>>,
-}
-
-struct Listing {
     /// Sorted by id.
     files: Vec<Location>,
-    /// Indices into `files` by file name in lower case.
-    by_name: BTreeMap<String, Vec<usize>>,
+    /// Sorted by id, each with the rule that leaves it out.
+    left_out: Vec<(Location, &'static str)>,
+    /// Why `files` is not to be relied on. A manifest of exact paths can do without it.
+    failure: Option<Error>,
+    /// Indices into `files` by file name in lower case. Made when first needed.
+    by_name: OnceCell<BTreeMap<String, Vec<usize>>>,
 }
 
 impl FileTree {
     pub fn new(root: PathBuf) -> Self {
-        Self { root, listing: OnceCell::new() }
+        let FolderContents { files, left_out, mut failure } = FolderContents::read(&root);
+        let locate = |path: PathBuf, exists| Location {
+            id: id_of(path.strip_prefix(&root).unwrap_or(&path)),
+            path,
+            exists,
+        };
+        let mut files: Vec<_> =
+            files.into_iter().map(|(path, exists)| locate(path, exists)).collect();
+        files.sort_unstable_by(|a, b| a.id.cmp(&b.id));
+        let mut left_out: Vec<_> =
+            left_out.into_iter().map(|(path, rule)| (locate(path, true), rule)).collect();
+        left_out.sort_unstable_by(|a, b| a.0.id.cmp(&b.0.id));
+        if let Some(twins) =
+            files.windows(2).find(|pair| pair[0].id == pair[1].id && !is_copy(pair))
+        {
+            let cause = format!("two files are called {}, in different encodings", twins[0].id);
+            failure.get_or_insert(Error::input(cause).in_file(&root).help("rename one"));
+        }
+        Self { root, files, left_out, failure, by_name: OnceCell::new() }
     }
 
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    /// Every file that is not hidden, sorted by id.
+    /// Every file that is neither hidden nor Chorus's own output, sorted by id.
     pub fn files(&self) -> Result<&[Location]> {
-        Ok(&self.listing()?.files)
+        self.failure.clone().map_or(Ok(&self.files), Err)
+    }
+
+    /// As many of [`files`](Self::files) as could be listed, and all else that is under the root.
+    pub fn contents(&self) -> (&[Location], &[(Location, &'static str)]) {
+        (&self.files, &self.left_out)
     }
 
     pub fn audio(&self) -> Result<Vec<&Location>> {
@@ -124,8 +148,26 @@ impl FileTree {
     }
 
     pub fn at(&self, id: &str) -> Location {
+        // The listing saves asking the file system about each row of a manifest.
+        if id.is_ascii()
+            && let Ok(index) = self.files.binary_search_by(|file| file.id.as_str().cmp(id))
+        {
+            return self.files[index].clone();
+        }
         let path = self.root.join(id);
         Location { id: id.nfc().collect(), exists: path.is_file(), path }
+    }
+
+    /// The id of a file that may be under the root.
+    pub fn id_of_file(&self, path: &Path) -> Option<String> {
+        let real = || {
+            Some(id_of(
+                path.canonicalize().ok()?.strip_prefix(self.root.canonicalize().ok()?).ok()?,
+            ))
+        };
+        let inside =
+            path.strip_prefix(&self.root).ok().map(|inside| self.id_of_written(&id_of(inside)));
+        inside.filter(|id| !id.starts_with("..")).or_else(real)
     }
 
     /// A path without `.` and needless `..`, relative to the root if it is under it.
@@ -148,9 +190,8 @@ impl FileTree {
 
     /// The files called `name`, or else the recordings called so but for their extension.
     fn named(&self, name: &str) -> Result<Vec<&Location>> {
-        let listing = self.listing()?;
-        let indices = listing.by_name.get(&name.to_lowercase()).into_iter().flatten();
-        let mut files: Vec<&Location> = indices.map(|&index| &listing.files[index]).collect();
+        let indices = self.by_name()?.get(&name.to_lowercase()).into_iter().flatten();
+        let mut files: Vec<&Location> = indices.map(|&index| &self.files[index]).collect();
         if files.is_empty() {
             files =
                 self.starting_with(&format!("{name}."), |extension| !extension.contains('.'))?;
@@ -166,46 +207,39 @@ impl FileTree {
         prefix: &str,
         accept_rest: impl Fn(&str) -> bool,
     ) -> Result<Vec<&Location>> {
-        let (listing, prefix) = (self.listing()?, prefix.to_lowercase());
-        let names = listing
-            .by_name
+        let prefix = prefix.to_lowercase();
+        let names = self
+            .by_name()?
             .range(prefix.clone()..)
             .map_while(|(name, indices)| Some((name.strip_prefix(&prefix)?, indices)));
         let files = names
             .filter(|(rest, _)| accept_rest(rest))
             .flat_map(|(_, indices)| indices)
-            .map(|&index| &listing.files[index]);
+            .map(|&index| &self.files[index]);
         Ok(files.filter(|file| is_audio_file(&file.path)).collect())
     }
 
-    fn listing(&self) -> Result<&Listing> {
-        let list = || {
-            let files = walk(&self.root)?;
+    fn by_name(&self) -> Result<&BTreeMap<String, Vec<usize>>> {
+        let files = self.files()?;
+        Ok(self.by_name.get_or_init(|| {
             let mut by_name = BTreeMap::<String, Vec<usize>>::new();
             for (index, file) in files.iter().enumerate() {
                 by_name.entry(file.file_name().to_lowercase()).or_default().push(index);
             }
-            Ok(Listing { files, by_name })
-        };
-        self.listing.get_or_init(list).as_ref().map_err(Error::clone)
+            by_name
+        }))
     }
 }
 
-/// The files under `root`, sorted by id, without those that operating systems leave about.
-pub(crate) fn walk(root: &Path) -> Result<Vec<Location>> {
-    let locate = |(path, exists): (PathBuf, bool)| Location {
-        id: id_of(path.strip_prefix(root).unwrap_or(&path)),
-        path,
-        exists,
-    };
-    let mut files: Vec<Location> =
-        chorus_audio::files_under(root)?.into_iter().map(locate).collect();
-    files.sort_unstable_by(|a, b| a.id.cmp(&b.id));
-    Ok(files)
+/// Copying between macOS and Linux can leave one file under both forms of its name.
+fn is_copy(pair: &[Location]) -> bool {
+    hash_file(&pair[0].path).ok() == hash_file(&pair[1].path).ok()
 }
 
 fn id_of(relative: &Path) -> String {
-    relative.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/").nfc().collect()
+    let text = path_text(relative);
+    let text = if cfg!(windows) { text.replace('\\', "/") } else { text };
+    if text.is_ascii() { text } else { text.nfc().collect() }
 }
 
 pub(crate) fn file_name(id: &str) -> &str {

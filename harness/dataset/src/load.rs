@@ -4,18 +4,18 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use chorus_core::files::display_path;
-use chorus_core::{Error, Result, Task, TomlSource, collect_all, list_some};
-use chorus_table::{Table, same_heading};
+use chorus_core::{Error, Result, Task, TomlSource, list_some};
 use regex::Regex;
 
+use crate::accounts::Accounts;
+use crate::class_list::ClassList;
 use crate::dataset::{choices, spelling_key};
 use crate::entry::{Entry, first_errors};
 use crate::file::DatasetFile;
 use crate::label_parser::LabelParser;
 use crate::listing::FileTree;
-use crate::manifest::{ColumnRoles, EntryBuilder, TableOrigin, expected_headings, named_splits};
 use crate::time_base::{TimeBase, to_real_time};
-use crate::{Clip, Dataset, Event, annotations, folders};
+use crate::{Clip, Dataset, Event, annotations, tables};
 
 impl Dataset {
     /// Reads a dataset file with its manifests and annotations. Audio that is missing is an
@@ -28,7 +28,8 @@ impl Dataset {
         let pattern = pattern.transpose().map_err(locate)?;
         let tree = FileTree::new(root(&file, &source).map_err(locate)?);
         let mut warnings = Vec::new();
-        let entries = entries(&file, &source, &tree, &mut warnings)?;
+        let mut accounts = Accounts::default();
+        let entries = entries(&file, &source, &tree, &mut accounts, &mut warnings)?;
         let (classes, background) = classes(&file, &entries, &mut warnings).map_err(locate)?;
         let classes = match &file.classes {
             Some(list) => list.complete(&classes, background.as_ref(), &source),
@@ -65,6 +66,7 @@ impl Dataset {
             skip_unreadable: file.skip_unreadable,
             taxonomy: file.taxonomy.map(|written| source.resolve(&written)),
             warnings,
+            inputs: Vec::new(),
             clips,
             window_rule: file.windows,
             background,
@@ -73,8 +75,21 @@ impl Dataset {
             dataset.give_each_clip_one_label().map_err(locate)?;
         }
         if let Some(draw) = &file.draw {
+            // Those that it keeps count as used all the same.
+            dataset
+                .clips
+                .iter()
+                .for_each(|clip| accounts.leave_out_file(&clip.id, "not drawn by [draw]"));
             draw.apply(&mut dataset).map_err(|error| locate(error.at("draw")))?;
         }
+        let class_file = match &file.classes {
+            Some(ClassList::File(written)) => Some(source.resolve(written)),
+            _ => None,
+        };
+        let own_files =
+            [Some(path), dataset.taxonomy.as_deref(), class_file.as_deref()].into_iter().flatten();
+        own_files.filter_map(|path| tree.id_of_file(path)).for_each(|id| accounts.use_file(&id));
+        dataset.inputs = accounts.close(&tree, &dataset.clips)?;
         Ok(dataset)
     }
 
@@ -125,29 +140,17 @@ fn entries(
     file: &DatasetFile,
     source: &TomlSource,
     tree: &FileTree,
+    accounts: &mut Accounts,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Entry>> {
     let locate = |error| source.locate(error);
-    let (mut tables, origin) = tables(file, source, tree, warnings)?;
-    let roles = collect_all(
-        tables.iter().map(|table| ColumnRoles::find(table, file, origin).map_err(locate)),
-    )?;
-    file.filter.apply(&mut tables, warnings).map_err(|error| locate(error.at("filter")))?;
-
     let mut parser = LabelParser::new(file);
-    let mut builder = EntryBuilder::new(file, tree, &mut parser);
-    let described = tables.iter().zip(&roles).zip(named_splits(&tables));
-    collect_all(
-        described.map(|((table, roles), split)| {
-            builder.add_table(table, roles, origin, split.as_deref())
-        }),
-    )?;
-    let mut entries = builder.finish(warnings)?;
+    let mut entries = tables::entries(file, source, tree, &mut parser, accounts, warnings)?;
     if let Some(rules) = &file.annotations {
-        annotations::attach(file, rules, tree, &mut parser, &mut entries, warnings)?;
+        annotations::attach(file, rules, tree, &mut parser, &mut entries, accounts, warnings)?;
     }
     parser.finish(warnings).map_err(locate)?;
-    set_unlabelled_aside(file, &mut entries, warnings).map_err(locate)?;
+    set_unlabelled_aside(file, &mut entries, accounts, warnings).map_err(locate)?;
     if entries.is_empty() {
         return Err(locate(
             Error::input("the dataset has no clips")
@@ -162,6 +165,7 @@ fn entries(
 fn set_unlabelled_aside(
     file: &DatasetFile,
     entries: &mut Vec<Entry>,
+    accounts: &mut Accounts,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
     const REMEDY: &str = "under [labels], set `default = \"CLASS\"` to name them, or `ignore = [\"\"]` if they are of no class";
@@ -175,7 +179,11 @@ fn set_unlabelled_aside(
         return Ok(());
     }
     let unit = if file.windows.is_some() { "windows" } else { "recordings" };
-    entries.retain(|entry| file.windows.is_some() || entry.unlabelled.is_empty());
+    for entry in
+        entries.extract_if(.., |entry| file.windows.is_none() && !entry.unlabelled.is_empty())
+    {
+        accounts.leave_out_file(&entry.location.id, "holds an event without a label");
+    }
     let cause = format!("some events have no label ({})", list_some(places, 5));
     if entries.iter().all(|entry| entry.labels.is_empty()) {
         return Err(Error::input(format!("{cause}, which leaves nothing to score"))
@@ -184,53 +192,6 @@ fn set_unlabelled_aside(
     }
     warnings.push(format!("{cause}, so the {unit} that hold them are not scored; {REMEDY}"));
     Ok(())
-}
-
-fn tables(
-    file: &DatasetFile,
-    source: &TomlSource,
-    tree: &FileTree,
-    warnings: &mut Vec<String>,
-) -> Result<(Vec<Table>, TableOrigin)> {
-    let expected = expected_headings(file);
-    let named = if file.synthetic.is_some() && file.manifest.is_empty() {
-        &["manifest.csv".to_owned()][..]
-    } else {
-        &file.manifest
-    };
-    if !named.is_empty() {
-        let read = |(index, name): (usize, &String)| match tree.root().join(name.replace('\\', "/"))
-        {
-            path if path.exists() => Table::read(&path, &expected),
-            path => Err(source.locate(
-                Error::input(format!("there is no file {}", display_path(&path)))
-                    .help("a manifest's path is relative to the dataset's root")
-                    .at(index)
-                    .at("manifest"),
-            )),
-        };
-        return Ok((collect_all(named.iter().enumerate().map(read))?, TableOrigin::Named));
-    }
-    if file.folders.is_none() {
-        let found = audio_folder_tables(tree, &expected)?;
-        if !found.is_empty() {
-            return Ok((found, TableOrigin::AudioFolder));
-        }
-    }
-    let table = folders::table(tree, file.folders.as_deref(), file.annotations.is_none(), warnings)
-        .map_err(|error| source.locate(error))?;
-    Ok((vec![table], TableOrigin::Folders))
-}
-
-/// The `metadata` files of a Hugging Face audio folder, which are known by their `file_name` column.
-pub(crate) fn audio_folder_tables(tree: &FileTree, expected: &[&str]) -> Result<Vec<Table>> {
-    let files = tree
-        .files()?
-        .iter()
-        .filter(|file| matches!(file.file_name(), "metadata.csv" | "metadata.jsonl"));
-    let mut tables = collect_all(files.map(|file| Table::read(&file.path, expected)))?;
-    tables.retain(|table| table.headings.iter().any(|heading| same_heading(heading, "file_name")));
-    Ok(tables)
 }
 
 /// The sorted classes, and the one that stands for "no event" if there is one.

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use chorus_core::files::display_path;
-use chorus_core::{Error, Result, Span, Task, list_some};
-use chorus_table::{Row, Table};
+use chorus_core::{Account, Error, Result, Span, Task, list_some};
+use chorus_table::{Row, Table, short_place};
 
+use crate::accounts::Accounts;
 use crate::dataset::spelling_key;
 use crate::entry::{Entry, first_errors};
 use crate::file::DatasetFile;
@@ -105,6 +106,12 @@ impl ColumnRoles {
             end: optional("end", &columns.end, &[])?,
         })
     }
+
+    /// The columns that have a role.
+    pub fn all(&self) -> impl Iterator<Item = usize> {
+        let optional = [self.split, self.group, self.start, self.end].into_iter().flatten();
+        optional.chain([self.file]).chain(self.labels.iter().copied())
+    }
 }
 
 /// Gathers rows into entries. Rows that name one recording in one split make one entry.
@@ -141,6 +148,8 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
         roles: &ColumnRoles,
         origin: TableOrigin,
         named_split: Option<&str>,
+        rows: &mut Account,
+        accounts: &mut Accounts,
     ) -> Result<()> {
         let times = |column: Option<usize>| {
             column.map_or_else(|| Ok(vec![None; table.rows.len()]), |column| table.numbers(column))
@@ -167,8 +176,10 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
                 cells: row.cells.clone(),
                 ..Entry::bare(location)
             };
-            if let Err(error) = self.add_row(entry, row, roles, (starts[index], ends[index])) {
-                self.errors.push(error.context(table.place(row)));
+            match self.add_row(entry, row, roles, (starts[index], ends[index]), accounts) {
+                Ok(None) => rows.used += 1,
+                Ok(Some(rule)) => rows.leave_out(rule, short_place(&table.path, row.line)),
+                Err(error) => self.errors.push(error.context(table.place(row))),
             }
         }
         Ok(())
@@ -234,17 +245,20 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
         Ok(table.rows.iter().map(|row| found[row.cells[column].as_str()].clone()).collect())
     }
 
+    /// Returns the rule that leaves the row out, if one does.
     fn add_row(
         &mut self,
         entry: Entry,
         row: &Row,
         roles: &ColumnRoles,
         times: (Option<f64>, Option<f64>),
-    ) -> Result<()> {
+        accounts: &mut Accounts,
+    ) -> Result<Option<&'static str>> {
+        const REPEATED: &str = "its recording is listed already";
         let file = self.file;
         if file.annotations.is_some() {
-            self.merge(entry);
-            return Ok(());
+            let (_, is_new) = self.merge(entry);
+            return Ok((!is_new).then_some(REPEATED));
         }
         let parsed =
             self.parser.read(roles.labels.iter().map(|&column| row.cells[column].as_str()))?;
@@ -252,7 +266,8 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
             let window =
                 file.windows.and_then(|rule| rule.seconds).filter(|_| roles.start.is_none());
             let (entry, _) = self.merge(entry);
-            return match (times, window) {
+            let rule = (parsed == LabelCell::Ignored).then_some(LabelCell::IGNORED);
+            let added = match (times, window) {
                 ((Some(start), Some(end)), _) => {
                     entry.add_event(Span { start, end }, parsed, file.lists_windows())
                 }
@@ -269,9 +284,13 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
                 _ => Err(Error::input("the event lacks its start or its end")
                     .help("give both, in seconds from the start of the recording")),
             };
+            return added.map(|()| rule);
         }
         let classes = match parsed {
-            LabelCell::Ignored => return Ok(()),
+            LabelCell::Ignored => {
+                accounts.leave_out_file(&entry.location.id, LabelCell::IGNORED);
+                return Ok(Some(LabelCell::IGNORED));
+            }
             LabelCell::Classes(classes) => classes,
             LabelCell::Blank if file.task == Task::Multilabel => Vec::new(),
             LabelCell::Blank => {
@@ -286,8 +305,9 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
         if !is_new && entry.labels.len() == before {
             let name = entry.name.clone();
             self.repeated.push(name);
+            return Ok(Some(REPEATED));
         }
-        Ok(())
+        Ok(None)
     }
 
     /// The entry for this recording and split, and whether it is `entry` itself.

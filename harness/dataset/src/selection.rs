@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::{Clip, Dataset};
 use chorus_audio::decode::{self, Header};
 use chorus_audio::{Audio, Signal};
-use chorus_core::{Error, HashedFile, Result};
+use chorus_core::{Account, Error, HashedFile, Result};
 use rayon::prelude::*;
 
 #[derive(Debug, Clone)]
@@ -71,6 +71,21 @@ impl Recordings {
         }
         check_skipping(dataset, recordings.readable.len(), &recordings.skipped)?;
         Ok(recordings)
+    }
+
+    /// Which of the dataset's clips are scored. `skipped` holds those that were skipped on selection,
+    /// and any that have failed since.
+    pub fn account(&self, dataset: &Dataset, skipped: &[Unreadable]) -> Account {
+        let mut account = Account::new(format!("clips of {}", dataset.name), dataset.clips.len());
+        account.used = self.readable.len() + self.skipped.len() - skipped.len();
+        skipped.iter().for_each(|file| account.leave_out("cannot be read", &file.clip.name));
+        let selected = self.readable.iter().map(|recording| &recording.clip);
+        let selected = selected.chain(self.skipped.iter().map(|file| &file.clip));
+        let splits: BTreeSet<_> = selected.map(|clip| &clip.split).collect();
+        for clip in dataset.clips.iter().filter(|clip| !splits.contains(&clip.split)) {
+            account.leave_out("not in a scored split", &clip.name);
+        }
+        account
     }
 
     /// The splits that the recordings come from, as the dataset spells them.

@@ -88,6 +88,7 @@ impl Plan {
     }
 
     fn describe(&self, classifiers: &Classifiers) -> RunInfo {
+        let clips = self.recordings.account(&self.dataset, &self.recordings.skipped);
         RunInfo {
             format_version: FORMAT_VERSION,
             chorus_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -102,6 +103,7 @@ impl Plan {
             engines: classifiers.describe_engines(),
             machine: machine::describe(self.env.threads()),
             warnings: self.dataset.warnings.iter().chain(&classifiers.warnings).cloned().collect(),
+            inputs: [&self.dataset.inputs[..], &[clips]].concat(),
             ..RunInfo::default()
         }
     }

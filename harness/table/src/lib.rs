@@ -24,4 +24,4 @@ pub use columns::{Cells, Columns};
 pub use csv_writer::CsvWriter;
 pub use parquet::{ParquetTable, ParquetWriter};
 pub use records::{Records, rounded};
-pub use text::{Layout, Row, Table, read_lines, same_heading, tidy};
+pub use text::{Layout, Row, Table, read_lines, same_heading, short_place, split_line, tidy};

@@ -6,13 +6,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path};
 
+use chorus_core::files::{LEDGER, LEDGER_HEADING};
 use chorus_core::{Error, Result, StagedFolder};
 
 use super::RUN_FILE;
-
-const LEDGER: &str = "files.txt";
-const LEDGER_HEADING: &str =
-    "# Chorus wrote these files, and replaces them when it writes here again.";
 
 /// Whether a run, finished or not, has been written to `folder`.
 pub fn was_used(folder: &Path) -> bool {

@@ -1,6 +1,6 @@
 //! Where the figures come from, and the credit for the data.
 
-use chorus_core::Task;
+use chorus_core::{Account, Task};
 
 use super::band_snr::where_set;
 use crate::document::{Block, Section};
@@ -42,6 +42,7 @@ pub fn section(view: &View) -> Section {
         (thousands(info.windows_inferred as usize), thousands(info.windows_cached as usize));
     let facts = [
         ("Data", (dataset.clips > 0).then_some(data)),
+        ("Inputs", Some(inputs(&info.inputs))),
         ("Credit", dataset.credit.clone()),
         ("Splits", Some(dataset.splits.join(", "))),
         ("Data hash", Some(short_hash(&dataset.hash))),
@@ -91,6 +92,21 @@ pub fn section(view: &View) -> Section {
     ));
     section.add(Block::Note("The run folder holds every figure as CSV, every plot as SVG and PNG, and the resolved suite in run.json.".into()));
     section
+}
+
+/// Only what was not used whole. `run.json` has the rules and examples.
+fn inputs(accounts: &[Account]) -> String {
+    let partly_used = accounts.iter().filter(|account| account.used < account.given);
+    let counts: Vec<String> = partly_used
+        .map(|Account { subject, given, used, .. }| {
+            format!("{} of {} {subject}", thousands(*used), thousands(*given))
+        })
+        .collect();
+    match (accounts, &counts[..]) {
+        ([], _) => String::new(),
+        (_, []) => "Every file, row and column was used".to_owned(),
+        _ => format!("Used {}; run.json says why the rest was left out", counts.join(", ")),
+    }
 }
 
 fn duration(seconds: f64) -> String {

@@ -1,23 +1,25 @@
 //! Timed labels that lie in files of their own, and the recordings that they belong to.
 
 mod audacity;
+mod pairing;
 mod raven;
+mod sources;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
 
-use chorus_audio::decode;
-use chorus_core::files::{display_path, has_extension};
-use chorus_core::{Error, Result, Span, list_some};
-use chorus_table::read_lines;
+use chorus_core::files::display_path;
+use chorus_core::{Account, Error, Result, Span, list_some};
+use chorus_table::{Table, short_place};
 
-pub(crate) use self::raven::{holds_detections, names_labels};
+use self::pairing::{Pairing, check_shared};
+pub(crate) use self::raven::names_labels;
+use self::sources::Sources;
+pub(crate) use self::sources::{format_of, holds_detections};
+use crate::accounts::{Accounts, ColumnUses};
 use crate::entry::{Entry, first_errors};
-use crate::file::{AnnotationFormat, AnnotationSpec, DatasetFile};
-use crate::label_parser::LabelParser;
-use crate::listing::{FileTree, Location, file_name, folder, walk};
+use crate::file::{AnnotationSpec, DatasetFile};
+use crate::label_parser::{LabelCell, LabelParser};
+use crate::listing::{FileTree, Location};
 
 /// An event as an annotation file gives it.
 #[derive(Debug, PartialEq)]
@@ -29,22 +31,36 @@ struct Annotation {
     recording: Option<String>,
     /// The recording in which the event ends, if that is another.
     runs_into: Option<String>,
+    /// Such a mark is no event, but shows that its recording was annotated.
+    is_on_another_channel: bool,
 }
 
-/// The format of a file's content, if it is a text file with annotations. A file without any text
-/// is what Audacity exports for a track without labels.
-pub(crate) fn format_of(path: &Path) -> Option<AnnotationFormat> {
-    let is_text = has_extension(path, &["txt", "tsv", "csv"]);
-    // Bytes, so that a table in the wrong encoding is reported later instead of passed over.
-    let mut opening = Vec::new();
-    File::open(is_text.then_some(path)?).ok()?.take(4096).read_to_end(&mut opening).ok()?;
-    let opening: String =
-        opening.into_iter().filter(|&byte| byte != 0 && byte.is_ascii()).map(char::from).collect();
-    if raven::is_table(path, &opening) {
-        Some(AnnotationFormat::Raven)
-    } else {
-        audacity::is_track(&opening).then_some(AnnotationFormat::Audacity)
+/// What a reader makes of one file. Each of `rows_given` is a mark, or is left out.
+#[derive(Default)]
+struct AnnotationFile {
+    rows_given: usize,
+    marks: Vec<Annotation>,
+    /// Lines, each with its rule.
+    left_out: Vec<(usize, &'static str)>,
+    columns: ColumnUses,
+}
+
+impl AnnotationFile {
+    /// With no marks yet.
+    fn of_table(table: &Table) -> Self {
+        let left_out = table.layout.left_out().collect();
+        Self { rows_given: table.layout.rows_given, left_out, ..Self::default() }
     }
+}
+
+/// What the dataset file says about reading a Raven table.
+#[derive(Clone, Copy, Default)]
+struct Reading<'a> {
+    label: Option<&'a str>,
+    /// Whether the label column may be absent.
+    has_default: bool,
+    /// Counts from 1.
+    channel: Option<usize>,
 }
 
 /// Gives `entries` their events, and removes those that nobody annotated.
@@ -54,46 +70,146 @@ pub(crate) fn attach(
     tree: &FileTree,
     parser: &mut LabelParser<'_>,
     entries: &mut Vec<Entry>,
+    accounts: &mut Accounts,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let mut events = HashMap::<String, Entry>::new();
+    let Sources { files, doubtful } = Sources::find(file, rules, tree, accounts, warnings)?;
+    let mut events = Events {
+        by_recording: HashMap::new(),
+        listed: entries.iter().map(|entry| entry.location.id.as_str()).collect(),
+        rows: Account::new("rows of the annotation files", 0),
+        are_windows: file.lists_windows(),
+    };
     let (mut errors, mut files_of) = (Vec::new(), BTreeMap::<String, Vec<Location>>::new());
-    for source in sources(rules, tree, warnings)? {
-        let text = read_lines(&source.path)?;
-        let marks = match rules.format {
-            AnnotationFormat::Raven => raven::parse(
-                &source.path,
-                &text,
-                rules.label.as_deref(),
-                file.labels.default.is_some(),
-            )?,
-            AnnotationFormat::Audacity => audacity::parse(&source.path, &text)?,
-        };
-        let mut pairing = Pairing { source: &source, tree, found: HashMap::new() };
+    let mut columns = ColumnUses::default();
+    for (source, content) in &files {
+        accounts.use_file(&source.id);
+        columns.extend(&content.columns);
+        events.rows.given += content.rows_given;
+        for &(line, rule) in &content.left_out {
+            events.rows.leave_out(rule, short_place(&source.path, line));
+        }
+        let mut pairing = Pairing::new(source, tree);
         // A file without marks says that its recording holds no event.
-        if marks.is_empty() {
-            let own = pairing.recording(None)?;
-            events.entry(own.id.clone()).or_insert_with(|| Entry::bare(own));
+        if content.marks.is_empty() {
+            events.entry(pairing.recording(None)?);
         }
-        for mark in &marks {
-            let added = pairing.parts(mark).and_then(|parts| {
-                parts.into_iter().try_for_each(|(location, span)| {
-                    let entry =
-                        events.entry(location.id.clone()).or_insert_with(|| Entry::bare(location));
-                    let label = parser.read([mark.label.as_str()])?;
-                    entry.add_event(span, label, file.lists_windows())
-                })
-            });
-            errors.extend(added.err().map(|error| {
-                error.context(format!("{}:{}", display_path(&source.path), mark.line))
-            }));
+        for mark in &content.marks {
+            match pairing.parts(mark).and_then(|parts| events.add(mark, parts, parser)) {
+                Ok(None) => events.rows.used += 1,
+                Ok(Some(rule)) => events.rows.leave_out(rule, short_place(&source.path, mark.line)),
+                Err(error) => errors.push(error.context(format!(
+                    "{}:{}",
+                    display_path(&source.path),
+                    mark.line
+                ))),
+            }
         }
-        let annotated: BTreeSet<String> = pairing.found.into_values().map(|own| own.id).collect();
-        annotated.into_iter().for_each(|id| files_of.entry(id).or_default().push(source.clone()));
+        for id in pairing.into_recordings() {
+            files_of.entry(id).or_default().push(source.clone());
+        }
     }
     first_errors(errors)?;
     check_shared(&files_of, warnings)?;
+    check_channel(files.iter().flat_map(|(_, content)| &content.marks))?;
+    check_doubtful(&doubtful, &events, rules, warnings)?;
+    let Events { by_recording, rows, .. } = events;
+    accounts.tables.extend([rows, columns.account("the annotation files", "not needed")]);
+    give_events(file, rules, by_recording, entries, accounts, warnings)
+}
 
+pub(crate) fn is_named_after_a_recording(file: &Location, tree: &FileTree) -> bool {
+    Pairing::new(file, tree).recording(None).is_ok_and(|recording| recording.exists)
+}
+
+/// The events that have been read so far.
+struct Events<'a> {
+    by_recording: HashMap<String, Entry>,
+    /// The recordings of the dataset.
+    listed: HashSet<&'a str>,
+    rows: Account,
+    are_windows: bool,
+}
+
+impl Events<'_> {
+    fn entry(&mut self, recording: Location) -> &mut Entry {
+        self.by_recording.entry(recording.id.clone()).or_insert_with(|| Entry::bare(recording))
+    }
+
+    /// Returns the rule that leaves the mark out, if one does.
+    fn add(
+        &mut self,
+        mark: &Annotation,
+        parts: Vec<(Location, Span)>,
+        parser: &mut LabelParser<'_>,
+    ) -> Result<Option<&'static str>> {
+        let is_listed =
+            |recording: &Location| !recording.exists || self.listed.contains(&*recording.id);
+        let mut rule = (!parts.iter().any(|(recording, _)| is_listed(recording)))
+            .then_some("its recording is not in the dataset");
+        let are_windows = self.are_windows;
+        for (recording, span) in parts {
+            let entry = self.entry(recording);
+            if mark.is_on_another_channel {
+                rule = Some("on another channel");
+                continue;
+            }
+            let label = parser.read([mark.label.as_str()])?;
+            if label == LabelCell::Ignored {
+                rule = Some(LabelCell::IGNORED);
+            }
+            entry.add_event(span, label, are_windows)?;
+        }
+        Ok(rule)
+    }
+}
+
+/// If nobody marked the scored channel, it is not known to be silent.
+fn check_channel<'a>(mut marks: impl Iterator<Item = &'a Annotation> + Clone) -> Result<()> {
+    if marks.clone().next().is_none() || marks.any(|mark| !mark.is_on_another_channel) {
+        return Ok(());
+    }
+    Err(Error::input("every selection is on another channel than the one that `channel` names")
+        .help("name the annotated channel; or, if the selections hold for all, remove the tables' `Channel` column"))
+}
+
+/// A file that is named after a recording, and that cannot be read, may hold its calls.
+fn check_doubtful(
+    doubtful: &[(Location, String)],
+    events: &Events<'_>,
+    rules: &AnnotationSpec,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    let format = rules.format;
+    let would_be_negative = |recording: &String| {
+        rules.complete
+            && events.listed.contains(recording.as_str())
+            && !events.by_recording.contains_key(recording)
+    };
+    let refuse = |(source, recording): &(Location, String)| {
+        Error::input(format!("this may hold the events of {recording}, but not as {format:?} writes them"))
+            .in_file(&source.path)
+            .help("save it in that form; if it holds no labels, move it, or name the annotations in `files` under [annotations]")
+    };
+    let refused = doubtful.iter().filter(|(_, recording)| would_be_negative(recording));
+    first_errors(refused.map(refuse).collect())?;
+    if !doubtful.is_empty() {
+        warnings.push(format!(
+            "these files are named after recordings, but are not in {format:?}'s form and are left out: {}",
+            list_some(doubtful.iter().map(|(source, _)| &source.id), 5)
+        ));
+    }
+    Ok(())
+}
+
+fn give_events(
+    file: &DatasetFile,
+    rules: &AnnotationSpec,
+    events: HashMap<String, Entry>,
+    entries: &mut Vec<Entry>,
+    accounts: &mut Accounts,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
     let mut unannotated = BTreeSet::new();
     entries.retain_mut(|entry| match events.get(&entry.location.id) {
         Some(annotated) => {
@@ -104,6 +220,7 @@ pub(crate) fn attach(
         None if rules.complete || !entry.location.exists => true,
         None => {
             unannotated.insert(entry.name.clone());
+            accounts.leave_out_file(&entry.location.id, "a recording without annotations");
             false
         }
     });
@@ -139,161 +256,4 @@ pub(crate) fn attach(
         entries.extend(absent);
     }
     Ok(())
-}
-
-/// Refuses a file that was paired with another site's recording of the same name, and warns of
-/// recordings whose events come from several files.
-fn check_shared(
-    files_of: &BTreeMap<String, Vec<Location>>,
-    warnings: &mut Vec<String>,
-) -> Result<()> {
-    let shared = || files_of.iter().filter(|(_, sources)| sources.len() > 1);
-    for (recording, sources) in shared() {
-        let is_near = |source: &&Location| {
-            source.folders().last().is_some_and(|own| folder(recording).ends_with(own))
-        };
-        let Some(own) = sources.iter().find(is_near) else { continue };
-        if let Some(stray) =
-            sources.iter().find(|other| other.file_name() == own.file_name() && !is_near(other))
-        {
-            return Err(Error::input(format!("{} and {} would both annotate {recording}", own.id, stray.id))
-                .help("add the recording that is missing, or leave one out with `files` under [annotations]"));
-        }
-    }
-    let described: Vec<String> = shared()
-        .map(|(recording, sources)| {
-            format!("{recording} ({})", list_some(sources.iter().map(|source| &source.id), 3))
-        })
-        .collect();
-    warnings.extend((!described.is_empty()).then(|| {
-        format!("these recordings take events from several files: {}", list_some(described, 3))
-    }));
-    Ok(())
-}
-
-/// The annotation files: those that are named, and those of the right format in named folders.
-fn sources(
-    rules: &AnnotationSpec,
-    tree: &FileTree,
-    warnings: &mut Vec<String>,
-) -> Result<Vec<Location>> {
-    let everywhere = [String::new()];
-    let mut sources = Vec::new();
-    for written in if rules.files.is_empty() { &everywhere[..] } else { &rules.files } {
-        let place = tree.at(&tree.id_of_written(written));
-        if place.exists {
-            sources.push(place);
-            continue;
-        }
-        let mut found = walk(&place.path)?;
-        found.retain(|file| format_of(&file.path) == Some(rules.format));
-        if found.is_empty() {
-            return Err(Error::input(format!(
-                "{} holds no {:?} annotations",
-                display_path(&place.path),
-                rules.format
-            ))
-            .help("check `format` and `files` under [annotations]"));
-        }
-        // Detectors save Raven tables beside the audio, where they would pass for the truth.
-        let is_raven = rules.format == AnnotationFormat::Raven;
-        let (detections, own): (Vec<_>, Vec<_>) =
-            found.into_iter().partition(|file| is_raven && holds_detections(&file.path));
-        let listed = list_some(detections.iter().map(|file| &file.id), 5);
-        let found = match (own.is_empty(), rules.files.is_empty()) {
-            (true, true) => {
-                return Err(Error::input(format!("the only tables are a detector's, such as BirdNET's: {listed}"))
-                    .help("if they are the truth, name them or their folder in `files` under [annotations]"));
-            }
-            (true, false) => detections,
-            (false, _) => {
-                warnings.extend((!detections.is_empty()).then(|| {
-                    format!("a detector's tables, such as BirdNET's, count only if `files` names them; left out: {listed}")
-                }));
-                own
-            }
-        };
-        sources.extend(found.into_iter().map(|file| Location {
-            id: tree.id_of_written(&format!("./{}/{}", place.id, file.id)),
-            ..file
-        }));
-    }
-    sources.sort_by(|a, b| a.id.cmp(&b.id));
-    sources.dedup_by(|a, b| a.path == b.path);
-    Ok(sources)
-}
-
-/// Finds the recordings of one annotation file.
-struct Pairing<'a> {
-    source: &'a Location,
-    tree: &'a FileTree,
-    found: HashMap<Option<String>, Location>,
-}
-
-impl Pairing<'_> {
-    /// A mark's stretch in each recording that it touches.
-    fn parts(&mut self, mark: &Annotation) -> Result<Vec<(Location, Span)>> {
-        let first = self.recording(mark.recording.as_deref())?;
-        let Some(next) = mark.runs_into.as_deref().filter(|_| first.exists) else {
-            return Ok(vec![(first, mark.span)]);
-        };
-        let length = match decode::probe(&first.path)?.seconds() {
-            Some(seconds) => seconds,
-            None => chorus_audio::Signal::open_clean(&first.path, None, |_| ())?.signal.seconds(),
-        };
-        let end = mark.span.end.min(length.max(mark.span.start));
-        let mut parts = vec![(first, Span { end, ..mark.span })];
-        if mark.span.end > length {
-            let rest = Span { start: 0.0, end: mark.span.end - length };
-            parts.push((self.recording(Some(next))?, rest));
-        }
-        Ok(parts)
-    }
-
-    /// The recording that a table calls `written`, or the one that the file is named after.
-    fn recording(&mut self, written: Option<&str>) -> Result<Location> {
-        let key = written.map(str::to_owned);
-        if let Some(known) = self.found.get(&key) {
-            return Ok(known.clone());
-        }
-        let (names, near) = match written {
-            // The path is from the annotator's computer, and the audio may have been converted since.
-            Some(path) if path.contains(['/', '\\']) => {
-                (with_stem(file_name(path)), path.split(['/', '\\']).collect())
-            }
-            Some(name) => (with_stem(name), self.source.folders()),
-            None => (recording_names(self.source.file_name()), self.source.folders()),
-        };
-        let found = names
-            .iter()
-            .find_map(|name| self.tree.find_near(name, &near).transpose())
-            .transpose()?;
-        let location = found.unwrap_or_else(|| Location {
-            exists: false,
-            ..self.tree.at(if written.is_some() { names[0] } else { names[names.len() - 1] })
-        });
-        Ok(self.found.entry(key).or_insert(location).clone())
-    }
-}
-
-fn with_stem(name: &str) -> Vec<&str> {
-    [name].into_iter().chain(name.rsplit_once('.').map(|(stem, _)| stem)).collect()
-}
-
-/// The names of the recording that an annotation file may be called after, likeliest first:
-/// `a.Table.1.selections.txt`, `a.wav.txt` and `a_labels.txt` all belong to `a.wav`.
-fn recording_names(file_name: &str) -> Vec<&str> {
-    const WORDS: [&str; 6] = ["table", "selections", "birdnet", "labels", "label", "annotations"];
-    let stem = file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem);
-    let starts_suffix = |at: usize| {
-        stem[at + 1..]
-            .split(['.', '_', '-', ' '])
-            .next()
-            .is_some_and(|word| WORDS.iter().any(|known| word.eq_ignore_ascii_case(known)))
-    };
-    let cuts = stem
-        .rmatch_indices(['.', '_', '-', ' '])
-        .map(|(at, _)| at)
-        .filter(|&at| at > 0 && starts_suffix(at));
-    [stem].into_iter().chain(cuts.map(|at| &stem[..at])).collect()
 }

@@ -1,6 +1,6 @@
 //! Raven selection tables.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use chorus_core::{Error, Result, Span};
@@ -8,7 +8,8 @@ use chorus_table::Table;
 
 use chorus_table::spreadsheet::unguard;
 
-use super::Annotation;
+use super::{Annotation, AnnotationFile, Reading};
+use crate::detections::Author;
 use crate::listing::file_name;
 
 const BEGIN: &str = "Begin Time (s)";
@@ -33,21 +34,13 @@ pub(super) fn is_table(path: &Path, opening: &str) -> bool {
         || opening.to_lowercase().replace([' ', '_', '-'], "").contains("begintime(s)")
 }
 
-/// Whether a program's detections fill the table: BirdNET's, Raven's own, or `bench predict`'s.
-pub(crate) fn holds_detections(path: &Path) -> bool {
-    let has = |table: &Table, heading| table.find(&[heading]).is_ok_and(|column| column.is_some());
-    // A person's `Score` is a grade, such as A or 3, and a program's has decimals.
-    let has_scores = |table: &Table| {
-        let column = table.find(&["Score"]).ok().flatten();
-        column.is_some_and(|column| {
+fn author(table: &Table) -> Author {
+    // Raven's own detectors and `bench predict` write a `Score`, and a person's has no decimals.
+    let has_scores =
+        table.find(&["Score"]).ok().flatten().is_some_and(|column| {
             table.rows.iter().all(|row| row.cells[column].contains(['.', ',']))
-        })
-    };
-    let is_scored = |table: Table| {
-        has_scores(&table) || (has(&table, "Confidence") && has(&table, "Species Code"))
-    };
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.contains("birdnet") || Table::read(path, &[BEGIN]).is_ok_and(is_scored)
+        });
+    if has_scores { Author::Detector } else { Author::of_table(table) }
 }
 
 /// Whether a table can be read without naming its column of labels.
@@ -56,17 +49,23 @@ pub(crate) fn names_labels(path: &Path) -> bool {
         .is_ok_and(|table| table.rows.is_empty() || label_column(&table, None, false).is_ok())
 }
 
-/// One mark for each selection. The label column may be absent if `has_default`.
 pub(super) fn parse(
     path: &Path,
     text: &str,
-    label: Option<&str>,
-    has_default: bool,
-) -> Result<Vec<Annotation>> {
-    let table = Table::parse(path, text, &["Selection", BEGIN, END])?;
+    reading: Reading<'_>,
+) -> (Author, Result<AnnotationFile>) {
+    match Table::parse(path, text, &["Selection", BEGIN, END]) {
+        Ok(table) => (author(&table), selections(&table, reading)),
+        Err(error) => (Author::Person, Err(error)),
+    }
+}
+
+/// One mark for each selection.
+fn selections(table: &Table, reading: Reading<'_>) -> Result<AnnotationFile> {
+    let mut file = AnnotationFile::of_table(table);
     let begins = table.numbers(table.column(BEGIN)?)?;
     if table.rows.is_empty() {
-        return Ok(Vec::new());
+        return Ok(file);
     }
     let ends = match (table.find(&[END])?, table.find(&[DURATION])?) {
         (None, Some(duration)) => begins
@@ -76,7 +75,9 @@ pub(super) fn parse(
             .collect(),
         _ => table.numbers(table.column(END)?)?,
     };
-    let label = label_column(&table, label, has_default)?;
+    let label = label_column(table, reading.label, reading.has_default)?;
+    let channel = reading.channel.map(|_| table.find(&["Channel"])).transpose()?.flatten();
+    let channels = channel.map(|column| table.numbers(column)).transpose()?;
     let selection = table.find(&["Selection"])?;
     let recording = table.find(&["Begin Path", "Begin File"])?;
     let last_recording = table.find(&["End Path", "End File"])?;
@@ -91,9 +92,15 @@ pub(super) fn parse(
         return Err(Error::input(format!(
             "the table covers several recordings, but has no column `{OFFSET}`"
         ))
-        .in_file(path)
+        .in_file(&table.path)
         .help("add that measurement in Raven and save the table again"));
     }
+
+    let end = table.find(&[END, DURATION])?;
+    let offset = recording.and(table.find(&[OFFSET])?);
+    let used =
+        [table.find(&[BEGIN])?, end, offset, label, channel, selection, recording, last_recording];
+    file.columns.add_table(table, &Vec::from_iter(used.into_iter().flatten()));
 
     let mut marks = Vec::new();
     for (index, row) in table.rows.iter().enumerate() {
@@ -118,21 +125,31 @@ pub(super) fn parse(
             recording.as_ref().is_some_and(|first| file_name(first) != file_name(last))
         });
         let identity = (cell(selection), recording.clone(), start.to_bits(), end.to_bits());
+        let own_channel = channels.as_ref().and_then(|channels| channels[index]);
+        let is_on_another_channel =
+            own_channel.zip(reading.channel).is_some_and(|(own, scored)| own != scored as f64);
         let label = cell(label).unwrap_or_default();
-        marks.push((identity, Annotation { line: row.line, span, label, recording, runs_into }));
+        let line = row.line;
+        let mark = Annotation { line, span, label, recording, runs_into, is_on_another_channel };
+        marks.push((identity, mark));
     }
     // A selection has a row for each view and channel, of which some may leave the label out.
-    let labelled: HashSet<_> = marks
-        .iter()
-        .filter(|(_, mark)| !mark.label.is_empty())
-        .map(|(identity, _)| identity.clone())
-        .collect();
+    let mut labels = HashMap::new();
+    for (identity, mark) in marks.iter().filter(|(_, mark)| !mark.label.is_empty()) {
+        labels.entry(identity.clone()).or_insert_with(|| mark.label.clone());
+    }
     let mut seen = HashSet::new();
-    marks.retain(|(identity, mark)| {
-        !(mark.label.is_empty() && labelled.contains(identity))
-            && seen.insert((identity.clone(), mark.label.clone()))
-    });
-    Ok(marks.into_iter().map(|(_, mark)| mark).collect())
+    for (identity, mut mark) in marks {
+        if mark.label.is_empty() {
+            mark.label = labels.get(&identity).cloned().unwrap_or_default();
+        }
+        if seen.insert((identity, mark.label.clone(), mark.is_on_another_channel)) {
+            file.marks.push(mark);
+        } else {
+            file.left_out.push((mark.line, "a further row of one selection"));
+        }
+    }
+    Ok(file)
 }
 
 fn label_column(table: &Table, named: Option<&str>, has_default: bool) -> Result<Option<usize>> {

@@ -15,7 +15,7 @@ use crate::{Clip, Dataset, Leak};
 /// Events may overshoot the end by this much, as where a box was drawn to the edge.
 const OVERSHOOT_SECONDS: f64 = 0.5;
 
-/// It displays as the report that `bench check` prints.
+/// It displays as the report that `bench check` prints; with `{:#}`, no list is cut short.
 #[derive(Debug)]
 pub struct Audit<'a> {
     dataset: &'a Dataset,

@@ -1,4 +1,4 @@
-//! An audit as text: the overview, the class balance, every finding by name, and their counts.
+//! An audit as text: the overview, the class balance, the findings, and their counts.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::{self, Display, Formatter};
@@ -9,6 +9,10 @@ use comfy_table::{CellAlignment, Table, presets};
 use super::{Audit, AuditedClip};
 use crate::{Clip, Leak};
 
+/// The most cases of a finding, and the most classes, that the short form lists.
+const MAX_CASES: usize = 10;
+const MAX_CLASSES: usize = 50;
+
 /// One kind of flaw, with a line for each case.
 struct Finding {
     headline: String,
@@ -17,11 +21,15 @@ struct Finding {
 
 impl Display for Audit<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let (max_cases, max_classes) =
+            if out.alternate() { (usize::MAX, usize::MAX) } else { (MAX_CASES, MAX_CLASSES) };
         self.overview(out)?;
+        writeln!(out)?;
+        self.dataset.inputs.iter().try_for_each(|account| writeln!(out, "{account}"))?;
         let splits = self.columns();
         let counts: Vec<Vec<usize>> =
             splits.iter().map(|&split| self.class_counts(split)).collect();
-        writeln!(out, "\n{}", self.balance(&splits, &counts).trim_fmt())?;
+        writeln!(out, "\n{}", self.balance(&splits, &counts, max_classes).trim_fmt())?;
 
         let findings =
             [self.absent_classes(&splits, &counts), self.leaks(), self.duplicated(), self.flawed()];
@@ -29,7 +37,10 @@ impl Display for Audit<'_> {
             findings.iter().flatten().filter(|finding| !finding.cases.is_empty()).collect();
         for finding in &findings {
             writeln!(out, "\n{} ({})", finding.headline, finding.cases.len())?;
-            finding.cases.iter().try_for_each(|case| writeln!(out, "  {case}"))?;
+            finding.cases.iter().take(max_cases).try_for_each(|case| writeln!(out, "  {case}"))?;
+            if finding.cases.len() > max_cases {
+                writeln!(out, "  and {} more, which --all lists", finding.cases.len() - max_cases)?;
+            }
         }
         if findings.is_empty() {
             return if self.unreadable.is_none() {
@@ -111,20 +122,29 @@ impl Audit<'_> {
         counts
     }
 
-    fn balance(&self, splits: &[Option<&str>], counts: &[Vec<usize>]) -> Table {
+    fn balance(&self, splits: &[Option<&str>], counts: &[Vec<usize>], max_classes: usize) -> Table {
         let unit = if self.dataset.has_windows() { "windows" } else { "clips" };
         let mut table = Table::new();
         let headings = splits
             .iter()
             .map(|split| split.unwrap_or(if splits.len() == 1 { unit } else { "no split" }));
         table.load_style(presets::NOTHING).set_header(["class"].into_iter().chain(headings));
-        for (row, name) in
-            self.dataset.classes.iter().cloned().chain([format!("all {unit}")]).enumerate()
-        {
-            table.add_row(
-                [name].into_iter().chain(counts.iter().map(|counts| counts[row].to_string())),
-            );
+        let classes = &self.dataset.classes;
+        let cells = |name: String, rows: &[usize]| {
+            let sums =
+                counts.iter().map(|counts| rows.iter().map(|&row| counts[row]).sum::<usize>());
+            Vec::from_iter([name].into_iter().chain(sums.map(|sum| sum.to_string())))
+        };
+        // The rarest classes are those whose figures are least sure.
+        let mut shown = Vec::from_iter(0..classes.len());
+        shown.sort_by_key(|&class| counts.iter().map(|counts| counts[class]).sum::<usize>());
+        let others = shown.split_off(max_classes.min(classes.len()));
+        shown.sort_unstable();
+        table.add_rows(shown.iter().map(|&class| cells(classes[class].clone(), &[class])));
+        if !others.is_empty() {
+            table.add_row(cells(format!("{} commoner classes (see --all)", others.len()), &others));
         }
+        table.add_row(cells(format!("all {unit}"), &[classes.len()]));
         table
             .column_iter_mut()
             .skip(1)

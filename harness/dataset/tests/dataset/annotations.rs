@@ -1,26 +1,5 @@
 use super::*;
 
-const RAVEN: &str = "task = 'multilabel'\n[annotations]\nformat = 'raven'\n";
-const AUDACITY: &str = "task = 'multilabel'\n[annotations]\nformat = 'audacity'\n";
-const HEADER: &str = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)";
-
-/// Each event as `clip start-end label`.
-fn events(dataset: &Dataset) -> Vec<String> {
-    let events =
-        dataset.clips.iter().flat_map(|clip| clip.events.iter().map(move |event| (clip, event)));
-    events
-        .map(|(clip, event)| {
-            format!(
-                "{} {}-{} {}",
-                clip.id,
-                event.span.start,
-                event.span.end,
-                class_names(dataset, event.label.as_slice())
-            )
-        })
-        .collect()
-}
-
 /// The first clip's windows as `start-end:labels`.
 fn windows(dataset: &Dataset, seconds: f64) -> String {
     let windows = dataset.windows(&dataset.clips[0], seconds).unwrap();
@@ -31,12 +10,6 @@ fn windows(dataset: &Dataset, seconds: f64) -> String {
         })
         .collect::<Vec<_>>()
         .join(" ")
-}
-
-fn track(labels: &str) -> Folder {
-    let folder = Folder::with_audio(&["a.wav"]);
-    folder.write("a_labels.txt", labels);
-    folder
 }
 
 #[test]
@@ -154,30 +127,20 @@ fn what_holds_an_event_without_a_label_is_not_scored() {
 }
 
 #[test]
-fn birdnet_s_detections_do_not_join_the_annotations() {
-    let folder = Folder::with_audio(&["a.wav"]);
-    folder.write(
-        "a.BirdNET.selection.table.txt",
-        format!("{HEADER}\tSpecies Code\n1\tS\t1\t0\t3\ttit\n"),
+fn selections_on_another_channel_are_not_the_truth() {
+    let folder = Folder::with_audio(&["a.wav", "b.wav"]);
+    let rows = "1\tS\t1\t0\t1\towl\n2\tS\t2\t1\t2\ttit\n3\tS\t1\t2\t3\tjay\n3\tS\t2\t2\t3\t\n";
+    folder.write("a.txt", format!("{HEADER}\tSpecies\n{rows}"));
+    folder.write("b.txt", format!("{HEADER}\tSpecies\n1\tS\t1\t0\t1\towl\n"));
+    let second = folder.load(&format!("channel = 2\n{RAVEN}"));
+    assert_eq!(summary(&second), ["a.wav jay+tit", "b.wav"]);
+    assert_eq!(account(&second, "rows"), ["2 of 5", "3 on another channel"]);
+    assert_eq!(
+        summary(&folder.load(&format!("channel = 1\n{RAVEN}"))),
+        ["a.wav jay+owl", "b.wav owl"]
     );
-    assert_eq!(summary(&folder.load(&format!("{RAVEN}files = '.'"))), ["a.wav tit"]);
-    folder.write("a.Table.1.selections.txt", format!("{HEADER}\tSpecies\n1\tS\t1\t0\t1\towl\n"));
-    assert_eq!(summary(&folder.load(RAVEN)), ["a.wav owl"]);
-}
-
-#[test]
-fn a_detectors_tables_are_not_taken_for_the_truth() {
-    let folder = Folder::with_audio(&["a.wav"]);
-    folder.write(
-        "found/a.Table.1.selections.txt",
-        format!("{HEADER}\tSpecies\tScore\n1\tS\t1\t2\t3\ttit\t0.9\n"),
-    );
-    folder.refuses(RAVEN, &["a detector's", "`files`"]);
-    assert_eq!(events(&folder.load(&format!("{RAVEN}files = 'found'"))), ["a.wav 2-3 tit"]);
-    folder.write("a.Table.1.selections.txt", format!("{HEADER}\tSpecies\n1\tS\t1\t0\t1\towl\n"));
-    let dataset = folder.load(RAVEN);
-    assert_eq!(events(&dataset), ["a.wav 0-1 owl"]);
-    assert!(dataset.warnings[0].contains("found/a.Table"));
+    assert_eq!(summary(&folder.load(RAVEN)), ["a.wav jay+owl+tit", "b.wav owl"]);
+    folder.refuses(&format!("channel = 3\n{RAVEN}"), &["every selection is on another channel"]);
 }
 
 #[test]

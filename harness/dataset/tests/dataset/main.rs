@@ -1,11 +1,15 @@
+mod accounts;
 mod annotations;
 mod audit;
 mod class_lists;
+mod detections;
 mod drafts;
 mod draws;
 mod fetch;
 mod folders;
+mod invariance;
 mod label_files;
+mod label_tracks;
 mod manifests;
 mod near_copies;
 mod public_data;
@@ -18,6 +22,9 @@ use chorus_core::{Result, Seed};
 use chorus_dataset::{Clip, Dataset};
 
 const ALL: &[&str] = &[];
+const RAVEN: &str = "task = 'multilabel'\n[annotations]\nformat = 'raven'\n";
+const AUDACITY: &str = "task = 'multilabel'\n[annotations]\nformat = 'audacity'\n";
+const HEADER: &str = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)";
 
 /// A temporary folder with a dataset in it.
 struct Folder(tempfile::TempDir);
@@ -93,4 +100,39 @@ fn summary(dataset: &Dataset) -> Vec<String> {
         .to_owned()
     };
     dataset.clips.iter().map(line).collect()
+}
+
+/// Each event as `clip start-end label`.
+fn events(dataset: &Dataset) -> Vec<String> {
+    let events =
+        dataset.clips.iter().flat_map(|clip| clip.events.iter().map(move |event| (clip, event)));
+    events
+        .map(|(clip, event)| {
+            format!(
+                "{} {}-{} {}",
+                clip.id,
+                event.span.start,
+                event.span.end,
+                class_names(dataset, event.label.as_slice())
+            )
+        })
+        .collect()
+}
+
+/// `a.wav` with a label file.
+fn track(labels: &str) -> Folder {
+    let folder = Folder::with_audio(&["a.wav"]);
+    folder.write("a_labels.txt", labels);
+    folder
+}
+
+/// Each rule of the account whose subject starts so, as `COUNT RULE`, after `USED of GIVEN`.
+#[track_caller]
+fn account(dataset: &Dataset, subject: &str) -> Vec<String> {
+    let account =
+        dataset.inputs.iter().find(|account| account.subject.starts_with(subject)).unwrap();
+    let mut rules =
+        Vec::from_iter(account.left_out.iter().map(|rule| format!("{} {}", rule.count, rule.rule)));
+    rules.sort();
+    [vec![format!("{} of {}", account.used, account.given)], rules].concat()
 }

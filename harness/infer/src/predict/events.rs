@@ -55,17 +55,19 @@ fn cell(text: &str) -> String {
 }
 
 /// A selection table for one recording, with boxes across the band that the system listens to.
+/// `channel` counts from 1.
 pub(super) fn raven(
     events: &[Event],
     classes: &[String],
     file: &str,
+    channel: usize,
     [low, high]: [f64; 2],
 ) -> String {
     let mut text = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tBegin File\tSpecies\tScore\n".to_owned();
     for (number, Event { span, class, score }) in (1..).zip(events) {
         _ = writeln!(
             text,
-            "{number}\tSpectrogram 1\t1\t{:.6}\t{:.6}\t{low:.1}\t{high:.1}\t{}\t{}\t{score:.4}",
+            "{number}\tSpectrogram 1\t{channel}\t{:.6}\t{:.6}\t{low:.1}\t{high:.1}\t{}\t{}\t{score:.4}",
             span.start,
             span.end,
             guard(&cell(file)),
@@ -75,11 +77,12 @@ pub(super) fn raven(
     text
 }
 
+/// Audacity passes over the score, which tells a dataset that these are not a person's labels.
 pub(super) fn audacity(events: &[Event], classes: &[String]) -> String {
     events
         .iter()
-        .map(|Event { span, class, .. }| {
-            format!("{:.6}\t{:.6}\t{}\n", span.start, span.end, cell(&classes[*class]))
+        .map(|Event { span, class, score }| {
+            format!("{:.6}\t{:.6}\t{}\t{score:.4}\n", span.start, span.end, cell(&classes[*class]))
         })
         .collect()
 }

@@ -4,9 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
+use chorus_audio::path_text;
 use chorus_core::files::{direct_path, display_path};
 use chorus_core::{Error, Result, StagedFile, list_some};
+use chorus_dataset::EmptyDetections;
 use chorus_table::{Columns, CsvWriter, ParquetWriter};
 use rayon::prelude::*;
 use serde::Deserialize;
@@ -42,7 +45,7 @@ pub(super) struct Output<'a> {
 enum Sink<'a> {
     Csv(Box<dyn Write + Send>),
     Parquet(Box<ParquetWriter<File>>),
-    Folder(&'a Path),
+    Folder(&'a Path, Mutex<EmptyDetections>),
 }
 
 impl<'a> Output<'a> {
@@ -73,7 +76,7 @@ impl<'a> Output<'a> {
                 distinct_names(inputs, |input| prediction.events_file(folder, input))?;
                 prediction
                     .check_free(inputs.iter().map(|input| prediction.events_file(folder, input)))?;
-                output(Sink::Folder(folder), None)
+                output(Sink::Folder(folder, EmptyDetections::under(folder).into()), None)
             }
             (Some(path), format) => {
                 prediction.check_free([path.clone()].into_iter())?;
@@ -114,7 +117,7 @@ impl<'a> Output<'a> {
             Sink::Parquet(writer) => writer
                 .append(table::columns(&table::lines(answers, prediction), prediction, vocabulary))
                 .map_err(|cause| prediction.failed(cause)),
-            Sink::Folder(folder) => answers.par_iter().try_for_each(|answer| {
+            Sink::Folder(folder, empty_files) => answers.par_iter().try_for_each(|answer| {
                 let (found, classes) =
                     (events::find(answer, prediction.threshold), &vocabulary.system.classes);
                 let expansion = answer.input.header.map_or(1.0, |header| header.expansion());
@@ -122,12 +125,17 @@ impl<'a> Output<'a> {
                     Format::Raven => events::raven(
                         &found,
                         classes,
-                        &answer.input.path.file_name().unwrap_or_default().to_string_lossy(),
+                        &path_text(answer.input.path.file_name().unwrap_or_default().as_ref()),
+                        prediction.channel.map_or(1, |channel| channel + 1),
                         vocabulary.band_hz.map(|hz| hz / expansion),
                     ),
                     _ => events::audacity(&found, classes),
                 };
-                let mut file = prediction.stage(&prediction.events_file(folder, answer.input))?;
+                let path = prediction.events_file(folder, answer.input);
+                if text.is_empty() {
+                    empty_files.lock().expect("no holder panics").add(&path)?;
+                }
+                let mut file = prediction.stage(&path)?;
                 file.append(text.as_bytes())?;
                 file.publish()
             }),
@@ -139,7 +147,7 @@ impl<'a> Output<'a> {
         match self.sink {
             Sink::Csv(mut sink) => sink.flush().map_err(|cause| prediction.failed(cause))?,
             Sink::Parquet(writer) => writer.finish().map_err(|cause| prediction.failed(cause))?,
-            Sink::Folder(_) => {}
+            Sink::Folder(..) => {}
         }
         self.unfinished.map_or(Ok(()), StagedFile::publish)
     }

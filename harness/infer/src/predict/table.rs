@@ -1,5 +1,6 @@
 //! Answers as the columns of a table.
 
+use chorus_audio::path_text;
 use chorus_core::Score;
 use chorus_model::UNKNOWN;
 use chorus_table::{Cells, Columns};
@@ -70,14 +71,14 @@ pub(super) fn columns(
     let mut columns = Vec::new();
     if prediction.format == Format::Birdclef {
         let stem = |line: &Line<'_>| {
-            line.answer.input.path.file_stem().unwrap_or_default().display().to_string()
+            path_text(line.answer.input.path.file_stem().unwrap_or_default().as_ref())
         };
         columns.push(text("row_id", &|line| {
             format!("{}_{}", stem(line), microseconds(span(line).end))
         }));
     } else {
         let prefix = if is_list { "" } else { "top_" };
-        columns.push(text("file", &|line| line.answer.input.path.display().to_string()));
+        columns.push(text("file", &|line| path_text(&line.answer.input.path)));
         columns.push(time("start_s", &|line| span(line).start));
         columns.push(time("end_s", &|line| span(line).end));
         columns.push(text(&format!("{prefix}label"), &|line| {

@@ -44,6 +44,7 @@ impl BatchExport {
     pub fn write(&self, clips: &[ClipPreview]) -> Result<()> {
         let folder = self.sounds.file_name().unwrap_or_default().display();
         let mut rows = vec![HEADINGS.map(String::from).to_vec()];
+        chorus_audio::mark_as_output(&self.sounds)?;
         for (clip, number) in clips.iter().zip(1..) {
             write_new(&self.sounds.join(format!("{number:03}.wav")), &clip.wav)?;
             let rest = [

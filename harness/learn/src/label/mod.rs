@@ -186,7 +186,8 @@ impl Candidates {
 fn recordings(root: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let named = |path: PathBuf| {
         let relative = path.strip_prefix(root).unwrap_or(&path);
-        let parts: Vec<_> = relative.iter().map(|part| part.to_string_lossy()).collect();
+        let parts: Vec<_> =
+            relative.iter().map(|part| chorus_audio::path_text(part.as_ref())).collect();
         (parts.join("/").nfc().collect(), path.clone())
     };
     Ok(recordings_under(root)?.into_iter().map(named).collect())

@@ -177,6 +177,10 @@ impl<'a> Evaluation<'a> {
         run.tables.append(tables);
         run.info.warnings.extend(self.warnings(&collected));
         run.info.dataset = clips::summarise(plan, &collected, &leaks);
+        let clips = plan.recordings.account(&plan.dataset, &collected.scored.skipped);
+        if let Some(planned) = run.info.inputs.iter_mut().find(|own| own.subject == clips.subject) {
+            *planned = clips;
+        }
         run.info.metrics = plan
             .metrics
             .iter()

@@ -41,13 +41,17 @@ pub(super) fn parse(text: &str, expected: &[&str]) -> Result<(Vec<String>, Vec<R
         // Programs that write tabs, Raven among them, do not quote.
         rows = body(false);
     }
+    let rows_given = remarks.len() + rows.len();
     let is_comment =
         |row: &Row| headings.len() > 1 && row.cells.len() == 1 && row.cells[0].starts_with("# ");
     remarks.extend(rows.extract_if(.., |row| is_comment(row)));
-    rows.retain(|row| !header.is_repeated_by(row));
+    let repeated = rows.extract_if(.., |row| header.is_repeated_by(row));
+    let repeated_headers = repeated.map(|row| row.line).collect();
     if header.has_unnamed_row_numbers(text, &rows) {
         rows.iter_mut().for_each(|row| _ = row.cells.remove(0));
     }
+    let widest = rows.iter().map(|row| row.cells.len()).max().unwrap_or_default();
+    let columns_without_heading = widest.saturating_sub(headings.len());
     for row in &mut rows {
         // An extra cell usually means an unquoted separator inside a cell, which shifts the later
         // columns. Cells do not hold tabs, so extra cells in a tab-separated file are harmless.
@@ -66,7 +70,26 @@ pub(super) fn parse(text: &str, expected: &[&str]) -> Result<(Vec<String>, Vec<R
         }
         row.cells.resize(headings.len(), String::new());
     }
-    Ok((header.row.cells, rows, Layout { header_line: header.row.line, remarks }))
+    let header_line = header.row.line;
+    let layout =
+        Layout { header_line, remarks, repeated_headers, rows_given, columns_without_heading };
+    Ok((header.row.cells, rows, layout))
+}
+
+/// The cells of one line of a file that may have no header, without the empty ones at its end.
+pub fn split_line(line: &str, separator: u8) -> Vec<String> {
+    let mut cells: Vec<&str> = line.split(char::from(separator)).collect();
+    // Programs that write tabs do not quote, so `"chip" call` is a cell as it stands.
+    let is_quoted = |cell: &&str| cell.len() > 1 && cell.starts_with('"') && cell.ends_with('"');
+    let has_quoting =
+        if separator == b'\t' { cells.iter().any(is_quoted) } else { line.contains('"') };
+    if has_quoting {
+        return rows(line, separator, true).next().map(|row| row.cells).unwrap_or_default();
+    }
+    cells.truncate(
+        cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1),
+    );
+    cells.into_iter().map(tidy).collect()
 }
 
 impl Row {

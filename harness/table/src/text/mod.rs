@@ -4,12 +4,15 @@ mod delimited;
 mod json;
 mod numbers;
 
+use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chorus_core::files::{display_path, read_text};
 use chorus_core::{Error, Result, list_some, nearest};
 use unicode_normalization::UnicodeNormalization;
+
+pub use delimited::split_line;
 
 /// A table with a header. Cells are trimmed and in NFC, and blank rows are left out.
 #[derive(Debug, Clone)]
@@ -26,6 +29,20 @@ pub struct Layout {
     pub header_line: usize,
     /// Titles above the header and comments among the rows. They may have any number of cells.
     pub remarks: Vec<Row>,
+    /// The lines on which the header comes again.
+    pub repeated_headers: Vec<usize>,
+    /// The rows that are neither blank nor the header, counted before any was set aside.
+    pub rows_given: usize,
+    /// The columns that some rows have beyond the header's.
+    pub columns_without_heading: usize,
+}
+
+impl Layout {
+    /// The lines of the rows given that are not data, each with the reason.
+    pub fn left_out(&self) -> impl Iterator<Item = (usize, &'static str)> {
+        let remarks = self.remarks.iter().map(|row| (row.line, "a title or a comment"));
+        remarks.chain(self.repeated_headers.iter().map(|&line| (line, "a heading")))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -49,7 +66,10 @@ impl Table {
     pub fn parse(path: &Path, text: &str, expected: &[&str]) -> Result<Self> {
         let is_json = text.trim_start().trim_start_matches('[').trim_start().starts_with('{');
         let (headings, rows, layout) = if is_json {
-            json::parse(text).map(|(headings, rows)| (headings, rows, Layout::default()))
+            json::parse(text).map(|(headings, rows)| {
+                let layout = Layout { rows_given: rows.len(), ..Layout::default() };
+                (headings, rows, layout)
+            })
         } else {
             delimited::parse(text, expected)
         }
@@ -114,6 +134,13 @@ impl Table {
             30,
         )
     }
+}
+
+/// A file's name and a line, for an account, which should not depend on where the data lies.
+pub fn short_place(path: &Path, line: usize) -> impl Display {
+    fmt::from_fn(move |out| {
+        write!(out, "{}:{line}", path.file_name().unwrap_or_default().display())
+    })
 }
 
 /// A file's text with every line ended by `\n`.
