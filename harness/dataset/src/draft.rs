@@ -10,6 +10,7 @@ use chorus_table::Table;
 
 use crate::annotations::{format_of, holds_detections, is_named_after_a_recording, names_labels};
 use crate::file::AnnotationFormat;
+use crate::label_parser::presence;
 use crate::listing::{FileTree, Location, file_name};
 use crate::tables::audio_folder_tables;
 
@@ -251,6 +252,23 @@ impl Candidate {
         self.table.rows.iter().filter_map(move |row| Some(row.cells[column?].as_str()))
     }
 
+    /// The columns of 0 and 1, if no column holds labels.
+    fn multi_hot_headings(&self) -> Vec<&str> {
+        if self.column(&LABEL_COLUMNS).is_some() {
+            return Vec::new();
+        }
+        let roles = [&START_COLUMNS[..], &END_COLUMNS, &SPLIT_COLUMNS, &GROUP_COLUMNS]
+            .map(|names| self.column(names));
+        let is_class = |&column: &usize| {
+            column != self.file
+                && !roles.contains(&Some(column))
+                && !self.table.headings[column].is_empty()
+                && self.cells(Some(column)).all(|cell| presence(cell).is_some())
+        };
+        let columns = (0..self.table.headings.len()).filter(is_class);
+        columns.map(|column| self.table.headings[column].as_str()).collect()
+    }
+
     /// The length of every event, if all have one: they are then labelled windows.
     fn event_seconds(&self) -> Option<f64> {
         let times = |names| self.table.numbers(self.column(names)?).ok();
@@ -268,7 +286,13 @@ impl Candidate {
         );
         let file_key = if self.is_prefix { "file_prefix" } else { "file" };
         keys += &line(file_key, &self.table.headings[self.file]);
-        keys += &line("label", self.heading(&LABEL_COLUMNS).unwrap_or("NAME THE COLUMN OF LABELS"));
+        let multi_hot = self.multi_hot_headings();
+        keys += &if multi_hot.is_empty() {
+            line("label", self.heading(&LABEL_COLUMNS).unwrap_or("NAME THE COLUMN OF LABELS"))
+        } else {
+            let list = toml::Value::from(multi_hot.clone());
+            format!("# A guess: remove the columns that are no classes.\nmulti_hot = {list}\n")
+        };
         let secondary = self.heading(&["secondary_labels"]);
         // UrbanSound8K's `start` and `end` are times in the source, and each of its files has one row.
         let files_repeat =
@@ -293,6 +317,8 @@ impl Candidate {
         if window_end.is_some() {
             keys +=
                 &format!("\n[labels]\nseparator = \" \"\n{WINDOWS}seconds = 5.0\nlisted = true\n");
+        } else if times.is_some() && !multi_hot.is_empty() {
+            keys += &format!("{WINDOWS}listed = true\n");
         } else if times.is_some() {
             keys += WINDOWS;
             keys += &self
@@ -302,7 +328,8 @@ impl Candidate {
         let has_lists = self
             .cells(self.column(&LABEL_COLUMNS))
             .any(|cell| cell.contains(';') || (cell.starts_with('[') && cell.contains(',')));
-        let is_multilabel = secondary.is_some() || end.is_some() || has_lists;
+        let is_multilabel =
+            secondary.is_some() || end.is_some() || has_lists || !multi_hot.is_empty();
         (if is_multilabel { "multilabel" } else { "multiclass" }, keys)
     }
 }

@@ -32,6 +32,8 @@ pub(crate) struct DatasetFile {
     pub manifest: Texts,
     /// What each level of folders under the root stands for.
     pub folders: Option<Vec<String>>,
+    /// A regular expression whose named captures, in each file's name, are columns.
+    pub name_pattern: Option<String>,
     /// Counts from 1.
     pub channel: Option<usize>,
     pub times: Option<TimeBase>,
@@ -63,6 +65,9 @@ pub(crate) struct Columns {
     pub file_prefix: Option<String>,
     pub label: Option<String>,
     pub secondary: Option<String>,
+    /// In place of `label`: a column of 0 and 1 for each class, headed by its name.
+    #[serde(default)]
+    pub multi_hot: Texts,
     pub split: Option<String>,
     pub group: Option<String>,
     pub start: Option<String>,
@@ -160,8 +165,10 @@ impl DatasetFile {
         let places = [&self.root, &self.data, &self.synthetic].into_iter().flatten().count();
         let second_place = if self.synthetic.is_some() { "synthetic" } else { "data" };
         let has_annotations = self.annotations.is_some();
-        let labels_rows =
-            columns.label.is_some() || columns.secondary.is_some() || self.has_timed_rows();
+        let labels_rows = columns.label.is_some()
+            || columns.secondary.is_some()
+            || !columns.multi_hot.is_empty()
+            || self.has_timed_rows();
         let labels_audacity = self.annotations.as_ref().is_some_and(|timed| {
             timed.format == AnnotationFormat::Audacity && timed.label.is_some()
         });
@@ -175,6 +182,8 @@ impl DatasetFile {
             (self.folders.is_some() && !self.manifest.is_empty(), "folders", "with a manifest, folders have no meaning", "remove `folders` or `manifest`"),
             (columns.file.is_some() && columns.file_prefix.is_some(), "columns.file_prefix", "`file` and `file_prefix` both name the recording", "keep one of them"),
             (columns.secondary.is_some() && !is_multilabel, "columns.secondary", "secondary labels give a clip several classes", "set `task = \"multilabel\"`, or remove the key"),
+            (!columns.multi_hot.is_empty() && (columns.label.is_some() || columns.secondary.is_some()), "columns.multi_hot", "the labels are given twice", "remove `label` and `secondary`, or `multi_hot`"),
+            (self.name_pattern.is_some() && !self.manifest.is_empty(), "name_pattern", "with a manifest, the columns are its own", "remove `name_pattern` or `manifest`"),
             (columns.start.is_some() && columns.end.is_none(), "columns.start", "the rows have a start but no end", "add `end = \"COLUMN\"`"),
             (self.has_timed_rows() && columns.start.is_none() && !self.lists_windows(), "columns.end", "the rows have an end but no start", "add `start = \"COLUMN\"`, or [windows] with `seconds` and `listed = true`"),
             (self.has_timed_rows() && columns.start.is_none() && self.lists_windows() && self.windows.is_some_and(|rule| rule.seconds.is_none()), "windows", "the windows have an end but no length", "add `seconds`"),

@@ -59,10 +59,31 @@ impl<'a> LabelParser<'a> {
                 }
             }
         }
+        Ok(self.apply_rules(written))
+    }
+
+    /// Reads one row's cells in the `multi_hot` columns.
+    pub fn read_multi_hot<'c>(
+        &mut self,
+        cells: impl Iterator<Item = &'c str>,
+    ) -> Result<LabelCell> {
+        let mut present = Vec::new();
+        for (class, cell) in self.file.columns.multi_hot.iter().zip(cells) {
+            let is_present = presence(cell).ok_or_else(|| {
+                Error::input(format!("the cell under `{class}` holds `{cell}`, not 0 or 1"))
+                    .help("write 1 where the class is present and 0 where it is not")
+            })?;
+            present.extend(is_present.then(|| class.clone()));
+        }
+        Ok(if present.is_empty() { LabelCell::Classes(present) } else { self.apply_rules(present) })
+    }
+
+    fn apply_rules(&mut self, mut written: Vec<String>) -> LabelCell {
+        let rules = &self.file.labels;
         self.seen.extend(written.iter().cloned());
         written.retain(|label| !rules.ignore.contains(label));
         if written.is_empty() {
-            return Ok(LabelCell::Ignored);
+            return LabelCell::Ignored;
         }
         let classes = written.iter().filter_map(|label| {
             self.map
@@ -70,13 +91,16 @@ impl<'a> LabelParser<'a> {
                 .copied()
                 .or_else(|| Some(label.as_str()).filter(|label| !self.means_none(label)))
         });
-        Ok(LabelCell::Classes(classes.map(str::to_owned).collect()))
+        LabelCell::Classes(classes.map(str::to_owned).collect())
     }
 
     /// Once all cells are read: refuses cells that look like lists, and warns of unused rules.
     pub fn finish(self, warnings: &mut Vec<String>) -> Result<()> {
         let rules = &self.file.labels;
-        if self.file.task == Task::Multilabel && rules.separator.is_none() {
+        if self.file.task == Task::Multilabel
+            && rules.separator.is_none()
+            && self.file.columns.multi_hot.is_empty()
+        {
             // `Great Tit` is one label, but `rubwre1 obnthr1` is two if each is a label elsewhere.
             let is_list = |label: &&String| {
                 label.contains(' ') && label.split_whitespace().all(|word| self.seen.contains(word))
@@ -118,6 +142,13 @@ impl<'a> LabelParser<'a> {
             },
         }
     }
+}
+
+/// What a cell of a multi-hot column says.
+pub(crate) fn presence(cell: &str) -> Option<bool> {
+    let is_any = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(cell));
+    let is_present = is_any(["1", "1.0", "1,0", "true", "yes"]);
+    (is_present || is_any(["0", "0.0", "0,0", "false", "no"])).then_some(is_present)
 }
 
 fn unclear_list(cell: &str, mark: char) -> Error {

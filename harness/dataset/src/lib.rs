@@ -20,6 +20,8 @@ mod leakage;
 mod listing;
 mod load;
 mod manifest;
+mod name_pattern;
+mod namesakes;
 mod near_copies;
 mod selection;
 mod stratify;

@@ -1,7 +1,7 @@
 //! The files under a dataset's root, and which of them a written name stands for.
 
-use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use chorus_audio::decode::is_audio_file;
@@ -9,6 +9,8 @@ use chorus_audio::{FolderContents, path_text};
 use chorus_core::files::hash_file;
 use chorus_core::{Error, Result, list_some};
 use unicode_normalization::UnicodeNormalization;
+
+use crate::namesakes::Namesakes;
 
 /// A file under the root, or where it should have been.
 #[derive(Debug, Clone, PartialEq, Default)]
@@ -42,6 +44,8 @@ pub(crate) struct FileTree {
     failure: Option<Error>,
     /// Indices into `files` by file name in lower case. Made when first needed.
     by_name: OnceCell<BTreeMap<String, Vec<usize>>>,
+    /// For each name that was asked for, and that several recordings have.
+    namesakes: RefCell<HashMap<String, Namesakes>>,
 }
 
 impl FileTree {
@@ -64,7 +68,14 @@ impl FileTree {
             let cause = format!("two files are called {}, in different encodings", twins[0].id);
             failure.get_or_insert(Error::input(cause).in_file(&root).help("rename one"));
         }
-        Self { root, files, left_out, failure, by_name: OnceCell::new() }
+        Self {
+            root,
+            files,
+            left_out,
+            failure,
+            by_name: OnceCell::new(),
+            namesakes: RefCell::default(),
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -119,17 +130,17 @@ impl FileTree {
     /// The recording with this file name or stem whose folders are most like those of `near`, so
     /// that `tables/site1/a.txt` finds `audio/site1/a.wav`.
     pub fn find_near(&self, name: &str, near: &[&str]) -> Result<Option<Location>> {
-        let mut candidates = self.named(name)?;
-        candidates.retain(|file| is_audio_file(&file.path));
-        let similarity = |file: &Location| {
-            (
-                file.folders() == near,
-                file.folders().iter().filter(|folder| near.contains(folder)).count(),
-            )
-        };
-        let best = candidates.iter().map(|file| similarity(file)).max();
-        candidates.retain(|file| Some(similarity(file)) == best);
-        only(name, candidates)
+        let mut namesakes = self.namesakes.borrow_mut();
+        if !namesakes.contains_key(name) {
+            let mut candidates = self.named(name)?;
+            candidates.retain(|file| is_audio_file(&file.path));
+            if candidates.len() < 2 {
+                return only(name, candidates);
+            }
+            namesakes
+                .insert(name.to_owned(), Namesakes::new(candidates.into_iter().cloned().collect()));
+        }
+        only(name, namesakes[name].nearest(near))
     }
 
     /// The folder from which `written` leads to a recording; empty if [`find`](Self::find) needs none.

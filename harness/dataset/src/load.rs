@@ -75,6 +75,10 @@ impl Dataset {
             dataset.give_each_clip_one_label().map_err(locate)?;
         }
         if let Some(draw) = &file.draw {
+            // A lone `train.csv` is all the data that there is.
+            if dataset.clips.iter().all(|clip| clip.split == dataset.clips[0].split) {
+                dataset.clips.iter_mut().for_each(|clip| clip.split = None);
+            }
             // Those that it keeps count as used all the same.
             dataset
                 .clips

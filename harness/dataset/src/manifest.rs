@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use chorus_core::files::display_path;
-use chorus_core::{Account, Error, Result, Span, Task, list_some};
+use chorus_core::{Account, Error, Result, Span, Task, collect_all, list_some};
 use chorus_table::{Row, Table, short_place};
 
 use crate::accounts::Accounts;
@@ -45,6 +45,7 @@ pub(crate) fn expected_headings(file: &DatasetFile) -> Vec<&str> {
         .into_iter()
         .flatten()
         .map(String::as_str)
+        .chain(columns.multi_hot.iter().map(String::as_str))
         .chain(file.filter.columns())
         .chain(FILE_COLUMNS)
         .chain(LABEL_COLUMNS)
@@ -55,6 +56,8 @@ pub(crate) fn expected_headings(file: &DatasetFile) -> Vec<&str> {
 pub(crate) struct ColumnRoles {
     file: usize,
     labels: Vec<usize>,
+    /// One for each name in `multi_hot`.
+    multi_hot: Vec<usize>,
     split: Option<usize>,
     group: Option<usize>,
     start: Option<usize>,
@@ -83,7 +86,7 @@ impl ColumnRoles {
         };
         let name = optional("file_prefix", &columns.file_prefix, &[])?
             .map_or_else(|| required("file", &columns.file, &FILE_COLUMNS), Ok)?;
-        let label = file.annotations.is_none().then(|| {
+        let label = (file.annotations.is_none() && columns.multi_hot.is_empty()).then(|| {
             if file.labels.default.is_some() {
                 optional("label", &columns.label, &LABEL_COLUMNS)
             } else {
@@ -100,6 +103,8 @@ impl ColumnRoles {
                 .into_iter()
                 .chain(optional("secondary", &columns.secondary, &[])?)
                 .collect(),
+            multi_hot: collect_all(columns.multi_hot.iter().map(|name| table.column(name)))
+                .map_err(|error| error.at("multi_hot").at("columns"))?,
             split: optional("split", &columns.split, &["split"])?,
             group: optional("group", &columns.group, usual_group)?,
             start: optional("start", &columns.start, &[])?,
@@ -110,7 +115,7 @@ impl ColumnRoles {
     /// The columns that have a role.
     pub fn all(&self) -> impl Iterator<Item = usize> {
         let optional = [self.split, self.group, self.start, self.end].into_iter().flatten();
-        optional.chain([self.file]).chain(self.labels.iter().copied())
+        optional.chain([self.file]).chain(self.labels.iter().chain(&self.multi_hot).copied())
     }
 }
 
@@ -260,8 +265,11 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
             let (_, is_new) = self.merge(entry);
             return Ok((!is_new).then_some(REPEATED));
         }
-        let parsed =
-            self.parser.read(roles.labels.iter().map(|&column| row.cells[column].as_str()))?;
+        let cell = |&column: &usize| row.cells[column].as_str();
+        let parsed = match &roles.multi_hot[..] {
+            [] => self.parser.read(roles.labels.iter().map(cell))?,
+            columns => self.parser.read_multi_hot(columns.iter().map(cell))?,
+        };
         if file.has_timed_rows() {
             let window =
                 file.windows.and_then(|rule| rule.seconds).filter(|_| roles.start.is_none());
@@ -277,7 +285,8 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
                 // A row without times lists a recording that holds no event.
                 ((None, None), _)
                     if !matches!(&parsed, LabelCell::Classes(classes) if !classes.is_empty())
-                        || roles.labels.iter().all(|&column| row.cells[column].is_empty()) =>
+                        || (roles.multi_hot.is_empty()
+                            && roles.labels.iter().map(cell).all(str::is_empty)) =>
                 {
                     Ok(())
                 }

@@ -10,6 +10,7 @@ use crate::file::DatasetFile;
 use crate::label_parser::LabelParser;
 use crate::listing::FileTree;
 use crate::manifest::{ColumnRoles, EntryBuilder, TableOrigin, expected_headings, named_splits};
+use crate::name_pattern::NamePattern;
 use crate::{detections, folders};
 
 /// The recordings that the manifests list, or that the folders hold where there is no manifest.
@@ -93,29 +94,31 @@ fn find(
         };
         return Ok((collect_all(named.iter().enumerate().map(read))?, TableOrigin::Named));
     }
-    if file.folders.is_none() {
+    if file.folders.is_none() && file.name_pattern.is_none() {
         let found = audio_folder_tables(tree, &expected)?;
         if !found.is_empty() {
             return Ok((found, TableOrigin::AudioFolder));
         }
     }
-    let table = folders::table(
-        tree,
-        file.folders.as_deref(),
-        file.annotations.is_none(),
-        accounts,
-        warnings,
-    )
-    .map_err(|error| source.locate(error))?;
-    Ok((vec![table], TableOrigin::Folders))
+    let mut from_paths = || {
+        let pattern = file.name_pattern.as_deref().map(NamePattern::new).transpose()?;
+        let names_give_labels = pattern.as_ref().is_some_and(NamePattern::captures_label);
+        let labelled = file.annotations.is_none() && !names_give_labels;
+        let mut table =
+            folders::table(tree, file.folders.as_deref(), labelled, accounts, warnings)?;
+        if let Some(pattern) = pattern {
+            pattern.add_columns(&mut table)?;
+        }
+        Ok(table)
+    };
+    Ok((vec![from_paths().map_err(|error| source.locate(error))?], TableOrigin::Folders))
 }
 
 /// The `metadata` files of a Hugging Face audio folder, which are known by their `file_name` column.
 pub(crate) fn audio_folder_tables(tree: &FileTree, expected: &[&str]) -> Result<Vec<Table>> {
-    let files = tree
-        .files()?
-        .iter()
-        .filter(|file| matches!(file.file_name(), "metadata.csv" | "metadata.jsonl"));
+    let files = tree.files()?.iter().filter(|file| {
+        matches!(file.file_name(), "metadata.csv" | "metadata.jsonl" | "metadata.parquet")
+    });
     let mut tables = collect_all(files.map(|file| Table::read(&file.path, expected)))?;
     tables.retain(|table| table.headings.iter().any(|heading| same_heading(heading, "file_name")));
     Ok(tables)

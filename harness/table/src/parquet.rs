@@ -64,6 +64,21 @@ impl ParquetTable {
         self.0[column].f32().and_then(|cells| cells.cont_slice()).map_err(input_error)
     }
 
+    /// A column of any plain type or of lists, as a text table would hold it.
+    pub(crate) fn written(&self, column: usize) -> Result<Vec<String>> {
+        fn texts(series: &Series) -> PolarsResult<Vec<String>> {
+            let text = series.cast(&DataType::String)?;
+            Ok(text.str()?.iter().map(|cell| crate::tidy(cell.unwrap_or_default())).collect())
+        }
+        let series = self.0[column].as_materialized_series();
+        let Ok(lists) = series.list() else { return texts(series).map_err(input_error) };
+        let list = |row: usize| match lists.get_as_series(row) {
+            Some(items) => Ok(serde_json::Value::from(texts(&items)?).to_string()),
+            None => Ok(String::new()),
+        };
+        (0..lists.len()).map(list).collect::<PolarsResult<_>>().map_err(input_error)
+    }
+
     /// A column of any plain type: numbers and booleans as numbers, and the rest as text.
     pub fn cells(&self, column: usize) -> Result<Cells<'static>> {
         let kind = self.0[column].dtype();

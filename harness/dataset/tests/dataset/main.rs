@@ -10,6 +10,7 @@ mod folders;
 mod invariance;
 mod label_files;
 mod label_tracks;
+mod layouts;
 mod manifests;
 mod near_copies;
 mod public_data;

@@ -1,5 +1,6 @@
 //! Finding the separator and the header of a CSV file.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
@@ -20,6 +21,7 @@ pub(super) fn parse(text: &str, expected: &[&str]) -> Result<(Vec<String>, Vec<R
     let header = best.ok_or_else(|| {
         Error::input("the table is empty").help("it needs a header that names its columns")
     })?;
+    let text = &*without_spaces_before_quotes(text, header.separator);
     let body = |quoting| {
         rows(text, header.separator, quoting)
             .skip_while(|row| row.line <= header.row.line)
@@ -90,6 +92,40 @@ pub fn split_line(line: &str, separator: u8) -> Vec<String> {
         cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1),
     );
     cells.into_iter().map(tidy).collect()
+}
+
+/// In `a, "b,c"`, as AudioSet writes its rows, the space hides the quotes from the CSV reader.
+fn without_spaces_before_quotes(text: &str, separator: u8) -> Cow<'_, str> {
+    if separator == b'\t' || !text.contains(" \"") {
+        return text.into();
+    }
+    let ends = [char::from(separator), '\n'];
+    let (mut tidied, mut rest) = (String::with_capacity(text.len()), text);
+    while !rest.is_empty() {
+        let bare = rest.trim_start_matches(' ');
+        let is_whole_cell = |&length: &usize| {
+            let after = bare[length..].trim_start_matches(' ');
+            after.is_empty() || after.starts_with(ends)
+        };
+        let quoted = quoted_length(bare).filter(is_whole_cell);
+        rest = if quoted.is_some() { bare } else { rest };
+        let start = quoted.unwrap_or(0);
+        let (cell, after) =
+            rest.split_at(rest[start..].find(ends).map_or(rest.len(), |end| start + end + 1));
+        tidied += cell;
+        rest = after;
+    }
+    tidied.into()
+}
+
+/// The length, with its quotes, of the quoted text that `text` starts with.
+fn quoted_length(text: &str) -> Option<usize> {
+    let mut length = 0;
+    // A doubled quote closes one stretch and opens the next.
+    while let Some(inside) = text[length..].strip_prefix('"') {
+        length += inside.find('"')? + 2;
+    }
+    (length > 0).then_some(length)
 }
 
 impl Row {

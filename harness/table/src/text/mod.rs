@@ -8,10 +8,11 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chorus_core::files::{display_path, read_text};
+use chorus_core::files::{display_path, has_extension, read_text};
 use chorus_core::{Error, Result, list_some, nearest};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::ParquetTable;
 pub use delimited::split_line;
 
 /// A table with a header. Cells are trimmed and in NFC, and blank rows are left out.
@@ -54,19 +55,43 @@ pub struct Row {
 }
 
 impl Table {
-    /// Reads CSV with any usual separator, JSON Lines, or a JSON list of objects.
+    /// Reads Parquet, CSV with any usual separator, JSON Lines, or a JSON list of objects, alone or under one key.
     ///
     /// `expected` holds headings that the table may have. They tell its header from a title
     /// above it; without any, the header is the first row that is as wide as the body.
     pub fn read(path: &Path, expected: &[&str]) -> Result<Self> {
+        if has_extension(path, &["parquet"]) {
+            let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
+            let help =
+                "save it again as Parquet with columns of text, numbers and lists, or as CSV";
+            return Self::from_parquet(path, bytes).map_err(|error| error.in_file(path).help(help));
+        }
         Self::parse(path, &read_lines(path)?, expected)
+    }
+
+    /// A row's number stands for its line.
+    fn from_parquet(path: &Path, bytes: Vec<u8>) -> Result<Self> {
+        let table = ParquetTable::parse(bytes)?;
+        let headings: Arc<[String]> = table.headings().map(tidy).collect();
+        let mut rows = Vec::new();
+        for (column, heading) in headings.iter().enumerate() {
+            let cells = table
+                .written(column)
+                .map_err(|error| error.context(format!("column `{heading}`")))?;
+            rows.extend(
+                (rows.len()..cells.len()).map(|row| Row { line: row + 1, cells: Vec::new() }),
+            );
+            rows.iter_mut().zip(cells).for_each(|(row, cell)| row.cells.push(cell));
+        }
+        let layout = Layout { rows_given: rows.len(), ..Layout::default() };
+        Ok(Self { path: path.to_owned(), headings, rows, layout })
     }
 
     /// Like [`read`](Self::read), for the text that [`read_lines`] gave for `path`.
     pub fn parse(path: &Path, text: &str, expected: &[&str]) -> Result<Self> {
         let is_json = text.trim_start().trim_start_matches('[').trim_start().starts_with('{');
         let (headings, rows, layout) = if is_json {
-            json::parse(text).map(|(headings, rows)| {
+            json::parse(text, expected).map(|(headings, rows)| {
                 let layout = Layout { rows_given: rows.len(), ..Layout::default() };
                 (headings, rows, layout)
             })
