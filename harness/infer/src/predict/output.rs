@@ -133,7 +133,7 @@ impl<'a> Output<'a> {
                 };
                 let path = prediction.events_file(folder, answer.input);
                 if text.is_empty() {
-                    empty_files.lock().expect("no holder panics").add(&path)?;
+                    Mutex::lock(empty_files).expect("no holder panics").add(&path)?;
                 }
                 let mut file = prediction.stage(&path)?;
                 file.append(text.as_bytes())?;
