@@ -1,6 +1,7 @@
 //! A probability in 32 bits that keeps its order at both ends.
 
 use std::fmt::{self, Display};
+use std::hint::select_unpredictable as select;
 use std::num::ParseFloatError;
 use std::str::FromStr;
 
@@ -19,21 +20,27 @@ pub struct Score(u32);
 // below that, where neighbouring `f32` logits are further apart still.
 const FINE_SHIFT: u32 = 29;
 const COARSE_SHIFT: u32 = 33;
-const FINE_OFFSET: i64 = (1023 - 160) * ((1 << 23) - (1 << 19));
+const FINE_FROM: f64 = f64::from_bits((1023 - 160) << 52);
+const FINE_OFFSET: u64 = (1023 - 160) * ((1 << 23) - (1 << 19));
 const HALF: u32 = ((1022 << 23) - FINE_OFFSET) as u32;
+/// The code of a side that is a normal `f32` is its bits plus this.
+const F32_OFFSET: u32 = HALF - 0.5f32.to_bits();
+/// Nearer to 1 than this, a logarithm is taken from two terms of its series.
+const NEAR_ONE: f64 = 1e-5;
 
 #[inline(always)]
 fn encode(side: f64) -> u32 {
-    let bits = if side > 0.0 { side.to_bits() as i64 } else { 0 };
-    let rounded = |shift: u32| (bits + (1 << (shift - 1))) >> shift;
-    (rounded(FINE_SHIFT) - FINE_OFFSET).max(rounded(COARSE_SHIFT)).min(HALF.into()) as u32
+    let side = if side > 0.0 { side } else { 0.0 };
+    let rounded = |shift: u32| (side.to_bits() + (1 << (shift - 1))) >> shift;
+    let fine = rounded(FINE_SHIFT).wrapping_sub(FINE_OFFSET);
+    (select(side >= FINE_FROM, fine, rounded(COARSE_SHIFT)) as u32).min(HALF)
 }
 
 #[inline(always)]
 fn decode(code: u32) -> f64 {
     let code = u64::from(code);
-    let fine = f64::from_bits((code + FINE_OFFSET as u64) << FINE_SHIFT);
-    if code >= (1023 - 160) << 19 { fine } else { f64::from_bits(code << COARSE_SHIFT) }
+    let fine = f64::from_bits((code + FINE_OFFSET) << FINE_SHIFT);
+    if fine >= FINE_FROM { fine } else { f64::from_bits(code << COARSE_SHIFT) }
 }
 
 /// `exp` of a number up to 0. Below -512 it falls ever more slowly, so that it keeps the order of
@@ -69,11 +76,9 @@ impl Score {
     /// The score whose natural logarithm this is.
     #[inline]
     pub fn from_ln(ln: f64) -> Self {
-        if ln < -std::f64::consts::LN_2 {
-            Self(encode(exp_in_order(ln)))
-        } else {
-            Self(encode(-ln.exp_m1())).complement()
-        }
+        let probability = exp_in_order(ln);
+        let complement = select(ln > -NEAR_ONE, -ln - ln * ln / 2.0, 1.0 - probability);
+        Self::from_sides(probability, complement)
     }
 
     /// The sigmoid.
@@ -81,11 +86,11 @@ impl Score {
     pub fn from_logit(logit: f32) -> Self {
         let distance = logit.abs();
         let side = if distance < 80.0 {
-            f64::from(1.0 / (1.0 + distance.exp()))
+            (1.0 / (1.0 + distance.exp())).to_bits() + F32_OFFSET
         } else {
-            exp_in_order(-f64::from(distance))
+            encode(exp_in_order(-f64::from(distance)))
         };
-        if logit > 0.0 { Self(encode(side)).complement() } else { Self(encode(side)) }
+        Self(select(logit > 0.0, 2 * HALF - side, side))
     }
 
     /// Fills `shares` with each weight over the sum of all, or with zeros if that is zero.
@@ -156,7 +161,7 @@ impl Score {
     #[inline]
     pub fn ln(self) -> f64 {
         let (probability, complement) = self.sides();
-        if self.0 > HALF { (-complement).ln_1p() } else { probability.ln() }
+        select(complement < NEAR_ONE, -complement - complement * complement / 2.0, probability.ln())
     }
 
     /// The difference, which stays exact where both scores are near 1.

@@ -1,5 +1,7 @@
 //! The arithmetic of the averages, on members that already share columns and windows.
 
+use std::hint::select_unpredictable;
+
 use chorus_core::{Activation, Logits, Matrix, MatrixOf, Score};
 use multiversion::multiversion;
 
@@ -187,7 +189,11 @@ fn power_mean(power: f64, window: &Window<'_, Score>, sums: &mut Sums, into: &mu
     }
     for ((member, scores), exponents) in window.members.iter().zip(exponents.chunks(into.len())) {
         sums.add(member, scores, |class, score| {
-            ((exponents[class] - largest[class]).exp_m1(), f64::from(score > Score::ZERO))
+            // `exp_m1`, without its unpredictable branches.
+            let below = exponents[class] - largest[class];
+            let change =
+                select_unpredictable(below > -1e-5, below + below * below / 2.0, below.exp() - 1.0);
+            (change, f64::from(score > Score::ZERO))
         });
     }
     for (class, mean) in into.iter_mut().enumerate().filter(|(class, _)| sums.1[*class] > 0.0) {
