@@ -219,7 +219,7 @@ fn classes(
                 .at("positive"));
         }
         if classes.len() > 2 {
-            let help = "under [labels], rename the others to one class with `map`, or drop them with `ignore`";
+            let help = "under [labels], rename the others to one class with `map`, so that they count as negatives";
             return Err(Error::input(format!(
                 "a binary task has two classes, but there are {}: {}",
                 classes.len(),

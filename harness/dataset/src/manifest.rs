@@ -235,7 +235,7 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
                     "the cell under `{}` is empty",
                     table.headings[column]
                 ))
-                .help("name the recording, or remove the row")),
+                .help("name the recording; remove the row only if it labels none")),
                 _ if walked.contains_key(name) => Ok(walked[name].clone()),
                 _ if self.file.columns.file_prefix.is_some() => tree.find_by_prefix(name),
                 TableOrigin::AudioFolder => tree.find_beside(name, folder(&manifest)),
@@ -304,7 +304,7 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
             LabelCell::Blank if file.task == Task::Multilabel => Vec::new(),
             LabelCell::Blank => {
                 return Err(Error::input(format!("{} has no label", entry.name)).help(
-                    "add it, or under [labels] set `ignore = [\"\"]` to leave such rows out",
+                    "add it; or under [labels], set `default = \"CLASS\"` if a blank means a class, or `ignore = [\"\"]` if the truth is unknown",
                 ));
             }
         };

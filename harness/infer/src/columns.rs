@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use chorus_core::{Error, Result, Score, Task, Thresholds, collect_all, list_some, nearest};
+use chorus_core::{Result, Score, Task, Thresholds};
 use chorus_dataset::{Dataset, Recordings};
 use chorus_model::System;
+
+use crate::classes;
 
 /// The columns of a run's scores.
 #[derive(Debug, Clone)]
@@ -20,27 +22,19 @@ pub struct Columns {
 pub struct Projection {
     /// For each column, the system's class of that name.
     sources: Vec<Option<usize>>,
-    /// In a binary task, the system's positive class; every other column is its complement.
-    positive: Option<(usize, usize)>,
+    /// In a binary task, the positive class; every other column is its complement.
+    positive: Option<usize>,
 }
 
 impl Columns {
-    /// Refuses systems that lack a label of the recordings.
+    /// Refuses systems whose classes do not [fit](classes::check) the labels of the recordings.
     pub fn new<'a>(
         dataset: &Dataset,
         systems: &[System],
         recordings: impl IntoIterator<Item = &'a Recordings>,
     ) -> Result<Self> {
         let Self { mut classes, positive } = Self::of_dataset(dataset);
-        let needed: BTreeSet<usize> = match positive {
-            Some(positive) => [positive].into(),
-            None => recordings
-                .into_iter()
-                .flat_map(|set| &set.readable)
-                .flat_map(|recording| recording.clip.labels.iter().copied())
-                .collect(),
-        };
-        collect_all(systems.iter().map(|system| check_labels(dataset, &needed, system)))?;
+        classes::check(dataset, systems, recordings)?;
         if dataset.task == Task::Multiclass {
             let mut seen: BTreeSet<&String> = dataset.classes.iter().collect();
             classes.extend(
@@ -67,10 +61,7 @@ impl Columns {
         let own: HashMap<&String, usize> = classes.iter().zip(0..).collect();
         let sources: Vec<Option<usize>> =
             self.classes.iter().map(|class| own.get(class).copied()).collect();
-        Projection {
-            positive: self.positive.and_then(|column| Some((column, sources[column]?))),
-            sources,
-        }
+        Projection { positive: self.positive, sources }
     }
 }
 
@@ -83,47 +74,13 @@ impl Projection {
 
     /// Appends one row of the system's probabilities in the run's columns.
     pub fn append(&self, row: &[Score], scores: &mut Vec<Score>) {
+        let score = |column: usize| self.sources[column].map_or(Score::ZERO, |source| row[source]);
+        let columns = 0..self.sources.len();
         match self.positive {
-            Some((positive, source)) => scores.extend((0..self.sources.len()).map(|column| {
-                if column == positive { row[source] } else { row[source].complement() }
+            Some(positive) => scores.extend(columns.map(|column| {
+                if column == positive { score(positive) } else { score(positive).complement() }
             })),
-            None => scores.extend(
-                self.sources.iter().map(|source| source.map_or(Score::ZERO, |source| row[source])),
-            ),
+            None => scores.extend(columns.map(score)),
         }
     }
-}
-
-fn check_labels(dataset: &Dataset, needed: &BTreeSet<usize>, system: &System) -> Result<()> {
-    const MAX_NAMED: usize = 20;
-    let own: BTreeSet<&String> = system.classes.iter().collect();
-    let missing: Vec<&String> = needed
-        .iter()
-        .map(|&class| &dataset.classes[class])
-        .filter(|class| !own.contains(class))
-        .collect();
-    if missing.is_empty() {
-        return Ok(());
-    }
-    let spare = || {
-        system
-            .classes
-            .iter()
-            .filter(|class| dataset.classes.binary_search(class).is_err())
-            .map(String::as_str)
-    };
-    let described = missing.iter().enumerate().map(|(index, label)| {
-        match (index < MAX_NAMED).then(|| nearest(label, spare())).flatten() {
-            Some(near) => format!("`{label}` (is it `{near}`?)"),
-            None => format!("`{label}`"),
-        }
-    });
-    let error = Error::input(format!(
-        "{} lacks {} of {}'s labels: {}",
-        system.name,
-        missing.len(),
-        dataset.name,
-        list_some(described, MAX_NAMED)
-    ));
-    Err(error.in_file(&system.path).help("rename them with `label_map` in the model card or `labels.map` in the dataset file, or leave them out there with `labels.ignore`"))
 }

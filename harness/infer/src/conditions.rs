@@ -157,7 +157,7 @@ impl Conditions {
                     "the band starts at {low} Hz, but recordings at {lowest} Hz end at {nyquist} Hz"
                 ));
                 return Err(error
-                    .help("lower the band, or leave those recordings out")
+                    .help("lower the band, or score those recordings in a suite of their own")
                     .at("noise.band_hz"));
             }
             None if rates.len() > 1 => self.band_hz = Some([0.0, nyquist]),

@@ -3,6 +3,7 @@
 //! A [`Classifier`] is the way there for every command. Engines are seen only through the traits of `chorus_core::backend`.
 
 pub mod cache;
+pub mod classes;
 mod classifier;
 pub mod columns;
 pub mod conditions;

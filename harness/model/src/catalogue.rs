@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chorus_core::files::display_path;
-use chorus_core::{Error, Result, TomlSource, collect_all};
+use chorus_core::{Error, Result, Task, TomlSource, collect_all};
+use chorus_dataset::Dataset;
 use chorus_ensemble::{Average, EnsembleSpec};
 
 use crate::by_split::BySplit;
@@ -25,6 +26,8 @@ pub struct Catalogue {
     models: HashMap<PathBuf, Result<Arc<Model>>>,
     configured: Vec<Arc<ConfiguredModel>>,
     saved: HashMap<PathBuf, Result<Option<Arc<Saved>>>>,
+    /// The task and classes of the dataset that is to be scored, if there is one.
+    scored_on: Option<(Task, Vec<String>)>,
     /// The ensemble files being read, outermost first.
     open: Vec<PathBuf>,
     members_read: usize,
@@ -39,9 +42,15 @@ impl Catalogue {
             offline,
             models: HashMap::new(),
             saved: HashMap::new(),
+            scored_on: None,
             open: Vec::new(),
             members_read: 0,
         }
+    }
+
+    /// Lets the dataset's classes settle what the headings of saved predictions leave in doubt.
+    pub fn scored_on(self, dataset: Option<&Dataset>) -> Self {
+        Self { scored_on: dataset.map(|dataset| (dataset.task, dataset.classes.clone())), ..self }
     }
 
     /// Reads a model, saved predictions or an ensemble file, whichever `path` is.
@@ -118,10 +127,11 @@ impl Catalogue {
 
     fn saved_at(&mut self, path: &Path) -> Result<Option<System>> {
         let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let dataset = self.scored_on.as_ref().map(|(task, classes)| (*task, &classes[..]));
         let saved = self
             .saved
             .entry(identity)
-            .or_insert_with(|| Ok(Saved::read(path)?.map(Arc::new)))
+            .or_insert_with(|| Ok(Saved::read(path, dataset)?.map(Arc::new)))
             .clone()?;
         Ok(saved.map(|saved| System {
             name: saved.name.clone(),

@@ -90,7 +90,8 @@ impl Plan {
         let splits =
             splits.unwrap_or_else(|| suite.split.iter().map(|split| split.0.clone()).collect());
         let windows = dataset.as_ref().map_or(Windows::AsCard, Windows::for_dataset);
-        let mut catalogue = Catalogue::new(windows, Folds::HeldOut(splits), env.is_offline());
+        let mut catalogue = Catalogue::new(windows, Folds::HeldOut(splits), env.is_offline())
+            .scored_on(dataset.as_ref());
         let systems = problems.keep(read_systems(&suite, &source, &mut catalogue));
         let (
             Some(mut requests),

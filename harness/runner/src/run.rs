@@ -40,6 +40,9 @@ impl Plan {
         let ablation = Ablation::new(self, evaluation.as_ref(), options.out)?;
 
         let mut run = Run { info: self.describe(&classifiers), ..Run::default() };
+        if let Some(evaluation) = &evaluation {
+            evaluation.describe_inputs(&mut run.info);
+        }
         if does_work {
             if let Some(evaluation) = &evaluation {
                 evaluation.run(&mut run)?;

@@ -59,28 +59,28 @@ impl<'a> AnyTable<'a> {
                 Cells::Text(cells) => {
                     cells.iter().map(|cell| cell.trim().nfc().collect()).collect()
                 }
-                Cells::Numbers(cells) => cells.iter().map(f64::to_string).collect(),
+                Cells::Numbers(cells) => {
+                    let text =
+                        |cell: &f64| if cell.is_nan() { String::new() } else { cell.to_string() };
+                    cells.iter().map(text).collect()
+                }
                 _ => unreachable!("Parquet is read as text or as numbers"),
             },
         }
     }
 
+    pub fn row_count(&self) -> usize {
+        match &self.body {
+            Body::Text(table) => table.rows.len(),
+            Body::Parquet(columns) => columns.first().map_or(0, Cells::len),
+        }
+    }
+
     /// A column in which every cell is a finite number.
     pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
-        let refuse = |place: String, fault: &str| {
-            Err(Error::input(format!("{place}: the column `{}` {fault}", self.headings[column])))
-        };
-        let numbers: Vec<f64> = match &self.body {
-            Body::Text(table) => {
-                table.numbers(column)?.into_iter().map(|cell| cell.unwrap_or(f64::NAN)).collect()
-            }
-            Body::Parquet(columns) => match &columns[column] {
-                Cells::Numbers(cells) => cells.clone(),
-                _ => return refuse(display_path(self.path), "holds text"),
-            },
-        };
+        let numbers = self.numbers_with_gaps(column)?;
         match numbers.iter().position(|number| !number.is_finite()) {
-            Some(row) => refuse(self.place(row), "has no number"),
+            Some(row) => Err(self.fault(self.place(row), column, "has no number")),
             None => Ok(numbers),
         }
     }
@@ -96,6 +96,25 @@ impl<'a> AnyTable<'a> {
             _ => Score::new(number),
         };
         numbers.iter().enumerate().map(score).collect()
+    }
+
+    /// A column of numbers, in which an empty cell is NaN.
+    pub fn numbers_with_gaps(&self, column: usize) -> Result<Vec<f64>> {
+        match &self.body {
+            Body::Text(table) => Ok(table
+                .numbers(column)?
+                .into_iter()
+                .map(|cell| cell.unwrap_or(f64::NAN))
+                .collect()),
+            Body::Parquet(columns) => match &columns[column] {
+                Cells::Numbers(cells) => Ok(cells.clone()),
+                _ => Err(self.fault(display_path(self.path), column, "holds text")),
+            },
+        }
+    }
+
+    fn fault(&self, place: String, column: usize, fault: &str) -> Error {
+        Error::input(format!("{place}: the column `{}` {fault}", self.headings[column]))
     }
 
     /// The file and line of a row, for a message.

@@ -248,7 +248,7 @@ fn give_events(
         if !file.skip_unreadable {
             // In no split they would never be selected, and so never be missed.
             return Err(Error::input(cause).help(
-                "name each annotation file after its recording, or set `skip_unreadable = true`",
+                "name each annotation file after its recording; set `skip_unreadable = true` only if those recordings are lost",
             ));
         }
         warnings.push(cause);

@@ -113,7 +113,7 @@ fn selections(table: &Table, reading: Reading<'_>) -> Result<AnnotationFile> {
         let (Some(begin), Some(end), Some(start)) = (begins[index], ends[index], start) else {
             return Err(Error::input("the selection lacks one of its times")
                 .context(table.place(row))
-                .help("fill it in, or remove the row"));
+                .help("fill it in; without its row, the call would count as absent"));
         };
         let span = if start == begin {
             Span { start, end }

@@ -33,8 +33,7 @@ impl Scorer<'_> {
         info: &mut RunInfo,
         keep: impl Fn(&Recording, &Facts, Tracks) -> Kept + Sync,
     ) -> Result<Scored<'r, Kept>> {
-        let clips = || recordings.readable.iter().map(|recording| &recording.clip);
-        self.sources.saved.iter().try_for_each(|saved| saved.check_covers(clips()))?;
+        self.sources.saved.iter().try_for_each(|saved| saved.check_covers(&recordings.readable))?;
         let scored =
             self.each_recording(dataset, recordings, "Scoring", |recording, facts, grid| {
                 let mut tracks = self.check_outputs(grid, &recording.clip.name)?;

@@ -12,6 +12,7 @@ use std::sync::OnceLock;
 use chorus_core::{Error, Result, Seed, list_some};
 use chorus_dataset::Recordings;
 use chorus_ensemble::{Hierarchy, Taxonomy};
+use chorus_infer::classes;
 use chorus_infer::columns::{Columns, Projection};
 use chorus_infer::conditions::Conditions;
 use chorus_infer::engines::Request;
@@ -20,7 +21,7 @@ use chorus_infer::scoring::Tracks;
 use chorus_infer::units::{Units, no_units};
 use chorus_infer::{Classifier, Classifiers};
 use chorus_model::System;
-use chorus_record::{ConditionInfo, Direction, MetricInfo, Run};
+use chorus_record::{ConditionInfo, Direction, MetricInfo, Run, RunInfo};
 
 pub use self::collect::Collected;
 use crate::figures;
@@ -71,11 +72,7 @@ impl<'a> Evaluation<'a> {
                     .source
                     .locate(error.help("score it in a suite of its own, on clean audio")));
             }
-            let clips: Vec<_> =
-                plan.recordings.readable.iter().map(|recording| &recording.clip).collect();
-            saved.check_covers(clips.iter().copied())?;
-            saved.check_rows_are_used(&plan.dataset, &plan.recordings.readable)?;
-            saved.check_is_not_the_truth(&plan.dataset, &plan.recordings.readable)?;
+            saved.check(&plan.dataset, &plan.recordings.readable)?;
         }
         clips::check_slices(plan)?;
         let splits = &plan.suite.calibrate_on;
@@ -128,6 +125,15 @@ impl<'a> Evaluation<'a> {
             calibration,
             taxonomy,
         })
+    }
+
+    /// Adds what becomes of each system's classes, and of each saved table's columns and rows.
+    pub fn describe_inputs(&self, info: &mut RunInfo) {
+        let Plan { dataset, systems, recordings, .. } = self.plan;
+        let calibration = self.calibration.as_ref().map(|held_out| &held_out.recordings);
+        let sets = || [recordings].into_iter().chain(calibration);
+        info.inputs.extend(classes::accounts(dataset, systems, sets()));
+        info.warnings.extend(classes::warnings(dataset, systems, sets()));
     }
 
     pub fn settings<'s>(
