@@ -15,6 +15,8 @@ use super::container::undecodable;
 use super::downmix::Mixer;
 use super::pcm::I32_SCALE;
 
+/// A decoder sets aside room for a whole packet, and only a damaged header asks for more.
+const MAX_PACKET_FRAMES: u64 = 1 << 20;
 /// Enough to fill the bit reservoir, which reaches 511 bytes back, and then the filters.
 const MP3_PRIMING_PACKETS: usize = 16;
 /// What symphonia says of two kinds of valid MP3 frame that it does not decode: joint stereo whose
@@ -43,6 +45,9 @@ pub(super) enum Outcome {
 
 impl Codec {
     pub fn new(parameters: &AudioCodecParameters) -> Result<Self> {
+        if parameters.max_frames_per_packet.is_some_and(|frames| frames > MAX_PACKET_FRAMES) {
+            return Err(undecodable(CodecError::DecodeError("its header is damaged")));
+        }
         if parameters.codec == CODEC_ID_OPUS {
             let head = OpusHead::of(parameters)?;
             let mut decoder = OpusDecoder::new(48_000, head.channels)

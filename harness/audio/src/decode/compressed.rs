@@ -43,6 +43,7 @@ pub(super) struct Compressed {
 impl Compressed {
     pub fn new(container: Container) -> Self {
         Self {
+            ended_early: container.is_cut,
             container,
             codec: None,
             origin: None,
@@ -53,7 +54,6 @@ impl Compressed {
             packet_frames: 0,
             stray_packets: 0,
             first_damage: None,
-            ended_early: false,
         }
     }
 
@@ -74,7 +74,9 @@ impl Compressed {
                 Ok(packet) => return Ok(packet),
                 Err(CodecError::ResetRequired) => self.start_next_stream()?,
                 Err(CodecError::IoError(cause)) if cause.kind() == UnexpectedEof => {
-                    self.ended_early = self.header().frames != Some(self.frames_read);
+                    // Symphonia reads to the end of every Matroska file.
+                    self.ended_early |= self.container.format != Format::Matroska
+                        && self.header().frames != Some(self.frames_read);
                     return Ok(None);
                 }
                 Err(cause) => return Err(undecodable(cause)),

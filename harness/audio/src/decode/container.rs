@@ -6,7 +6,7 @@ use std::io::{self, Cursor, Read, Seek, SeekFrom};
 
 use chorus_core::{Error, Result};
 use symphonia::core::codecs::audio::AudioCodecParameters;
-use symphonia::core::codecs::audio::well_known::CODEC_ID_OPUS;
+use symphonia::core::codecs::audio::well_known::{CODEC_ID_ALAC, CODEC_ID_OPUS};
 use symphonia::core::errors::Error as CodecError;
 use symphonia::core::formats::{FormatOptions, FormatReader, Track, TrackType};
 use symphonia::core::io::{MediaSource, MediaSourceStream};
@@ -29,6 +29,8 @@ pub(super) struct Container {
     /// what an editor cut off.
     pub lead_in: u64,
     pub old_flac: Option<flac::OldBlocks>,
+    /// Whether the file is known to be shorter than it says.
+    pub is_cut: bool,
 }
 
 impl Container {
@@ -37,6 +39,8 @@ impl Container {
         let old_flac =
             if format == Format::Flac { flac::OldBlocks::of(&mut source)? } else { None };
         let movie = if format == Format::Mp4 { mp4::movie_box(&mut source)? } else { Vec::new() };
+        let is_cut = format == Format::Matroska
+            && segment_end(source.opening()).is_some_and(|end| end > source.length());
         let reader = reader(source, format, old_flac.as_ref())?;
         let (track, parameters, mut header) = audio_track(&*reader)?;
         // The other formats' headers can be trusted, and a Vorbis decoder is slow to start.
@@ -48,6 +52,8 @@ impl Container {
         let mut lead_in = opus_delay(parameters)?;
         match format {
             Format::Ogg => header = ends.map_or(header, |ends| ends.header),
+            // FFmpeg counts the last packet as whole, and ALAC has no padding to remove.
+            Format::Caf if parameters.codec == CODEC_ID_ALAC => header.frames = None,
             Format::Caf => lead_in = track.delay.map_or(lead_in, u64::from),
             Format::Mp4 => {
                 let played = mp4::played_part(&movie, track, header.rate)?;
@@ -55,7 +61,7 @@ impl Container {
             }
             _ => {}
         }
-        Ok(Self { format, header, track: track.id, lead_in, old_flac, reader })
+        Ok(Self { format, header, track: track.id, lead_in, old_flac, is_cut, reader })
     }
 }
 
@@ -91,6 +97,19 @@ fn reader(
         Format::Aiff => boxed(AiffReader::try_new(stream, options)),
         Format::Caf => boxed(CafReader::try_new(stream, options)),
     }
+}
+
+/// Where a Matroska file says that it ends. One that was written live, as by a browser, does not say.
+fn segment_end(opening: &[u8]) -> Option<u64> {
+    // An element is an id of four bytes, a size whose leading zeros count its further bytes, and a body.
+    let element_end = |start: u64| {
+        let size = opening.get(usize::try_from(start).ok()? + 4..)?;
+        let width = size.first().filter(|first| **first != 0)?.leading_zeros() as usize + 1;
+        let unknown = (1 << (7 * width)) - 1;
+        let size = super::wav::unsigned(size.get(..width)?, true) & unknown;
+        (size != unknown).then_some(start + 4 + width as u64 + size)
+    };
+    element_end(element_end(0)?)
 }
 
 /// The track that a player would choose, and what the container states of it.

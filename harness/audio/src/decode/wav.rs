@@ -65,6 +65,7 @@ pub(super) fn open(source: AudioFile) -> Result<Box<dyn BlockDecoder>> {
                 Content::Mpeg => Container::open(chunks.source.part(start, bytes)?, Format::Mpeg)?,
                 _ => Container::open(chunks.source, Format::Wav)?,
             };
+            container.is_cut = is_stated && claimed > present;
             let Header { stored_rate, frames, .. } = container.header;
             container.header.rate = chunks.metadata.real_rate(stored_rate, frames)?;
             return Ok(Box::new(Compressed::new(container)));

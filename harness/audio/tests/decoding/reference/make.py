@@ -57,24 +57,32 @@ def encode(samples: np.ndarray, rate: int, options: str) -> bytes:
     return ffmpeg(f"{source} {plain} -bitexact {name}", samples.astype("<f4").tobytes())
 
 
-def bare_mp3(samples: np.ndarray) -> bytes:
-    return encode(samples, 32000, "-b:a 64k -write_xing 0 -id3v2_version 0 -f mp3 -")
+def bare_mp3(samples: np.ndarray, options: str = "-b:a 64k") -> bytes:
+    return encode(samples, 32000, f"{options} -write_xing 0 -id3v2_version 0 -f mp3 -")
+
+
+def granules(frame: bytes) -> tuple[str, list[str], list[str]]:
+    """As bits: a mono frame's reuse of scale factors, and each granule's description and data."""
+    bits = "".join(f"{byte:08b}" for byte in frame[4:])
+    sides, data = [bits[18:77], bits[77:136]], bits[136:]
+    first, second = (int(side[:12], 2) for side in sides)
+    return bits[14:18], sides, [data[:first], data[first : first + second]]
 
 
 def unlike_block_types() -> bytes:
-    """Joint stereo in which each start window of the second channel is made a stop window."""
-    samples = sound(32000, 1).repeat(2, axis=1) * [1, 0.8]
-    samples[:6000] *= 0.01
-    data, changed = bytearray(bare_mp3(samples)), 0
-    for frame in range(0, len(data), 288):
-        side = int.from_bytes(data[frame + 4 : frame + 36])
-        for granule in range(2):
-            shift = 256 - (20 + 59 * (2 * granule + 1) + 36)
-            if (side >> shift) & 7 == 0b101 and data[frame + 3] >> 4 == 0b0110:
-                side, changed = side | 0b010 << shift, changed + (frame > 0)
-        data[frame + 4 : frame + 36] = side.to_bytes(32)
-    assert changed
-    return bytes(data)
+    """Joint stereo whose mid and side were encoded apart, so that only the side has short blocks."""
+    steady, sudden = sound(32000, 1), sound(32000, 2)[:, 1:] / 2
+    sudden[:6000] *= 0.01
+    streams = [bare_mp3(samples, "-b:a 32k -reservoir 0") for samples in (steady, sudden)]
+    data, unlike = b"", 0
+    for start in range(0, len(streams[0]), 144):
+        mid, side = (granules(stream[start : start + 144]) for stream in streams)
+        unlike += start > 144 and mid[1][0][33] != side[1][0][33]
+        parts = [channel[part][at] for part in (1, 2) for at in (0, 1) for channel in (mid, side)]
+        bits = "0" * 12 + mid[0] + side[0] + "".join(parts)
+        data += b"\xff\xfb\x58\x60" + int(bits.ljust(284 * 8, "0"), 2).to_bytes(284)
+    assert unlike
+    return data
 
 
 def crc(data: bytes, polynomial: int, bits: int) -> bytes:
@@ -104,7 +112,7 @@ def decoded(name: str) -> tuple[int, int, list[float]]:
     rate = int(subprocess.check_output([*probe.split(), name]).split(b",")[0])
     # FFmpeg's own Opus decoder resamples speech differently from the reference decoder.
     codec = "-request_sample_fmt flt -c:a libopus" if "opus" in name or "live" in name else ""
-    mono = "-af pan=mono|c0<c0+c1" if name != "mono-then-stereo.mp3" else "-ac 1 -rematrix_maxval 1"
+    mono = "-ac 1 -rematrix_maxval 1" if "then" in name else "-af aformat=flt,pan=mono|c0<c0+c1"
     samples = np.frombuffer(ffmpeg(f"{codec} -i {name} {mono} -f f32le -"), "<f4")
     return rate, len(samples), samples[::STEP].astype(float).round(6).tolist()
 
