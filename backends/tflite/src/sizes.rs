@@ -10,7 +10,6 @@ fn sizing(code: i32) -> Option<(&'static str, Range<usize>)> {
     Some(match code {
         22 => ("RESHAPE", 1..2),
         23 => ("RESIZE_BILINEAR", 1..2),
-        32 => ("CUSTOM", ALL),
         34 => ("PAD", 1..2),
         37 => ("BATCH_TO_SPACE_ND", 1..3),
         38 => ("SPACE_TO_BATCH_ND", 1..3),
@@ -53,8 +52,8 @@ fn sizing(code: i32) -> Option<(&'static str, Range<usize>)> {
 const SHAPE: i32 = 77;
 
 /// Operators that can give a fixed size whatever they are given, so that the file is believed when
-/// it says that they do: reshaping, custom operators, slices, reductions and control flow.
-const SETTLING: [i32; 13] = [22, 32, 45, 65, 40, 74, 81, 82, 89, 91, 140, 118, 119];
+/// it says that they do: reshaping, slices, reductions and control flow.
+const SETTLING: [i32; 12] = [22, 45, 65, 40, 74, 81, 82, 89, 91, 140, 118, 119];
 
 impl Graph<'_> {
     /// The operator through which the input's values decide the size of the output at this place in
