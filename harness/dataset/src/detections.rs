@@ -53,10 +53,14 @@ impl Author {
         name.contains(".birdnet.").then_some(Self::Detector)
     }
 
+    pub fn of_headings(headings: &[String]) -> Option<Self> {
+        let has = |name: &&str| headings.iter().any(|heading| same_heading(heading, name));
+        SIGNATURES.iter().any(|names| names.iter().all(has)).then_some(Self::Detector)
+    }
+
     pub fn of_table(table: &Table) -> Self {
-        let has = |name: &&str| table.headings.iter().any(|heading| same_heading(heading, name));
-        if SIGNATURES.iter().any(|names| names.iter().all(has)) {
-            return Self::Detector;
+        if let Some(author) = Self::of_headings(&table.headings) {
+            return author;
         }
         let scores = (0..table.headings.len()).filter(|&at| is_score(&table.headings[at]));
         let authors =

@@ -154,6 +154,11 @@ impl Track {
     }
 
     fn author(&self) -> Author {
+        if let Some(author) =
+            self.header.as_ref().and_then(|header| Author::of_headings(&header.headings))
+        {
+            return author;
+        }
         let scores = self.lines.iter().map(|(_, line)| line.score.as_deref().unwrap_or_default());
         let has_decimals = scores.clone().any(|score| score.contains(['.', ',']));
         match Author::of_scores(scores) {
