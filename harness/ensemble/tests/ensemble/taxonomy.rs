@@ -30,7 +30,7 @@ fn the_answer_is_the_most_specific_taxon_that_reaches_the_threshold() {
         ([0.35, 0.35, 0.0, 0.0, 0.0], Sigmoid, None),
         // Of two species that tie, neither is the answer; their genus is.
         ([0.9, 0.9, 0.0, 0.0, 0.0], Sigmoid, Some((1, "G"))),
-        ([0.9, 0.0, 0.0, 0.9, 0.0], Sigmoid, None),
+        ([0.9, 0.0, 0.9, 0.0, 0.0], Sigmoid, Some((2, "crickets"))),
     ] {
         let answer =
             hierarchy.answer(&scores.map(Score::new), activation, Hierarchy::DEFAULT_THRESHOLD);

@@ -141,7 +141,7 @@ def rules_and_poolings(activation: str) -> Iterator[Case]:
         "prior = { a = 3, c = 0.25 }": prior,
         'allow = ["d", "b"]': lambda p: shares(p * [0, 1, 0, 1]),
         "threshold = { default = 0.3, classes.b = 0.8 }": lambda p: p * (p >= [0.3, 0.8, 0.3, 0.3]),
-        "top_k = 2": lambda p: p * (stats.rankdata(-p, "ordinal", axis=1) <= 2),
+        "top_k = 2": lambda p: p * (stats.rankdata(-p, "min", axis=1) <= 2),
         "min_event = { seconds = 10 }": lambda p: min_event(p, 10),
         "min_event = { seconds = 16 }": lambda p: min_event(p, 16),
         "merge_gaps = { seconds = 2 }": lambda p: merge_gaps(p, 2),
