@@ -3,7 +3,7 @@
 use chorus_audio::{Audio, decode, resample};
 use chorus_dataset::Dataset;
 
-use crate::support::{Project, number, read_csv};
+use crate::support::{Project, number, read_csv, value};
 
 fn clip(project: &Project) -> Audio {
     decode::read(&project.path("audio/test-0.wav"), None).unwrap().audio
@@ -101,4 +101,37 @@ fn predict_and_training_name_recordings_that_a_model_listens_above() {
     let trained = project.bench(&["train", "recipe.toml"]).succeeds().stderr;
     // One for the student, and one for its teacher.
     assert_eq!(trained.matches(warning).count(), 2, "{trained}");
+}
+
+#[test]
+fn saved_predictions_of_a_slowed_file_are_scored_in_either_time() {
+    let project = Project::empty();
+    project.write("audio/a.wav", slowed(&Audio { samples: vec![0.0; 64_000], rate: 16_000 }));
+    project.write("audio/a.txt", "0\t10\tbat\n");
+    project.write(
+        "data.toml",
+        "task = 'binary'\npositive = 'bat'\nroot = 'audio'\nwindows.seconds = 1\nannotations.format = 'audacity'\n",
+    );
+    project
+        .write("suite.toml", "dataset = 'data.toml'\nmodels = ['saved']\nmetrics = ['accuracy']\n");
+    let run = |table: &str, card: &str, out: &str| {
+        project.write("saved/rows.csv", table);
+        project.write("saved/model.toml", format!("predictions = 'rows.csv'\n{card}"));
+        project.bench(&["run", "suite.toml", "--out", out])
+    };
+    let accuracy = |table: &str, card: &str, out: &str| {
+        run(table, card, out).succeeds();
+        value(&read_csv(&project.path(&format!("{out}/results.csv"))), &[("metric", "accuracy")])
+    };
+    for step in [1, 10] {
+        let row = |(at, score)| format!("a.wav,{},{},{score}\n", at * step, (at + 1) * step);
+        let rows: String = (0..).zip([0.9, 0.1, 0.2, 0.1]).map(row).collect();
+        assert_eq!(
+            accuracy(&format!("file,start_s,end_s,bat\n{rows}"), "", &format!("run-{step}")),
+            1.0
+        );
+    }
+    let list = "file,start_s,end_s,label,score\na.wav,0,10,bat,0.9\n";
+    run(list, "", "refused").is_refused(&["time-expanded"]);
+    assert_eq!(accuracy(list, "times = 'file'", "run-list"), 1.0);
 }

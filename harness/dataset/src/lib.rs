@@ -41,6 +41,7 @@ pub use file::data_folder;
 pub use label_file::read_labels;
 pub use leakage::{Leak, LeakCause};
 pub use selection::{Recording, Recordings, Unreadable, check_skipping};
+pub use time_base::TimeBase;
 
 /// The JSON Schema of a dataset file.
 pub fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use crate::Clip;
 use crate::file::DatasetFile;
 
-/// What the labels' times count in time-expanded recordings.
+/// What a table's times count in time-expanded recordings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum TimeBase {
+pub enum TimeBase {
     /// Seconds of the slowed file, as Raven and Audacity show them.
     File,
     /// Seconds as they passed while it was recorded.
@@ -22,7 +22,7 @@ pub(crate) enum TimeBase {
 
 impl TimeBase {
     /// `None` for a manifest that does not say: programs write those in either.
-    pub fn of(file: &DatasetFile) -> Option<Self> {
+    pub(crate) fn of(file: &DatasetFile) -> Option<Self> {
         file.times.or(file.annotations.as_ref().map(|_| Self::File))
     }
 }

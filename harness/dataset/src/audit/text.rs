@@ -249,7 +249,7 @@ impl Audit<'_> {
         vec![
             Finding { headline: "Quality flags".into(), cases: flags.collect() },
             Finding {
-                headline: "Damaged files and events past the end".into(),
+                headline: "Faults in files, and events past the end".into(),
                 cases: sounds().flat_map(|(_, sound)| sound.warnings.clone()).collect(),
             },
         ]

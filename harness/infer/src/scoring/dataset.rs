@@ -38,10 +38,9 @@ impl Scorer<'_> {
             self.each_recording(dataset, recordings, "Scoring", |recording, facts, grid| {
                 let mut tracks = self.check_outputs(grid, &recording.clip.name)?;
                 for saved in &self.sources.saved {
-                    tracks.saved.push((
-                        Arc::clone(saved),
-                        vec![saved.track(&recording.clip, facts.seconds)],
-                    ));
+                    tracks
+                        .saved
+                        .push((Arc::clone(saved), vec![saved.track(recording, facts.seconds)]));
                 }
                 Ok(keep(recording, facts, tracks))
             })?;

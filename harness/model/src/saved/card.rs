@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use chorus_core::written::within;
 use chorus_core::{Activation, Result};
+use chorus_dataset::TimeBase;
 use chorus_ensemble::Pooling;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,9 @@ pub struct SavedCard {
     pub pooling: Option<Pooling>,
     /// The length of a window, where the table gives only one of its ends.
     pub window_seconds: Option<f64>,
+    /// What the times count in time-expanded recordings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub times: Option<TimeBase>,
     /// All the classes of a list of detections, which names only those that it found.
     pub labels: Option<String>,
     /// The number by which the table names the first of `labels`, if it names classes by number.

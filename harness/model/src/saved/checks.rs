@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chorus_core::files::display_path;
 use chorus_core::{Account, Error, Result, Span, list_some};
-use chorus_dataset::{Dataset, Recording};
+use chorus_dataset::{Dataset, Recording, TimeBase};
 
 use super::Saved;
 use super::names::{ambiguous, stem};
@@ -66,11 +66,13 @@ impl Saved {
     fn check_times(&self, recordings: &[Recording]) -> Result<()> {
         let (mut rows, mut late_rows, mut first, mut is_padding) =
             (0, 0, None, !self.scores.is_list);
-        for Recording { clip, header, .. } in recordings {
+        for recording @ Recording { clip, header, .. } in recordings {
+            let base = self.time_base(recording)?;
             let seconds = header.seconds().unwrap_or(f64::INFINITY);
             let segments = self.segments_of(clip);
-            let starts =
-                segments.iter().filter_map(|index| Some(self.scores.segments[*index].1?.start));
+            let starts = segments
+                .iter()
+                .filter_map(|index| Some(self.real_window(*index, recording, base)?.start));
             let late: Vec<f64> =
                 starts.filter(|start| *start > seconds + LENGTH_TOLERANCE_SECONDS).collect();
             rows += segments.len();
@@ -205,8 +207,11 @@ impl Saved {
         scored: impl IntoIterator<Item = &'a Recording>,
         counts: impl Fn(&str) -> bool,
     ) -> Vec<Account> {
-        let length = |Recording { clip, header, .. }: &Recording| {
-            Some((self.names.of(clip).ok()??, header.seconds().unwrap_or(f64::INFINITY)))
+        // In the table's own time.
+        let length = |recording @ Recording { clip, header, .. }: &Recording| {
+            let is_slowed = self.time_base(recording).ok()? == TimeBase::File;
+            let scale = if is_slowed { header.expansion() } else { 1.0 };
+            Some((self.names.of(clip).ok()??, scale * header.seconds().unwrap_or(f64::INFINITY)))
         };
         let lengths: HashMap<&String, f64> = scored.into_iter().filter_map(length).collect();
         let known = self.names_in(dataset);

@@ -3,6 +3,7 @@
 mod card;
 mod checks;
 mod class_columns;
+mod expansion;
 mod folder;
 mod headings;
 mod layout;
@@ -18,7 +19,7 @@ use chorus_core::files::hash_file;
 use chorus_core::{
     Account, Activation, Error, Logits, MatrixOf, Result, Score, Span, Task, TomlSource,
 };
-use chorus_dataset::Clip;
+use chorus_dataset::{Clip, Recording};
 use chorus_ensemble::Track;
 
 pub use self::card::SavedCard;
@@ -158,12 +159,13 @@ impl Saved {
     }
 
     /// The track of a clip that lasts `seconds`, and that [`check_covers`](Self::check_covers) has passed.
-    pub fn track(&self, clip: &Clip, seconds: f64) -> Track {
+    pub fn track(&self, recording: &Recording, seconds: f64) -> Track {
+        let base = self.time_base(recording).expect("the times were checked");
         let whole = Span { start: 0.0, end: seconds };
         let mut rows: Vec<(Span, usize)> = self
-            .segments_of(clip)
+            .segments_of(&recording.clip)
             .iter()
-            .map(|&row| (self.scores.segments[row].1.unwrap_or(whole), row))
+            .map(|&row| (self.real_window(row, recording, base).unwrap_or(whole), row))
             .filter(|(window, _)| *window != times::NO_WINDOW && window.start < seconds)
             .collect();
         // Windows that start together must not be in the order of the table's rows.
