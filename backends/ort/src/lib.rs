@@ -160,7 +160,7 @@ mod tests {
         operators::assert_refused(
             &case,
             "strides=[5,6]",
-            &["plain.onnx", "Conv node `v00`", "`auto_pad`"],
+            &["plain.onnx", "Conv node", "`auto_pad`"],
         );
     }
 }

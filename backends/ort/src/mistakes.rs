@@ -18,9 +18,25 @@ pub fn refuse(network: &Network) -> Result<()> {
     }
 }
 
+fn mistake(graph: &Graph, node: &Node) -> Option<Mistake> {
+    cropping_padding(graph, node).or_else(|| kept_statistics(graph, node))
+}
+
+/// In training mode, ONNX Runtime updates the running statistics in place.
+fn kept_statistics(graph: &Graph, node: &Node) -> Option<Mistake> {
+    if !node.is("BatchNormalization") || node.int("training_mode") != Some(1) {
+        return None;
+    }
+    let readers = graph.readers();
+    node.outputs.iter().skip(1).any(|name| readers.contains_key(name)).then_some(Mistake {
+        cause: "carries the running statistics from one call to the next",
+        export: "in evaluation mode",
+    })
+}
+
 /// Where strides leave two or more inputs out, `SAME` padding can come out as -2 or less. That
 /// means no padding, but ONNX Runtime crops the input's start.
-fn mistake(graph: &Graph, node: &Node) -> Option<Mistake> {
+fn cropping_padding(graph: &Graph, node: &Node) -> Option<Mistake> {
     let slides = ["Conv", "ConvInteger", "QLinearConv", "MaxPool", "AveragePool", "LpPool"];
     if !slides.iter().any(|op| node.is(op)) || !node.text("auto_pad")?.starts_with("SAME") {
         return None;
