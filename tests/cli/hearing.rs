@@ -91,9 +91,11 @@ fn predict_and_training_name_recordings_that_a_model_listens_above() {
     let predicted = project.bench(&["predict", "small", "audio"]).succeeds().stderr;
     assert_eq!(predicted.matches(warning).count(), 1, "{predicted}");
 
+    let manifest = project.read("audio/manifest.csv");
+    project.write("audio/manifest.csv", manifest.replace(",test\n", ",train\n"));
     project.write(
         "recipe.toml",
-        "dataset = 'data.toml'\ntrain = 'test'\nout = 'student'\narchitecture = 'block-cnn'\n\
+        "dataset = 'data.toml'\ntrain = 'train'\nout = 'student'\narchitecture = 'block-cnn'\n\
          network = { channels = [4], grid = [2, 1], dense = [] }\naudio.sample_rate = 16000\n\
          windows.seconds = 0.5\nfeatures = { preset = 'librosa', n_fft = 256, hop = 256, mels = 16 }\n\
          training = { epochs = 1, batch = 8, learning_rate = 0.01 }\ndistil.teacher = 'small'\n",
