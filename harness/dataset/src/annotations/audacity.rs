@@ -176,7 +176,12 @@ fn is_title(line: &str) -> bool {
     let names_a_time = words.clone().any(|word| START_WORDS[..3].contains(&word));
     let has_other_times = names_a_time
         && words.any(|word| OTHER_UNITS.contains(&word) || DURATION_WORDS.contains(&word));
-    !line.starts_with(|c: char| c.is_ascii_digit()) && !has_times(line) && !has_other_times
+    let has_an_end = |&separator: &u8| {
+        split_line(line, separator).get(1).is_some_and(|cell| seconds(cell).is_some())
+    };
+    let is_damaged =
+        line.starts_with(char::is_numeric) || has_times(line) || b"\t;|,".iter().any(has_an_end);
+    !is_damaged && !has_other_times
 }
 
 struct Header {
@@ -302,6 +307,8 @@ fn cells(line: &str, separator: u8) -> Vec<String> {
     if separator != b' ' {
         return split_line(line, separator);
     }
+    // A tab at the start follows an empty cell, which must not be closed up.
+    let line = if line.starts_with('\t') { "" } else { line };
     let mut cells = split_line(&line.replace('\t', " "), separator);
     cells.retain(|cell| !cell.is_empty());
     cells

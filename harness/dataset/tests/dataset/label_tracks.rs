@@ -51,6 +51,9 @@ fn a_file_that_cannot_be_understood_never_makes_its_recording_a_negative() {
     let texts = [
         "start_ms,end_ms,label\n500,1500,owl\n",
         "owl,0.5,1.5\n",
+        "NaN\t1.5\towl\n2\t3\towl\n",
+        "\t1.5\towl\n2\t3\towl\n",
+        "０.５\t１.５\towl\n2\t3\towl\n",
         "0,5,1,5,owl\n",
         "0.5\tl.5\towl\n2\t3\towl\n",
         "start\tend\tlabel\n1\t0.5\t1.5\towl\n",
