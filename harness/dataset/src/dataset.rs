@@ -133,7 +133,11 @@ impl Dataset {
 
 /// What all spellings of one name have in common, such as `Test.` and `test`.
 pub(crate) fn spelling_key(name: &str) -> String {
-    name.trim().trim_end_matches('.').nfkc().flat_map(char::to_lowercase).collect()
+    let name = name.trim().trim_end_matches('.');
+    if name.is_ascii() {
+        return name.to_ascii_lowercase();
+    }
+    name.nfkc().flat_map(char::to_lowercase).collect()
 }
 
 /// The remedy for a name that is not among `known`.

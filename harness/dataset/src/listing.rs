@@ -101,11 +101,15 @@ impl FileTree {
     /// Unicode form and a left-out extension matter only where two files differ by no more.
     pub fn find(&self, written: &str, beside: &str) -> Result<Location> {
         let written = written.replace('\\', "/");
-        let ids = [
-            self.id_of_written(&written),
-            self.id_of_written(&Path::new(beside).join(&written).to_string_lossy()),
-        ];
-        if let Some(found) = ids.iter().map(|id| self.at(id)).find(|location| location.exists) {
+        let under_root = self.id_of_written(&written);
+        let found = self.at(&under_root);
+        if found.exists {
+            return Ok(found);
+        }
+        let ids =
+            [under_root, self.id_of_written(&Path::new(beside).join(&written).to_string_lossy())];
+        let found = self.at(&ids[1]);
+        if found.exists {
             return Ok(found);
         }
         let named = self.named(file_name(&ids[0]))?;
