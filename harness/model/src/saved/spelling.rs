@@ -1,10 +1,18 @@
 //! Telling one name in two spellings from two names.
 
-/// A name without its case, spaces and punctuation.
+use unicode_normalization::UnicodeNormalization;
+
+/// A name without its case, spaces and punctuation, and with full-width letters as plain ones.
 pub fn letters(name: &str) -> String {
-    let letters = name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
+    let letters = name.nfkc().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
     // Signs such as `+` and `?` are labels too.
     Some(letters.collect::<String>()).filter(|kept| !kept.is_empty()).unwrap_or_else(|| name.into())
+}
+
+/// Equal for two spellings of one class. `C#` is not `C`, nor is a doubtful `owl?` an `owl`.
+pub fn class_letters(name: &str) -> String {
+    let signs = name.nfkc().filter(|c| matches!(c, '#' | '+' | '?'));
+    letters(name).chars().chain(signs).collect()
 }
 
 /// Whether two labels differ by a slip of the pen, or one is the other with more words.
@@ -29,6 +37,14 @@ pub fn is_alike(a: &str, b: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn case_punctuation_and_width_make_no_other_class_but_a_sign_does() {
+        assert_eq!(class_letters("Barn_Owl"), class_letters("ｂａｒｎ owl"));
+        for (a, b) in [("C", "C#"), ("owl", "owl?"), ("A", "A+")] {
+            assert_ne!(class_letters(a), class_letters(b));
+        }
+    }
 
     #[test]
     fn slips_are_alike_and_neighbours_are_not() {
