@@ -14,7 +14,7 @@ use crate::text;
 
 /// One system on one engine.
 #[derive(Debug, PartialEq)]
-pub struct Entrant<'a> {
+pub struct ScoredSystem<'a> {
     pub system: &'a str,
     pub backend: &'a str,
     /// Names the engine too, if any system ran on several.
@@ -22,7 +22,7 @@ pub struct Entrant<'a> {
     pub look: Look,
 }
 
-impl Entrant<'_> {
+impl ScoredSystem<'_> {
     pub fn owns(&self, cell: &Cell) -> bool {
         self.is(&cell.system, &cell.backend)
     }
@@ -43,7 +43,7 @@ impl Entrant<'_> {
         Entry { look: Some(self.look), ..Entry::text(&self.label) }
     }
 
-    /// A table's row that starts with this entrant.
+    /// A table's row that starts with this system.
     pub fn row(&self, rest: impl IntoIterator<Item = Entry>) -> Vec<Entry> {
         std::iter::once(self.entry()).chain(rest).collect()
     }
@@ -106,9 +106,14 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    /// Each level at which `entrant` has a figure of `metric`.
-    pub fn figures(&self, view: &View, entrant: &Entrant, metric: &str) -> Vec<(f64, Interval)> {
-        let figure = |&(level, condition)| Some((level, view.figure(entrant, condition, metric)?));
+    /// Each level at which `system` has a figure of `metric`.
+    pub fn figures(
+        &self,
+        view: &View,
+        scored: &ScoredSystem,
+        metric: &str,
+    ) -> Vec<(f64, Interval)> {
+        let figure = |&(level, condition)| Some((level, view.figure(scored, condition, metric)?));
         self.levels.iter().filter_map(figure).collect()
     }
 
@@ -125,7 +130,7 @@ impl<'a> Sweep<'a> {
 pub struct View<'a> {
     pub run: &'a Run,
     /// Best first, by the first metric on clean audio.
-    pub entrants: Vec<Entrant<'a>>,
+    pub scored_systems: Vec<ScoredSystem<'a>>,
     /// The suite's metrics; any that is not defined on clean audio comes after those that are.
     pub metrics: Vec<&'a MetricInfo>,
     pub sweeps: Vec<Sweep<'a>>,
@@ -150,7 +155,8 @@ impl<'a> View<'a> {
             .into_iter()
             .map(|(_, points)| Sweep::new(points))
             .collect();
-        let mut view = Self { run, entrants: Vec::new(), metrics: Vec::new(), sweeps, figures };
+        let mut view =
+            Self { run, scored_systems: Vec::new(), metrics: Vec::new(), sweeps, figures };
         let clean = view
             .figures
             .iter()
@@ -158,11 +164,11 @@ impl<'a> View<'a> {
         let defined = distinct(clean.map(|(key, _)| key.3));
         view.metrics.extend(&run.info.metrics);
         view.metrics.sort_by_key(|metric| !defined.contains(&metric.name.as_str()));
-        view.entrants = view.rank();
+        view.scored_systems = view.rank();
         view
     }
 
-    fn rank(&self) -> Vec<Entrant<'a>> {
+    fn rank(&self) -> Vec<ScoredSystem<'a>> {
         let mut pairs = distinct(
             self.run.tables.results.iter().map(|row| (&*row.cell.system, &*row.cell.backend)),
         );
@@ -193,16 +199,16 @@ impl<'a> View<'a> {
         }
         let place =
             |names: &[&str], name: &str| names.iter().position(|known| *known == name).unwrap_or(0);
-        let entrants = pairs.into_iter().map(|(system, backend)| {
+        let scored_systems = pairs.into_iter().map(|(system, backend)| {
             let colour = place(&systems, system);
             let (label, marker) = if several {
                 (format!("{system} on {backend}"), place(&backends, backend))
             } else {
                 (system.into(), colour)
             };
-            Entrant { system, backend, label, look: Look::new(colour, marker) }
+            ScoredSystem { system, backend, label, look: Look::new(colour, marker) }
         });
-        entrants.collect()
+        scored_systems.collect()
     }
 
     /// The metric that ranks the systems.
@@ -223,19 +229,19 @@ impl<'a> View<'a> {
     /// A figure of quality, if it was measured and is defined.
     pub fn figure(
         &self,
-        entrant: &Entrant,
+        scored: &ScoredSystem,
         condition: Condition,
         metric: &str,
     ) -> Option<Interval> {
         self.figures
-            .get(&(entrant.system, entrant.backend, condition, metric))
+            .get(&(scored.system, scored.backend, condition, metric))
             .map(|figure| **figure)
             .filter(|figure| !figure.value.is_nan())
     }
 
-    /// The entrant that ranks first, with the ranking metric and its clean figure.
-    pub fn best(&self) -> Option<(&Entrant<'a>, &'a MetricInfo, Interval)> {
-        let (best, metric) = (self.entrants.first()?, self.metric()?);
+    /// The system that ranks first, with the ranking metric and its clean figure.
+    pub fn best(&self) -> Option<(&ScoredSystem<'a>, &'a MetricInfo, Interval)> {
+        let (best, metric) = (self.scored_systems.first()?, self.metric()?);
         Some((best, metric, self.figure(best, Condition::CLEAN, &metric.name)?))
     }
 
@@ -243,41 +249,41 @@ impl<'a> View<'a> {
     pub fn system_entry(&self, system: &str) -> Entry {
         Entry {
             look: self
-                .entrants
+                .scored_systems
                 .iter()
-                .find(|entrant| entrant.system == system)
-                .map(|entrant| entrant.look),
+                .find(|scored| scored.system == system)
+                .map(|scored| scored.look),
             ..Entry::text(system)
         }
     }
 
     /// A table's entry for any system, whether it has results or not.
     pub fn entry(&self, system: &str, backend: &str) -> Entry {
-        self.entrants
+        self.scored_systems
             .iter()
-            .find(|entrant| entrant.is(system, backend))
-            .map_or_else(|| Entry::text(system), Entrant::entry)
+            .find(|scored| scored.is(system, backend))
+            .map_or_else(|| Entry::text(system), ScoredSystem::entry)
     }
 
     /// The best, up to the number of colours. Every system gets a place before any second engine does.
-    pub fn shown(&self) -> Vec<&Entrant<'a>> {
-        let is_first = |entrant: &Entrant| {
-            self.entrants.iter().find(|other| other.system == entrant.system) == Some(entrant)
+    pub fn shown(&self) -> Vec<&ScoredSystem<'a>> {
+        let is_first = |scored: &ScoredSystem| {
+            self.scored_systems.iter().find(|other| other.system == scored.system) == Some(scored)
         };
-        let mut shown: Vec<_> = self.entrants.iter().enumerate().collect();
-        shown.sort_by_key(|(_, entrant)| !is_first(entrant));
+        let mut shown: Vec<_> = self.scored_systems.iter().enumerate().collect();
+        shown.sort_by_key(|(_, scored)| !is_first(scored));
         shown.truncate(COLOURS.len());
         shown.sort_by_key(|(rank, _)| *rank);
-        shown.into_iter().map(|(_, entrant)| entrant).collect()
+        shown.into_iter().map(|(_, scored)| scored).collect()
     }
 
     pub fn legend(&self) -> Vec<LegendKey> {
-        self.shown().into_iter().map(Entrant::key).collect()
+        self.shown().into_iter().map(ScoredSystem::key).collect()
     }
 
-    /// Says that plots leave entrants out; empty if they do not.
+    /// Says that plots leave systems out; empty if they do not.
     pub fn shown_note(&self) -> Block {
-        let (shown, all) = (COLOURS.len(), self.entrants.len());
+        let (shown, all) = (COLOURS.len(), self.scored_systems.len());
         Block::Note(if all > shown {
             format!("The plots show the best {shown} of {all} systems.")
         } else {
@@ -285,14 +291,14 @@ impl<'a> View<'a> {
         })
     }
 
-    /// A chart's row with a mark for each shown entrant that has a figure.
+    /// A chart's row with a mark for each shown system that has a figure.
     pub fn marks(
         &self,
         label: impl Into<String>,
-        figure: impl Fn(&Entrant) -> Option<Interval>,
+        figure: impl Fn(&ScoredSystem) -> Option<Interval>,
     ) -> Row {
         let marks =
-            self.shown().into_iter().filter_map(|entrant| Some((entrant.look, figure(entrant)?)));
+            self.shown().into_iter().filter_map(|scored| Some((scored.look, figure(scored)?)));
         Row { label: label.into(), marks: marks.collect(), note: String::new() }
     }
 
@@ -306,15 +312,15 @@ impl<'a> View<'a> {
             .collect()
     }
 
-    /// Whether tests rule `entrant` out as the best. A run without standings has only its pairs.
-    pub fn is_ruled_out(&self, entrant: &Entrant, metric: &str) -> bool {
+    /// Whether tests rule `system` out as the best. A run without standings has only its pairs.
+    pub fn is_ruled_out(&self, scored: &ScoredSystem, metric: &str) -> bool {
         let tables = &self.run.tables;
         let by_standing =
-            |row: &StandingRow| row.ruled_out && row.metric == metric && entrant.owns(&row.cell);
+            |row: &StandingRow| row.ruled_out && row.metric == metric && scored.owns(&row.cell);
         let by_pair = |row: &ComparisonRow| {
             row.test.supported
                 && row.metric == metric
-                && entrant.is(&row.other_system, &row.other_backend)
+                && scored.is(&row.other_system, &row.other_backend)
         };
         match &tables.standings[..] {
             [] => tables.comparisons.iter().any(by_pair),

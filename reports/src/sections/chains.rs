@@ -38,7 +38,7 @@ pub fn section(view: &View) -> Section {
     let metrics = &view.metrics;
     let panels = metrics.iter().take(2).map(|metric| {
         let rows = conditions.iter().map(|condition| {
-            view.marks(condition.label(), |entrant| view.figure(entrant, *condition, &metric.name))
+            view.marks(condition.label(), |scored| view.figure(scored, *condition, &metric.name))
         });
         RowChart::new("", Axis::linear(&metric.title), rows)
     });

@@ -7,14 +7,14 @@ use chorus_record::{ClassRow, MetricInfo};
 use crate::chart::{Axis, HeatCell, HeatMap, Plot, Row, RowChart, Series, Trace, XyChart};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text::{self, heading};
-use crate::view::{Entrant, View, distinct};
+use crate::view::{ScoredSystem, View, distinct};
 
 /// With more classes than this, the per-class plot shows the weakest, and a scatter plot shows them all.
 const MAX_CLASSES: usize = 40;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::new("Class by class");
-    let Some(best) = view.entrants.first() else { return section };
+    let Some(best) = view.scored_systems.first() else { return section };
     let own: Vec<_> =
         view.run.tables.per_class.iter().filter(|row| best.owns_clean(&row.cell)).collect();
     let metrics = distinct(own.iter().map(|row| row.metric.as_str()));
@@ -64,7 +64,7 @@ pub fn section(view: &View) -> Section {
     section
 }
 
-fn by_class(view: &View, best: &Entrant, metric: &str, weakest_first: &[&ClassRow]) -> Plot {
+fn by_class(view: &View, best: &ScoredSystem, metric: &str, weakest_first: &[&ClassRow]) -> Plot {
     let classes: Vec<_> = weakest_first.iter().take(MAX_CLASSES).rev().collect();
     let mut caption = format!(
         "On clean audio. Lines are 95% intervals, and n is the number of a class's {}s.",
@@ -92,7 +92,7 @@ fn by_class(view: &View, best: &Entrant, metric: &str, weakest_first: &[&ClassRo
     let places: HashMap<&str, usize> = classes.iter().map(|row| &*row.class).zip(0..).collect();
     let cells =
         view.run.tables.per_class.iter().filter(|row| row.metric == metric).filter_map(|row| {
-            let column = shown.iter().position(|entrant| entrant.owns_clean(&row.cell))?;
+            let column = shown.iter().position(|scored| scored.owns_clean(&row.cell))?;
             Some(HeatCell {
                 row: *places.get(&*row.class)?,
                 column,
@@ -103,14 +103,14 @@ fn by_class(view: &View, best: &Entrant, metric: &str, weakest_first: &[&ClassRo
     plot.panels((shown.len() > 1).then(|| HeatMap {
         title: "Side by side".into(),
         rows: classes.iter().map(|row| row.class.clone()).collect(),
-        columns: shown.iter().map(|entrant| entrant.label.clone()).collect(),
+        columns: shown.iter().map(|scored| scored.label.clone()).collect(),
         cells: cells.collect(),
         axes: Default::default(),
         scale: heading(metric),
     }))
 }
 
-fn against_support(view: &View, best: &Entrant, metric: &str, classes: &[&ClassRow]) -> Plot {
+fn against_support(view: &View, best: &ScoredSystem, metric: &str, classes: &[&ClassRow]) -> Plot {
     let series = Series::plain(
         best.look,
         Trace::Scatter,

@@ -7,7 +7,7 @@ use chorus_record::ConfusionRow;
 use crate::chart::{HeatCell, HeatMap, Plot};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text::{self, roughly};
-use crate::view::{Entrant, View, distinct};
+use crate::view::{ScoredSystem, View, distinct};
 
 /// A matrix of more classes shows only those in the commonest confusions.
 const MAX_CLASSES: usize = 40;
@@ -16,18 +16,18 @@ const MAX_PAIRS: usize = 10;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::new("Confusion");
-    let own = |entrant: &Entrant| {
+    let own = |scored: &ScoredSystem| {
         view.run
             .tables
             .confusion
             .iter()
-            .filter(|row| entrant.owns_clean(&row.cell))
+            .filter(|row| scored.owns_clean(&row.cell))
             .collect::<Vec<_>>()
     };
     let mut matrices = view
         .shown()
         .into_iter()
-        .map(|entrant| (entrant, own(entrant)))
+        .map(|scored| (scored, own(scored)))
         .filter(|(_, rows)| !rows.is_empty())
         .take(MAX_MATRICES);
     let Some((best, rows)) = matrices.next() else { return section };
@@ -62,7 +62,7 @@ pub fn section(view: &View) -> Section {
     }
     section.add(Block::folded(
         "Matrices of the next systems",
-        matrices.map(|(entrant, rows)| plot(view, entrant, &rows)),
+        matrices.map(|(scored, rows)| plot(view, scored, &rows)),
     ));
     section
 }
@@ -78,7 +78,7 @@ fn commonest<'a>(rows: &[&'a ConfusionRow]) -> Vec<&'a ConfusionRow> {
     mistakes
 }
 
-fn plot(view: &View, entrant: &Entrant, rows: &[&ConfusionRow]) -> Plot {
+fn plot(view: &View, scored: &ScoredSystem, rows: &[&ConfusionRow]) -> Plot {
     let mut classes = distinct(
         commonest(rows).iter().chain(rows).flat_map(|row| [row.label.as_str(), &row.predicted]),
     );
@@ -114,8 +114,8 @@ fn plot(view: &View, entrant: &Entrant, rows: &[&ConfusionRow]) -> Plot {
         scale: "Share of the true class".into(),
     };
     Plot::new(
-        format!("confusion-{}", entrant.label),
-        format!("Confusion matrix of {}", entrant.label),
+        format!("confusion-{}", scored.label),
+        format!("Confusion matrix of {}", scored.label),
         caption,
     )
     .panels([matrix])

@@ -54,15 +54,15 @@ pub fn section(view: &View) -> Section {
     section
 }
 
-/// One of `curves.csv`'s curves for each shown entrant, if any has it.
+/// One of `curves.csv`'s curves for each shown system, if any has it.
 pub fn chart(view: &View, curve: &str, title: &str, [x, y]: [&str; 2]) -> Option<XyChart> {
     let rows: Vec<_> = view.run.tables.curves.iter().filter(|row| row.curve == curve).collect();
-    let series = view.shown().into_iter().map(|entrant| {
+    let series = view.shown().into_iter().map(|scored| {
         let own: Vec<_> =
-            rows.iter().filter(|row| entrant.owns_clean(&row.cell) && row.n != Some(0)).collect();
+            rows.iter().filter(|row| scored.owns_clean(&row.cell) && row.n != Some(0)).collect();
         let binned = own.iter().any(|row| row.n.is_some());
         Series::plain(
-            entrant.look,
+            scored.look,
             if binned { Trace::Marked } else { Trace::Curve },
             own.iter().map(|row| (row.x, row.y)),
         )

@@ -25,14 +25,13 @@ pub fn section(view: &View) -> Section {
         .map(|info| Condition::new(&info.name, info.snr_db))
         .filter_map(|condition| {
             let figures: Vec<_> =
-                shown.iter().map(|entrant| view.figure(entrant, condition, METRIC)).collect();
+                shown.iter().map(|scored| view.figure(scored, condition, METRIC)).collect();
             let entries = [Entry::text(condition.label())]
                 .into_iter()
                 .chain(figures.iter().map(|figure| Entry::figure(figure.as_ref())));
             figures.iter().any(Option::is_some).then(|| entries.collect())
         });
-    let header =
-        ["Condition"].into_iter().chain(shown.iter().map(|entrant| entrant.label.as_str()));
+    let header = ["Condition"].into_iter().chain(shown.iter().map(|scored| scored.label.as_str()));
     let table = Table::new("Flip rate in each condition", header, rows, "results.csv")
         .caption("The share of answers that differ from those on clean audio, with 95% intervals.");
     section.add(if section.blocks.is_empty() {

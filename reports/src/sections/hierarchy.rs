@@ -17,7 +17,9 @@ pub fn section(view: &View) -> Section {
     let mut section = Section::new("Answers by level of the taxonomy");
     let rows: Vec<_> =
         view.run.tables.hierarchy.iter().filter(|row| row.cell.condition == CLEAN).collect();
-    let Some(best) = view.entrants.first().filter(|_| !rows.is_empty()) else { return section };
+    let Some(best) = view.scored_systems.first().filter(|_| !rows.is_empty()) else {
+        return section;
+    };
     let own = || rows.iter().filter(|row| best.owns(&row.cell));
     if let Some(finest) = own().next().filter(|row| row.level != UNKNOWN && row.n > 0) {
         let unknown = own().find(|row| row.level == UNKNOWN).map_or(String::new(), |row| {
@@ -35,8 +37,8 @@ pub fn section(view: &View) -> Section {
     let levels = grouped(rows.iter().copied(), |row| row.level.as_str());
     let panel = |title: &str, axis: &str, figure: fn(&HierarchyRow) -> Interval| {
         let rows = levels.iter().map(|(level, rows)| {
-            view.marks(*level, |entrant| {
-                rows.iter().find(|row| entrant.owns(&row.cell)).map(|row| figure(row))
+            view.marks(*level, |scored| {
+                rows.iter().find(|row| scored.owns(&row.cell)).map(|row| figure(row))
             })
         });
         RowChart::new(title, Axis::unit(axis), rows)

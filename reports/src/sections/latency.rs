@@ -171,8 +171,8 @@ fn trade_off(view: &View, timings: &Timings, simple: &[(&Setup, &Interval)]) -> 
     let metric = view.metric()?;
     let scored = simple.iter().filter_map(|&(setup, time)| {
         let Setup { system, backend, .. } = setup;
-        let entrant = view.entrants.iter().find(|entrant| entrant.is(system, backend))?;
-        Some((setup, time.value, view.figure(entrant, Condition::CLEAN, &metric.name)?))
+        let scored = view.scored_systems.iter().find(|scored| scored.is(system, backend))?;
+        Some((setup, time.value, view.figure(scored, Condition::CLEAN, &metric.name)?))
     });
     let mut points: Vec<(&Setup, f64, Interval)> = scored.collect();
     let legend = timings.legend(points.iter().map(|(setup, ..)| *setup));

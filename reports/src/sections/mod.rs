@@ -108,7 +108,7 @@ fn byline(view: &View) -> Vec<String> {
             || counted(dataset.classes, "class"),
             |positive| format!("positive: {positive}, from a score of {}", info.threshold as f32),
         ),
-        counted(distinct(view.entrants.iter().map(|entrant| entrant.system)).len(), "system"),
+        counted(distinct(view.scored_systems.iter().map(|scored| scored.system)).len(), "system"),
         info.engines.iter().map(|engine| engine.name.as_str()).collect::<Vec<_>>().join(", "),
         info.started.split('T').next().unwrap_or_default().into(),
     ];

@@ -5,7 +5,7 @@ use chorus_record::Interval;
 use crate::chart::{Axis, Plot, RowChart};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text::{answer, fixed, score};
-use crate::view::{Entrant, View, grouped};
+use crate::view::{ScoredSystem, View, grouped};
 
 /// A false detection with at least this score is mentioned in the findings.
 const CONFIDENT: f64 = 0.5;
@@ -16,9 +16,9 @@ pub fn section(view: &View) -> Section {
     if rows.is_empty() {
         return section;
     }
-    let own = rows
-        .iter()
-        .filter(|row| view.entrants.first().is_some_and(|best| best.is(&row.system, &row.backend)));
+    let own = rows.iter().filter(|row| {
+        view.scored_systems.first().is_some_and(|best| best.is(&row.system, &row.backend))
+    });
     if let Some(row) = own
         .filter(|row| row.top_score >= CONFIDENT && !row.top_label.is_empty())
         .max_by(|a, b| a.top_score.total_cmp(&b.top_score))
@@ -27,9 +27,10 @@ pub fn section(view: &View) -> Section {
         section.caution(format!("A high score does not prove that a class is there: given only “{probe}”, {system} answers {label} with {}.", fixed(row.top_score, 2)));
     }
     let probes = grouped(rows, |row| row.probe.as_str()).into_iter().map(|(probe, rows)| {
-        let row = |entrant: &Entrant| rows.iter().find(|row| entrant.is(&row.system, &row.backend));
-        view.marks(probe, |entrant| {
-            Some(Interval::value_only(row(entrant).map_or(f64::NAN, |row| row.top_score)))
+        let row =
+            |scored: &ScoredSystem| rows.iter().find(|row| scored.is(&row.system, &row.backend));
+        view.marks(probe, |scored| {
+            Some(Interval::value_only(row(scored).map_or(f64::NAN, |row| row.top_score)))
         })
     });
     let chart =

@@ -5,7 +5,7 @@ use chorus_record::{ComparisonRow, MetricInfo};
 use crate::chart::{Axis, LegendKey, Look, Plot, Row, RowChart};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text::{self, p_value};
-use crate::view::{Condition, Entrant, View, grouped, merit};
+use crate::view::{Condition, ScoredSystem, View, grouped, merit};
 
 /// With more pairs than this, only those that include the best system are plotted.
 const MAX_PAIRS: usize = 10;
@@ -15,7 +15,7 @@ pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("Scores on clean audio");
     let Some((best, metric, _)) = view.best() else { return section };
     let metrics = &view.metrics;
-    if view.entrants.len() > 1 {
+    if view.scored_systems.len() > 1 {
         let mut caption = "Lines are 95% intervals.".to_owned();
         if !view.comparisons(&metric.name).is_empty() {
             caption += " “Behind” means that paired tests rule a system out as the best; “unclear” that it could be the best.";
@@ -47,37 +47,37 @@ pub fn section(view: &View) -> Section {
     section
 }
 
-/// A row for each entrant, and a column for each heading with its condition and metric.
+/// A row for each system, and a column for each heading with its condition and metric.
 pub fn scores<'a>(
     view: &View,
     title: &str,
     columns: impl IntoIterator<Item = (String, Condition<'a>, &'a MetricInfo)>,
 ) -> Table {
     let columns: Vec<_> = columns.into_iter().collect();
-    let figure = |entrant: &Entrant, column: usize| {
-        view.figure(entrant, columns[column].1, &columns[column].2.name)
+    let figure = |scored: &ScoredSystem, column: usize| {
+        view.figure(scored, columns[column].1, &columns[column].2.name)
     };
     // Compared as printed, so that figures which look equal are both bold.
-    let merit = |entrant: &Entrant, column: usize| {
-        (merit(columns[column].2, figure(entrant, column).as_ref()) * 1000.0).round()
+    let merit = |scored: &ScoredSystem, column: usize| {
+        (merit(columns[column].2, figure(scored, column).as_ref()) * 1000.0).round()
     };
     let best = |column: usize| {
         let (low, high) = view
-            .entrants
+            .scored_systems
             .iter()
-            .map(|entrant| merit(entrant, column))
+            .map(|scored| merit(scored, column))
             .fold((f64::MAX, f64::MIN), |(low, high), merit| (low.min(merit), high.max(merit)));
         (low < high).then_some(high)
     };
     let best: Vec<_> = (0..columns.len()).map(best).collect();
-    let entry = |entrant: &Entrant, column: usize| Entry {
-        strong: best[column] == Some(merit(entrant, column)),
-        ..Entry::figure(figure(entrant, column).as_ref())
+    let entry = |scored: &ScoredSystem, column: usize| Entry {
+        strong: best[column] == Some(merit(scored, column)),
+        ..Entry::figure(figure(scored, column).as_ref())
     };
     let rows = view
-        .entrants
+        .scored_systems
         .iter()
-        .map(|entrant| entrant.row((0..columns.len()).map(|column| entry(entrant, column))));
+        .map(|scored| scored.row((0..columns.len()).map(|column| entry(scored, column))));
     let header = ["System"].into_iter().chain(columns.iter().map(|(heading, ..)| heading.as_str()));
     let caption = if best.iter().any(Option::is_some) {
         "With 95% intervals; the best of each column is bold."
@@ -89,25 +89,23 @@ pub fn scores<'a>(
 
 fn ranking(view: &View, metric: &MetricInfo) -> RowChart {
     let mut ranked: Vec<_> = view
-        .entrants
+        .scored_systems
         .iter()
-        .filter_map(|entrant| {
-            Some((entrant, view.figure(entrant, Condition::CLEAN, &metric.name)?))
-        })
+        .filter_map(|scored| Some((scored, view.figure(scored, Condition::CLEAN, &metric.name)?)))
         .collect();
     ranked.sort_by(|a, b| merit(metric, Some(&b.1)).total_cmp(&merit(metric, Some(&a.1))));
     let tests = view.comparisons(&metric.name);
-    let rows = ranked.iter().map(|(entrant, figure)| {
+    let rows = ranked.iter().map(|(scored, figure)| {
         // Each engine has a ranking of its own, whose best trails in no pair.
-        let trails = tests.iter().any(|pair| entrant.is(&pair.other_system, &pair.other_backend));
+        let trails = tests.iter().any(|pair| scored.is(&pair.other_system, &pair.other_backend));
         let standing = match trails {
-            true if view.is_ruled_out(entrant, &metric.name) => ", behind",
+            true if view.is_ruled_out(scored, &metric.name) => ", behind",
             true => ", unclear",
             false => "",
         };
         Row {
-            label: entrant.label.clone(),
-            marks: vec![(entrant.look, *figure)],
+            label: scored.label.clone(),
+            marks: vec![(scored.look, *figure)],
             note: text::score(figure.value) + standing,
         }
     });
@@ -115,9 +113,9 @@ fn ranking(view: &View, metric: &MetricInfo) -> RowChart {
     RowChart::new("", Axis::linear(format!("{}{direction}", metric.title)), rows)
 }
 
-fn differences(view: &View, best: &Entrant, metric: &MetricInfo) -> Plot {
+fn differences(view: &View, best: &ScoredSystem, metric: &MetricInfo) -> Plot {
     let mut tests = view.comparisons(&metric.name);
-    let rank = |system: &str| view.entrants.iter().position(|entrant| entrant.system == system);
+    let rank = |system: &str| view.scored_systems.iter().position(|scored| scored.system == system);
     tests.sort_by_cached_key(|pair| (rank(&pair.cell.system), rank(&pair.other_system)));
     if tests.len() > MAX_PAIRS {
         tests.retain(|pair| {
@@ -135,9 +133,10 @@ fn differences(view: &View, best: &Entrant, metric: &MetricInfo) -> Plot {
         ),
     };
     // A system that ran on one engine is shown in its rivals' panels.
-    let has_one_engine =
-        |system: &str| view.entrants.iter().filter(|entrant| entrant.system == system).count() == 1;
-    let is_by_engine = view.entrants.iter().any(|entrant| !has_one_engine(entrant.system));
+    let has_one_engine = |system: &str| {
+        view.scored_systems.iter().filter(|scored| scored.system == system).count() == 1
+    };
+    let is_by_engine = view.scored_systems.iter().any(|scored| !has_one_engine(scored.system));
     let engines = grouped(tests, |pair| match is_by_engine {
         true if has_one_engine(&pair.cell.system) => pair.other_backend.as_str(),
         true => pair.cell.backend.as_str(),

@@ -5,7 +5,7 @@ use chorus_record::{CLEAN, LEAKAGE, SliceRow};
 use crate::chart::{Axis, Plot, Row, RowChart};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text::{self, score, with_interval};
-use crate::view::{Entrant, View, distinct, grouped, merit};
+use crate::view::{ScoredSystem, View, distinct, grouped, merit};
 
 /// The slice of [`LEAKAGE`] that holds the clips which do not leak.
 const UNLEAKED: &str = "clean";
@@ -22,16 +22,16 @@ pub fn section(view: &View) -> Section {
         let metrics = distinct(rows.iter().map(|row| row.metric.as_str()));
         let mut slices = grouped(rows, |row| row.slice.as_str());
         slices.sort_by_key(|(name, rows)| (std::cmp::Reverse(rows[0].n), *name));
-        let figure = |rows: &[&SliceRow], metric: &str, entrant: &Entrant| {
+        let figure = |rows: &[&SliceRow], metric: &str, scored: &ScoredSystem| {
             rows.iter()
-                .find(|row| row.metric == metric && entrant.owns(&row.cell))
+                .find(|row| row.metric == metric && scored.owns(&row.cell))
                 .map(|row| row.figure)
         };
 
         let panels = metrics.iter().take(2).map(|metric| {
             let rows = slices.iter().take(MAX_SLICES).map(|(name, rows)| Row {
                 note: format!("n = {}", text::thousands(rows[0].n)),
-                ..view.marks(label(column, name), |entrant| figure(rows, metric, entrant))
+                ..view.marks(label(column, name), |scored| figure(rows, metric, scored))
             });
             RowChart::new("", Axis::linear(view.title_of(metric)), rows)
         });
@@ -54,16 +54,15 @@ pub fn section(view: &View) -> Section {
         let shown = view.shown();
         tables.extend(metrics.iter().map(|metric| {
             let rows = slices.iter().map(|(name, rows)| {
-                let figures = shown
-                    .iter()
-                    .map(|entrant| Entry::figure(figure(rows, metric, entrant).as_ref()));
+                let figures =
+                    shown.iter().map(|scored| Entry::figure(figure(rows, metric, scored).as_ref()));
                 [Entry::text(label(column, name)), Entry::count(rows[0].n)]
                     .into_iter()
                     .chain(figures)
                     .collect()
             });
             let header =
-                [column, "n"].into_iter().chain(shown.iter().map(|entrant| entrant.label.as_str()));
+                [column, "n"].into_iter().chain(shown.iter().map(|scored| scored.label.as_str()));
             Table::new(format!("{} by {column}", view.title_of(metric)), header, rows, "slices.csv")
         }));
     }

@@ -22,12 +22,12 @@ fn table(view: &View, metric: &str, rows: Vec<&SweepRow>) -> Table {
     let mut entries = Vec::new();
     for (name, rows) in grouped(rows, |row| &row.sweep) {
         let sweep = view.sweeps.iter().find(|sweep| sweep.name == name);
-        for entrant in view.shown() {
-            let Some(row) = rows.iter().find(|row| entrant.is(&row.system, &row.backend)) else {
+        for scored in view.shown() {
+            let Some(row) = rows.iter().find(|row| scored.is(&row.system, &row.backend)) else {
                 continue;
             };
             let halves = row.halves_at.map_or(text::NO_VALUE.into(), |at| match sweep {
-                Some(sweep) if is_mildest(view, sweep, entrant, metric, at) => {
+                Some(sweep) if is_mildest(view, sweep, scored, metric, at) => {
                     format!("already at {}", sweep.with_unit(text::number(at)))
                 }
                 Some(sweep) => sweep.with_unit(text::roughly(at)),
@@ -35,7 +35,7 @@ fn table(view: &View, metric: &str, rows: Vec<&SweepRow>) -> Table {
             });
             let title = Entry::text(sweep.map_or(name.clone(), |sweep| sweep.title()));
             let mean = Entry::figure(&row.area);
-            entries.push(vec![title, entrant.entry(), mean, Entry::number(halves)]);
+            entries.push(vec![title, scored.entry(), mean, Entry::number(halves)]);
         }
     }
     let caption = "The mean is the area under the curve over the width of its axis, with its 95% interval. \

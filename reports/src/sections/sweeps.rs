@@ -6,7 +6,7 @@ use super::ranking::scores;
 use crate::chart::{Axis, Plot, Series, Trace, XyChart};
 use crate::document::{Block, Section, Table};
 use crate::text::{self, number, score};
-use crate::view::{Condition, Entrant, Sweep, View, merit};
+use crate::view::{Condition, ScoredSystem, Sweep, View, merit};
 
 /// With more sweeps than this, the findings cover only the hardest, and the tables are collapsed.
 const MAX_TOLD: usize = 3;
@@ -82,14 +82,14 @@ fn is_geometric(levels: &[f64]) -> bool {
 
 /// A panel for each sweep that has figures of `metric`, all on one scale.
 pub fn panels(view: &View, metric: &str, title: &str) -> Vec<XyChart> {
-    let series = |sweep: &Sweep, entrant: &Entrant| Series {
-        look: entrant.look,
+    let series = |sweep: &Sweep, scored: &ScoredSystem| Series {
+        look: scored.look,
         trace: Trace::Marked,
-        points: sweep.figures(view, entrant, metric),
-        clean: view.figure(entrant, Condition::CLEAN, metric),
+        points: sweep.figures(view, scored, metric),
+        clean: view.figure(scored, Condition::CLEAN, metric),
     };
     let panels = view.sweeps.iter().map(|sweep| {
-        (sweep, view.shown().into_iter().map(|entrant| series(sweep, entrant)).collect::<Vec<_>>())
+        (sweep, view.shown().into_iter().map(|scored| series(sweep, scored)).collect::<Vec<_>>())
     });
     let panels: Vec<_> = panels
         .filter(|(_, series)| series.iter().any(|series| !series.points.is_empty()))
@@ -123,7 +123,7 @@ fn table(view: &View, sweep: &Sweep, metric: &MetricInfo) -> Table {
 fn finding(
     view: &View,
     sweep: &Sweep,
-    best: &Entrant,
+    best: &ScoredSystem,
     metric: &MetricInfo,
     clean: &Interval,
 ) -> Option<(f64, String)> {
@@ -183,8 +183,14 @@ fn finding(
 
 /// Whether `level` is the sweep's least harmful. A score that halves there was already below half
 /// throughout the sweep.
-pub fn is_mildest(view: &View, sweep: &Sweep, entrant: &Entrant, metric: &str, level: f64) -> bool {
-    let mut scores = sweep.figures(view, entrant, metric).into_iter();
+pub fn is_mildest(
+    view: &View,
+    sweep: &Sweep,
+    scored: &ScoredSystem,
+    metric: &str,
+    level: f64,
+) -> bool {
+    let mut scores = sweep.figures(view, scored, metric).into_iter();
     let mildest = if sweep.is_noise {
         scores.next()
     } else {

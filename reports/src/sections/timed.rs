@@ -52,10 +52,11 @@ impl<'a> Timings<'a> {
     /// Colours tell the systems apart, as elsewhere in the report, or else the engines of one.
     pub fn look(&self, setup: &Setup) -> Look {
         let engine = self.backends.iter().position(|name| *name == setup.backend).unwrap_or(0);
-        let entrant = self.view.entrants.iter().find(|one| one.is(&setup.system, &setup.backend));
-        match entrant {
+        let scored =
+            self.view.scored_systems.iter().find(|one| one.is(&setup.system, &setup.backend));
+        match scored {
             _ if self.systems.len() == 1 => Look::new(engine, engine),
-            Some(entrant) => entrant.look,
+            Some(scored) => scored.look,
             None => Look::NEUTRAL,
         }
     }
@@ -104,9 +105,9 @@ impl<'a> Timings<'a> {
     }
 
     pub fn legend<'s>(&self, setups: impl IntoIterator<Item = &'s Setup>) -> Vec<LegendKey> {
-        let entrants = grouped(setups, |setup| (&setup.system, &setup.backend));
+        let scored_systems = grouped(setups, |setup| (&setup.system, &setup.backend));
         let key = |setup: &Setup| LegendKey::new(self.label(setup), self.look(setup));
-        entrants.into_iter().map(|(_, setups)| key(setups[0])).collect()
+        scored_systems.into_iter().map(|(_, setups)| key(setups[0])).collect()
     }
 
     /// Says why setups have no speed, and what else to know of them.
@@ -131,8 +132,9 @@ impl<'a> Timings<'a> {
 
     /// `rate` against batch size and against threads, wherever the suite varies them.
     pub fn scaling(&self, name: &str, title: &str, rate: &[(&'a Setup, Interval)]) -> Plot {
-        let entrants = grouped(rate, |(setup, _)| (&setup.system, &setup.backend));
-        let shown: Vec<_> = entrants.iter().take(COLOURS.len()).map(|(_, points)| points).collect();
+        let scored_systems = grouped(rate, |(setup, _)| (&setup.system, &setup.backend));
+        let shown: Vec<_> =
+            scored_systems.iter().take(COLOURS.len()).map(|(_, points)| points).collect();
         let panel = |x_title: String,
                      x: fn(&Setup) -> usize,
                      other: fn(&Setup) -> usize,
@@ -167,7 +169,7 @@ impl<'a> Timings<'a> {
                 &|batch| format!("By {}s, at batch {batch}", self.unit),
             ),
         ];
-        let first = if entrants.len() > shown.len() {
+        let first = if scored_systems.len() > shown.len() {
             format!(" The first {} are shown.", shown.len())
         } else {
             String::new()

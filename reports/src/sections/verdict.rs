@@ -4,7 +4,7 @@ use chorus_record::MetricInfo;
 
 use crate::document::Section;
 use crate::text::{self, names, score, with_interval};
-use crate::view::{Condition, Entrant, View, distinct};
+use crate::view::{Condition, ScoredSystem, View, distinct};
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::default();
@@ -14,9 +14,10 @@ pub fn section(view: &View) -> Section {
     }
     let Some((best, metric, figure)) = view.best() else { return section };
     let title = text::in_sentence(&metric.title);
-    let rivals: Vec<_> = view.entrants.iter().filter(|rival| rival.system != best.system).collect();
-    let value = |entrant: &Entrant| {
-        view.figure(entrant, Condition::CLEAN, &metric.name).map(|figure| figure.value)
+    let rivals: Vec<_> =
+        view.scored_systems.iter().filter(|rival| rival.system != best.system).collect();
+    let value = |scored: &ScoredSystem| {
+        view.figure(scored, Condition::CLEAN, &metric.name).map(|figure| figure.value)
     };
     let level = distinct(
         rivals.iter().filter(|rival| value(rival) == Some(figure.value)).map(|rival| rival.system),
@@ -39,10 +40,10 @@ pub fn section(view: &View) -> Section {
     );
 
     let engines: Vec<_> = view
-        .entrants
+        .scored_systems
         .iter()
-        .filter(|entrant| entrant.system == best.system)
-        .filter_map(|entrant| Some((entrant.backend, value(entrant)?)))
+        .filter(|scored| scored.system == best.system)
+        .filter_map(|scored| Some((scored.backend, value(scored)?)))
         .collect();
     match engines[..] {
         [(_, most), .., (_, least)] if score(most) == score(least) => section.finding(format!(
@@ -62,11 +63,14 @@ pub fn section(view: &View) -> Section {
     section
 }
 
-/// Whether a paired test supports the difference between two entrants; `None` if none was made.
-fn tested(view: &View, metric: &MetricInfo) -> impl Fn(&Entrant, &Entrant) -> Option<bool> {
+/// Whether a paired test supports the difference between two systems; `None` if none was made.
+fn tested(
+    view: &View,
+    metric: &MetricInfo,
+) -> impl Fn(&ScoredSystem, &ScoredSystem) -> Option<bool> {
     let tests = view.comparisons(&metric.name);
     move |one, other| {
-        let between = |one: &Entrant, other: &Entrant| {
+        let between = |one: &ScoredSystem, other: &ScoredSystem| {
             tests.iter().find(|test| {
                 one.owns(&test.cell) && other.is(&test.other_system, &test.other_backend)
             })
@@ -77,16 +81,16 @@ fn tested(view: &View, metric: &MetricInfo) -> impl Fn(&Entrant, &Entrant) -> Op
 
 fn support(
     view: &View,
-    best: &Entrant,
+    best: &ScoredSystem,
     metric: &MetricInfo,
-    rivals: &[&Entrant],
+    rivals: &[&ScoredSystem],
     alone: bool,
 ) -> String {
     let tested = tested(view, metric);
-    let those = |keep: &dyn Fn(&Entrant) -> bool| {
+    let those = |keep: &dyn Fn(&ScoredSystem) -> bool| {
         distinct(rivals.iter().filter(|rival| keep(rival)).map(|rival| rival.system))
     };
-    let is_unsupported = |rival: &Entrant| tested(best, rival) == Some(false);
+    let is_unsupported = |rival: &ScoredSystem| tested(best, rival) == Some(false);
     let behind = those(&|rival| tested(best, rival) == Some(true));
     let ruled_out = those(&|rival| is_unsupported(rival) && view.is_ruled_out(rival, &metric.name));
     let close = those(&|rival| is_unsupported(rival) && !view.is_ruled_out(rival, &metric.name));
@@ -102,7 +106,7 @@ fn support(
         }
         sentences += &format!(
             "Tests that allow for picking the best of {} {}rule out {} as the best.",
-            distinct(view.entrants.iter().map(|entrant| entrant.system)).len(),
+            distinct(view.scored_systems.iter().map(|scored| scored.system)).len(),
             if behind.is_empty() { "" } else { "also " },
             names(ruled_out),
         );

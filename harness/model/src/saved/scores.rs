@@ -180,7 +180,9 @@ fn sums_to_one<T: Copy + Default>(values: &MatrixOf<T>, number: impl Fn(T) -> f3
 fn second_spellings(labels: &[String], reading: &Reading<'_>) -> BTreeMap<String, String> {
     fn by_letters(names: &[String]) -> HashMap<String, BTreeSet<&String>> {
         let mut spellings: HashMap<_, BTreeSet<_>> = HashMap::new();
-        names.iter().for_each(|name| _ = spellings.entry(class_letters(name)).or_default().insert(name));
+        names
+            .iter()
+            .for_each(|name| _ = spellings.entry(class_letters(name)).or_default().insert(name));
         spellings
     }
     // The classes in a card's label file are distinct, as are a dataset's `A` and `a`.
