@@ -7,6 +7,10 @@ use std::collections::{BTreeMap, HashMap};
 /// of all clips, than under iterative stratification. Models and baselines rest on such draws.
 const TOLERATED_MISS: f64 = 0.025;
 
+/// What a split's size weighs against a group's classes. Under 1, so that the second clip of a class
+/// of two goes to the other half, even where that half is a clip ahead.
+const SIZE_WEIGHT: f64 = 0.9;
+
 /// Clips that stay together.
 pub(crate) struct Group {
     pub clips: usize,
@@ -114,7 +118,7 @@ fn deal_iteratively(groups: &[Group], shares: &[f64]) -> Vec<usize> {
             let of_class = |held: &(usize, usize)| {
                 weight(held) / total_weight * by_class[&held.0].with(held.1, split)
             };
-            classes.iter().map(of_class).sum::<f64>() + all.with(clips, split) / 2.0
+            classes.iter().map(of_class).sum::<f64>() + SIZE_WEIGHT * all.with(clips, split)
         };
         let neediest = (0..shares.len()).max_by(|&a, &b| need(a).total_cmp(&need(b)));
         let split = neediest.expect("there is a share");
