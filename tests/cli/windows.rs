@@ -117,3 +117,18 @@ fn throughput_runs_every_fold() {
         serde_json::json!([["test", 1], ["validation", 1]])
     );
 }
+
+#[test]
+fn a_repeated_recording_gets_each_row_once() {
+    let project = with_two_cards();
+    project.edit(
+        "hop/model.toml",
+        "sample_rate = 16000",
+        "sample_rate = 16000\nrepeat_to_seconds = 4.5",
+    );
+    let samples = (0..9_600).map(|index| 0.3 * (index as f32).powi(2).sin()).collect();
+    project.write("short.wav", decode::wav_bytes(&Audio { samples, rate: 16_000 }));
+    project.bench(&["predict", "hop", "short.wav", "--out", "p.csv"]).succeeds();
+    let rows = read_csv(&project.path("p.csv"));
+    assert_eq!((rows.len(), number(&rows[0], "end_s")), (1, 0.6));
+}

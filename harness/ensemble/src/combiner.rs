@@ -111,7 +111,40 @@ impl Combiner {
     }
 
     /// Many recordings, in parallel: `members[m][r]` is member `m`'s track for recording `r`.
+    ///
+    /// The ensemble's own windows get the scores that they have without the members'
+    /// [added rows](Track::with_added_rows), and so those that they have on unlabelled audio.
     pub fn combine_all(&self, members: &[&[Track]]) -> Vec<Track> {
+        if members.iter().copied().flatten().all(|track| track.added_rows().is_empty()) {
+            return self.combine_every_row(members);
+        }
+        let is_alike = |(a, b): (&Track, &Track)| {
+            a.windows() == b.windows() && a.added_rows() == b.added_rows()
+        };
+        let is_row_by_row = self.rules.is_empty()
+            && !self.needs_all_recordings()
+            && members.iter().all(|tracks| tracks.iter().zip(members[0]).all(is_alike));
+        if is_row_by_row {
+            let combined = self.combine_every_row(members).into_iter().zip(members[0]);
+            return combined
+                .map(|(track, first)| track.with_added_rows(first.added_rows().to_vec()))
+                .collect();
+        }
+        let without_added =
+            |tracks: &&[Track]| tracks.par_iter().map(Track::without_added_rows).collect();
+        let own: Vec<Vec<Track>> = members.iter().map(without_added).collect();
+        let own = self.combine_every_row(&own.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        // A window between the ensemble's own has no neighbours at the spacing that such rules are made for.
+        if self.rules.follow_time() {
+            return own;
+        }
+        own.par_iter()
+            .zip(self.combine_every_row(members))
+            .map(|(own, all)| own.with_rows_of(&all))
+            .collect()
+    }
+
+    fn combine_every_row(&self, members: &[&[Track]]) -> Vec<Track> {
         assert!(
             members.iter().all(|tracks| tracks.len() == members[0].len()),
             "each member needs a track for each recording"

@@ -37,12 +37,13 @@ pub(crate) fn check_shifts(shifts: &[f64]) -> Result<()> {
 /// If there is no track.
 pub fn merge_shifted(tracks: &[&Track], average: Average) -> Track {
     let (windows, activation) = (tracks[0].windows().to_vec(), tracks[0].activation());
-    if average == Average::Logits {
+    let merged = if average == Average::Logits {
         Track::from_logits(windows, Logits(mean(tracks, |track| track.logits())), activation)
     } else {
         let scores = mean(tracks, |track| track.probabilities());
         Track::from_probabilities(windows, scores.into(), activation)
-    }
+    };
+    merged.with_added_rows(tracks[0].added_rows().to_vec())
 }
 
 fn mean<T: Value>(tracks: &[&Track], scores_of: impl Fn(&Track) -> &MatrixOf<T>) -> MatrixOf<T> {

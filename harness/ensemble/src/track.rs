@@ -1,5 +1,6 @@
 //! One system's scores for the windows of one recording.
 
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use chorus_core::{Activation, Logits, MatrixOf, Probabilities, Span};
@@ -13,6 +14,8 @@ pub struct Track {
     windows: Vec<Span>,
     activation: Activation,
     is_detections: bool,
+    /// The rows, in ascending order, whose windows the system itself does not place.
+    added: Vec<usize>,
     // At least one of these is always set.
     logits: OnceLock<Logits>,
     probabilities: OnceLock<Probabilities>,
@@ -46,6 +49,55 @@ impl Track {
         activation: Activation,
     ) -> Self {
         Self { is_detections: true, ..Self::from_probabilities(windows, probabilities, activation) }
+    }
+
+    /// Marks the rows, in ascending order, that are there only because a dataset labels their
+    /// windows. They have no effect on an ensemble's scores for its own windows.
+    pub fn with_added_rows(self, added: Vec<usize>) -> Self {
+        Self { added, ..self }
+    }
+
+    pub(crate) fn added_rows(&self) -> &[usize] {
+        &self.added
+    }
+
+    pub(crate) fn without_added_rows(&self) -> Self {
+        let own = (0..self.windows.len()).filter(|row| self.added.binary_search(row).is_err());
+        self.of_rows(&own.map(|row| (self, row)).collect::<Vec<_>>())
+    }
+
+    /// This track, and as added rows those of `more` whose windows it lacks.
+    pub(crate) fn with_rows_of(&self, more: &Self) -> Self {
+        let bits = |window: &Span| [window.start, window.end].map(f64::to_bits);
+        let own: HashSet<_> = self.windows.iter().map(bits).collect();
+        let lacking =
+            (0..more.windows.len()).filter(|row| !own.contains(&bits(&more.windows[*row])));
+        let mut rows: Vec<_> = (0..self.windows.len()).map(|row| (self, row)).collect();
+        rows.extend(lacking.map(|row| (more, row)));
+        rows.sort_by(|(a, row), (b, other)| {
+            a.windows[*row].start.total_cmp(&b.windows[*other].start)
+        });
+        let added = (0..rows.len()).filter(|row| std::ptr::eq(rows[*row].0, more));
+        self.of_rows(&rows).with_added_rows(added.collect())
+    }
+
+    /// A track of these rows, which are in time order, in each form that this one's scores have.
+    fn of_rows(&self, rows: &[(&Self, usize)]) -> Self {
+        let logits = self.logits.get().map(|own| {
+            let values = rows.iter().flat_map(|(track, row)| track.logits().row(*row));
+            Logits(MatrixOf::new(own.column_count(), values.copied().collect()))
+        });
+        let probabilities = self.probabilities.get().map(|own| {
+            let values = rows.iter().flat_map(|(track, row)| track.probabilities().row(*row));
+            Probabilities::new(own.column_count(), values.copied().collect())
+        });
+        Self {
+            windows: rows.iter().map(|(track, row)| track.windows[*row]).collect(),
+            added: Vec::new(),
+            logits: logits.map_or_else(OnceLock::new, OnceLock::from),
+            probabilities: probabilities.map_or_else(OnceLock::new, OnceLock::from),
+            ..*self
+        }
     }
 
     pub(crate) fn is_detections(&self) -> bool {
@@ -91,6 +143,16 @@ impl Track {
             windows = order.iter().map(|row| windows[*row]).collect();
         }
         let (logits, probabilities) = Default::default();
-        (Self { windows, activation, is_detections: false, logits, probabilities }, scores)
+        (
+            Self {
+                windows,
+                activation,
+                is_detections: false,
+                added: Vec::new(),
+                logits,
+                probabilities,
+            },
+            scores,
+        )
     }
 }

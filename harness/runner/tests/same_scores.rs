@@ -26,7 +26,7 @@ use tempfile::TempDir;
 
 const RATE: u32 = 1000;
 const WINDOW: usize = 200;
-const CASES: u64 = 60;
+const CASES: u64 = 100;
 
 /// Moving a window by one sample changes both logits.
 fn logits_of(window: &[f32], gain: f32) -> [f32; 2] {
@@ -87,6 +87,8 @@ struct Case {
     env: Env,
     /// Each model's `[windows]` and `[audio]` keys.
     cards: Vec<String>,
+    /// The ensemble's, or nothing.
+    rule: &'static str,
     files: Vec<PathBuf>,
     batch: usize,
     rng: Xoshiro256PlusPlus,
@@ -100,6 +102,7 @@ impl Case {
             folder: tempfile::tempdir().unwrap(),
             env: env.threads(rng.random_range(1..=3)).build().unwrap(),
             cards: Vec::new(),
+            rule: "",
             files: Vec::new(),
             batch: rng.random_range(1..=5),
             rng,
@@ -114,10 +117,13 @@ impl Case {
             );
             case.cards.push(card);
         }
-        case.write(
-            "pair.toml",
-            "average = 'logits'\nmembers = [{ model = '1.toml' }, { model = '2.toml' }]",
-        );
+        if case.cards.len() > 1 {
+            let rules =
+                ["", "", "rule = [{ smooth = [1, 1, 1] }]", "rule = [{ pull.strength = 0.5 }]"];
+            case.rule = rules.choose(&mut case.rng).unwrap();
+        }
+        let members = "members = [{ model = '1.toml' }, { model = '2.toml' }]";
+        case.write("pair.toml", format!("average = 'logits'\n{members}\n{}", case.rule));
         for index in 0..3 {
             let audio = case.draw_audio();
             case.write(&format!("audio/{index}.wav"), decode::wav_bytes(&audio));
@@ -270,7 +276,7 @@ impl Case {
 fn assert_close(ours: &[f32], theirs: &[f32], what: &str, case: &Case) {
     let is_close =
         ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| (a - b).abs() < 1e-5);
-    assert!(is_close, "{what} with {:?}:\n{ours:?}\n{theirs:?}", case.cards);
+    assert!(is_close, "{what} with {:?} {}:\n{ours:?}\n{theirs:?}", case.cards, case.rule);
 }
 
 fn values<'a>(tracks: impl IntoIterator<Item = &'a Track>) -> Vec<f32> {
@@ -360,17 +366,25 @@ fn a_labelled_window_is_scored_on_its_own_samples() {
                 "the teacher",
                 &case,
             );
-            if window.seconds() < 0.1999 {
-                continue;
-            }
-            assert_close(row, &case.expected(&unit.file, window), &format!("{window:?}"), &case);
-            checked += 1;
-            // In `predict`, an ensemble's second member need not have the first one's window.
             let same =
                 predicted.iter().find(|(file, span, _)| *file == unit.file && *span == window);
-            if let Some((.., predicted)) = same.filter(|_| case.cards.len() == 1) {
+            // Trimming is the one step that labelled windows turn off.
+            if let Some((.., predicted)) =
+                same.filter(|_| case.cards.len() == 1 || !case.is_trimmed())
+            {
                 assert_close(predicted, row, "predict", &case);
                 also_predicted += 1;
+            }
+            // On an ensemble's own windows, its members are aligned just as they are in `predict`.
+            let is_aligned = case.cards.len() > 1 && (same.is_some() || case.is_trimmed());
+            if window.seconds() > 0.1999 && !is_aligned && case.rule.is_empty() {
+                assert_close(
+                    row,
+                    &case.expected(&unit.file, window),
+                    &format!("{window:?}"),
+                    &case,
+                );
+                checked += 1;
             }
         }
     }

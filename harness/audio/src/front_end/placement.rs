@@ -70,8 +70,8 @@ impl Placement {
     }
 
     /// At least one start, in rising order; neighbours may be equal. Each of the `labelled` starts
-    /// is among them, to the nearest sample, before any shift.
-    pub fn starts(&self, len: usize, labelled: &[f64]) -> Vec<usize> {
+    /// is among them, to the nearest sample, before any shift. True marks those that only a label asks for.
+    pub fn starts(&self, len: usize, labelled: &[f64]) -> Vec<(usize, bool)> {
         let own = self.unshifted_starts(len);
         let is_missing = |start: &&f64| {
             let next = own.partition_point(|own| (*own as f64) < **start - ROUNDING);
@@ -79,13 +79,13 @@ impl Placement {
         };
         let missing = labelled.iter().filter(is_missing).map(|start| start.round() as usize);
         let missing: BTreeSet<usize> = missing.filter(|start| *start < len).collect();
-        let mut starts = own;
-        starts.extend(missing);
+        let mut starts: Vec<_> = own.into_iter().map(|start| (start, false)).collect();
+        starts.extend(missing.into_iter().map(|start| (start, true)));
         starts.sort();
         // A shift never adds padding: a padded tail may move back, but not on.
         let spare = len.saturating_sub(self.size);
         let shifted = |start: usize| start.saturating_add_signed(self.shift).min(spare.max(start));
-        starts.into_iter().map(shifted).collect()
+        starts.into_iter().map(|(start, is_added)| (shifted(start), is_added)).collect()
     }
 
     /// The number of [`Placement::starts`], without listing a long recording's.
@@ -134,7 +134,7 @@ impl Placement {
 /// If `hop` is zero.
 pub fn window_starts(len: usize, size: usize, hop: usize) -> Vec<usize> {
     Placement { size, spacing: Spacing::Hop { hop, tail: Tail::Align, min_tail: 0 }, shift: 0 }
-        .starts(len, &[])
+        .unshifted_starts(len)
 }
 
 impl Encode for Placement {

@@ -18,6 +18,8 @@ pub struct Window {
     /// How many of the card's windows are this very one, as when `count = 5` meets a clip no
     /// longer than a window. Its scores count that many times.
     pub copies: usize,
+    /// True if it is cut only because it has labels, and the card places no window there.
+    pub is_added: bool,
 }
 
 /// A recording cut into windows.
@@ -63,8 +65,9 @@ impl<'a> Windowed<'a> {
     fn new(front_end: &'a FrontEnd, len: usize, source: Source<'a>, labelled: &[f64]) -> Self {
         let seconds = |samples: usize| samples as f64 / f64::from(front_end.rate);
         let (mut list, mut ranges) = (Vec::new(), Vec::new());
-        for same in front_end.placement.starts(len, labelled).chunk_by(usize::eq) {
-            let range = same[0]..len.min(same[0] + front_end.placement.size);
+        for same in front_end.placement.starts(len, labelled).chunk_by(|a, b| a.0 == b.0) {
+            let start = same[0].0;
+            let range = start..len.min(start + front_end.placement.size);
             let origin = match &source {
                 Source::Whole(recording) if !recording.owns(range.start) => continue,
                 Source::Whole(_) => range.clone(),
@@ -73,6 +76,7 @@ impl<'a> Windowed<'a> {
             list.push(Window {
                 span: Span { start: seconds(origin.start), end: seconds(origin.end) },
                 copies: same.len(),
+                is_added: same.iter().all(|(_, is_added)| *is_added),
             });
             ranges.push(range);
         }

@@ -42,6 +42,16 @@ impl Rules {
         thresholds.map(|(_, levels)| levels[class]).rfind(|level| *level > 0.0)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// Whether a rule works on runs of neighbouring windows, and so depends on their spacing.
+    pub(crate) fn follow_time(&self) -> bool {
+        let mut rules = self.steps.iter().map(|(rule, _)| rule);
+        rules.any(|rule| matches!(rule, Rule::Smooth(_) | Rule::MinEvent(_) | Rule::MergeGaps(_)))
+    }
+
     /// Applies the rules in order. With none, the track keeps its logits.
     pub fn apply(&self, track: Track) -> Track {
         if self.steps.is_empty() {

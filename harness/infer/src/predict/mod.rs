@@ -176,7 +176,7 @@ impl Prediction {
             )
         } else {
             let mut windows = grid.map_or_else(
-                || track.windows().to_vec(),
+                || distinct(track.windows()),
                 |seconds| self.tiles(facts.seconds, seconds),
             );
             let mut aligned = align(track, &windows);
@@ -206,6 +206,13 @@ impl Prediction {
             .map(|index| Span { start: index as f64 * seconds, end: (index + 1) as f64 * seconds })
             .collect()
     }
+}
+
+/// A recording that is repeated to fill a window gives the same stretch of itself several times.
+fn distinct(windows: &[Span]) -> Vec<Span> {
+    let mut seen = std::collections::HashSet::new();
+    let is_new = |window: &Span| seen.insert([window.start, window.end].map(f64::to_bits));
+    windows.iter().copied().filter(is_new).collect()
 }
 
 /// A last layer of thousands of classes outgrows the processor's caches, so it is read once for

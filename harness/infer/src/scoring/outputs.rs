@@ -9,7 +9,7 @@ use chorus_ensemble::Track;
 use crate::engines::LoadedModel;
 
 /// Raise this with any change to [`Outputs::to_bytes`], so that cached rows are dropped.
-pub(super) const VERSION: u32 = 2;
+pub(super) const VERSION: u32 = 3;
 
 /// The distinct windows in time order, with a row of values for each.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -35,12 +35,11 @@ impl Outputs {
         self.windows.iter().map(|window| window.copies as u64).sum()
     }
 
-    /// The number of windows; each one's start, end and copies; and then the rows.
+    /// The number of windows; each one's start, end, copies and whether it is added; and then the rows.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let windows = self
-            .windows
-            .iter()
-            .flat_map(|Window { span, copies }| [span.start, span.end, *copies as f64]);
+        let windows = self.windows.iter().flat_map(|Window { span, copies, is_added }| {
+            [span.start, span.end, *copies as f64, f64::from(*is_added)]
+        });
         let head =
             [self.windows.len() as f64].into_iter().chain(windows).flat_map(f64::to_le_bytes);
         head.chain(self.values.iter().flat_map(|value| value.to_le_bytes())).collect()
@@ -49,10 +48,10 @@ impl Outputs {
     pub fn from_bytes(bytes: &[u8], width: usize) -> Option<Self> {
         let (count, rest) = bytes.split_first_chunk()?;
         let count = f64::from_le_bytes(*count) as usize;
-        let (windows, values) = rest.split_at_checked(count.checked_mul(size_of::<[f64; 3]>())?)?;
-        let window = |bytes: &[[u8; 8]; 3]| {
-            let [start, end, copies] = bytes.map(f64::from_le_bytes);
-            Window { span: Span { start, end }, copies: copies as usize }
+        let (windows, values) = rest.split_at_checked(count.checked_mul(size_of::<[f64; 4]>())?)?;
+        let window = |bytes: &[[u8; 8]; 4]| {
+            let [start, end, copies, is_added] = bytes.map(f64::from_le_bytes);
+            Window { span: Span { start, end }, copies: copies as usize, is_added: is_added != 0.0 }
         };
         let windows = windows.as_chunks().0.as_chunks().0.iter().map(window).collect();
         let values: Vec<f32> =
@@ -75,6 +74,8 @@ pub fn track_of(windows: &[Window], mut logits: Logits, activation: Activation) 
             .flat_map(|(window, row)| repeat_n(row, window.copies));
         logits = Logits(Matrix::new(logits.column_count(), rows.flatten().copied().collect()));
     }
-    let spans = windows.iter().flat_map(|window| repeat_n(window.span, window.copies));
-    Track::from_logits(spans.collect(), logits, activation)
+    let rows = || windows.iter().flat_map(|window| repeat_n(window, window.copies));
+    let added = rows().enumerate().filter(|(_, window)| window.is_added).map(|(row, _)| row);
+    Track::from_logits(rows().map(|window| window.span).collect(), logits, activation)
+        .with_added_rows(added.collect())
 }
