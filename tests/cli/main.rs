@@ -5,6 +5,7 @@ mod cache;
 mod class_lists;
 mod conditions;
 mod docs;
+mod doubts;
 mod errors;
 mod gates;
 mod hearing;

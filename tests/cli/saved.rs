@@ -87,17 +87,20 @@ fn detections_that_would_count_for_nothing_are_refused() {
 
 #[test]
 fn timed_rows_that_are_the_truth_itself_are_refused() {
-    score(&pond(), "a.wav,0,9,frog,0.2\na.wav,3,6,owl,0.8\nb.wav,9,12,owl,0.4\n", FOUND)
-        .is_refused(&["probably not predictions"]);
+    let project = pond();
+    score(&project, "a.wav,0,9,frog,1\na.wav,3,6,owl,1\nb.wav,9,12,owl,1\n", FOUND)
+        .is_refused(&["probably not predictions", "label_column"]);
+    let graded = "a.wav,0,9,frog,0.6\na.wav,3,6,owl,0.8\nb.wav,9,12,owl,0.7\n";
+    assert_eq!(figure(&project, score(&project, graded, FOUND)), 1.0);
 }
 
 /// Scores `table`, saved as `name`, on the project's dataset.
-fn score_table(project: &Project, name: &str, table: &str, metric: &str) -> Finished {
+pub fn score_table(project: &Project, name: &str, table: &str, metric: &str) -> Finished {
     project.write(name, table);
     score_system(project, name, metric)
 }
 
-fn score_system(project: &Project, system: &str, metric: &str) -> Finished {
+pub fn score_system(project: &Project, system: &str, metric: &str) -> Finished {
     project.write(
         "suite.toml",
         format!(
@@ -107,13 +110,13 @@ fn score_system(project: &Project, system: &str, metric: &str) -> Finished {
     project.run(&[])
 }
 
-fn figure(project: &Project, finished: Finished) -> f64 {
+pub fn figure(project: &Project, finished: Finished) -> f64 {
     finished.succeeds();
     value(&project.table("results"), &[])
 }
 
 /// The account in `run.json` whose subject starts with `subject`.
-fn account(project: &Project, subject: &str) -> Account {
+pub fn account(project: &Project, subject: &str) -> Account {
     let accounts: Vec<Account> = serde_json::from_value(project.info()["inputs"].clone()).unwrap();
     let account =
         accounts.into_iter().find(|account| account.subject.starts_with(subject)).unwrap();
@@ -121,12 +124,12 @@ fn account(project: &Project, subject: &str) -> Account {
     account
 }
 
-fn left_out(account: &Account) -> Vec<(&str, usize)> {
+pub fn left_out(account: &Account) -> Vec<(&str, usize)> {
     account.left_out.iter().map(|rule| (rule.rule.as_str(), rule.count)).collect()
 }
 
 /// The pond's recordings as clips: `a` is a frog, and `b` an owl.
-fn clips() -> Project {
+pub fn clips() -> Project {
     let project = pond();
     project.write("labels.csv", "file,label\na.wav,frog\nb.wav,owl\n");
     project.write("data.toml", "task = 'multiclass'\nmanifest = 'labels.csv'\n");

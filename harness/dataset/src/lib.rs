@@ -14,6 +14,7 @@ mod fetch;
 mod file;
 mod filter;
 mod folders;
+mod group_spelling;
 mod label_file;
 mod label_parser;
 mod leakage;

@@ -15,7 +15,7 @@ use crate::file::DatasetFile;
 use crate::label_parser::LabelParser;
 use crate::listing::FileTree;
 use crate::time_base::{TimeBase, to_real_time};
-use crate::{Clip, Dataset, Event, annotations, tables};
+use crate::{Clip, Dataset, Event, annotations, group_spelling, tables};
 
 impl Dataset {
     /// Reads a dataset file with its manifests and annotations. Audio that is missing is an
@@ -86,6 +86,8 @@ impl Dataset {
                 .for_each(|clip| accounts.leave_out_file(&clip.id, "not drawn by [draw]"));
             draw.apply(&mut dataset).map_err(|error| locate(error.at("draw")))?;
         }
+        let respelt = group_spelling::check(&dataset.clips).map_err(|error| error.in_file(path))?;
+        dataset.warnings.extend(respelt);
         let class_file = match &file.classes {
             Some(ClassList::File(written)) => Some(source.resolve(written)),
             _ => None,

@@ -142,6 +142,15 @@ impl<'a> Fit<'a> {
                 self.dataset.name
             ));
         }
+        for saved in self.system.saved().iter().filter(|saved| !saved.doubtful_classes.is_empty()) {
+            let columns = saved.doubtful_classes.iter().map(|column| format!("`{column}`"));
+            warnings.push(format!(
+                "{} answers with columns that are no class of {}: {}; in a card, list any that is no class under `ignore`, or all the classes with `labels`",
+                saved.name,
+                self.dataset.name,
+                list_some(columns, MAX_NAMED)
+            ));
+        }
         warnings
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chorus_core::files::display_path;
-use chorus_core::{Account, Error, Result, Span, list_some};
+use chorus_core::{Account, Error, Result, Score, Span, Task, list_some};
 use chorus_dataset::{Dataset, Recording, TimeBase};
+use chorus_ensemble::Pooling;
 
 use super::Saved;
 use super::names::{ambiguous, stem};
@@ -19,6 +20,7 @@ impl Saved {
         self.check_has_times(dataset, scored)
             .and_then(|()| self.check_names_are_known(dataset, scored))
             .and_then(|()| self.check_is_not_the_truth(dataset, scored))
+            .and_then(|()| self.check_pooling_is_known(dataset, scored))
             .map_err(|error| error.in_file(&self.path))
     }
 
@@ -105,6 +107,37 @@ impl Saved {
             list_some(&self.possible_times, 10)
         ))
         .help("call the times `start_s` and `end_s`; if each row is for a whole recording, list those columns under `ignore` in a card"))
+    }
+
+    /// Refuses to guess the activation where the pooling that follows from it decides a clip's answer.
+    fn check_pooling_is_known(&self, dataset: &Dataset, scored: &[Recording]) -> Result<()> {
+        if !self.scores.may_be_softmax
+            || self.card.pooling.is_some()
+            || dataset.task != Task::Multiclass
+        {
+            return Ok(());
+        }
+        let depends_on_pooling = |recording: &&Recording| {
+            let seconds = recording.header.seconds().unwrap_or(f64::INFINITY);
+            if self.segments_of(&recording.clip).len() < 2 || dataset.has_windows() {
+                return false;
+            }
+            let track = self.track(recording, seconds);
+            let [by_mean, by_max] = [Pooling::Mean, Pooling::Max].map(|pooling| {
+                let scores = pooling.pool(&track);
+                let top = scores.iter().copied().fold(Score::ZERO, Score::max);
+                Vec::from_iter(scores.iter().map(|score| *score == top))
+            });
+            by_mean != by_max
+        };
+        let Some(Recording { clip, .. }) = scored.iter().find(depends_on_pooling) else {
+            return Ok(());
+        };
+        Err(Error::input(format!(
+            "the scores may be a sigmoid's or part of a softmax's, and the two give {} different answers",
+            clip.name
+        ))
+        .help("in a card, set `activation = \"softmax\"` to take the mean of a clip's rows, or \"sigmoid\" to take their maximum"))
     }
 
     /// Refuses detections that a slip in a name would keep from a scored clip.
@@ -194,7 +227,12 @@ impl Saved {
             let error = Error::input(
                 "the table's labels are the true ones for every clip, so they are probably not predictions",
             );
-            return Err(error.help("name the score's column after its class; or, if they are predictions, name their column as `label_column` in a card"));
+            let remedy = if dataset.task != Task::Multilabel && dataset.classes.len() <= 2 {
+                "name the score's column after its class"
+            } else {
+                "save the system's own answers under `prediction`"
+            };
+            return Err(error.help(format!("if they are predictions, name their column as `label_column` in a card; if not, {remedy}")));
         }
         Ok(())
     }

@@ -10,9 +10,8 @@ use rayon::prelude::*;
 use super::Reading;
 use super::headings::{Headings, SCORE, is_graded};
 use super::layout::{ClassColumn, known_columns};
+use super::sums::SUM_TOLERANCE;
 
-/// Rows of rounded probabilities miss 1 by less than this.
-pub(super) const SUM_TOLERANCE: f64 = 0.01;
 /// What a run's `scores.parquet` puts before each class.
 const OWN_PREFIX: &str = "score_";
 
@@ -42,7 +41,7 @@ pub(super) fn mark_known(headings: &mut Headings<'_>, reading: &Reading<'_>) {
     headings.mark_classes(known);
 }
 
-fn is_own_scores(headings: &Headings<'_>) -> bool {
+pub(super) fn is_own_scores(headings: &Headings<'_>) -> bool {
     headings.table.headings.iter().any(|heading| heading == "label_indices")
 }
 

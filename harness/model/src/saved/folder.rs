@@ -117,6 +117,7 @@ fn append(all: &mut Rows, mut more: Rows) -> Option<()> {
     }
     all.segments.extend(more.segments);
     all.unselected.extend(more.unselected);
+    all.table_count += more.table_count;
     all.columns.given += more.columns.given;
     all.columns.used += more.columns.used;
     for rule in more.columns.left_out {

@@ -23,6 +23,10 @@ pub(super) struct Rows {
     /// The recording of each row that the card's `rows` leaves out.
     pub unselected: Vec<String>,
     pub columns: Account,
+    /// How many tables `columns` counts.
+    pub table_count: usize,
+    /// Whether a label file, or the run that wrote the table, says which columns are classes.
+    pub declares_classes: bool,
     /// In a list without times, the unread columns that might be times under an unknown heading.
     pub possible_times: Vec<String>,
 }
@@ -118,8 +122,15 @@ fn rows_of(table: &AnyTable<'_>, recording: Option<&str>, reading: &Reading<'_>)
         };
         segments.push((name.replace('\\', "/"), window));
     }
-    let mut rows =
-        Rows { segments, answers, unselected, columns: headings.account(), possible_times };
+    let mut rows = Rows {
+        segments,
+        answers,
+        unselected,
+        columns: headings.account(),
+        table_count: 1,
+        declares_classes: reading.labels.is_some() || class_columns::is_own_scores(&headings),
+        possible_times,
+    };
     match &mut rows.answers {
         Answers::List(list) => select(&mut list.detections, &is_selected),
         Answers::Columns(columns) => {

@@ -4,12 +4,14 @@ mod card;
 mod checks;
 mod class_columns;
 mod expansion;
+mod extra_columns;
 mod folder;
 mod headings;
 mod layout;
 mod names;
 mod scores;
 pub mod spelling;
+mod sums;
 mod times;
 
 use std::path::{Path, PathBuf};
@@ -42,6 +44,10 @@ struct Reading<'a> {
 }
 
 impl Reading<'_> {
+    fn task(&self) -> Option<Task> {
+        self.dataset.map(|(task, _)| task)
+    }
+
     fn dataset_classes(&self) -> &[String] {
         self.dataset.map_or(&[], |(_, classes)| classes)
     }
@@ -55,6 +61,8 @@ pub struct Saved {
     pub card: SavedCard,
     pub classes: Arc<[String]>,
     pub activation: Activation,
+    /// Columns outside the dataset that are some row's answer, though nothing shows that they are classes.
+    pub doubtful_classes: Vec<String>,
     scores: Scores,
     names: Names,
     /// Of the files and the columns. That of the rows depends on what is scored.
@@ -108,7 +116,7 @@ impl Saved {
             (layout::read(path, None, reading)?, None, hash_file(path)?)
         };
         let refuse = |cause: &str, help: &str| Err(Error::input(cause).in_file(path).help(help));
-        let Some(rows) = rows else {
+        let Some(mut rows) = rows else {
             return refuse(
                 "there are no rows",
                 "save a row for each clip or window; where nothing was found, one with an empty label",
@@ -120,6 +128,8 @@ impl Saved {
                 "write each value as the table does",
             );
         }
+        let doubtful_classes =
+            extra_columns::leave_out(&mut rows, reading).map_err(|error| error.in_file(path))?;
         let row_count = rows.segments.len() + rows.unselected.len();
         let scores = Scores::new(rows.segments, rows.answers, reading)
             .map_err(|error| error.in_file(path))?;
@@ -130,6 +140,7 @@ impl Saved {
             card: reading.card.clone(),
             classes: scores.classes.clone().into(),
             activation: scores.activation,
+            doubtful_classes,
             names: Names::new(&scores.segments),
             scores,
             accounts: files.into_iter().chain([rows.columns]).collect(),
@@ -141,7 +152,18 @@ impl Saved {
 
     pub fn summary(&self) -> String {
         let unit = if self.is_timed() { "windows" } else { "clips" };
-        format!("saved predictions for {} {unit}", self.scores.segments.len())
+        let kind = match self.scores.values {
+            Values::Logits(_) => "logits",
+            Values::Probabilities(_) => "probabilities",
+        };
+        let activation = match self.activation {
+            Activation::Softmax => "softmax",
+            Activation::Sigmoid => "sigmoid",
+        };
+        format!(
+            "saved predictions for {} {unit}, read as {activation} {kind}",
+            self.scores.segments.len()
+        )
     }
 
     /// Whether it is a list of detections or answers, and does not have a column for each class.

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use chorus_core::{Activation, Error, Matrix, MatrixOf, Result, Score, Task};
 
 use super::Reading;
-use super::class_columns::SUM_TOLERANCE;
 use super::layout::{Answers, ClassColumn, List, Segment};
 use super::spelling::class_letters;
+use super::sums::{self, Sums};
 use crate::card::Emits;
 use crate::model::rename_classes;
 
@@ -25,6 +25,8 @@ pub(super) struct Scores {
     pub segments: Vec<Segment>,
     pub values: Values,
     pub activation: Activation,
+    /// Whether `activation` is sigmoid only for want of a sign that it is softmax.
+    pub may_be_softmax: bool,
     /// For each of the table's rows, its segment, and its class if it names just one.
     pub table_rows: Vec<(usize, Option<usize>)>,
     /// Whether a class or a window that the file does not list has a score of zero.
@@ -75,7 +77,8 @@ impl Scores {
         };
         let (rows, width) = (segments.len(), classes.len());
         let numbers = matrix(rows, width, cells().map(|(at, (number, _))| (at, number)));
-        let compete = sums_to_one(&numbers, |number| number);
+        let sums = row_sums(&numbers, |number| number, reading);
+        let compete = sums == Sums::One;
         let (activation, holds_logits) = activation_and_kind(reading, numbers.values(), compete)?;
         let values = if holds_logits {
             Values::Logits(numbers)
@@ -88,6 +91,7 @@ impl Scores {
             segments,
             values,
             activation,
+            may_be_softmax: reading.card.activation.is_none() && sums == Sums::NoneHigher,
             is_list: false,
             may_be_the_truth: false,
         })
@@ -142,16 +146,25 @@ impl Scores {
             matrix(segments.len(), classes.len(), cells.iter().map(|(at, score)| (*at, *score)));
         // Detections that are all certain sum to 1 too, though their classes do not compete.
         let may_compete = list.has_scores && !(is_multilabel && is_one_label_a_row);
-        let compete = may_compete && sums_to_one(&values, Score::to_f32);
+        let sums = row_sums(&values, Score::to_f32, reading);
+        let compete = may_compete && sums == Sums::One;
         let (activation, _) = activation_and_kind(reading, &[], compete)?;
+        // A detector grades its detections, but of two classes the score may be that of one, beside the truth.
+        let mut scores = cells.values();
+        let is_graded = scores.next().is_some_and(|first| scores.any(|score| score != first));
+        let is_of_two = !is_multilabel && reading.dataset_classes().len() <= 2;
+        let is_detectors = is_timed && is_graded && !is_of_two;
         Ok(Self {
+            may_be_softmax: reading.card.activation.is_none()
+                && !compete
+                && sums != Sums::SomeHigher,
             classes,
             segments,
             values: Values::Probabilities(values),
             activation,
             table_rows,
             is_list: true,
-            may_be_the_truth: is_one_label_a_row && list.may_be_the_truth,
+            may_be_the_truth: is_one_label_a_row && list.may_be_the_truth && !is_detectors,
         })
     }
 }
@@ -171,9 +184,18 @@ fn matrix<T: Copy + Default>(
     values
 }
 
-fn sums_to_one<T: Copy + Default>(values: &MatrixOf<T>, number: impl Fn(T) -> f32) -> bool {
+fn row_sums<T: Copy + Default>(
+    values: &MatrixOf<T>,
+    number: fn(T) -> f32,
+    reading: &Reading<'_>,
+) -> Sums {
+    if values.column_count() < 2 {
+        return Sums::NoneHigher;
+    }
+    let numbers = values.values().iter().map(|value| number(*value));
+    let tolerance = sums::tolerance(numbers, values.column_count(), reading);
     let sum = |row: &[T]| row.iter().map(|value| f64::from(number(*value))).sum::<f64>();
-    values.column_count() > 1 && values.rows().all(|row| (sum(row) - 1.0).abs() < SUM_TOLERANCE)
+    Sums::of(values.rows().map(sum).collect::<Vec<_>>().into_iter(), tolerance)
 }
 
 /// Where `labels` spell one of the dataset's classes in several ways, each wrong one with that class.
