@@ -111,7 +111,7 @@ fn support(
             names(ruled_out),
         );
         if !close.is_empty() {
-            sentences += &format!(" The data cannot tell {it} from {}.", names(close));
+            sentences += &format!(" The data cannot tell {} from {}.", best.system, names(close));
         }
         return sentences;
     }

@@ -60,7 +60,7 @@ fn a_system_can_be_ruled_out_as_the_best_where_no_single_lead_is_supported() {
     assert_says(
         &run,
         &["Tests that allow for picking the best of 3 rule out model-1 as the best. \
-           The data cannot tell it from model-2."],
+           The data cannot tell model-3 from model-2."],
     );
 }
 
