@@ -26,3 +26,21 @@ pub fn env() -> EnvBuilder {
     let settings = settings.trainer(Some(&chorus_train::CandleTrainer));
     settings
 }
+
+/// Makes the settings that this build's engines read from the process's environment:
+/// `disable_telemetry` and `configure_candle`.
+///
+/// # Safety
+/// No other thread may be using the environment, so call this at the start of `main`.
+pub unsafe fn configure_engines() {
+    #[cfg(feature = "ort")]
+    // SAFETY: the caller's promise.
+    unsafe {
+        chorus_ort::disable_telemetry();
+    }
+    #[cfg(feature = "candle")]
+    // SAFETY: the caller's promise.
+    unsafe {
+        chorus_candle::configure_threads();
+    }
+}

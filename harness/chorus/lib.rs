@@ -7,8 +7,8 @@
 //! [`Env::install`].
 //!
 //! No safe function sets an environment variable. Two engines need some, so call
-//! `disable_telemetry` and `configure_candle` at the start of `main`. Without the first, ONNX
-//! Runtime is not used; without the second, candle's own operators ignore the number of threads.
+//! [`configure_engines`] at the start of `main`. Without it, ONNX Runtime is not used, and candle's
+//! own operators ignore the number of threads.
 //!
 //! # Scoring audio
 //!
@@ -54,15 +54,22 @@
 
 #![warn(missing_docs)]
 
+// The command is written as any user of the library would write it.
+extern crate self as chorus;
+
 mod backends;
+#[path = "../cli/mod.rs"]
+pub mod cli;
 pub mod datasets;
 pub mod models;
+mod program;
 pub mod project;
+pub mod recipe;
 pub mod runs;
 pub mod runtime;
 pub mod slurm;
 
-pub use backends::{BACKENDS, env};
+pub use backends::{BACKENDS, configure_engines, env};
 pub use chorus_audio::Audio;
 #[cfg(feature = "candle")]
 pub use chorus_candle::configure_threads as configure_candle;
@@ -72,10 +79,11 @@ pub use chorus_core::{
 };
 pub use chorus_ensemble::Track;
 pub use chorus_infer::{Classifier, Env, EnvBuilder, Observer, cache, predict, probe};
-pub use chorus_learn::{active, label, recipe};
+pub use chorus_learn::{active, label};
 pub use chorus_model::Windows;
 #[cfg(feature = "ort")]
 pub use chorus_ort::disable_telemetry;
 pub use chorus_record::{self as record, Run};
 pub use chorus_runner::timing::serve as serve_timing;
 pub use chorus_runner::{Plan, RunOptions, shard};
+pub use program::Program;

@@ -6,13 +6,13 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::runs::{self, RunFolder, claim_folder, new_folders};
-use crate::{Env, Error, Plan, Result, RunOptions};
+use crate::{Env, Error, Plan, Program, Result, RunOptions};
 
 /// A suite to submit. The jobs use the backend that the [`Env`] has chosen.
 #[derive(Debug, Clone)]
 pub struct Submission {
     /// The `bench` that the jobs run.
-    pub program: PathBuf,
+    pub program: Program,
     /// The suite's TOML file.
     pub suite: PathBuf,
     /// The number of array tasks.
@@ -103,14 +103,16 @@ impl Submission {
 
     /// The calls for the array and for the merge.
     fn calls(&self, out: &str, work: &str, env: &Env) -> Result<(Sbatch, Sbatch)> {
-        let (program, suite, count) =
-            (absolute(&self.program)?, absolute(&self.suite)?, self.shards);
-        let mut run = vec![program.clone(), "run".into(), suite, "--offline".into()];
+        let count = self.shards;
+        let mut program = vec![absolute(&self.program.path)?];
+        program.extend(self.program.arguments.iter().map(|word| word.to_string_lossy().into()));
+        let mut run = program.clone();
+        run.extend(["run".into(), absolute(&self.suite)?, "--offline".into()]);
         run.extend(
             env.chosen_backend().into_iter().flat_map(|name| ["--backend".into(), name.into()]),
         );
-        let mut merge =
-            vec![program, "merge".into(), "--offline".into(), "--out".into(), out.into()];
+        let mut merge = program;
+        merge.extend(["merge".into(), "--offline".into(), "--out".into(), out.into()]);
         merge.extend((!self.use_gates).then(|| "--no-gates".into()));
         if let Some(baseline) = &self.baseline {
             merge.extend(["--baseline".into(), absolute(baseline)?]);

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 
-use chorus::{EnvBuilder, Observer};
+use chorus::{EnvBuilder, Observer, Program};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 /// Prints a result. A reader that has gone, as after `| head`, is not an error.
@@ -22,16 +22,17 @@ pub fn warn_of(warnings: &[String]) {
 #[derive(Clone)]
 pub struct Console {
     pub is_quiet: bool,
+    pub program: Option<Program>,
     threads: Option<u16>,
     bar: ProgressBar,
     noticed: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Console {
-    pub fn new(is_quiet: bool, threads: Option<u16>) -> Self {
+    pub fn new(is_quiet: bool, threads: Option<u16>, program: Option<Program>) -> Self {
         let style = ProgressStyle::with_template("{msg} {bar:40} {percent:>3}%  {eta} left");
         let bar = ProgressBar::hidden().with_style(style.expect("the template is valid"));
-        Self { is_quiet, threads, bar, noticed: Arc::default() }
+        Self { is_quiet, program, threads, bar, noticed: Arc::default() }
     }
 
     /// The settings of the global flags, for a command to add its own to.
@@ -40,9 +41,9 @@ impl Console {
         if let Some(threads) = self.threads {
             env = env.threads(threads.into());
         }
-        match std::env::current_exe() {
-            Ok(program) => env.timing_worker(program, vec!["timing-worker".into()]),
-            Err(_) => env,
+        match &self.program {
+            Some(program) => program.as_timing_worker(env),
+            None => env,
         }
     }
 }

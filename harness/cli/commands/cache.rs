@@ -9,7 +9,7 @@ use chorus_core::files::cache_folder;
 use clap::Subcommand;
 
 use super::Outcome;
-use crate::console::show;
+use crate::cli::console::show;
 
 /// Show the cache, or prune its logits
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use chorus::{Env, Error, FileKind, Plan, Result, RunOptions, models, project};
 use chorus_core::list_some;
 
 use super::{Outcome, check_dataset, check_model};
-use crate::console::{Console, show, warn_of};
+use crate::cli::console::{Console, show, warn_of};
 
 /// Validate a suite, an ensemble or a recipe, audit a dataset, or try a model on each engine
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use std::path::Path;
 use chorus::{Env, Result, datasets};
 
 use super::Outcome;
-use crate::console::{show, warn_of};
+use crate::cli::console::{show, warn_of};
 
 pub fn execute(path: &Path, lists_all: bool, env: &Env) -> Result<Outcome> {
     let dataset = datasets::load(path, env)?;

@@ -9,7 +9,7 @@ use chorus::{Env, Result, Windows};
 use comfy_table::{Table, presets};
 
 use super::Outcome;
-use crate::console::{show, warn_of};
+use crate::cli::console::{show, warn_of};
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -6,7 +6,7 @@ use chorus::Result;
 use chorus::runs::{self, RunFolder};
 
 use super::Outcome;
-use crate::console::{Console, show, warn_of};
+use crate::cli::console::{Console, show, warn_of};
 
 /// Give the paired differences between two runs, and the clips whose answers changed
 #[derive(clap::Args)]

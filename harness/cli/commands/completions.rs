@@ -5,7 +5,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::Outcome;
-use crate::console::show;
+use crate::cli::console::show;
 
 /// Print a completion script for a shell
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Arguments {
 
 pub fn execute(Arguments { shell }: Arguments) -> Result<Outcome> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut crate::Arguments::command(), "bench", &mut script);
+    clap_complete::generate(shell, &mut crate::cli::Arguments::command(), "bench", &mut script);
     show(String::from_utf8_lossy(&script));
     Ok(Outcome::Done)
 }

@@ -6,7 +6,7 @@ use chorus_core::files::display_path;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Outcome;
-use crate::console::{Console, show, warn_of};
+use crate::cli::console::{Console, show, warn_of};
 
 /// List and download public datasets
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use chorus_core::files::display_path;
 use chorus_core::list_some;
 
 use super::Outcome;
-use crate::console::show;
+use crate::cli::console::show;
 
 /// Write a model's network as one ONNX file, with its weights inside
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use chorus_core::files::display_path;
 use chorus_core::list_some;
 
 use super::Outcome;
-use crate::console::{Console, show, warn_of};
+use crate::cli::console::{Console, show, warn_of};
 
 /// Start a project, or draft a model card or a dataset file
 #[derive(clap::Args)]

@@ -9,7 +9,7 @@ use chorus_core::files::display_path;
 use chorus_core::parse_choice;
 
 use super::Outcome;
-use crate::console::{Console, show, warn_of};
+use crate::cli::console::{Console, show, warn_of};
 
 /// Label the clips that active learning picks, on a local page or as CSV
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use chorus::{Result, shard};
 
 use super::Outcome;
 use super::publish::Publishing;
-use crate::console::Console;
+use crate::cli::console::Console;
 
 /// Join the shards of a run into one run folder
 #[derive(clap::Args)]

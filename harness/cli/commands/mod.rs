@@ -23,7 +23,7 @@ mod train;
 use chorus::Result;
 use clap::Subcommand;
 
-use crate::console::Console;
+use crate::cli::console::Console;
 
 #[derive(Subcommand)]
 pub enum Command {

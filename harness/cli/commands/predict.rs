@@ -8,7 +8,7 @@ use chorus::{Error, Observer, Result};
 use chorus_core::parse_choice;
 
 use super::Outcome;
-use crate::console::{Console, warn_of};
+use crate::cli::console::{Console, warn_of};
 
 /// Score unlabelled audio with a model or an ensemble
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use chorus::runs::{self, RunFolder, gates_hold};
 use chorus::{Env, Result, Run, RunOptions};
 
 use super::Outcome;
-use crate::console::{show, warn_of};
+use crate::cli::console::{show, warn_of};
 
 #[derive(clap::Args)]
 pub struct Publishing {

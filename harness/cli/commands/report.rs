@@ -6,7 +6,7 @@ use chorus::{Result, runs};
 
 use super::Outcome;
 use super::publish::print_run;
-use crate::console::Console;
+use crate::cli::console::Console;
 
 /// Draw a saved run's report and plots again
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use chorus::{Plan, Result, runs};
 
 use super::Outcome;
 use super::publish::Publishing;
-use crate::console::{Console, show, warn_of};
+use crate::cli::console::{Console, show, warn_of};
 
 /// Run a suite, print its results and write a run folder with a report
 #[derive(clap::Args)]

@@ -10,7 +10,7 @@ use clap::builder::PossibleValuesParser;
 use comfy_table::{Table, presets};
 
 use super::Outcome;
-use crate::console::{Console, show};
+use crate::cli::console::{Console, show};
 
 /// List or install the engines' native libraries
 #[derive(clap::Args)]

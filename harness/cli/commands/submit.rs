@@ -7,7 +7,7 @@ use chorus::slurm::{Submission, Submitted};
 use chorus::{Error, Result};
 
 use super::Outcome;
-use crate::console::{Console, show};
+use crate::cli::console::{Console, show};
 
 /// Run a suite on Slurm, as a job array of shards with a merge that follows it
 #[derive(clap::Args)]
@@ -54,8 +54,10 @@ pub struct Arguments {
 pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
     let env = console.env().choose_backend(arguments.backend.as_deref()).build()?;
     let submission = Submission {
-        program: std::env::current_exe()
-            .map_err(|cause| Error::failure(format!("cannot find this program: {cause}")))?,
+        program: console
+            .program
+            .clone()
+            .ok_or_else(|| Error::failure("cannot find this program"))?,
         suite: arguments.suite,
         shards: arguments.shards,
         at_once: arguments.at_once,

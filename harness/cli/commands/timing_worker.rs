@@ -3,7 +3,7 @@
 use chorus::Result;
 
 use super::Outcome;
-use crate::console::Console;
+use crate::cli::console::Console;
 
 #[derive(clap::Args)]
 pub struct Arguments {}

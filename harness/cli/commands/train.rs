@@ -8,7 +8,7 @@ use chorus_core::files::display_path;
 use chorus_core::{Error, Result, collect_all};
 
 use super::Outcome;
-use crate::console::{Console, show, warn_of};
+use crate::cli::console::{Console, show, warn_of};
 
 /// Train models from recipes; the same command goes on with an interrupted training
 #[derive(clap::Args)]
@@ -50,14 +50,7 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
     let options = TrainOptions {
         overwrite: arguments.overwrite,
         pause_after: arguments.pause_after.map(|epochs| epochs as usize),
-        plot: |curves| {
-            chorus_reports::history_png(
-                &curves.title,
-                curves.is_synthetic,
-                &curves.losses,
-                &curves.scores,
-            )
-        },
+        ..chorus::recipe::default_options()
     };
     for recipe in collect_all(arguments.recipes.iter().map(|path| read(path, &env)))? {
         if recipe.train(arguments.out.as_deref(), options, &env, show_outcome)?.is_break() {
