@@ -54,8 +54,11 @@ fn audio(criterion: &mut Criterion) {
     }
 
     let audio = AudioSpec { sample_rate: 44_100, ..AudioSpec::default() };
-    let windows =
-        WindowSpec { seconds: 2.0, normalize: Some(Normalize::Peak), ..WindowSpec::default() };
+    let windows = WindowSpec {
+        seconds: Some(2.0),
+        normalize: Some(Normalize::Peak),
+        ..WindowSpec::default()
+    };
     let features =
         FeatureSpec { n_fft: Some(1024), hop: Some(441), mels: Some(64), ..FeatureSpec::default() };
     let front_end = FrontEnd::new(&audio, &windows, Some(&features)).unwrap();

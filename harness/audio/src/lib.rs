@@ -23,7 +23,7 @@ mod walk;
 pub use band::check_band;
 pub use features::spec::{
     Axis, DbReference, FeatureSpec, FrameLength, Log, LpcValues, MelNorm, MelScale, Pad, PadMode,
-    Preset, Taper, Triangles,
+    PcenSpec, PcenStart, Preset, Taper, Triangles,
 };
 pub use front_end::{
     AstPreprocessor, AudioSpec, FrontEnd, Level, Mix, Normalize, Tail, WaveformAxis, Window,

@@ -5,7 +5,7 @@
 
 use std::array;
 use std::borrow::Cow;
-use std::f32::consts::{FRAC_1_SQRT_2, LN_2};
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use std::ops::{Add, Mul, Sub};
 
 use bytemuck::{Pod, Zeroable};
@@ -130,6 +130,20 @@ pub(crate) fn ln(value: f32) -> f32 {
     exponent as f32 * LN_2 + ratio * series
 }
 
+/// The exponential, kept among the normal numbers. Unlike [`f32::exp`] it vectorises.
+#[inline(always)]
+pub(crate) fn exp(value: f32) -> f32 {
+    // Adding this rounds to a whole number, which then stands in the sum's low bits.
+    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+    let value = value.clamp(-87.0, 88.0);
+    let rounded = value * LOG2_E + ROUNDER;
+    let rest = value - (rounded - ROUNDER) * LN_2;
+    let series = [6.0, 5.0, 4.0, 3.0, 2.0, 1.0f32]
+        .iter()
+        .fold(1.0, |sum, order| 1.0 + sum * (rest * order.recip()));
+    series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
+}
+
 /// The `len` samples from `start` on, with zeros wherever that is outside `samples`.
 pub(crate) fn excerpt(samples: &[f32], start: isize, len: usize) -> Cow<'_, [f32]> {
     if let Some(inside) =
@@ -161,6 +175,14 @@ mod tests {
             let value = f32::from_bits(bits);
             let exact = f64::from(value).ln();
             assert!((f64::from(ln(value)) - exact).abs() <= 2e-7 * exact.abs().max(1.0), "{value}");
+        }
+    }
+
+    #[test]
+    fn the_exponential_is_accurate_over_the_whole_range() {
+        for value in (-8700..8800).map(|step| step as f32 * 0.01) {
+            let error = f64::from(exp(value)) / f64::from(value).exp() - 1.0;
+            assert!(error.abs() <= 3e-7 * f64::from(value).abs().max(1.0), "{value}: {error}");
         }
     }
 

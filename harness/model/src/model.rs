@@ -16,6 +16,7 @@ use chorus_graph::{Architecture, AstFolder, Graph};
 use serde::{Deserialize, Serialize};
 
 use crate::card::Card;
+use crate::training::trained_db_multiplier;
 use crate::weights::Origin;
 
 const CARD_FILE: &str = "model.toml";
@@ -128,7 +129,7 @@ impl Model {
                 .at("activation"));
         }
         let prepared = origin.prepare(&card, source.path(), &front_end, classes.len())?;
-        Ok(Self {
+        let model = Self {
             name: model_name(source),
             path: source.path().to_owned(),
             activation: card.activation,
@@ -140,7 +141,18 @@ impl Model {
             network: prepared.network,
             network_key: prepared.key,
             network_files: prepared.files,
-        })
+        };
+        model.with_trained_features()
+    }
+
+    /// A model that Chorus trained keeps the features that it learned from.
+    fn with_trained_features(mut self) -> Result<Self> {
+        let trained = trained_db_multiplier(&self)?;
+        if let Some(features) = self.card.features.as_mut().filter(|_| trained.is_some()) {
+            features.db_multiplier = trained;
+            self.front_end = Arc::new(front_end(&self.card)?);
+        }
+        Ok(self)
     }
 
     /// The shape of one input of [`Model::network`].

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use chorus_audio::FeatureSpec;
 use chorus_core::files::{folder_of, read_text};
 use chorus_core::{Error, Result};
 use chorus_dataset::{Dataset, Recording};
@@ -49,6 +50,9 @@ pub struct TrainingRecord {
     /// A digest of each file that makes up the model, by its name. Chorus 0.1.0 wrote none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub model_files: BTreeMap<String, String>,
+    /// The `db_multiplier` of its features, where the card names one. Chorus 0.1.0 wrote none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub db_multiplier: Option<f64>,
 }
 
 impl TrainingRecord {
@@ -113,6 +117,16 @@ fn has_record(folder: &Path) -> bool {
 pub fn record_folder(model: &Model) -> &Path {
     let (card_folder, weights) = (folder_of(&model.path), &model.network.path);
     if has_record(card_folder) || !weights.is_file() { card_folder } else { folder_of(weights) }
+}
+
+/// The `db_multiplier` that Chorus trained a model with, where its card leaves that to a default
+/// that has changed since 0.1.0.
+pub(crate) fn trained_db_multiplier(model: &Model) -> Result<Option<f64>> {
+    if !model.card.features.as_ref().is_some_and(FeatureSpec::has_changed_db_default) {
+        return Ok(None);
+    }
+    let record = TrainingRecord::read(record_folder(model))?;
+    Ok(record.map(|record| record.db_multiplier.unwrap_or(20.0)))
 }
 
 /// With 100,000 training files and as many scored ones, two share a digest by chance in one run of 28,000.

@@ -22,21 +22,35 @@ pub(super) struct Framing {
     taper: Taper,
     /// `None` if frames are not centred.
     padding: Option<PadMode>,
+    ending: Ending,
     pub remove_dc: bool,
     pub preemphasis: f32,
 }
 
+/// Which frame is the last.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    LastThatFits,
+    /// The one before that, as in Whisper.
+    DropLast,
+    /// The last that starts within the sound, as with TensorFlow's `pad_end`.
+    Pad,
+}
+
 impl Framing {
     pub fn new(spec: &FeatureSpec, rate: u32, window: usize) -> Result<Self> {
-        let preset = spec.preset.conventions();
+        let preset = spec.conventions();
         let (kaldi_length, kaldi_hop) = kaldi_frame(rate);
         let win_length = optional("win_length", spec.win_length, 2..=MAX_FFT)?;
-        let win_length = win_length
-            .or(matches!(spec.preset, Preset::Kaldi | Preset::Lpc).then_some(kaldi_length));
+        let is_in_milliseconds =
+            matches!(spec.preset, Preset::Kaldi | Preset::Tensorflow | Preset::Lpc);
+        let win_length = win_length.or(is_in_milliseconds.then_some(kaldi_length));
         let n_fft = spec.n_fft.unwrap_or(match spec.preset {
             Preset::Librosa => 2048,
-            Preset::Torchaudio => 400,
-            Preset::Kaldi => win_length.unwrap_or(kaldi_length).next_power_of_two(),
+            Preset::Torchaudio | Preset::Whisper => 400,
+            Preset::Kaldi | Preset::Tensorflow => {
+                win_length.unwrap_or(kaldi_length).next_power_of_two()
+            }
             Preset::Lpc => win_length.unwrap_or(kaldi_length).max(2),
         });
         let n_fft = checked("n_fft", n_fft, 2..=MAX_FFT)?;
@@ -50,23 +64,39 @@ impl Framing {
         let hop = spec.hop.unwrap_or(match spec.preset {
             Preset::Librosa => 512,
             Preset::Torchaudio => win_length / 2,
-            Preset::Kaldi | Preset::Lpc => kaldi_hop,
+            Preset::Whisper => 160,
+            Preset::Kaldi | Preset::Tensorflow | Preset::Lpc => kaldi_hop,
         });
         let span = match spec.frame_length.unwrap_or(preset.frame_length) {
             FrameLength::NFft => n_fft,
             FrameLength::WinLength => win_length,
         };
         let center = spec.center.unwrap_or(preset.center);
-        if !center {
+        if center {
+            unused("pad_end", &spec.pad_end, "unless center = false")?;
+        } else {
             unused("pad_mode", &spec.pad_mode, "unless center = true")?;
         }
+        let ending = match spec.preset {
+            _ if spec.pad_end == Some(true) => Ending::Pad,
+            Preset::Whisper => Ending::DropLast,
+            _ => Ending::LastThatFits,
+        };
+        // TensorFlow's periodic windows are symmetric at an odd length.
+        let is_symmetric = spec.preset == Preset::Tensorflow && win_length % 2 == 1;
+        let taper = match spec.window.unwrap_or(preset.window) {
+            Taper::Hann if is_symmetric => Taper::HannSymmetric,
+            Taper::Hamming if is_symmetric => Taper::HammingSymmetric,
+            taper => taper,
+        };
         let framing = Self {
             n_fft,
             hop: checked("hop", hop, 1..=MAX_FFT)?,
             span,
             win_length,
-            taper: spec.window.unwrap_or(preset.window),
+            taper,
             padding: center.then_some(spec.pad_mode.unwrap_or(preset.pad_mode)),
+            ending,
             remove_dc: spec.remove_dc.unwrap_or(preset.remove_dc),
             preemphasis: checked(
                 "preemphasis",
@@ -88,6 +118,7 @@ impl Framing {
     /// The fewest samples that give a frame.
     pub fn min_len(&self) -> usize {
         match self.padding {
+            None if self.ending == Ending::Pad => 1,
             None => self.span,
             Some(PadMode::Reflect) => self.span / 2 + 1,
             Some(PadMode::Constant) => 1,
@@ -96,7 +127,12 @@ impl Framing {
 
     /// The frames in `len` samples, which are [`Framing::min_len`] or more.
     pub fn frames(&self, len: usize) -> usize {
-        1 + (len + 2 * self.margin() - self.span) / self.hop
+        let hops = || (len + 2 * self.margin() - self.span) / self.hop;
+        match self.ending {
+            Ending::LastThatFits => 1 + hops(),
+            Ending::DropLast => hops().max(1),
+            Ending::Pad => len.div_ceil(self.hop),
+        }
     }
 
     fn margin(&self) -> usize {
@@ -158,10 +194,16 @@ impl Taper {
 
 impl Encode for Framing {
     fn encode(&self, out: &mut String) {
-        let Self { n_fft, hop, span, win_length, taper, padding, remove_dc, preemphasis } = self;
+        let Self { n_fft, hop, span, win_length, taper, padding, ending, remove_dc, preemphasis } =
+            self;
         let sizes = "Framing { n_fft: $, hop: $, span: $, win_length: $, ";
         fill(out, sizes, &[n_fft, hop, span, win_length]);
         fill(out, "taper: $, padding: $, ", &[&Choice(taper), &padding.map(Choice)]);
+        out.push_str(match ending {
+            Ending::LastThatFits => "",
+            Ending::DropLast => "ending: DropLast, ",
+            Ending::Pad => "ending: Pad, ",
+        });
         fill(out, "remove_dc: $, preemphasis: $ }", &[remove_dc, preemphasis]);
     }
 }

@@ -28,7 +28,7 @@ impl Layout {
                 .help(format!("lower `{key}`"))
                 .at(key));
         }
-        let axes = spec.layout.as_deref().unwrap_or(spec.preset.conventions().layout).to_vec();
+        let axes = spec.layout.as_deref().unwrap_or(spec.conventions().layout).to_vec();
         let count = |wanted: Axis| axes.iter().filter(|axis| **axis == wanted).count();
         if count(Axis::Mels) != 1
             || count(Axis::Frames) != 1

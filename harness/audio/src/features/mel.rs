@@ -131,24 +131,32 @@ fn sum_rows<const GROUP: usize, const MAGNITUDE: bool>(
 
 impl BankSettings {
     fn new(spec: &FeatureSpec, rate: u32, n_fft: usize) -> Result<Self> {
-        let preset = spec.preset.conventions();
+        let preset = spec.conventions();
         let nyquist = f64::from(rate) / 2.0;
-        // torchaudio spreads the bins up to a whole number of hertz, even if `n_fft` is odd.
-        let (top, bin_hz) = match spec.preset {
-            Preset::Torchaudio => (nyquist.floor(), nyquist.floor() / (n_fft / 2) as f64),
-            Preset::Librosa | Preset::Kaldi | Preset::Lpc => {
-                (nyquist, f64::from(rate) / n_fft as f64)
-            }
+        // Two libraries spread the bins up to the top even if `n_fft` is odd, and torchaudio's top
+        // is a whole number of hertz.
+        let bin_hz = match spec.preset {
+            Preset::Torchaudio => nyquist.floor() / (n_fft / 2) as f64,
+            Preset::Tensorflow => nyquist / (n_fft / 2) as f64,
+            _ => f64::from(rate) / n_fft as f64,
+        };
+        let scale = spec.mel_scale.unwrap_or(preset.mel_scale);
+        let [bottom, top] = match spec.preset {
+            Preset::Torchaudio => [preset.fmin, nyquist.floor()],
+            Preset::Tensorflow if scale == MelScale::None => [0.0, nyquist],
+            Preset::Tensorflow => [preset.fmin, nyquist.min(3800.0)],
+            Preset::Whisper => [preset.fmin, nyquist.min(8000.0)],
+            _ => [preset.fmin, nyquist],
         };
         let fmax = checked("fmax", spec.fmax.unwrap_or(top), 1.0..=nyquist)?;
-        let fmin = checked("fmin", spec.fmin.unwrap_or(preset.fmin), 0.0..=fmax - 1.0)?;
-        let power = spec.power.unwrap_or(2.0);
+        let fmin = checked("fmin", spec.fmin.unwrap_or(bottom), 0.0..=fmax - 1.0)?;
+        let power = spec.power.unwrap_or(preset.power);
         if power != 1.0 && power != 2.0 {
             return Err(Error::input(format!("`power` cannot be {power}"))
                 .help("give 1 for magnitude or 2 for power")
                 .at("power"));
         }
-        let mels = match spec.mel_scale.unwrap_or(preset.mel_scale) {
+        let mels = match scale {
             MelScale::None => {
                 let when = "with mel_scale = \"none\"";
                 unused("mels", &spec.mels, when)?;
@@ -157,7 +165,7 @@ impl BankSettings {
                 None
             }
             scale => Some(Mels {
-                count: checked("mels", spec.mels.unwrap_or(128), 1..=MAX_MELS)?,
+                count: checked("mels", spec.mels.unwrap_or(preset.mels), 1..=MAX_MELS)?,
                 scale,
                 norm: spec.mel_norm.unwrap_or(preset.mel_norm),
                 triangles: spec.triangles.unwrap_or(preset.triangles),

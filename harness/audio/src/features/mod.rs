@@ -1,19 +1,24 @@
 //! The spectrogram of one window.
 
+mod cepstrum;
 mod framing;
 mod layout;
 mod lpc;
 mod mel;
+mod pcen;
 mod preset;
 mod rows;
 mod scaling;
 pub(crate) mod spec;
 mod stft;
 
-use chorus_core::encode::{Choice, Encode};
+use std::ops::Range;
+
+use chorus_core::encode::{Choice, Encode, fill};
 use chorus_core::{Error, Result};
 use multiversion::multiversion;
 
+use self::cepstrum::Cepstrum;
 use self::framing::Framing;
 use self::layout::Layout;
 pub(crate) use self::preset::kaldi_frame;
@@ -21,8 +26,8 @@ use self::rows::Analysis;
 use self::scaling::Scaling;
 use self::spec::{FeatureSpec, Pad, Preset};
 use self::stft::{Bin, Stft, StftScratch};
-use crate::check::checked;
-use crate::vector::{LANES, Lanes, add_scaled};
+use crate::check::{checked, unused};
+use crate::vector::{LANES, Lanes, add_scaled, extremes, moments};
 
 /// The most values in one window's features.
 const MAX_VALUES: usize = 1 << 24;
@@ -36,9 +41,11 @@ pub(crate) struct Features {
     /// The frames in a row, before any resizing.
     frames: usize,
     pad: Pad,
+    sample_scale: f32,
     stft: Stft,
     rows: Analysis,
     scaling: Scaling,
+    cepstrum: Option<Cepstrum>,
     layout: Layout,
 }
 
@@ -48,19 +55,24 @@ pub(crate) struct Workspace {
     stft: StftScratch,
     clean: Vec<Bin>,
     noise: Vec<Bin>,
-    /// For each sum of the last [`Features::analyse`], for each block of frames, the bank's rows.
+    /// For each sum of the last [`Features::analyse`], for each block of frames, its rows.
     energies: Vec<Lanes>,
     /// How many frames hold sound.
     filled: usize,
     values: Vec<f32>,
+    coefficients: Vec<f32>,
     resize: [Vec<f32>; 2],
 }
 
 impl Features {
     pub fn new(spec: &FeatureSpec, rate: u32, window: usize) -> Result<Self> {
-        let preset = spec.preset.conventions();
+        let preset = spec.conventions();
         let framing = Framing::new(spec, rate, window)?;
         let rows = Analysis::new(spec, rate, &framing)?;
+        if spec.preset == Preset::Lpc {
+            unused("mfcc", &spec.mfcc, "with preset = \"lpc\"")?;
+        }
+        let cepstrum = Cepstrum::new(spec, rows.count())?;
         let (frames, key, help) =
             match checked("frames", spec.frames.unwrap_or(preset.frames), 0..=MAX_VALUES)? {
                 0 => (
@@ -80,13 +92,18 @@ impl Features {
             ));
             return Err(error.help(help).at(key));
         }
+        let frames_per_second = f64::from(rate) / framing.hop as f64;
+        let row_count = cepstrum.as_ref().map_or(rows.count(), |cepstrum| cepstrum.count);
+        let sample_scale = spec.sample_scale.unwrap_or(1.0);
         Ok(Self {
             preset: spec.preset,
             window,
             frames,
             pad: spec.pad.unwrap_or(preset.pad),
-            scaling: Scaling::new(spec, rows.degree() == 1)?,
-            layout: Layout::new(spec, [rows.count(), frames])?,
+            sample_scale: checked("sample_scale", sample_scale, 1e-3..=4_294_967_296.0)? as f32,
+            scaling: Scaling::new(spec, rows.degree() == 1, frames_per_second)?,
+            layout: Layout::new(spec, [row_count, frames])?,
+            cepstrum,
             stft: Stft::new(framing),
             rows,
         })
@@ -105,14 +122,16 @@ impl Features {
     }
 
     pub fn summary(&self) -> String {
-        let rows = self.rows.noun();
+        let (count, rows) = match &self.cepstrum {
+            Some(cepstrum) => (cepstrum.count, "MFCCs"),
+            None => (self.rows.count(), self.rows.noun()),
+        };
         let resized = match self.layout.size {
-            size if size == [self.rows.count(), self.frames] => String::new(),
+            size if size == [count, self.frames] => String::new(),
             [rows, frames] => format!(", resized to {rows} × {frames}"),
         };
-        let Self { frames, preset, .. } = self;
-        format!("{} {rows} × {frames} frames ({preset:?}){resized}", self.rows.count())
-            .to_lowercase()
+        let preset = format!("{:?}", self.preset).to_lowercase();
+        format!("{count} {rows} × {} frames ({preset}){resized}", self.frames)
     }
 
     /// How many sums one [`Features::analyse`] should be given at most, to bound its memory.
@@ -122,7 +141,12 @@ impl Features {
     }
 
     fn sum_len(&self) -> usize {
-        self.frames.div_ceil(LANES) * self.rows.count()
+        self.frames.div_ceil(LANES) * self.analysed_rows()
+    }
+
+    /// The bank's rows, and then one for the frames' energies if the cepstrum uses them.
+    fn analysed_rows(&self) -> usize {
+        self.rows.count() + usize::from(self.cepstrum.as_ref().is_some_and(Cepstrum::has_energy))
     }
 
     /// Writes the features of `gain * samples`.
@@ -167,7 +191,7 @@ impl Features {
         for block in 0..filled.div_ceil(LANES) {
             let frames = block * LANES..((block + 1) * LANES).min(*filled);
             self.stft.block(signals[0].as_ref(), extent, frames.clone(), scratch, clean);
-            let mut offset = block * self.rows.count();
+            let mut offset = block * self.analysed_rows();
             for &(index, gains) in sums {
                 if index > 0 {
                     let samples = signals[index].as_ref();
@@ -175,6 +199,13 @@ impl Features {
                 }
                 let noise = if index > 0 { &*noise } else { &*clean };
                 bank.apply(clean, noise, gains, &mut energies[offset..], self.sum_len());
+                if self.analysed_rows() > self.rows.count() {
+                    let pair = [signals[0].as_ref(), signals[index].as_ref()];
+                    let rows = energies[offset + self.rows.count()..].iter_mut();
+                    for (row, gain) in rows.step_by(self.sum_len()).zip(gains) {
+                        *row = frame_energies(framing, pair, *gain, extent, frames.clone());
+                    }
+                }
                 offset += gains.len() * self.sum_len();
             }
         }
@@ -182,20 +213,77 @@ impl Features {
 
     /// Writes the features of `gain` times the `sum`th sum of the last [`Features::analyse`].
     pub fn finish(&self, sum: usize, gain: f32, workspace: &mut Workspace, out: &mut [f32]) {
-        let Workspace { energies, filled, values, resize, .. } = workspace;
-        let in_place = self.layout.changes_nothing();
-        values.resize(if in_place { 0 } else { self.rows.count() * self.frames }, 0.0);
+        let Workspace { energies, filled, values, coefficients, resize, .. } = workspace;
+        let in_place = self.layout.changes_nothing() && self.cepstrum.is_none();
+        values.resize(if in_place { 0 } else { self.analysed_rows() * self.frames }, 0.0);
         let rows = if in_place { &mut *out } else { &mut values[..] };
         join_blocks(&energies[sum * self.sum_len()..], *filled, self.frames, rows);
-        self.scaling.compress(rows, gain.powi(self.rows.degree()));
+        self.compress(rows, gain, &mut Vec::new());
+        let largest = self.scaling.needs_largest().then(|| self.largest(rows));
+        let rows = self.limit_and_transform(rows, largest, coefficients);
         if *filled < self.frames {
             rows.chunks_exact_mut(self.frames).for_each(|row| row[*filled..].fill(0.0));
         }
         self.scaling.normalize(rows);
         if !in_place {
-            self.layout.write(values, resize, out);
+            self.layout.write(
+                if self.cepstrum.is_some() { coefficients } else { values },
+                resize,
+                out,
+            );
         }
     }
+
+    /// Takes the logarithms of the [analysed rows](Features::analysed_rows) of `gain` times a sound.
+    fn compress(&self, rows: &mut [f32], gain: f32, memory: &mut Vec<f32>) {
+        let (frames, gain) = (rows.len() / self.analysed_rows(), gain * self.sample_scale);
+        let (bank, energies) = rows.split_at_mut(self.rows.count() * frames);
+        self.scaling.compress(bank, frames, gain.powi(self.rows.degree()), memory);
+        if let Some(cepstrum) = &self.cepstrum {
+            cepstrum.compress_energies(energies, gain);
+        }
+    }
+
+    /// The value that `top_db` and `db_ref` refer to, among compressed rows.
+    fn largest(&self, rows: &[f32]) -> f32 {
+        extremes(&rows[..rows.len() / self.analysed_rows() * self.rows.count()]).1
+    }
+
+    /// The steps between the logarithm and normalisation, which work frame by frame.
+    fn limit_and_transform<'a>(
+        &self,
+        rows: &'a mut [f32],
+        largest: Option<f32>,
+        coefficients: &'a mut Vec<f32>,
+    ) -> &'a mut [f32] {
+        let frames = rows.len() / self.analysed_rows();
+        if let Some(largest) = largest {
+            self.scaling.limit(&mut rows[..self.rows.count() * frames], largest);
+        }
+        let Some(cepstrum) = &self.cepstrum else { return rows };
+        cepstrum.apply(rows, frames, coefficients);
+        coefficients
+    }
+}
+
+/// The sums of squares in a block of frames of `clean + gain * noise`, before pre-emphasis and the
+/// window function.
+fn frame_energies(
+    framing: &Framing,
+    [clean, noise]: [&[f32]; 2],
+    gain: f32,
+    extent: usize,
+    frames: Range<usize>,
+) -> Lanes {
+    let (mut energies, mut mixed, mut edge) = (Lanes::default(), Vec::new(), Vec::new());
+    for (energy, frame) in energies.0.iter_mut().zip(frames) {
+        framing.frame(clean, extent, frame, &mut edge).clone_into(&mut mixed);
+        add_scaled(&mut mixed, framing.frame(noise, extent, frame, &mut edge), gain);
+        let moments = moments(&mixed);
+        let mean_square = if framing.remove_dc { moments.variance } else { moments.mean_square() };
+        *energy = (mean_square * mixed.len() as f64) as f32;
+    }
+    energies
 }
 
 /// Lays the first `filled` frames of `blocks` out as rows of `frames`, which end in zeros.
@@ -226,5 +314,11 @@ fn too_large(values: usize) -> Error {
 impl Encode for Features {
     fn encode(&self, out: &mut String) {
         (Choice(self.pad), &self.stft.framing, &self.rows, &self.scaling, &self.layout).encode(out);
+        if self.sample_scale != 1.0 {
+            fill(out, " sample_scale: $", &[&self.sample_scale]);
+        }
+        if let Some(cepstrum) = &self.cepstrum {
+            fill(out, " cepstrum: $", &[cepstrum]);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The conventions on which the libraries differ.
 
 use super::spec::{
-    Axis, FrameLength, Log, MelNorm, MelScale, Pad, PadMode, Preset, Taper, Triangles,
+    Axis, FeatureSpec, FrameLength, Log, MelNorm, MelScale, Pad, PadMode, Preset, Taper, Triangles,
 };
 
 /// Kaldi's frame and hop, 25 and 10 ms, in samples.
@@ -9,7 +9,7 @@ pub(crate) fn kaldi_frame(rate: u32) -> (usize, usize) {
     (rate as usize / 40, rate as usize / 100)
 }
 
-/// The defaults that depend on no other key.
+/// The defaults that do not depend on the values of other keys.
 pub(super) struct Conventions {
     pub window: Taper,
     pub center: bool,
@@ -17,11 +17,14 @@ pub(super) struct Conventions {
     pub frame_length: FrameLength,
     pub remove_dc: bool,
     pub preemphasis: f64,
+    pub power: f64,
+    pub mels: usize,
     pub fmin: f64,
     pub mel_scale: MelScale,
     pub mel_norm: MelNorm,
     pub triangles: Triangles,
     pub log: Log,
+    pub log_offset: f64,
     pub log_floor: f64,
     pub top_db: f64,
     pub frames: usize,
@@ -39,11 +42,14 @@ const LIBROSA: Conventions = Conventions {
     frame_length: FrameLength::NFft,
     remove_dc: false,
     preemphasis: 0.0,
+    power: 2.0,
+    mels: 128,
     fmin: 0.0,
     mel_scale: MelScale::Slaney,
     mel_norm: MelNorm::Slaney,
     triangles: Triangles::Hz,
     log: Log::Db,
+    log_offset: 0.0,
     log_floor: 1e-10,
     top_db: 80.0,
     frames: 0,
@@ -61,6 +67,9 @@ const TORCHAUDIO: Conventions = Conventions {
     top_db: f64::INFINITY,
     ..LIBROSA
 };
+
+/// `transforms.MFCC` limits its decibels, which `AmplitudeToDB()` does not.
+const TORCHAUDIO_MFCC: Conventions = Conventions { top_db: 80.0, ..TORCHAUDIO };
 
 /// The length and AudioSet's statistics are those of `ASTFeatureExtractor`.
 const KALDI: Conventions = Conventions {
@@ -82,6 +91,44 @@ const KALDI: Conventions = Conventions {
     ..TORCHAUDIO
 };
 
+/// Kaldi's own defaults, since the Audio Spectrogram Transformer has no cepstra.
+const KALDI_MFCC: Conventions = Conventions {
+    window: Taper::Povey,
+    mels: 23,
+    frames: 0,
+    mean: 0.0,
+    std: 1.0,
+    scale: 1.0,
+    ..KALDI
+};
+
+/// Whisper limits `log10(x)` to 8 below its largest value, adds 4 and divides by 4. In decibels
+/// each of those numbers is ten times as large.
+const WHISPER: Conventions = Conventions {
+    pad_mode: PadMode::Reflect,
+    mels: 80,
+    mean: -40.0,
+    std: 40.0,
+    layout: &[Axis::Mels, Axis::Frames],
+    ..LIBROSA
+};
+
+/// The filters are `linear_to_mel_weight_matrix`'s defaults. The magnitudes and the offset are those
+/// of the example under `mfccs_from_log_mel_spectrograms`.
+const TENSORFLOW: Conventions = Conventions {
+    center: false,
+    pad_mode: PadMode::Constant,
+    frame_length: FrameLength::WinLength,
+    power: 1.0,
+    mels: 20,
+    fmin: 125.0,
+    triangles: Triangles::Mel,
+    log: Log::Ln,
+    log_offset: 1e-6,
+    layout: &[Axis::Frames, Axis::Mels],
+    ..TORCHAUDIO
+};
+
 const LPC: Conventions = Conventions {
     window: Taper::Hamming,
     center: false,
@@ -91,13 +138,25 @@ const LPC: Conventions = Conventions {
     ..TORCHAUDIO
 };
 
-impl Preset {
-    pub(super) fn conventions(self) -> &'static Conventions {
-        match self {
-            Self::Librosa => &LIBROSA,
-            Self::Torchaudio => &TORCHAUDIO,
-            Self::Kaldi => &KALDI,
-            Self::Lpc => &LPC,
+impl FeatureSpec {
+    pub(super) fn conventions(&self) -> &'static Conventions {
+        match self.preset {
+            Preset::Librosa => &LIBROSA,
+            Preset::Torchaudio if self.mfcc.is_some() => &TORCHAUDIO_MFCC,
+            Preset::Torchaudio => &TORCHAUDIO,
+            Preset::Kaldi if self.mfcc.is_some() => &KALDI_MFCC,
+            Preset::Kaldi => &KALDI,
+            Preset::Whisper => &WHISPER,
+            Preset::Tensorflow => &TENSORFLOW,
+            Preset::Lpc => &LPC,
         }
+    }
+
+    /// Whether this leaves `db_multiplier` to a default that was 20 in Chorus 0.1.0, and is now 10.
+    pub fn has_changed_db_default(&self) -> bool {
+        self.preset == Preset::Torchaudio
+            && self.power == Some(1.0)
+            && self.log.is_none_or(|log| log == Log::Db)
+            && self.db_multiplier.is_none()
     }
 }

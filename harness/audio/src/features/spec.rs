@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 pub struct FeatureSpec {
     pub preset: Preset,
 
+    /// Samples are multiplied by this first: 32768 gives 16-bit values, as Kaldi reads them.
+    pub sample_scale: Option<f64>,
+
     pub n_fft: Option<usize>,
     pub win_length: Option<usize>,
     pub hop: Option<usize>,
@@ -16,6 +19,8 @@ pub struct FeatureSpec {
     /// Whether frames are centred on multiples of `hop`, which needs padding.
     pub center: Option<bool>,
     pub pad_mode: Option<PadMode>,
+    /// Whether frames go on, padded with zeros, for as long as they start within the sound.
+    pub pad_end: Option<bool>,
     pub frame_length: Option<FrameLength>,
     /// Whether each frame's mean is subtracted.
     pub remove_dc: Option<bool>,
@@ -40,9 +45,20 @@ pub struct FeatureSpec {
     /// The logarithm is taken of `max(x + log_offset, log_floor)`.
     pub log_offset: Option<f64>,
     pub log_floor: Option<f64>,
+    /// Decibels are 10 or 20 times the logarithm to base ten.
+    pub db_multiplier: Option<f64>,
     pub db_ref: Option<DbReference>,
     /// Values are raised to within this many decibels of the window's largest; `inf` for none.
     pub top_db: Option<f64>,
+    /// The settings of `log = "pcen"`.
+    pub pcen: Option<PcenSpec>,
+
+    /// This many cepstral coefficients take the place of the mels.
+    pub mfcc: Option<usize>,
+    pub lifter: Option<f64>,
+    /// Whether the first coefficient is the logarithm of the frame's energy, as in Kaldi.
+    pub energy: Option<bool>,
+    pub energy_floor: Option<f64>,
 
     /// Frames are dropped, or zeros added, to make this many; 0 leaves them as they are.
     pub frames: Option<usize>,
@@ -61,6 +77,21 @@ pub struct FeatureSpec {
     /// How many times the spectrogram is repeated.
     pub channels: Option<usize>,
     pub layout: Option<Vec<Axis>>,
+}
+
+/// Per-channel energy normalisation. The keys and their defaults are those of `librosa.pcen`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PcenSpec {
+    pub gain: Option<f64>,
+    pub bias: Option<f64>,
+    pub power: Option<f64>,
+    /// The memory of the smoothed energy, in seconds.
+    pub time_constant: Option<f64>,
+    /// Instead: each frame's share in the smoothed energy.
+    pub b: Option<f64>,
+    pub eps: Option<f64>,
+    pub start: Option<PcenStart>,
 }
 
 macro_rules! choices {
@@ -83,6 +114,10 @@ choices! {
         Torchaudio,
         /// Kaldi's filter bank, as the Audio Spectrogram Transformer uses it.
         Kaldi,
+        /// Whisper's log-mel spectrogram.
+        Whisper,
+        /// `tf.signal`'s `stft` and `linear_to_mel_weight_matrix`, then a logarithm.
+        Tensorflow,
         /// Linear prediction in place of a spectrum.
         Lpc,
     }
@@ -128,7 +163,21 @@ choices! {
     /// The scale on which the filters' sides are straight.
     Triangles { Hz, Mel }
 
-    Log { Db, Ln, Log10, None }
+    Log {
+        Db,
+        Ln,
+        Log10,
+        /// Per-channel energy normalisation in place of a logarithm.
+        Pcen,
+        None,
+    }
+
+    /// The smoothed energy before the first frame.
+    PcenStart {
+        /// As in librosa.
+        One,
+        FirstFrame,
+    }
 
     /// What 0 dB stands for.
     DbReference {

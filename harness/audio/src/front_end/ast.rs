@@ -24,7 +24,7 @@ impl AstPreprocessor {
         (
             AudioSpec { sample_rate: self.sampling_rate, ..AudioSpec::default() },
             WindowSpec {
-                seconds: samples / f64::from(self.sampling_rate),
+                seconds: Some(samples / f64::from(self.sampling_rate)),
                 ..WindowSpec::default()
             },
             FeatureSpec {

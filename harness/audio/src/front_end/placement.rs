@@ -30,10 +30,13 @@ enum Spacing {
 impl Placement {
     pub fn new(spec: &WindowSpec, rate: u32) -> Result<Self> {
         let seconds = |samples: usize| samples as f64 / f64::from(rate);
-        let size = samples_in(
-            checked("seconds", spec.seconds, seconds(1)..=seconds(MAX_WINDOW_SAMPLES))?,
-            rate,
-        );
+        let length = spec.seconds.ok_or_else(|| {
+            Error::input("the windows have no length")
+                .help("add `seconds`, as in training")
+                .at("seconds")
+        })?;
+        let size =
+            samples_in(checked("seconds", length, seconds(1)..=seconds(MAX_WINDOW_SAMPLES))?, rate);
         if spec.tail != Some(Tail::Pad) {
             unused("min_tail_seconds", &spec.min_tail_seconds, "without tail = \"pad\"")?;
         }
@@ -52,8 +55,7 @@ impl Placement {
                     hop,
                     seconds(size.div_ceil(MAX_HOPS_PER_WINDOW))..=86_400.0,
                 )?;
-                let min_tail =
-                    optional("min_tail_seconds", spec.min_tail_seconds, 0.0..=spec.seconds)?;
+                let min_tail = optional("min_tail_seconds", spec.min_tail_seconds, 0.0..=length)?;
                 Spacing::Hop {
                     hop: hop.map_or(size, |hop| samples_in(hop, rate)),
                     tail: spec.tail.unwrap_or_default(),

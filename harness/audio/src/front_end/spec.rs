@@ -23,7 +23,8 @@ pub struct AudioSpec {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WindowSpec {
-    pub seconds: f64,
+    /// A window's length.
+    pub seconds: Option<f64>,
     /// This many windows, spread evenly from the start to the end.
     pub count: Option<usize>,
     /// A window this often; `seconds` if neither this nor `count` is given.

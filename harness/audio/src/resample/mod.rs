@@ -1,5 +1,6 @@
-//! Changing the sample rate as soxr, SciPy or torchaudio does.
+//! Changing the sample rate as soxr, SciPy, torchaudio or resampy does.
 
+mod banded;
 mod kernel;
 mod polyphase;
 mod spectral;
@@ -12,6 +13,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::banded::Banded;
 use self::kernel::Kernel;
 use self::polyphase::Polyphase;
 use self::spectral::Spectral;
@@ -29,6 +31,16 @@ pub enum Resampler {
     Scipy,
     /// `torchaudio.functional.resample`.
     Torchaudio,
+    /// resampy's quicker filter, as librosa calls it. BirdNET-Analyzer uses this.
+    KaiserFast,
+    /// resampy's default filter, which was also librosa's default before 0.10.
+    KaiserBest,
+}
+
+impl Resampler {
+    fn is_resampy(self) -> bool {
+        matches!(self, Self::KaiserFast | Self::KaiserBest)
+    }
 }
 
 /// The whole of `audio` at another rate, as soxr gives it.
@@ -51,6 +63,7 @@ struct Ratio {
 
 enum Method {
     Spectral(Spectral),
+    Banded(Banded),
     Polyphase(Polyphase),
 }
 
@@ -60,6 +73,9 @@ pub(crate) struct ResamplePlan {
     resampler: Resampler,
     ratio: Ratio,
     method: Method,
+    /// For [`ResamplePlan::follow_resampys_clock`]: the taps of an output that lies a hair before
+    /// an input sample, which is in their middle. Empty where they would make no difference.
+    early_taps: Vec<f32>,
 }
 
 impl ResamplePlan {
@@ -70,13 +86,20 @@ impl ResamplePlan {
         }
         let ratio = Ratio { up: (to / divisor) as usize, down: (from / divisor) as usize };
         let kernel = Kernel::new(resampler, ratio);
-        // The other two filters let some sound alias, which cutting a spectrum would not.
+        // The other filters let some sound alias, which cutting a spectrum would not.
         let method = if resampler == Resampler::Soxr && Spectral::suits(ratio) {
             Method::Spectral(Spectral::new(&kernel, ratio))
         } else {
-            Method::Polyphase(Polyphase::new(&kernel, ratio))
+            // Sums in another order would move the last bits of SciPy's and torchaudio's samples.
+            let banded = resampler.is_resampy().then(|| Banded::new(&kernel, ratio)).flatten();
+            banded.map_or_else(|| Method::Polyphase(Polyphase::new(&kernel, ratio)), Method::Banded)
         };
-        Self { resampler, ratio, method }
+        let mut early_taps = Vec::new();
+        if resampler.is_resampy() && ratio.down > ratio.up {
+            let lead = kernel.reach() - 1;
+            early_taps.extend((0..2 * lead).map(|input| kernel.tap(lead - 1, 1.0, input)));
+        }
+        Self { resampler, ratio, method, early_taps }
     }
 
     /// Like [`ResamplePlan::new`], but kept for the next recording.
@@ -99,12 +122,28 @@ impl ResamplePlan {
         match self.resampler {
             Resampler::Soxr => (2 * input_len * up + down) / (2 * down),
             Resampler::Scipy | Resampler::Torchaudio => (input_len * up).div_ceil(down),
+            // librosa's arithmetic, whose rounding can add a sample.
+            Resampler::KaiserFast | Resampler::KaiserBest => {
+                (input_len as f64 * (up as f64 / down as f64)).ceil() as usize
+            }
         }
+    }
+
+    /// Ends the `index`th chunk as the library ends a recording of `input_len` samples. resampy
+    /// rounds its length down, and librosa makes that up with a zero.
+    pub fn mend_end(&self, index: usize, mut chunk: Vec<f32>, input_len: usize) -> Vec<f32> {
+        if self.resampler.is_resampy() {
+            let len = input_len * self.ratio.up / self.ratio.down;
+            let kept = len.saturating_sub(index * chunk.len()).min(chunk.len());
+            chunk[kept..].fill(0.0);
+        }
+        chunk
     }
 
     pub fn chunk_len(&self) -> usize {
         match &self.method {
             Method::Spectral(spectral) => spectral.chunk_len(),
+            Method::Banded(banded) => banded.chunk_len(),
             Method::Polyphase(_) => polyphase::CHUNK_LEN,
         }
     }
@@ -117,6 +156,7 @@ impl ResamplePlan {
     fn input_span(&self, index: usize) -> (isize, usize) {
         match &self.method {
             Method::Spectral(spectral) => spectral.input_span(index),
+            Method::Banded(banded) => banded.input_span(index),
             Method::Polyphase(polyphase) => polyphase.input_span(index),
         }
     }
@@ -129,9 +169,30 @@ impl ResamplePlan {
         fetch: impl Fn(isize, usize) -> Cow<'a, [f32]>,
     ) -> Vec<f32> {
         let (start, len) = self.input_span(index);
-        match &self.method {
-            Method::Spectral(spectral) => spectral.chunk(&fetch(start, len)),
-            Method::Polyphase(polyphase) => polyphase.chunk(&fetch(start, len), index),
+        let input = fetch(start, len);
+        let mut output = match &self.method {
+            Method::Spectral(spectral) => spectral.chunk(&input),
+            Method::Banded(banded) => banded.chunk(&input),
+            Method::Polyphase(polyphase) => polyphase.chunk(&input, index),
+        };
+        if !self.early_taps.is_empty() {
+            self.follow_resampys_clock(index * output.len(), &mut output, start, &input);
+        }
+        output
+    }
+
+    /// resampy multiplies to find an output's time. Where that should be an input sample's own time
+    /// and rounding leaves it a hair short, the taps are others, by up to a part in a thousand.
+    fn follow_resampys_clock(&self, first: usize, output: &mut [f32], start: isize, input: &[f32]) {
+        let Ratio { up, down } = self.ratio;
+        let increment = 1.0 / (up as f64 / down as f64);
+        for index in (first.next_multiple_of(up)..first + output.len()).step_by(up) {
+            let time = index / up * down;
+            if index as f64 * increment < time as f64 {
+                let from = (time as isize - start) as usize - self.early_taps.len() / 2;
+                let products = input[from..].iter().zip(&self.early_taps);
+                output[index - first] = products.map(|(sample, tap)| sample * tap).sum();
+            }
         }
     }
 

@@ -25,7 +25,7 @@ pub(super) struct Polyphase {
 
 impl Polyphase {
     pub fn new(kernel: &Kernel, ratio: Ratio) -> Self {
-        let reach = kernel.half_width.ceil() as usize;
+        let reach = kernel.reach();
         let (lead, row_len) = (reach - 1, (2 * reach).div_ceil(LANES));
         let interpolated = (ROWS_PER_LOBE * ratio.up).div_ceil(ratio.down).min(ROWS_PER_LOBE);
         let phases = if ratio.up * 2 * reach <= MAX_EXACT_TAPS {
@@ -35,8 +35,7 @@ impl Polyphase {
         };
         let mut rows = Vec::with_capacity((phases + 1) * row_len);
         for phase in 0..=phases {
-            let first = lead as f64 + phase as f64 / phases as f64;
-            let tap = |index: usize| kernel.at(first - index as f64) as f32;
+            let tap = |index: usize| kernel.tap(lead, phase as f64 / phases as f64, index);
             rows.extend(
                 (0..row_len)
                     .map(|group| Lanes(std::array::from_fn(|lane| tap(group * LANES + lane)))),

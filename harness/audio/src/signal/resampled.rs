@@ -61,8 +61,9 @@ impl Resampled<'_> {
             return visitor(&held[range.start - start..range.end - start]);
         };
         for (index, part) in copy.plan.parts(range) {
+            let fetch = |from, len| excerpt(held, from - start as isize, len);
             let compute =
-                || copy.plan.chunk(index, |from, len| excerpt(held, from - start as isize, len));
+                || copy.plan.mend_end(index, copy.plan.chunk(index, fetch), self.signal.len);
             visitor(&copy.chunks[index - copy.first].get_or_init(compute)[part]);
         }
     }

@@ -46,6 +46,19 @@ fn a_bad_value_is_refused_at_its_line_with_a_remedy() {
         "fmax = 7.5",
         "power = 3",
         "std = 0",
+        "sample_scale = 0",
+        "pad_end = true",
+        "db_multiplier = 15",
+        "log = 'ln'; db_multiplier = 10",
+        "mels = 12; mfcc = 13",
+        "mfcc = 0",
+        "lifter = 22",
+        "energy = true",
+        "mfcc = 13; energy_floor = 1",
+        "pcen = {}",
+        "log = 'pcen'; log_offset = 1",
+        "log = 'pcen'; pcen.eps = 0",
+        "log = 'pcen'; pcen.time_constant = 1; pcen.b = 0.1",
         "log = 'ln'; top_db = 80",
         "standardize = true; min_max = true",
         "frames = 9999999",
@@ -82,13 +95,16 @@ fn the_fingerprint_ignores_spelling() {
 
 #[test]
 fn the_fingerprint_changes_with_every_setting() {
-    let audio = "resampler = 'scipy'|trim_db = 60|trim_db = 60; trim_block_seconds = 0.1|repeat_to_seconds = 1";
+    let audio = "resampler = 'scipy'|resampler = 'kaiser_fast'|resampler = 'kaiser_best'|trim_db = 60|trim_db = 60; trim_block_seconds = 0.1|repeat_to_seconds = 1";
     let windows = "seconds = 2.001|count = 2|hop_seconds = 1|tail = 'pad'|tail = 'pad'; min_tail_seconds = 1|normalize = 'peak'";
     let features = "|n_fft = 1024|win_length = 400|win_length = 400; frame_length = 'win_length'|hop = 511|window = 'povey'|center = false\
         |pad_mode = 'reflect'|remove_dc = true|preemphasis = 0.9|power = 1|mels = 64|fmin = 1|fmax = 7000|mel_scale = 'htk'|mel_scale = 'none'\
         |mel_norm = 'none'|triangles = 'mel'|log = 'ln'|log = 'log10'|log = 'none'|log_offset = 1|log_floor = 1|db_ref = 'max'|top_db = 70\
         |frames = 9|pad = 'frames'|standardize = true|min_max = true|mean = 1|std = 2|scale = 3|resize = [9, 9]|channels = 3\
-        |layout = ['channels', 'frames', 'mels']";
+        |layout = ['channels', 'frames', 'mels']|sample_scale = 32768|center = false; pad_end = true; frames = 9|center = false; frames = 9\
+        |db_multiplier = 20|mfcc = 128|mfcc = 128; lifter = 22|mfcc = 128; energy = true|mfcc = 128; energy = true; energy_floor = 1\
+        |log = 'pcen'|log = 'pcen'; pcen.gain = 1|log = 'pcen'; pcen.bias = 1|log = 'pcen'; pcen.power = 1|log = 'pcen'; pcen.b = 1\
+        |log = 'pcen'; pcen.time_constant = 1|log = 'pcen'; pcen.eps = 1|log = 'pcen'; pcen.start = 'first_frame'";
     let cards = audio
         .split('|')
         .map(|keys| card(keys, "", ""))

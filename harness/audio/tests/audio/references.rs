@@ -29,7 +29,7 @@ fn sound() -> Audio {
 /// Runs `compute` on every case under `prefix`, and reports all that miss their tolerance.
 fn compare(prefix: &str, tolerance: f32, compute: impl Fn(&Case) -> Vec<f32>) {
     let mut differences = Vec::new();
-    for library in ["librosa", "torch"] {
+    for library in ["librosa", "torch", "speech"] {
         let bytes = std::fs::read(reference(&format!("{library}.safetensors"))).unwrap();
         let (_, header) = SafeTensors::read_metadata(&bytes).unwrap();
         let tensors = SafeTensors::deserialize(&bytes).unwrap();
@@ -67,8 +67,11 @@ fn resampled(case: &Case) -> Vec<f32> {
         to: u32,
         resampler: String,
         length: usize,
+        /// The samples at the end that the library fills with zeros.
+        #[serde(default)]
+        zeros: usize,
     }
-    let Recipe { from, to, resampler, length } = toml::from_str(&case.recipe).unwrap();
+    let Recipe { from, to, resampler, length, zeros } = toml::from_str(&case.recipe).unwrap();
     let seconds = (length + 9) as f64 / f64::from(to);
     let front_end = front_end(&format!(
         "audio = {{ sample_rate = {to}, resampler = '{resampler}' }}\nwindows.seconds = {seconds}"
@@ -76,11 +79,17 @@ fn resampled(case: &Case) -> Vec<f32> {
     let samples = features(&front_end, &Audio { rate: from, ..sound() }).remove(0);
     assert_eq!(
         samples.iter().rposition(|sample| *sample != 0.0),
-        Some(length - 1),
+        Some(length - zeros - 1),
         "{}",
         case.name
     );
     thinned(&samples[..length])
+}
+
+fn features_of_card(case: &Case) -> Vec<f32> {
+    let front_end = front_end(&case.recipe);
+    assert_eq!(front_end.input_shape(), &case.shape[1..], "{}", case.name);
+    features(&front_end, &sound()).concat()
 }
 
 fn perturbed(case: &Case) -> Vec<f32> {
@@ -111,11 +120,44 @@ fn the_other_resamplers_match_scipy_and_torchaudio() {
 
 #[test]
 fn features_match_librosa_and_torchaudio() {
-    compare("features/", 1e-3, |case| {
-        let front_end = front_end(&case.recipe);
-        assert_eq!(front_end.input_shape(), &case.shape[1..], "{}", case.name);
-        features(&front_end, &sound()).concat()
-    });
+    compare("features/", 1e-3, features_of_card);
+}
+
+#[test]
+fn the_kaiser_resamplers_match_resampy_under_librosa() {
+    compare("resample/kaiser", 2e-6, resampled);
+    // At these ratios the filter's phases are interpolated.
+    compare("resample/uneven kaiser", 2e-5, resampled);
+}
+
+#[test]
+fn the_whisper_preset_matches_transformers() {
+    compare("whisper/", 1e-4, features_of_card);
+}
+
+#[test]
+fn the_tensorflow_preset_matches_the_formulas_of_tf_signal() {
+    compare("tensorflow/", 1e-3, features_of_card);
+}
+
+#[test]
+fn kaldis_own_features_match_those_of_16_bit_samples() {
+    compare("kaldi/", 1e-3, features_of_card);
+}
+
+#[test]
+fn mfccs_match_librosa_and_torchaudio() {
+    compare("mfcc/", 1e-3, features_of_card);
+}
+
+#[test]
+fn pcen_matches_librosa() {
+    compare("pcen/", 1e-4, features_of_card);
+}
+
+#[test]
+fn decibels_of_magnitudes_match_each_librarys_functions() {
+    compare("decibels/", 1e-3, features_of_card);
 }
 
 #[test]

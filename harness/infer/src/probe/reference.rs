@@ -193,8 +193,11 @@ fn resampling(model: &Model, recording: &Audio, theirs: &Audio) -> Result<Stage>
     // A front end whose one window is the recording's first 30 seconds does nothing but resample.
     let resampler = model.card.audio.as_ref().and_then(|audio| audio.resampler);
     let audio = AudioSpec { sample_rate: theirs.rate, resampler, ..AudioSpec::default() };
-    let window =
-        WindowSpec { seconds: theirs.seconds().min(30.0), count: Some(1), ..WindowSpec::default() };
+    let window = WindowSpec {
+        seconds: Some(theirs.seconds().min(30.0)),
+        count: Some(1),
+        ..WindowSpec::default()
+    };
     let ours =
         windows::first(&FrontEnd::new(&audio, &window, None)?, recording.clone(), 1).concat();
     let theirs = &theirs.samples[..ours.len().min(theirs.samples.len())];

@@ -143,7 +143,11 @@ fn front_end(spec: &LearnerSpec, [mels, frames]: [usize; 2], lowest_rate: u32) -
         standardize: Some(true),
         ..FeatureSpec::default()
     };
-    let windows = WindowSpec { seconds, normalize: Some(Normalize::Peak), ..WindowSpec::default() };
+    let windows = WindowSpec {
+        seconds: Some(seconds),
+        normalize: Some(Normalize::Peak),
+        ..WindowSpec::default()
+    };
     let audio = AudioSpec { sample_rate: rate, ..AudioSpec::default() };
     FrontEnd::new(&audio, &windows, Some(&features))
 }

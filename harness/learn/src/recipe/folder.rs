@@ -110,7 +110,14 @@ impl ModelFolder<'_> {
         model: TrainedModel,
         title: Option<&str>,
     ) -> Result<TrainingRecord> {
-        let TrainedModel { files, card, classes, mut record } = model;
+        let TrainedModel { files, mut card, classes, mut record } = model;
+        if let Some(features) = &mut card.features {
+            // Without it, the folder would be taken for one from before this default changed.
+            if features.has_changed_db_default() {
+                features.db_multiplier = Some(10.0);
+            }
+            record.db_multiplier = features.db_multiplier;
+        }
         let (card, labels) = (card_text(&card, &record, title), classes.join("\n") + "\n");
         let weights = files.iter().filter(|(name, _)| WEIGHTS_FILES.contains(name));
         let digests =

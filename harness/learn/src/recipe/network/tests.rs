@@ -58,7 +58,7 @@ fn masked(settings: &str, layout: &str, seed: u64) -> Vec<Vec<f32>> {
     .unwrap();
     let front_end = FrontEnd::new(
         &AudioSpec { sample_rate: 1000, ..Default::default() },
-        &WindowSpec { seconds: 1.0, ..Default::default() },
+        &WindowSpec { seconds: Some(1.0), ..Default::default() },
         Some(&features),
     )
     .unwrap();
