@@ -1,6 +1,6 @@
 //! Recordings that are too long to hold.
 
-use chorus_audio::decode;
+use chorus_audio::{Audio, decode};
 
 use crate::support::{Project, SUITE, matching};
 
@@ -19,19 +19,24 @@ fn project_with_a_recording_of(samples: usize) -> Project {
 }
 
 #[test]
-fn a_streamed_sweep_scores_as_one_in_memory_does() {
+fn a_streamed_perturbation_scores_as_the_perturbed_file_does() {
     let project = project_with_a_long_recording();
+    let scores = |condition| {
+        let predictions = project.table("predictions");
+        let rows = matching(&predictions, &[("file", "test-0.wav"), ("condition", condition)]);
+        rows.iter().map(|row| row["top_score"].clone()).collect::<Vec<_>>()
+    };
     let noise = "[noise]\nkinds = ['pink']\nsnr_db = [10, 0]\nband_hz = [500, 6000]\nrepeats = 2\n";
-    // A perturbation makes the run hold each recording whole.
-    let [streamed, held] = ["", "[[perturb]]\nkind = 'gain'\nlevels = [2]\n"].map(|more| {
-        _ = std::fs::remove_dir_all(project.path("cache"));
-        project.run_with(&format!("{noise}{more}")).succeeds();
-        let mut predictions = project.table("predictions");
-        predictions.retain(|row| row["condition"] != "gain=2");
-        predictions
-    });
-    assert_eq!(matching(&streamed, &[("file", "test-0.wav")]).len(), 5);
-    assert_eq!(streamed, held);
+    let silencing = "[[perturb]]\nkind = 'time_mask'\nlevels = [0, 1]\n";
+    project.run_with(&format!("{noise}{silencing}")).succeeds();
+    let [clean, unmasked, masked] = ["clean", "time_mask=0", "time_mask=1"].map(scores);
+    assert_eq!(scores("pink").len(), 4);
+    assert!(clean == unmasked && clean != masked);
+
+    let silence = Audio { samples: vec![0.0; 8_640_000], rate: 16_000 };
+    project.write("audio/test-0.wav", decode::wav_bytes(&silence));
+    project.run_with("").succeeds();
+    assert_eq!(scores("clean"), masked);
 }
 
 #[test]
@@ -84,7 +89,7 @@ fn a_low_rate_that_is_resampled_in_sections_gives_the_same_predictions() {
     let samples = (0..140_000)
         .map(|index| 0.3 * (0.7 * index as f32).sin() * (index as f32 / 900.0).sin())
         .collect();
-    project.write("low.wav", decode::wav_bytes(&chorus_audio::Audio { samples, rate: 250 }));
+    project.write("low.wav", decode::wav_bytes(&Audio { samples, rate: 250 }));
     let predict = || project.bench(&["predict", "small", "low.wav"]).succeeds().stdout;
     let in_sections = predict();
     project.edit("small/model.toml", "[audio]", "[audio]\ntrim_db = 200");

@@ -48,6 +48,7 @@ impl ComplexFft {
 }
 
 /// An unscaled transform between an even number of real samples and their spectrum.
+#[derive(Clone)]
 pub(crate) struct RealFft {
     forward: Arc<dyn RealToComplex<f32>>,
     inverse: Arc<dyn ComplexToReal<f32>>,

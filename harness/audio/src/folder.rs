@@ -1,6 +1,8 @@
 //! A folder of recordings that are drawn from at random: backgrounds, or impulse responses.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -8,16 +10,19 @@ use chorus_core::{Error, HashedFile, Result, collect_all};
 use rayon::prelude::*;
 
 use crate::decode::{Reader, SharedVerdict};
-use crate::{Audio, decode, recordings_under};
+use crate::signal::{MAX_UNSTREAMED, PIECE};
+use crate::{Audio, Spool, Spooled, decode, recordings_under};
 
-/// Decoded recordings are kept until they hold this many samples, which is 1 GiB.
-const MAX_CACHED_SAMPLES: usize = 1 << 28;
+/// Short recordings are kept in memory until they hold this many samples, which is 1 GiB.
+const MAX_HELD_SAMPLES: usize = 1 << 28;
+/// Long ones are kept on disk until they hold this many: 8 GiB, or twelve hours at 48 kHz.
+const MAX_SPOOLED_SAMPLES: usize = 1 << 31;
 
 /// Of a longer WAV or FLAC file, only the stretch that is drawn is read. This is 87 s at 48 kHz.
 const MAX_CACHED_LENGTH: u64 = 1 << 22;
 
 /// Threads that want the same recording wait for one of them to decode it.
-type Slot = Arc<OnceLock<Result<Arc<Audio>>>>;
+type Slot = Arc<OnceLock<Result<Sound>>>;
 
 pub(crate) struct AudioFolder {
     path: PathBuf,
@@ -28,7 +33,7 @@ pub(crate) struct AudioFolder {
     lengths: Vec<Option<u64>>,
     verdicts: Vec<SharedVerdict>,
     fingerprint: String,
-    /// By index, with the oldest first.
+    /// By index, with the newest first.
     cache: Mutex<VecDeque<(usize, Slot)>>,
 }
 
@@ -79,8 +84,8 @@ impl AudioFolder {
     }
 
     /// The `index`th recording, mixed down to one channel.
-    pub fn sound(&self, index: usize) -> Result<Arc<Audio>> {
-        let read = || Ok(Arc::new(decode::read(self.file(index), None)?.audio));
+    pub fn sound(&self, index: usize) -> Result<Sound> {
+        let read = || Sound::decode(self.file(index));
         self.slot(index).get_or_init(|| self.while_unchanged(index, read)).clone()
     }
 
@@ -100,22 +105,98 @@ impl AudioFolder {
         Ok(reader.can_seek().then_some((reader, len as usize)))
     }
 
+    /// A part of a [long file](AudioFolder::long_file); `None` if the file is damaged there.
+    pub fn excerpt(&self, index: usize, range: Range<usize>) -> Result<Option<Vec<f32>>> {
+        self.while_unchanged(index, || {
+            let reader = Reader::open(self.file(index), None)?;
+            Ok(reader.sharing(&self.verdicts[index]).excerpt(range))
+        })
+    }
+
     fn slot(&self, index: usize) -> Slot {
         let mut cache = self.cache.lock().expect("nothing panics under this lock");
         if let Some((_, slot)) = cache.iter().find(|(known, _)| *known == index) {
             return slot.clone();
         }
-        let samples = |slot: &Slot| {
-            slot.get().and_then(|sound| sound.as_ref().ok()).map_or(0, |sound| sound.samples.len())
-        };
-        let mut total: usize = cache.iter().map(|(_, slot)| samples(slot)).sum();
-        while total > MAX_CACHED_SAMPLES
-            && let Some((_, oldest)) = cache.pop_front()
-        {
-            total = total.saturating_sub(samples(&oldest));
-        }
+        // The newest stay, as far as they fit.
+        let (mut held, mut spooled) = (0, 0);
+        cache.retain(|(_, slot)| match slot.get() {
+            Some(Ok(Sound::Held(audio))) => {
+                held += audio.samples.len();
+                held <= MAX_HELD_SAMPLES
+            }
+            Some(Ok(Sound::Spooled(samples, _))) => {
+                spooled += samples.len();
+                spooled <= MAX_SPOOLED_SAMPLES
+            }
+            _ => true,
+        });
         let slot = Slot::default();
-        cache.push_back((index, slot.clone()));
+        cache.push_front((index, slot.clone()));
         slot
+    }
+}
+
+/// A decoded recording of which any part can be read.
+#[derive(Clone)]
+pub(crate) enum Sound {
+    Held(Arc<Audio>),
+    /// A long one, with its rate.
+    Spooled(Arc<Spooled>, u32),
+}
+
+impl Sound {
+    fn decode(path: &Path) -> Result<Self> {
+        let mut reader = Reader::open(path, None)?;
+        let rate = reader.rate();
+        if reader.read(0..MAX_UNSTREAMED + 1)?.len() <= MAX_UNSTREAMED {
+            return Ok(Self::Held(Audio { samples: reader.into_samples(), rate }.into()));
+        }
+        loop {
+            let downmix = reader.downmix().clone();
+            let samples = Spool::default().keep(|write| {
+                let mut len = 0;
+                while let piece @ [_, ..] = reader.read(len..len + PIECE)? {
+                    write(piece)?;
+                    len += piece.len();
+                }
+                Ok(())
+            })?;
+            if *reader.downmix() == downmix {
+                return Ok(Self::Spooled(samples.into(), rate));
+            }
+            // The channels were found to cancel only after the opening had been kept.
+            reader = Reader::with_downmix(path, reader.downmix().clone())?;
+        }
+    }
+
+    pub fn rate(&self) -> u32 {
+        match self {
+            Self::Held(audio) => audio.rate,
+            Self::Spooled(_, rate) => *rate,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Held(audio) => audio.samples.len(),
+            Self::Spooled(samples, _) => samples.len(),
+        }
+    }
+
+    pub fn read(&self, range: Range<usize>) -> Result<Cow<'_, [f32]>> {
+        Ok(match self {
+            Self::Held(audio) => audio.samples[range].into(),
+            Self::Spooled(samples, _) => samples.read(range)?.into(),
+        })
+    }
+
+    pub fn whole(&self) -> Result<Arc<Audio>> {
+        Ok(match self {
+            Self::Held(audio) => Arc::clone(audio),
+            Self::Spooled(samples, rate) => {
+                Audio { samples: samples.read(0..samples.len())?, rate: *rate }.into()
+            }
+        })
     }
 }

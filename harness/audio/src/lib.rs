@@ -17,6 +17,7 @@ mod quality;
 mod random;
 mod resample;
 mod signal;
+mod spool;
 mod vector;
 mod walk;
 
@@ -38,6 +39,7 @@ pub use probe::probes;
 pub use quality::QualityFlag;
 pub use resample::{Resampler, resample};
 pub use signal::{Opened, Signal};
+pub use spool::{Spool, Spooled};
 pub use walk::{FolderContents, files_under, mark_as_output, path_text, recordings_under};
 
 /// One channel of sound, with full scale at ±1.

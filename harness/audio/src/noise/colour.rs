@@ -53,7 +53,7 @@ impl Colour {
     }
 
     /// The same bits as `samples(len, seed)[range]`, without making the rest.
-    pub(super) fn part(self, len: usize, seed: Seed, range: Range<usize>) -> Vec<f32> {
+    pub(crate) fn part(self, len: usize, seed: Seed, range: Range<usize>) -> Vec<f32> {
         if self != Self::White {
             let tile = (2 * len).next_power_of_two().clamp(MIN_TILE, TILE);
             return shaped(self.amplitudes(tile), range, seed);

@@ -6,6 +6,7 @@ mod gaussian;
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use chorus_core::{Error, Result, Seed};
 
@@ -30,7 +31,7 @@ pub struct Noise(NoiseKind);
 
 enum NoiseKind {
     Coloured(Colour),
-    Recorded(AudioFolder),
+    Recorded(Arc<AudioFolder>),
 }
 
 /// The noise for one recording, which every SNR shares.
@@ -49,11 +50,16 @@ pub(crate) enum NoiseGenerator {
 }
 
 impl NoiseGenerator {
-    pub fn samples(&self, range: Range<usize>) -> Vec<f32> {
+    pub fn samples(&self, range: Range<usize>) -> Result<Vec<f32>> {
         match self {
-            Self::Coloured { colour, len, seed } => colour.part(*len, *seed, range),
+            Self::Coloured { colour, len, seed } => Ok(colour.part(*len, *seed, range)),
             Self::Recorded(stretch) => stretch.samples(range),
         }
+    }
+
+    /// Whether [`NoiseGenerator::samples`] can fail.
+    pub fn reads_a_file(&self) -> bool {
+        matches!(self, Self::Recorded(stretch) if stretch.reads_a_file())
     }
 }
 
@@ -64,7 +70,7 @@ impl Noise {
 
     /// The recordings in `folder` and below it. Fails, naming them all, if any cannot be opened.
     pub fn recorded(folder: &Path) -> Result<Self> {
-        Ok(Self(NoiseKind::Recorded(AudioFolder::open(folder, f64::INFINITY)?)))
+        Ok(Self(NoiseKind::Recorded(AudioFolder::open(folder, f64::INFINITY)?.into())))
     }
 
     /// Changes with the noise's content, and not with where it lies.
@@ -106,7 +112,7 @@ impl Noise {
                     (NoiseGenerator::Recorded(Excerpt::draw(folder, len, rate, seed)?), None)
                 }
             };
-            let signal = clean.matching_noise(noise);
+            let signal = clean.matching_noise(noise)?;
             if let Some(variance) = audible_variance(&signal, band_hz) {
                 // A long draw has its colour's spectrum closely enough, and measuring is slow.
                 let nominal = colour.filter(|_| band_hz.is_none() && len > MAX_UNTILED);

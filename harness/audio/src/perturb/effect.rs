@@ -8,14 +8,14 @@ use chorus_core::{Error, Result, Seed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::filter::{high_pass, low_pass};
-use super::reverb::{MAX_RESPONSE_SECONDS, reverberate};
+use super::filter::BandFilter;
+use super::reverb::{MAX_RESPONSE_SECONDS, Response, reverberate};
 use super::stretch::{change_speed, shift_pitch, stretch_time};
 use crate::check::{checked, unused};
 use crate::folder::AudioFolder;
 use crate::random::{random_index, seeded_rng};
 use crate::vector::{add_scaled, peak, shift_and_scale};
-use crate::{Audio, Colour};
+use crate::{Colour, Signal};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -143,41 +143,54 @@ impl Effect {
             || self.responses.as_ref().is_some_and(|folder| folder.len() > 1)
     }
 
-    pub fn apply(&self, audio: &mut Audio, level: f64, seed: Seed) -> Result<()> {
-        let (len, rate) = (audio.samples.len(), audio.rate);
-        let samples = &mut audio.samples;
+    pub fn apply(&self, sound: &Signal, level: f64, seed: Seed) -> Result<Signal> {
+        let (len, rate) = (sound.sample_count(), sound.rate());
+        let keep_band = |band_hz| {
+            let mut filter = BandFilter::new(band_hz, rate);
+            sound.map_blocks(move |_, block| filter.run(block))
+        };
         match self.kind {
-            PerturbKind::Gain => shift_and_scale(samples, 0.0, level as f32),
-            PerturbKind::GaussianNoise => {
-                add_scaled(samples, &Colour::White.samples(len, seed), level as f32)
+            PerturbKind::Gain => {
+                sound.map_blocks(move |_, block| shift_and_scale(block, 0.0, level as f32))
             }
-            PerturbKind::Speed => *samples = change_speed(samples, level),
-            PerturbKind::TimeStretch => *samples = stretch_time(samples, rate, level),
-            PerturbKind::PitchShift => *samples = shift_pitch(samples, rate, level),
+            PerturbKind::GaussianNoise => sound.map_blocks(move |start, block| {
+                let noise = Colour::White.part(len, seed, start..start + block.len());
+                add_scaled(block, &noise, level as f32)
+            }),
+            PerturbKind::Speed => change_speed(sound, level),
+            PerturbKind::TimeStretch => stretch_time(sound, level),
+            PerturbKind::PitchShift => shift_pitch(sound, level),
             PerturbKind::TimeMask => {
                 let masked = (level * len as f64).round() as usize;
-                samples[random_index(&mut seeded_rng(seed), len - masked + 1)..][..masked]
-                    .fill(0.0);
+                let first = random_index(&mut seeded_rng(seed), len - masked + 1);
+                sound.map_blocks(move |start, block| {
+                    let [from, to] = [first, first + masked]
+                        .map(|index| index.saturating_sub(start).min(block.len()));
+                    block[from..to].fill(0.0)
+                })
             }
-            PerturbKind::LowPass => low_pass(audio, level),
-            PerturbKind::HighPass => high_pass(audio, level),
+            PerturbKind::LowPass => keep_band([0.0, level]),
+            PerturbKind::HighPass => keep_band([level, f64::INFINITY]),
             PerturbKind::BandPass => {
                 let (center, reach) =
                     (self.center_hz.expect("checked by `new`"), (level / 2.0).exp2());
-                high_pass(audio, center / reach);
-                low_pass(audio, center * reach);
+                keep_band([center / reach, center * reach])
             }
             PerturbKind::Clipping => {
-                let limit = peak(samples) * level as f32;
-                samples.iter_mut().for_each(|sample| *sample = sample.min(limit).max(-limit));
+                let mut highest = 0.0;
+                sound.visit(|piece| highest = peak(piece).max(highest))?;
+                let limit = highest * level as f32;
+                sound.map_blocks(move |_, block| {
+                    block.iter_mut().for_each(|sample| *sample = sample.min(limit).max(-limit))
+                })
             }
             PerturbKind::ImpulseResponse => {
                 let responses = self.responses.as_ref().expect("checked by `new`");
                 let index = random_index(&mut seeded_rng(seed), responses.len());
-                reverberate(audio, &*responses.sound(index)?, level as f32)
+                let response = Response::new(&*responses.sound(index)?.whole()?, rate)
                     .map_err(|error| error.in_file(responses.file(index)))?;
+                reverberate(sound, response, level as f32)
             }
         }
-        Ok(())
     }
 }

@@ -17,7 +17,7 @@ pub use self::effect::PerturbKind;
 pub use self::filter::band_pass;
 pub use self::spec::{ChainPreset, ChainSpec, PerturbSpec, StepSpec};
 use crate::random::seeded_rng;
-use crate::{Audio, noise};
+use crate::{Audio, Signal, noise};
 
 /// Raise this with any change that moves a perturbed sample, so that cached logits are dropped.
 const VERSION: u32 = 1;
@@ -81,13 +81,18 @@ impl Perturbation {
         self.drawn(seed).map(|(effect, level, _)| effect.kind.time_scale(level)).product()
     }
 
-    /// Keeps the rate, and clips nothing unless asked to. Fails only if an impulse response
-    /// cannot be used.
+    /// Keeps the rate, and clips nothing unless asked to. The result is streamed if it is too long
+    /// to hold, and has the same samples either way.
+    pub fn apply_to(&self, sound: &Signal, seed: Seed) -> Result<Signal> {
+        let step = |sound: Signal, (effect, level, seed): (&Effect, f64, Seed)| {
+            effect.apply(&sound, level, seed)
+        };
+        self.drawn(seed).try_fold(sound.shared(), step)?.held_if_short()
+    }
+
+    /// [`Perturbation::apply_to`] for a short sound.
     pub fn apply(&self, audio: &Audio, seed: Seed) -> Result<Audio> {
-        let mut audio = audio.clone();
-        self.drawn(seed)
-            .try_for_each(|(effect, level, seed)| effect.apply(&mut audio, level, seed))?;
-        Ok(audio)
+        self.apply_to(&Signal::new(audio.clone()), seed)?.into_audio()
     }
 
     /// The steps that happen, each with its level and a seed of its own.

@@ -1,48 +1,119 @@
 //! Convolution with a recorded impulse response.
 
+use std::sync::Arc;
+
 use chorus_core::{Error, Result};
 
-use crate::fft::RealFft;
-use crate::vector::{add_scaled, moments, peak, shift_and_scale};
-use crate::{Audio, resample};
+use crate::fft::{Complex, RealFft};
+use crate::signal::{Input, Process};
+use crate::vector::{add_scaled, peak, shift_and_scale};
+use crate::{Audio, Signal, resample};
 
 pub(super) const MAX_RESPONSE_SECONDS: f64 = 60.0;
+
+/// An impulse response at a recording's rate.
+pub(super) struct Response {
+    samples: Vec<f32>,
+    /// The index of the strongest sample.
+    delay: usize,
+}
+
+impl Response {
+    pub fn new(sound: &Audio, rate: u32) -> Result<Self> {
+        let samples = resample(sound, rate).samples;
+        let strongest = peak(&samples);
+        match samples.iter().position(|sample| sample.abs() == strongest && strongest > 0.0) {
+            Some(delay) => Ok(Self { samples, delay }),
+            None => {
+                Err(Error::input("the impulse response is silent")
+                    .help("remove it from the folder"))
+            }
+        }
+    }
+}
 
 /// Replaces the share `wet` of the sound with its convolution, at the same RMS level.
 ///
 /// The response's strongest sample counts as time zero and the length stays, so timed labels hold.
-pub(super) fn reverberate(audio: &mut Audio, response: &Audio, wet: f32) -> Result<()> {
-    let response = resample(response, audio.rate).samples;
-    let strongest = peak(&response);
-    let Some(delay) =
-        response.iter().position(|sample| sample.abs() == strongest && strongest > 0.0)
-    else {
-        return Err(
-            Error::input("the impulse response is silent").help("remove it from the folder")
-        );
-    };
-    let len = audio.samples.len();
-    let convolved =
-        &convolve(&audio.samples, &response[..response.len().min(delay + len)])[delay..][..len];
-    let (dry_power, wet_power) =
-        (moments(&audio.samples).mean_square(), moments(convolved).mean_square());
-    if wet_power > 0.0 {
-        shift_and_scale(&mut audio.samples, 0.0, 1.0 - wet);
-        add_scaled(&mut audio.samples, convolved, wet * (dry_power / wet_power).sqrt() as f32);
+pub(super) fn reverberate(dry: &Signal, response: Response, wet: f32) -> Result<Signal> {
+    let len = dry.sample_count();
+    let convolution = Convolution::new(response, len);
+    let convolved = dry.derive(len, convolution.clone())?;
+    let (dry_power, wet_power) = (dry.mean_square()?, convolved.mean_square()?);
+    if wet_power <= 0.0 {
+        return Ok(dry.shared());
     }
-    Ok(())
+    let gains = Gains { dry: 1.0 - wet, wet: wet * (dry_power / wet_power).sqrt() as f32 };
+    if convolved.is_streamed() {
+        return dry.derive(len, Convolution { mix: Some(gains), ..convolution });
+    }
+    let mut mixed = dry.audio().clone();
+    gains.mix(&mut mixed.samples, &convolved.audio().samples);
+    Ok(Signal::new(mixed))
 }
 
-/// The full convolution, by overlap and add.
-fn convolve(samples: &[f32], response: &[f32]) -> Vec<f32> {
-    let size = (2 * response.len()).next_power_of_two().max(1024);
-    let (fft, hop) = (RealFft::new(size), size - response.len());
-    let gains = fft.forward(response.to_vec());
-    let mut output = vec![0.0; samples.len() + response.len()];
-    for (index, block) in samples.chunks(hop).enumerate() {
-        let mut bins = fft.forward(block.to_vec());
-        bins.iter_mut().zip(&gains).for_each(|(bin, gain)| *bin *= gain);
-        add_scaled(&mut output[index * hop..], &fft.inverse(bins), (size as f32).recip());
+#[derive(Clone, Copy)]
+struct Gains {
+    dry: f32,
+    wet: f32,
+}
+
+impl Gains {
+    fn mix(self, dry: &mut [f32], wet: &[f32]) {
+        shift_and_scale(dry, 0.0, self.dry);
+        add_scaled(dry, wet, self.wet);
     }
-    output
+}
+
+/// Overlap and add.
+#[derive(Clone)]
+struct Convolution {
+    fft: RealFft,
+    /// The response's spectrum.
+    spectrum: Arc<[Complex]>,
+    size: usize,
+    hop: usize,
+    delay: usize,
+    /// Without these, the convolution comes alone.
+    mix: Option<Gains>,
+    /// Where the next block of the input starts.
+    start: usize,
+    /// What the blocks before it add from there on.
+    sums: Vec<f32>,
+}
+
+impl Convolution {
+    fn new(Response { mut samples, delay }: Response, input_len: usize) -> Self {
+        samples.truncate(delay + input_len);
+        let size = (2 * samples.len()).next_power_of_two().max(1024);
+        let (fft, hop) = (RealFft::new(size), size - samples.len());
+        let spectrum = fft.forward(samples).into();
+        Self { fft, spectrum, size, hop, delay, mix: None, start: 0, sums: Vec::new() }
+    }
+}
+
+impl Process for Convolution {
+    fn append_next(&mut self, input: &mut Input<'_>, out: &mut Vec<f32>) -> Result<()> {
+        // The delay is shorter than a hop, so only the first block has sums before time zero.
+        let early = self.delay.saturating_sub(self.start);
+        let before = out.len();
+        if self.mix.is_some() {
+            let first = self.start.saturating_sub(self.delay);
+            out.extend_from_slice(&input.read(first as isize, self.hop - early)?);
+        }
+        self.sums.resize(self.size, 0.0);
+        if self.start < input.len() {
+            let block = input.read(self.start as isize, self.hop.min(input.len() - self.start))?;
+            let mut bins = self.fft.forward(block.into_owned());
+            bins.iter_mut().zip(&*self.spectrum).for_each(|(bin, gain)| *bin *= gain);
+            add_scaled(&mut self.sums, &self.fft.inverse(bins), (self.size as f32).recip());
+        }
+        match self.mix {
+            Some(gains) => gains.mix(&mut out[before..], &self.sums[early..]),
+            None => out.extend_from_slice(&self.sums[early..self.hop]),
+        }
+        self.sums.drain(..self.hop);
+        self.start += self.hop;
+        Ok(())
+    }
 }

@@ -153,7 +153,8 @@ impl ResamplePlan {
         self.input_span(0).1
     }
 
-    fn input_span(&self, index: usize) -> (isize, usize) {
+    /// The input samples that the `index`th chunk needs: the first, and how many.
+    pub fn input_span(&self, index: usize) -> (isize, usize) {
         match &self.method {
             Method::Spectral(spectral) => spectral.input_span(index),
             Method::Banded(banded) => banded.input_span(index),

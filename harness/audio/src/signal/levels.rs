@@ -23,6 +23,10 @@ impl PieceMoments {
         self.average(|piece| piece.variance) + self.drift()
     }
 
+    pub fn mean_square(&self) -> f64 {
+        self.average(Moments::mean_square)
+    }
+
     /// The variance of the pieces' means, which is exactly zero if they are equal.
     pub fn drift(&self) -> f64 {
         let first = self.means().next().unwrap_or(0.0);

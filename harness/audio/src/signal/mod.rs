@@ -1,5 +1,7 @@
 //! A recording, with its measurements and resampled copies cached.
 
+mod cursor;
+mod derived;
 mod levels;
 mod resampled;
 mod stream;
@@ -10,13 +12,14 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use chorus_core::Span;
+use chorus_core::{Result, Span};
 
+use self::cursor::StreamSource;
+pub(crate) use self::derived::{BLOCK, Input, Process};
 pub(crate) use self::levels::PieceMoments;
 use self::resampled::Copies;
 pub(crate) use self::resampled::Resampled;
 pub use self::stream::Opened;
-use self::stream::StreamSource;
 use crate::band::Spectrum;
 use crate::quality::{self, Peaks, find_peaks};
 use crate::{Audio, QualityFlag};
@@ -25,6 +28,9 @@ use crate::{Audio, QualityFlag};
 /// that both ways give the same bits.
 pub(crate) const PIECE: usize = 1 << 20;
 
+/// A recording with more samples is streamed. This is 175 s at 48 kHz, and 32 MiB.
+pub(crate) const MAX_UNSTREAMED: usize = 1 << 23;
+
 /// A recording with its resampled copies, which front ends at one rate share. Only the stretches
 /// that are read are ever resampled.
 ///
@@ -32,14 +38,14 @@ pub(crate) const PIECE: usize = 1 << 20;
 /// its [sections](Signal::sections) instead.
 pub struct Signal {
     /// The samples that are held, which begin at `start`.
-    audio: Audio,
+    audio: Arc<Audio>,
     start: usize,
     /// The length of the whole recording.
     len: usize,
     /// Windows that start outside this belong to another section.
     owned: Range<usize>,
-    /// Where a streamed recording's samples come from.
-    source: Option<StreamSource>,
+    /// `None` unless it is streamed.
+    source: Option<Arc<StreamSource>>,
     /// The windows that a dataset has labels for.
     labelled: Arc<[Span]>,
     copies: Copies,
@@ -50,6 +56,10 @@ pub struct Signal {
 
 impl Signal {
     pub fn new(audio: Audio) -> Self {
+        Self::holding(audio.into())
+    }
+
+    fn holding(audio: Arc<Audio>) -> Self {
         Self {
             start: 0,
             len: audio.samples.len(),
@@ -62,6 +72,11 @@ impl Signal {
             spectrum: OnceLock::new(),
             peaks: OnceLock::new(),
         }
+    }
+
+    /// The same whole recording without a copy of its samples, and without its labels.
+    pub(crate) fn shared(&self) -> Self {
+        Self { len: self.len, source: self.source.clone(), ..Self::holding(self.audio.clone()) }
     }
 
     /// Says which windows have labels. A front end whose windows are as long as one of these cuts
@@ -123,14 +138,29 @@ impl Signal {
             + if band[0] == 0.0 { levels.drift() } else { 0.0 }
     }
 
-    /// Not for a streamed file, which is measured as it is opened.
+    pub(crate) fn mean_square(&self) -> Result<f64> {
+        let mut levels = PieceMoments::default();
+        self.visit(|piece| levels.0.push(PieceMoments::measure(piece)))?;
+        Ok(levels.mean_square())
+    }
+
+    /// Hands over all the samples, in order and in pieces.
+    pub(crate) fn visit(&self, mut visitor: impl FnMut(&[f32])) -> Result<()> {
+        let mut cursor = self.cursor()?;
+        self.piece_ranges().try_for_each(|range| cursor.read(range).map(|piece| visitor(&piece)))
+    }
+
+    fn piece_ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        (0..self.len).step_by(PIECE).map(|start| start..self.len.min(start + PIECE))
+    }
+
+    /// Not for what is streamed from a disk, which is measured as it is opened or drawn.
     fn pieces(&self) -> impl Iterator<Item = Cow<'_, [f32]>> {
-        (0..self.len).step_by(PIECE).map(|start| {
-            let range = start..self.len.min(start + PIECE);
-            match &self.source {
-                Some(StreamSource::Noise(noise)) => noise.samples(range).into(),
-                _ => self.audio().samples[range].into(),
+        self.piece_ranges().map(|range| match self.source.as_deref() {
+            Some(StreamSource::Noise(noise)) => {
+                noise.samples(range).expect("noise that reads no file cannot fail").into()
             }
+            _ => self.audio().samples[range].into(),
         })
     }
 }

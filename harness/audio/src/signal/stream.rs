@@ -3,15 +3,15 @@
 //! Such a file is decoded once to measure it, unless its length is all that matters, and again for
 //! each pass over its sections. Its noise is made afresh for each section.
 
-use std::borrow::Cow;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use chorus_core::{Error, Result};
 use rayon::prelude::*;
 
-use super::{PIECE, PieceMoments, Signal};
+use super::cursor::{Cursor, StreamSource, read_exactly};
+use super::{MAX_UNSTREAMED, PIECE, PieceMoments, Signal};
 use crate::band::Spectrum;
 use crate::decode::{Downmix, Reader};
 use crate::noise::NoiseGenerator;
@@ -19,17 +19,10 @@ use crate::quality::find_peaks;
 use crate::vector::moments;
 use crate::{Audio, FrontEnd};
 
-/// A file with more samples is streamed. This is 175 s at 48 kHz, and 32 MiB.
-const MAX_UNSTREAMED: usize = 1 << 23;
 /// A section's length without its margins, unless they would then be most of it.
 const SECTION: usize = 1 << 21;
 /// The most that [`Signal::held`] takes: a little over three hours at 48 kHz, and 2 GiB.
 const MAX_HELD: usize = 1 << 29;
-
-pub(super) enum StreamSource {
-    File { path: PathBuf, downmix: Downmix },
-    Noise(NoiseGenerator),
-}
 
 /// A file that has been decoded to its end.
 pub struct Opened {
@@ -117,24 +110,44 @@ impl Signal {
         Ok(Opened { signal, warnings: reader.warnings() })
     }
 
-    fn streamed(source: StreamSource, len: usize, rate: u32) -> Self {
-        Self { len, source: Some(source), ..Self::new(Audio { samples: Vec::new(), rate }) }
+    pub(super) fn streamed(source: StreamSource, len: usize, rate: u32) -> Self {
+        Self { len, source: Some(source.into()), ..Self::new(Audio { samples: Vec::new(), rate }) }
     }
 
     /// Noise as long as this recording, and streamed if it is.
-    pub(crate) fn matching_noise(&self, noise: NoiseGenerator) -> Self {
+    pub(crate) fn matching_noise(&self, noise: NoiseGenerator) -> Result<Self> {
         if !self.is_streamed() {
-            return Self::new(Audio { samples: noise.samples(0..self.len), rate: self.rate() });
+            return Ok(Self::new(Audio {
+                samples: noise.samples(0..self.len)?,
+                rate: self.rate(),
+            }));
         }
-        let measure = |index: usize| {
-            PieceMoments::measure(&noise.samples(index * PIECE..self.len.min((index + 1) * PIECE)))
-        };
-        let levels =
-            PieceMoments((0..self.len.div_ceil(PIECE)).into_par_iter().map(measure).collect());
-        Self {
-            levels: levels.into(),
-            ..Self::streamed(StreamSource::Noise(noise), self.len, self.rate())
+        let (mut levels, mut spectrum) = (PieceMoments::default(), OnceLock::new());
+        if noise.reads_a_file() {
+            // Its spectrum cannot wait until it is asked for, when no error could be given.
+            let mut measured = Spectrum::new(self.len);
+            for range in self.piece_ranges() {
+                let piece = noise.samples(range)?;
+                let (len, moments) = PieceMoments::measure(&piece);
+                measured.add(&piece, moments.mean);
+                levels.0.push((len, moments));
+            }
+            spectrum = measured.into();
+        } else {
+            let measure = |range| Ok(PieceMoments::measure(&noise.samples(range)?));
+            let ranges: Vec<_> = self.piece_ranges().collect();
+            levels.0 = ranges.into_par_iter().map(measure).collect::<Result<_>>()?;
         }
+        let noise = Self::streamed(StreamSource::Noise(noise), self.len, self.rate());
+        Ok(Self { levels: levels.into(), spectrum, ..noise })
+    }
+
+    pub(crate) fn held_if_short(self) -> Result<Self> {
+        if self.len <= MAX_UNSTREAMED { self.held() } else { Ok(self) }
+    }
+
+    pub(crate) fn into_audio(self) -> Result<Audio> {
+        Ok(Arc::unwrap_or_clone(self.held()?.audio))
     }
 
     /// The whole recording in memory, for steps that cannot work on sections.
@@ -145,10 +158,10 @@ impl Signal {
         if self.len > MAX_HELD {
             let max_hours = MAX_HELD as f64 / f64::from(self.rate()) / 3600.0;
             let error = Error::input(format!(
-                "perturbations and silence trimming hold a recording in memory, which allows {max_hours:.2} hours at this rate"
+                "silence trimming holds a recording in memory, which allows {max_hours:.2} hours at this rate"
             ));
             return Err(
-                error.help("cut the recording into shorter files, or score it without them")
+                error.help("cut the recording into shorter files, or score it without `trim_db`")
             );
         }
         let audio = match self.cursor()? {
@@ -162,7 +175,7 @@ impl Signal {
             _ => self.excerpt(0..self.len)?,
         };
         // A resampled copy from before has room for no samples.
-        Ok(Self { audio, source: None, copies: Default::default(), ..self })
+        Ok(Self { audio: audio.into(), source: None, copies: Default::default(), ..self })
     }
 
     /// Whether these front ends must take it in sections, as it is or once they have resampled it.
@@ -251,51 +264,4 @@ impl Signal {
         }
         Ok((loudest, Audio { samples, rate: self.rate() }))
     }
-
-    fn cursor(&self) -> Result<Cursor<'_>> {
-        Ok(match &self.source {
-            None => Cursor::Held(self),
-            Some(StreamSource::File { path, downmix }) => {
-                Cursor::File(Reader::with_downmix(path, downmix.clone())?.into(), path)
-            }
-            Some(StreamSource::Noise(noise)) => Cursor::Noise(noise),
-        })
-    }
-}
-
-/// Reads ranges whose starts never go back.
-enum Cursor<'a> {
-    Held(&'a Signal),
-    File(Box<Reader>, &'a Path),
-    Noise(&'a NoiseGenerator),
-}
-
-impl Cursor<'_> {
-    fn check_ends_at(&mut self, len: usize) -> Result<()> {
-        let Self::File(reader, path) = self else { return Ok(()) };
-        if reader.read(len..len + 1)?.is_empty() && reader.warnings().is_empty() {
-            return Ok(());
-        }
-        Err(Error::input("the file does not end where its header says").in_file(path))
-    }
-
-    fn read(&mut self, range: Range<usize>) -> Result<Cow<'_, [f32]>> {
-        Ok(match self {
-            Self::Held(signal) => {
-                signal.audio.samples[range.start - signal.start..range.end - signal.start].into()
-            }
-            Self::File(reader, path) => read_exactly(reader, path, range)?.into(),
-            Self::Noise(noise) => noise.samples(range).into(),
-        })
-    }
-}
-
-fn read_exactly<'a>(reader: &'a mut Reader, path: &Path, range: Range<usize>) -> Result<&'a [f32]> {
-    let samples = reader.read(range.clone())?;
-    if samples.len() < range.len() {
-        return Err(Error::input("the file became shorter while it was being read")
-            .in_file(path)
-            .help("run again once nothing is writing to it"));
-    }
-    Ok(samples)
 }

@@ -6,7 +6,7 @@ use chorus_core::Seed;
 
 use super::{PIECE, Signal};
 use crate::band::MAX_UNTILED;
-use crate::{Audio, Colour, FrontEnd, Level, Mix, Noise, Window, decode};
+use crate::{Audio, ChainSpec, Colour, FrontEnd, Level, Mix, Noise, PerturbSpec, Window, decode};
 
 /// Hiss that swells into clipping and drifts, with a stretch of silence.
 fn write(path: &Path, len: usize, rate: u32) {
@@ -145,4 +145,42 @@ fn a_file_that_shrinks_between_passes_is_named() {
             .message()
             .contains("clip.wav: the file became shorter")
     );
+}
+
+#[test]
+fn every_perturbation_gives_a_streamed_recording_the_samples_of_a_held_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let ([held, streamed], _) = fixture(folder.path(), 70_001);
+    let steps = [
+        "kind = 'gain', range = [0.5, 2]",
+        "kind = 'gaussian_noise', range = [0.01, 0.1]",
+        "kind = 'speed', range = [0.7, 0.9]",
+        "kind = 'time_stretch', range = [0.2, 0.3]",
+        "kind = 'time_stretch', range = [1.5, 2]",
+        "kind = 'pitch_shift', range = [-4, 4]",
+        "kind = 'time_mask', range = [0.5, 0.6]",
+        "kind = 'band_pass', range = [1, 2], center_hz = 1000",
+        "kind = 'clipping', range = [0.1, 0.2]",
+        "kind = 'impulse_response', range = [0.3, 0.6], folder = 'backgrounds'",
+    ];
+    for steps in steps.chunks(1).chain([&steps[..]]) {
+        let keys = format!("name = 'chain'\nsteps = [{{ {} }}]", steps.join(" }, { "));
+        let chain = toml::from_str::<ChainSpec>(&keys).unwrap().resolve(folder.path()).unwrap();
+        let [one, other] =
+            [&held, &streamed].map(|signal| chain.apply_to(signal, Seed(3)).unwrap());
+        assert!(one.audio() == other.audio() && one.audio() != held.audio(), "{keys}");
+    }
+}
+
+#[test]
+fn a_short_recording_that_is_made_long_is_streamed() {
+    let tone = |index: usize| (index % 100) as f32 / 100.0;
+    let clean = Signal::new(Audio { samples: (0..PIECE).map(tone).collect(), rate: 8000 });
+    let spec: PerturbSpec = toml::from_str("kind = 'time_stretch'\nlevels = [10]").unwrap();
+    let stretch = &spec.resolve(Path::new("")).unwrap()[0];
+    let long = stretch.apply_to(&clean, Seed(0)).unwrap();
+    assert!(long.is_streamed() && long.sample_count() == 10 * PIECE);
+    // What is heard early does not depend on the rest.
+    let opening = stretch.apply(&clean.excerpt(0..9000).unwrap(), Seed(0)).unwrap();
+    assert!(long.excerpt(40_000..50_000).unwrap().samples == opening.samples[40_000..50_000]);
 }

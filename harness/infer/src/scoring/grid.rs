@@ -50,13 +50,9 @@ impl<'a> OutputGrid<'a> {
     }
 
     /// Whether filling the gaps takes a step that cannot work on sections of a recording.
-    pub fn needs_whole(&self, clean: &Signal, conditions: &Conditions) -> bool {
-        let is_perturbed =
-            |trial: usize| matches!(conditions.trials[trial].treatment, Treatment::Perturbation(_));
-        clean.is_streamed()
-            && (self.pipelines.iter().any(|pipeline| pipeline.front_end.needs_whole(clean))
-                || (0..conditions.trials.len())
-                    .any(|trial| is_perturbed(trial) && self.lacks(trial)))
+    pub fn needs_whole(&self, signal: &Signal) -> bool {
+        signal.is_streamed()
+            && self.pipelines.iter().any(|pipeline| pipeline.front_end.needs_whole(signal))
     }
 
     /// Fills every gap. `drawn` is shown each noise's first draw, if it is made; `None` stands for a silent clip.
@@ -89,8 +85,11 @@ impl<'a> OutputGrid<'a> {
                         } else {
                             Default::default()
                         };
-                        let signal = Signal::new(perturbation.apply(clean.audio(), seed)?)
-                            .with_labelled_windows(labelled);
+                        let mut signal =
+                            perturbation.apply_to(clean, seed)?.with_labelled_windows(labelled);
+                        if self.needs_whole(&signal) {
+                            signal = signal.held()?;
+                        }
                         self.run(&Versions {
                             signal: &signal,
                             time_scale,

@@ -123,7 +123,7 @@ impl Scorer<'_> {
     ) -> Option<(Facts, OutputGrid<'_>)> {
         let signal = Signal::unmeasured(path, self.channel, header.rate, header.frames? as usize)?;
         let mut grid = self.empty_grid(None, 1);
-        if grid.needs_whole(&signal, self.conditions) {
+        if grid.needs_whole(&signal) {
             return None;
         }
         grid.fill(&signal, "", self.conditions, |_, _| ()).ok()?;
@@ -213,7 +213,7 @@ impl Scorer<'_> {
         let named = |error: Error| error.context(format!("scoring {}", file.name));
         let mut facts = self.facts_of(&opened);
         let mut clean = opened.signal.with_labelled_windows(file.labelled_windows(facts.seconds));
-        if grid.needs_whole(&clean, self.conditions) {
+        if grid.needs_whole(&clean) {
             clean = self.clock.time(|costs| &mut costs.decode, || clean.held()).map_err(named)?;
         }
         let offsets = |draw: Option<&DrawnNoise>| {

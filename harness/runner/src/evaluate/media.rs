@@ -88,10 +88,7 @@ pub(super) fn gather(plan: &Plan, collected: &Collected<'_>, tables: &Tables) ->
 
 fn examples(plan: &Plan, recording: &Recording, row: &PredictionRow) -> Result<Vec<Example>> {
     let (clip, conditions) = (&recording.clip.id, &plan.conditions);
-    let mut clean = Signal::open(&recording.clip.path, plan.dataset.channel)?.signal;
-    if !conditions.perturbations.is_empty() {
-        clean = clean.held()?;
-    }
+    let clean = Signal::open(&recording.clip.path, plan.dataset.channel)?.signal;
     let (start, sound) = stretch_to_show(&clean, row)?;
     let start_s = start as f64 / f64::from(sound.rate);
     let mut noises = Vec::new();
@@ -111,11 +108,10 @@ fn examples(plan: &Plan, recording: &Recording, row: &PredictionRow) -> Result<V
                     conditions.perturbation_seed(clip, index, 0),
                 );
                 let scale = perturbation.time_scale(seed);
-                let changed = perturbation.apply(clean.audio(), seed)?;
+                let changed = perturbation.apply_to(&clean, seed)?;
                 let span =
                     Span { start: start_s * scale, end: (start_s + sound.seconds()) * scale };
-                let range = samples_of(span, changed.rate, changed.samples.len());
-                Audio { samples: changed.samples[range].to_vec(), ..changed }
+                changed.excerpt(samples_of(span, changed.rate(), changed.sample_count()))?
             }
         };
         let condition = conditions.describe(treatment);
