@@ -14,12 +14,11 @@ const CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
 const CHANNELS_FIRST: [usize; 4] = [0, 3, 1, 2];
 
 pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value> {
-    let root = net.parameters.prefix_of("stem.0.weight");
-    let mut x =
-        net.conv(&format!("{root}stem.0"), INPUT, Conv::new(STAGES[0].1, 4, 4).unpadded())?;
-    x = normalize_channels(net, &format!("{root}stem.1"), &x)?;
+    let names = net.parameters.timm_names("0.weight");
+    let mut x = net.conv(&names.of("stem", 0), INPUT, Conv::new(STAGES[0].1, 4, 4).unpadded())?;
+    x = normalize_channels(net, &names.of("stem", 1), &x)?;
     for (stage, (blocks, channels)) in STAGES.into_iter().enumerate() {
-        let at = format!("{root}stages.{stage}");
+        let at = names.of("stages", stage);
         if stage > 0 {
             x = normalize_channels(net, &format!("{at}.downsample.0"), &x)?;
             x =
@@ -29,6 +28,7 @@ pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value
             x = block(net, &format!("{at}.blocks.{index}"), &x)?;
         }
     }
+    let root = &names.root;
     let norm = format!("{root}head.norm");
     if options.pool == Some(Pooling::Attention) {
         // With `global_pool=""` timm keeps the head's normalisation; with `features_only` it does not.
@@ -38,7 +38,9 @@ pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value
         return net.attention_head(&x);
     }
     x = net.adaptive_pool(&x, [1, 1], options.pool)?;
-    x = net.layer_norm(&norm, &x, EPSILON)?;
+    if !names.is_features_only {
+        x = net.layer_norm(&norm, &x, EPSILON)?;
+    }
     net.classifier(&format!("{root}head.fc"), &x)
 }
 

@@ -45,7 +45,10 @@ pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value
             x = if block == 0 { branch } else { net.op("Add", &[&branch, &x])? };
         }
     }
-    x = activated(net, &root, ["conv_head", "bn2"], &x, Conv::new(1280, 1, 1))?;
+    // With `features_only=True`, timm leaves this layer out.
+    if net.parameters.are_random() || net.parameters.has(&format!("{root}conv_head.weight")) {
+        x = activated(net, &root, ["conv_head", "bn2"], &x, Conv::new(1280, 1, 1))?;
+    }
     net.image_head(&format!("{root}classifier"), &x, options.pool)
 }
 

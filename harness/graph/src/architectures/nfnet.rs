@@ -22,24 +22,27 @@ const ATTENTION_GAIN: f32 = 2.0;
 const SILU_GAIN: f32 = 1.788_129_3;
 
 pub(super) fn build(net: &mut Builder, options: &NetworkOptions) -> Result<Value> {
-    let root = net.parameters.prefix_of("stem.conv1.weight");
+    let names = net.parameters.timm_names("conv1.weight");
+    let root = &names.root;
     let mut x = Value::from(INPUT);
     for (index, (channels, stride)) in STEM.into_iter().enumerate() {
         x = if index == 0 { x } else { net.silu(&x)? };
-        let name = format!("{root}stem.conv{}", index + 1);
+        let name = names.of("stem", format_args!("conv{}", index + 1));
         x = standardized_conv(net, &name, &x, Conv::new(channels, 3, stride), 1.0)?;
     }
     let mut variance = 1_f32;
     for (stage, (blocks, channels)) in STAGES.into_iter().enumerate() {
         for index in 0..blocks {
             let stride = if stage > 0 && index == 0 { 2 } else { 1 };
-            let at = format!("{root}stages.{stage}.{index}");
+            let at = format!("{}.{index}", names.of("stages", stage));
             x = block(net, &at, &x, Conv::new(channels, 1, stride), variance.sqrt().recip())?;
             variance = if index == 0 { 1.0 } else { variance } + ALPHA * ALPHA;
         }
     }
     x = standardized_conv(net, &format!("{root}final_conv"), &x, Conv::new(2304, 1, 1), 1.0)?;
-    x = net.silu(&x)?;
+    if !names.is_features_only {
+        x = net.silu(&x)?;
+    }
     net.image_head(&format!("{root}head.fc"), &x, options.pool)
 }
 

@@ -1,5 +1,7 @@
 //! Where a network's parameters come from: a checkpoint, each of whose tensors must be used, or a seed.
 
+use std::fmt::Display;
+
 use chorus_core::{Error, Result, Seed, list_some};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -21,6 +23,20 @@ pub(super) enum Init {
     Gain(f32),
     /// Within 0.1 of this value.
     Near(f32),
+}
+
+/// With `features_only=True`, timm drops a network's head and writes `stem.0` as `stem_0`.
+pub(super) struct TimmNames {
+    pub root: String,
+    pub is_features_only: bool,
+}
+
+impl TimmNames {
+    /// The name of a layer of the stem, or of a stage.
+    pub fn of(&self, sequence: &str, member: impl Display) -> String {
+        let separator = if self.is_features_only { '_' } else { '.' };
+        format!("{}{sequence}{separator}{member}", self.root)
+    }
 }
 
 #[derive(Default)]
@@ -77,6 +93,16 @@ impl Parameters {
             .filter_map(|key| key.strip_suffix(name))
             .filter(|prefix| prefix.is_empty() || prefix.ends_with('.'));
         prefixes.min_by_key(|prefix| prefix.len()).unwrap_or_default().to_owned()
+    }
+
+    /// How the names of a timm network are written, given the name of its stem's first tensor.
+    pub fn timm_names(&self, in_stem: &str) -> TimmNames {
+        let flat = format!("stem_{in_stem}");
+        let root = self.prefix_of(&flat);
+        if self.has(&format!("{root}{flat}")) {
+            return TimmNames { root, is_features_only: true };
+        }
+        TimmNames { root: self.prefix_of(&format!("stem.{in_stem}")), is_features_only: false }
     }
 
     pub fn has_attention_head(&self) -> bool {

@@ -19,10 +19,12 @@ pub struct Recognised {
 }
 
 /// Each architecture's first layer, whose second axis is its input's, and a tensor that its
-/// relatives lack.
-const FIRST_LAYERS: [(Architecture, &str, &str); 5] = [
+/// relatives lack. The names with `stem_` are those of timm's `features_only=True`.
+const FIRST_LAYERS: [(Architecture, &str, &str); 7] = [
     (EfficientnetB0, "conv_stem.weight", "blocks.6.0.se.conv_reduce.weight"),
     (ConvnextTiny, "stem.0.weight", "stages.0.blocks.0.conv_dw.weight"),
+    (ConvnextTiny, "stem_0.weight", "stages_0.blocks.0.conv_dw.weight"),
+    (EcaNfnetL0, "stem_conv1.weight", "stages_0.0.attn_last.conv.weight"),
     (EcaNfnetL0, "stem.conv1.weight", "stages.0.0.attn_last.conv.weight"),
     (Ast, "embeddings.patch_embeddings.projection.weight", "embeddings.distillation_token"),
     (Bilstm, "weight_ih_l0", "weight_ih_l0_reverse"),

@@ -48,7 +48,7 @@ fn last_activation<'a>(graph: &'a GraphProto, mut value: &'a String) -> Option<A
             _ if !node.output.contains(value) => {}
             "Softmax" => return Some(Activation::Softmax),
             "Sigmoid" => return Some(Activation::Sigmoid),
-            "Identity" | "Reshape" | "Squeeze" | "Unsqueeze" | "Flatten" | "Cast"
+            "Identity" | "Reshape" | "Squeeze" | "Unsqueeze" | "Flatten" | "Cast" | "Transpose"
             | "ReduceMean" | "ReduceMax" => value = node.input.first()?,
             _ => break,
         }

@@ -42,6 +42,14 @@ fn convnext_inside_a_wrapper_matches_timm() {
 }
 
 #[test]
+fn backbones_saved_with_features_only_match_timm() {
+    for architecture in [ConvnextTiny, EcaNfnetL0, EfficientnetB0] {
+        let case = Case::named(&format!("{architecture}-features"));
+        case.assert_matches(&case.build(architecture, "").unwrap());
+    }
+}
+
+#[test]
 fn nfnet_matches_timm() {
     matches_pytorch("eca_nfnet_l0", EcaNfnetL0, "");
 }
@@ -83,6 +91,8 @@ fn checkpoints_are_recognised_by_their_tensors() {
         ("efficientnet_b0", EfficientnetB0, 1),
         ("convnext_tiny", ConvnextTiny, 3),
         ("eca_nfnet_l0", EcaNfnetL0, 1),
+        ("convnext_tiny-features", ConvnextTiny, 1),
+        ("eca_nfnet_l0-features", EcaNfnetL0, 1),
         ("ast", Ast, 1),
         ("bilstm-attention", Bilstm, 5),
     ];

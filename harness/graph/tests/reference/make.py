@@ -92,6 +92,18 @@ def named(**modules: nn.Module) -> nn.Module:
     return net
 
 
+class OverFeatures(nn.Module):
+    """A user's own head on the last map of a timm network with `features_only=True`."""
+
+    def __init__(self, name: str, channels: int) -> None:
+        super().__init__()
+        self.backbone = timm.create_model(name, in_chans=1, features_only=True)
+        self.fc = nn.Linear(channels, CLASSES)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.fc(self.backbone(x)[-1].mean((2, 3)))
+
+
 class Recurrent(nn.Module):
     def __init__(self, pool: str, layers: int) -> None:
         super().__init__()
@@ -142,6 +154,8 @@ def architectures() -> None:
         by_formula(name, timm.create_model(name, in_chans=1, num_classes=CLASSES), (1, 40, 70))
     backbone = timm.create_model("convnext_tiny", in_chans=3, num_classes=0)
     by_formula("convnext_tiny", named(backbone=backbone, fc=nn.Linear(768, CLASSES)), (3, 34, 70))
+    for name, width in [("convnext_tiny", 768), ("eca_nfnet_l0", 2304), ("efficientnet_b0", 320)]:
+        by_formula(f"{name}-features", OverFeatures(name, width), (1, 34, 40))
     for layers, pool in enumerate(["average", "max", "last-frame", "final-states", "attention"]):
         by_formula(f"bilstm-{pool}", Recurrent(pool, 1 + layers % 2), (7, 5))
 
