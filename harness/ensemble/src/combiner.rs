@@ -98,6 +98,10 @@ impl Combiner {
     /// A rank average would rank this recording's windows alone: check
     /// [`needs_all_recordings`](Self::needs_all_recordings), or use [`combine_all`](Self::combine_all).
     pub fn combine(&self, tracks: &[&Track]) -> Track {
+        self.average_and_apply_rules(tracks).with_frames(tracks[0].has_frames())
+    }
+
+    fn average_and_apply_rules(&self, tracks: &[&Track]) -> Track {
         if self.average == Average::Logits {
             let (grid, views) = self.views(tracks, ResolvedMember::logits);
             let logits = average_logits(&self.weighted_members(), &views);
@@ -163,7 +167,12 @@ impl Combiner {
             to_quantiles(&mut member);
             views.iter_mut().zip(member).for_each(|(views, ranked)| views.push(ranked));
         }
-        grids.into_par_iter().zip(views).map(|(grid, views)| self.finish(grid, &views)).collect()
+        let finished =
+            grids.into_par_iter().zip(views).map(|(grid, views)| self.finish(grid, &views));
+        finished
+            .zip(members[0])
+            .map(|(track, first)| track.with_frames(first.has_frames()))
+            .collect()
     }
 
     /// The members that have some weight, with their indices.

@@ -9,6 +9,7 @@ mod average;
 mod checks;
 mod combiner;
 mod compatibility;
+mod frames;
 mod member;
 mod pooling;
 mod rank;

@@ -32,6 +32,7 @@ pub(crate) fn check_shifts(shifts: &[f64]) -> Result<()> {
 ///
 /// Rows are averaged as logits if the ensemble averages logits, and else as probabilities.
 /// A track with another number of rows, as a nested ensemble's may have, is aligned by time.
+/// So are frames, each of which tells of its own time wherever its window starts.
 ///
 /// # Panics
 /// If there is no track.
@@ -43,13 +44,14 @@ pub fn merge_shifted(tracks: &[&Track], average: Average) -> Track {
         let scores = mean(tracks, |track| track.probabilities());
         Track::from_probabilities(windows, scores.into(), activation)
     };
-    merged.with_added_rows(tracks[0].added_rows().to_vec())
+    merged.with_added_rows(tracks[0].added_rows().to_vec()).with_frames(tracks[0].has_frames())
 }
 
 fn mean<T: Value>(tracks: &[&Track], scores_of: impl Fn(&Track) -> &MatrixOf<T>) -> MatrixOf<T> {
     let (windows, unmoved) = (tracks[0].windows(), scores_of(tracks[0]));
     let aligned = tracks[1..].iter().map(|track| {
-        let from = if track.windows().len() == windows.len() { windows } else { track.windows() };
+        let is_row_by_row = track.windows().len() == windows.len() && !track.has_frames();
+        let from = if is_row_by_row { windows } else { track.windows() };
         let blend = Blend::of(track, tracks[0].activation());
         regrid(Cow::Borrowed(scores_of(track)), from, blend, windows)
     });

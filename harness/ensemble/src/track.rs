@@ -14,6 +14,8 @@ pub struct Track {
     windows: Vec<Span>,
     activation: Activation,
     is_detections: bool,
+    /// Whether the rows are a frame-wise model's, and not its windows.
+    has_frames: bool,
     /// The rows, in ascending order, whose windows the system itself does not place.
     added: Vec<usize>,
     // At least one of these is always set.
@@ -55,6 +57,14 @@ impl Track {
     /// windows. They have no effect on an ensemble's scores for its own windows.
     pub fn with_added_rows(self, added: Vec<usize>) -> Self {
         Self { added, ..self }
+    }
+
+    pub(crate) fn with_frames(self, has_frames: bool) -> Self {
+        Self { has_frames, ..self }
+    }
+
+    pub(crate) fn has_frames(&self) -> bool {
+        self.has_frames
     }
 
     pub(crate) fn added_rows(&self) -> &[usize] {
@@ -148,6 +158,7 @@ impl Track {
                 windows,
                 activation,
                 is_detections: false,
+                has_frames: false,
                 added: Vec::new(),
                 logits,
                 probabilities,

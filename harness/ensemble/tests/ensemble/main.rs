@@ -1,4 +1,5 @@
 mod alignment;
+mod frames;
 mod members;
 mod order;
 mod reference;
