@@ -76,6 +76,22 @@ impl Edit {
 }
 
 impl Edited {
+    /// The stretches of the original that `range` holds, one after the other.
+    pub fn stretches(&self, range: Range<usize>) -> Vec<Range<usize>> {
+        let (mut stretches, mut at) = (Vec::<Range<usize>>::new(), range.start);
+        while at < range.end {
+            let (index, offset) = (at % self.period, at % self.period % self.block);
+            let len = (self.block - offset).min(self.period - index).min(range.end - at);
+            let start = self.origins[index / self.block] + offset;
+            match stretches.last_mut().filter(|last| last.end == start) {
+                Some(last) => last.end += len,
+                None => stretches.push(start..start + len),
+            }
+            at += len;
+        }
+        stretches
+    }
+
     /// The shortest stretch of the original that holds all of `range`, which is not empty.
     pub fn origin(&self, range: Range<usize>) -> Range<usize> {
         let first = range.start % self.period;

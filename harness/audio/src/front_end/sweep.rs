@@ -88,7 +88,7 @@ impl FrontEnd {
             };
             for index in 0..windows.list().len() {
                 windows.features_with(index, added, &mut out);
-                sink(sum.level, windows.list()[index], &out)?;
+                sink(sum.level, windows.list()[index].clone(), &out)?;
             }
         }
         Ok(())
@@ -129,7 +129,7 @@ impl FrontEnd {
             features.analyse(&samples, &terms, &mut workspace);
             for (index, (sum, peak)) in sums.iter().zip(&peaks).enumerate() {
                 features.finish(index, peak_gain(*peak), &mut workspace, &mut out);
-                sink(sum.level, *window, &out)?;
+                sink(sum.level, window.clone(), &out)?;
             }
         }
         Ok(())

@@ -11,7 +11,7 @@ use crate::signal::Resampled;
 use crate::vector::add_scaled;
 
 /// One of a model's inputs.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Window {
     /// The part of the original recording that the window holds, without padding.
     pub span: Span,
@@ -20,6 +20,25 @@ pub struct Window {
     pub copies: usize,
     /// True if it is cut only because it has labels, and the card places no window there.
     pub is_added: bool,
+    /// The length of the model's input, with any padding.
+    pub padded_seconds: f64,
+    /// Where trimming or repeating has joined several stretches of the recording, each in turn.
+    pub joined: Box<[Span]>,
+}
+
+impl Window {
+    /// The stretches of the original recording that the input holds, one after the other.
+    pub fn stretches(&self) -> &[Span] {
+        if self.joined.is_empty() { std::slice::from_ref(&self.span) } else { &self.joined }
+    }
+
+    /// With the times from before the recording was stretched by `time_scale`.
+    pub fn in_original_time(mut self, time_scale: f64) -> Self {
+        for span in self.joined.iter_mut().chain([&mut self.span]) {
+            *span = Span { start: span.start / time_scale, end: span.end / time_scale };
+        }
+        Self { padded_seconds: self.padded_seconds / time_scale, ..self }
+    }
 }
 
 /// A recording cut into windows.
@@ -73,8 +92,17 @@ impl<'a> Windowed<'a> {
                 Source::Whole(_) => range.clone(),
                 Source::Edited(edited) => edited.origin(range.clone()),
             };
+            let span =
+                |range: Range<usize>| Span { start: seconds(range.start), end: seconds(range.end) };
+            let mut joined = match &source {
+                Source::Whole(_) => Vec::new(),
+                Source::Edited(edited) => edited.stretches(range.clone()),
+            };
+            joined.retain(|stretch| *stretch != origin || origin.len() != range.len());
             list.push(Window {
-                span: Span { start: seconds(origin.start), end: seconds(origin.end) },
+                span: span(origin),
+                padded_seconds: front_end.window_seconds(),
+                joined: joined.into_iter().map(span).collect(),
                 copies: same.len(),
                 is_added: same.iter().all(|(_, is_added)| *is_added),
             });

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use chorus_audio::{DrawnNoise, FrontEnd, Level, Mix, Signal, Window};
-use chorus_core::{Result, Span};
+use chorus_core::Result;
 use rayon::prelude::*;
 
 use super::costs::StageClock;
@@ -283,17 +283,16 @@ impl<'a> OutputGrid<'a> {
             noises.iter().zip(&gains).map(|(noise, gains)| Mix { noise, gains }).collect();
 
         let (front_end, time_scale) = (&self.pipelines[sharing[0]].front_end, versions.time_scale);
-        front_end.sweep(versions.signal, plain.is_some(), &mixes, |level, mut window, features| {
+        front_end.sweep(versions.signal, plain.is_some(), &mixes, |level, window, features| {
             let trial = match level {
                 Level::Clean => plain.expect("the clean level comes only when asked for"),
                 Level::Noisy { mix, gain } => trials[mix][gain],
             };
             // Spans are kept in the original's time, where the labels are.
-            window.span =
-                Span { start: window.span.start / time_scale, end: window.span.end / time_scale };
+            let window = window.in_original_time(time_scale);
             for (&index, _) in sharing.iter().zip(&gaps).filter(|(_, gaps)| gaps[trial]) {
                 feeders[index].push(
-                    (trial, window),
+                    (trial, window.clone()),
                     features,
                     &mut keep_in(&mut self.outputs[index]),
                 )?;

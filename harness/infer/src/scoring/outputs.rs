@@ -9,7 +9,7 @@ use chorus_ensemble::Track;
 use crate::engines::LoadedModel;
 
 /// Raise this with any change to [`Outputs::to_bytes`], so that cached rows are dropped.
-pub(super) const VERSION: u32 = 3;
+pub(super) const VERSION: u32 = 4;
 
 /// The distinct windows in time order, with a row of values for each.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -35,27 +35,36 @@ impl Outputs {
         self.windows.iter().map(|window| window.copies as u64).sum()
     }
 
-    /// The number of windows; each one's start, end, copies and whether it is added; and then the rows.
+    /// The number of windows; each one's fields, of which the joined stretches come last, after
+    /// their number; and then the rows.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let windows = self.windows.iter().flat_map(|Window { span, copies, is_added }| {
-            [span.start, span.end, *copies as f64, f64::from(*is_added)]
-        });
-        let head =
-            [self.windows.len() as f64].into_iter().chain(windows).flat_map(f64::to_le_bytes);
-        head.chain(self.values.iter().flat_map(|value| value.to_le_bytes())).collect()
+        let mut head = vec![self.windows.len() as f64];
+        for Window { span, copies, is_added, padded_seconds, joined } in &self.windows {
+            head.extend([span.start, span.end, *copies as f64, f64::from(*is_added)]);
+            head.extend([*padded_seconds, joined.len() as f64]);
+            head.extend(joined.iter().flat_map(|stretch| [stretch.start, stretch.end]));
+        }
+        let values = self.values.iter().flat_map(|value| value.to_le_bytes());
+        head.into_iter().flat_map(f64::to_le_bytes).chain(values).collect()
     }
 
-    pub fn from_bytes(bytes: &[u8], width: usize) -> Option<Self> {
-        let (count, rest) = bytes.split_first_chunk()?;
-        let count = f64::from_le_bytes(*count) as usize;
-        let (windows, values) = rest.split_at_checked(count.checked_mul(size_of::<[f64; 4]>())?)?;
-        let window = |bytes: &[[u8; 8]; 4]| {
-            let [start, end, copies, is_added] = bytes.map(f64::from_le_bytes);
-            Window { span: Span { start, end }, copies: copies as usize, is_added: is_added != 0.0 }
+    pub fn from_bytes(mut bytes: &[u8], width: usize) -> Option<Self> {
+        let mut next = || Some(f64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?));
+        let count = next()? as usize;
+        let window = |_| {
+            Some(Window {
+                span: Span { start: next()?, end: next()? },
+                copies: next()? as usize,
+                is_added: next()? != 0.0,
+                padded_seconds: next()?,
+                joined: (0..next()? as usize)
+                    .map(|_| Some(Span { start: next()?, end: next()? }))
+                    .collect::<Option<_>>()?,
+            })
         };
-        let windows = windows.as_chunks().0.as_chunks().0.iter().map(window).collect();
+        let windows = (0..count).map(window).collect::<Option<_>>()?;
         let values: Vec<f32> =
-            values.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect();
+            bytes.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect();
         (values.len() == count * width).then_some(Self { windows, values })
     }
 
