@@ -63,6 +63,8 @@ impl Observer for Console {
         self.bar.set_message(stage.to_owned());
         if !self.is_quiet {
             self.bar.set_draw_target(ProgressDrawTarget::stderr());
+            // Shows the stage at once, since its first step may be a long one.
+            self.bar.tick();
         }
     }
 

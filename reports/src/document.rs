@@ -14,7 +14,7 @@ pub struct Document {
     pub facts: Vec<String>,
     /// A label for every plot, such as `Synthetic data`; usually empty.
     pub stamp: &'static str,
-    /// The first is the report's main conclusion.
+    /// The first is the report's main conclusion, unless an alarm comes before it.
     pub findings: Vec<Finding>,
     pub sections: Vec<Section>,
 }
@@ -23,6 +23,8 @@ pub struct Finding {
     pub text: String,
     /// Whether this is a warning that a figure may mislead.
     pub caution: bool,
+    /// Whether it is a caution that must be read before any figure.
+    pub is_alarm: bool,
 }
 
 /// A section without blocks is not shown, but its findings still open the report.
@@ -196,11 +198,16 @@ impl Section {
     }
 
     pub fn finding(&mut self, text: impl Into<String>) {
-        self.findings.push(Finding { text: text.into(), caution: false });
+        self.findings.push(Finding { text: text.into(), caution: false, is_alarm: false });
     }
 
     pub fn caution(&mut self, text: impl Into<String>) {
-        self.findings.push(Finding { text: text.into(), caution: true });
+        self.findings.push(Finding { text: text.into(), caution: true, is_alarm: false });
+    }
+
+    /// A caution that opens the report.
+    pub fn alarm(&mut self, text: impl Into<String>) {
+        self.findings.push(Finding { text: text.into(), caution: true, is_alarm: true });
     }
 }
 
@@ -218,9 +225,10 @@ impl Document {
             findings.push(Finding {
                 text: "This run ranks no systems: it holds no score against labels.".into(),
                 caution: false,
+                is_alarm: false,
             });
         }
-        findings.sort_by_key(|finding| finding.caution);
+        findings.sort_by_key(|finding| (!finding.is_alarm, finding.caution));
         sections.retain(|section| !section.blocks.is_empty());
         let mut taken = HashSet::new();
         sections.iter_mut().for_each(|section| name_plots(&mut section.blocks, &mut taken));

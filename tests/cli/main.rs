@@ -28,3 +28,4 @@ mod train;
 mod verified;
 mod windows;
 mod writing;
+mod wrong_cards;

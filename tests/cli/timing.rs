@@ -141,3 +141,19 @@ fn the_shipped_timing_suites_are_valid() {
         Project::empty().bench(&["check", repository(suite).to_str().unwrap()]).succeeds();
     }
 }
+
+#[test]
+fn latency_alone_needs_no_dataset() {
+    let project = Project::empty();
+    project.add_folder("models/synth-small", "small");
+    let suite = |top: &str, table: &str| {
+        project.write("suite.toml", format!("models = ['small']\n{top}\n[{table}]\n{BRIEF}"));
+        project.run(&[])
+    };
+    assert!(suite("", "latency").succeeds().stdout.contains("Synthetic noise"));
+    assert!(value(&project.table("results"), &[("metric", "latency_p50_ms")]) > 0.0);
+    project.bench(&["check", "suite.toml"]).succeeds();
+    suite("", "throughput").is_refused(&["no `dataset`"]);
+    suite("metrics = ['accuracy']", "latency").is_refused(&["no `dataset`"]);
+    suite("split = 'test'", "latency").is_refused(&["`split` needs a `dataset`"]);
+}

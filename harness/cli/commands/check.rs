@@ -61,7 +61,11 @@ fn check_suite(path: &Path, env: &Env) -> Result<Outcome> {
     let info = plan.check(&RunOptions { use_gates: false, ..RunOptions::default() })?;
     warn_of(&info.warnings);
     show(format_args!("{} is a valid suite.", path.display()));
-    show(format_args!("  dataset     {}: {} clips", info.dataset.name, info.dataset.clips));
+    if plan.suite.dataset.is_some() {
+        show(format_args!("  dataset     {}: {} clips", info.dataset.name, info.dataset.clips));
+    } else {
+        show("  dataset     none: calls are timed on synthetic noise");
+    }
     show(format_args!(
         "  systems     {}",
         list_some(info.systems.iter().map(|system| &system.name), 12)

@@ -71,7 +71,7 @@ fn show_engines(probe: &Probe, findings: &Findings) {
             trial.backend.clone(),
             trial.version.clone(),
             format!("{:.1e}", trial.largest_difference),
-            format!("{} of {}", trial.flipped, findings.windows),
+            format!("{} of {}", trial.flipped, trial.windows),
             batching,
             format!("{:.2}", trial.milliseconds),
             if trial.agrees { "agrees" } else { "DIFFERS" }.to_owned(),

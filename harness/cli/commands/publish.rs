@@ -72,6 +72,7 @@ pub fn print_run(run: &Run, folder: Option<&Path>, as_json: bool) {
         "folder": folder.map(|folder| folder.to_string_lossy()),
         "gates_hold": gates_hold(run),
         "results": run.tables.results.iter().map(result).collect::<Vec<_>>(),
+        "wrong_label_orders": run.info.wrong_label_orders,
         "warnings": run.info.warnings,
     });
     show(format_args!("{json:#}"));

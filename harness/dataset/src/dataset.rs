@@ -42,6 +42,28 @@ pub struct Dataset {
 }
 
 impl Dataset {
+    /// A dataset without a clip or a class, for work that needs no recordings.
+    pub fn empty(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            path: PathBuf::new(),
+            root: PathBuf::new(),
+            task: Task::Multilabel,
+            positive: None,
+            synthetic: false,
+            credit: None,
+            classes: Vec::new(),
+            channel: None,
+            skip_unreadable: false,
+            taxonomy: None,
+            warnings: Vec::new(),
+            inputs: Vec::new(),
+            clips: Vec::new(),
+            window_rule: None,
+            background: None,
+        }
+    }
+
     /// The names of the splits, sorted, with numbers in their natural order.
     pub fn splits(&self) -> Vec<&str> {
         let splits: BTreeSet<&str> =

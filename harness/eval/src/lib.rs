@@ -4,6 +4,7 @@
 //! system's scores against it and gives an [`Estimate`] of any [`Metric`]. An estimate has an
 //! [`Interval`], and two estimates have a paired [`Difference`].
 
+mod assignment;
 mod best;
 mod curves;
 mod disagreements;
@@ -12,6 +13,7 @@ mod evaluation;
 mod fit;
 mod formula;
 pub mod gate;
+mod label_order;
 mod lanes;
 mod metric;
 mod paired;
@@ -29,6 +31,7 @@ pub use curves::{OperatingPoint, curve_points, operating_points};
 pub use estimate::{Estimate, Interval};
 pub use evaluation::{Confusion, Evaluation};
 pub use fit::{apply_temperature, fit_temperature, fit_threshold};
+pub use label_order::{LabelledRow, Reordering, find_reordering, is_near_chance};
 pub use metric::{Direction, Metric};
 pub use paired::{Difference, SIGNIFICANCE, holm};
 pub use probability::{Bin, reliability};

@@ -66,6 +66,11 @@ impl Columns {
 }
 
 impl Projection {
+    /// Keeps all of a system's `count` classes, in its own order.
+    pub fn identity(count: usize) -> Self {
+        Self { sources: (0..count).map(Some).collect(), positive: None }
+    }
+
     /// The system's own thresholds in the run's columns.
     pub fn thresholds(&self, system: &System) -> Thresholds {
         let own = |source: &Option<usize>| *system.thresholds()?.get((*source)?)?;

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
 use chorus_core::backend::Backend;
 use chorus_core::learn::Trainer;
@@ -147,6 +149,28 @@ impl Env {
 
     pub fn observer(&self) -> &dyn Observer {
         &*self.settings.observer
+    }
+
+    /// Does work that cannot tell how far it has come, as loading a network cannot, and tells the
+    /// observer now and then that it goes on. `doing` reads like "loading owl on tract".
+    pub(crate) fn while_waiting<T>(&self, doing: &str, work: impl FnOnce() -> T) -> T {
+        const FIRST_NOTICE: Duration = Duration::from_secs(10);
+        const LATER_NOTICES: Duration = Duration::from_secs(30);
+        let (started, (working, ended)) = (Instant::now(), mpsc::channel::<()>());
+        let remind = move || {
+            let mut wait = FIRST_NOTICE;
+            while ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
+                let seconds = started.elapsed().as_secs();
+                self.observer().notice(&format!("still {doing}, after {seconds} s"));
+                wait = LATER_NOTICES;
+            }
+        };
+        std::thread::scope(|scope| {
+            // The work matters more than the reminders, so it goes on if no thread can start.
+            _ = std::thread::Builder::new().spawn_scoped(scope, remind);
+            let _working = working;
+            work()
+        })
     }
 
     pub fn trainer(&self) -> Result<&'static dyn Trainer> {

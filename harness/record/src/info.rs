@@ -6,7 +6,7 @@ use chorus_core::backend::{Device, Precision};
 use chorus_core::{Account, Task};
 use serde::{Deserialize, Serialize};
 
-use crate::{Direction, Metric};
+use crate::{Direction, Metric, WrongLabelOrder};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunInfo {
@@ -40,6 +40,8 @@ pub struct RunInfo {
     /// Windows whose logits came from the cache.
     pub windows_cached: u64,
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wrong_label_orders: Vec<WrongLabelOrder>,
     /// What became of each file, row and column that was read.
     #[serde(default)]
     pub inputs: Vec<Account>,

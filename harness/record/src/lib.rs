@@ -4,6 +4,7 @@
 mod ablation;
 mod gates;
 mod info;
+mod label_order;
 mod learning;
 mod media;
 mod metric;
@@ -17,6 +18,7 @@ pub use chorus_eval::{Direction, Interval, Metric};
 use chorus_table::Records;
 pub use gates::*;
 pub use info::*;
+pub use label_order::*;
 pub use learning::*;
 pub use media::*;
 pub use metric::*;

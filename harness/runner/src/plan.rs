@@ -21,11 +21,15 @@ use chorus_record::DatasetInfo;
 
 use crate::suite::Suite;
 
+/// What reports call the data of a latency suite that names none.
+const NO_DATASET: &str = "Synthetic noise";
+
 /// A suite with every file that it names read and checked, ready to [`run`](Plan::run).
 pub struct Plan {
     pub env: Env,
     pub source: TomlSource,
     pub suite: Suite,
+    /// Empty if the suite names none.
     pub dataset: Dataset,
     pub recordings: Recordings,
     /// The suite's models, then its ensembles.
@@ -80,10 +84,15 @@ impl Plan {
         let mut problems = Problems::default();
         let requests = problems.keep(requests(&suite, env).map_err(|error| source.locate(error)));
         let conditions = problems.keep(Conditions::resolve(&suite.conditions(), &source));
-        let dataset = problems.keep(read_dataset(&suite.dataset, &source));
-        let recordings = dataset
-            .as_ref()
-            .and_then(|dataset| problems.keep(select(dataset, &suite.split, "split", &source)));
+        let (dataset, recordings) = match &suite.dataset {
+            Some(written) => {
+                let dataset = problems.keep(read_dataset(written, &source));
+                let select = |dataset| select(dataset, &suite.split, "split", &source);
+                let recordings = dataset.as_ref().and_then(|one| problems.keep(select(one)));
+                (dataset, recordings)
+            }
+            None => (Some(Dataset::empty(NO_DATASET)), Some(Recordings::default())),
+        };
         let metrics =
             dataset.as_ref().and_then(|dataset| problems.keep(metrics(&suite, dataset, &source)));
         let splits = recordings.as_ref().map(Recordings::splits);

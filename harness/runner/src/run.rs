@@ -91,7 +91,8 @@ impl Plan {
     }
 
     fn describe(&self, classifiers: &Classifiers) -> RunInfo {
-        let clips = self.recordings.account(&self.dataset, &self.recordings.skipped);
+        let account = |_| self.recordings.account(&self.dataset, &self.recordings.skipped);
+        let clips = self.suite.dataset.as_ref().map(account);
         RunInfo {
             format_version: FORMAT_VERSION,
             chorus_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -106,7 +107,7 @@ impl Plan {
             engines: classifiers.describe_engines(),
             machine: machine::describe(self.env.threads()),
             warnings: self.dataset.warnings.iter().chain(&classifiers.warnings).cloned().collect(),
-            inputs: [&self.dataset.inputs[..], &[clips]].concat(),
+            inputs: [&self.dataset.inputs[..], clips.as_slice()].concat(),
             ..RunInfo::default()
         }
     }

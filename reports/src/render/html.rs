@@ -20,8 +20,10 @@ pub type Drawings<'a> = HashMap<&'a str, (Vec<Panel>, usize)>;
 
 pub fn render(document: &Document, drawings: &Drawings) -> String {
     let mut page = Page { stamp: document.stamp, drawings, figures: 0, tables: 0, folded: false };
+    let (alarms, findings): (Vec<_>, Vec<_>) =
+        document.findings.iter().partition(|finding| finding.is_alarm);
     let (cautions, results): (Vec<_>, Vec<_>) =
-        document.findings.iter().partition(|finding| finding.caution);
+        findings.into_iter().partition(|finding| finding.caution);
     let markup = html! {
         (DOCTYPE)
         html lang="en" {
@@ -39,6 +41,9 @@ pub fn render(document: &Document, drawings: &Drawings) -> String {
                     ul.byline { @for fact in &document.facts { li { (fact) } } }
                 }
                 section #findings aria-label="Findings" {
+                    @if !alarms.is_empty() {
+                        aside.alarm { h2 { "Read this first" } ul { @for finding in &alarms { li { (finding.text) } } } }
+                    }
                     @if let Some((answer, rest)) = results.split_first() {
                         p.answer { (answer.text) }
                         @if !rest.is_empty() { ul { @for finding in rest { li { (finding.text) } } } }

@@ -44,10 +44,11 @@ pub fn section(view: &View) -> Section {
         let mut conditions = grouped(rows, |row| Condition::of(&row.cell));
         let (_, clean) = conditions.remove(0);
         section.finding(finding(ensemble, &clean, metric));
-        section.findings.extend(
-            noisy_finding(ensemble, &conditions, metric)
-                .map(|text| Finding { text, caution: false }),
-        );
+        section.findings.extend(noisy_finding(ensemble, &conditions, metric).map(|text| Finding {
+            text,
+            caution: false,
+            is_alarm: false,
+        }));
         let caption = "Each variant minus the ensemble as written, on the same recordings, with its 95% interval. \
             Verdicts are corrected for the number of variants, so a line can miss zero and still not count.";
         let plot = |name: &str, title: String| {

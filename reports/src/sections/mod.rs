@@ -14,6 +14,7 @@ mod examples;
 mod flips;
 mod gates;
 mod hierarchy;
+mod label_order;
 mod latency;
 mod lpc;
 mod measurements;
@@ -40,6 +41,7 @@ use crate::view::{View, distinct};
 
 /// In the order of the report, and of its findings.
 const SECTIONS: &[fn(&View) -> Section] = &[
+    label_order::section,
     gates::section,
     comparison::section,
     time_limit::section,

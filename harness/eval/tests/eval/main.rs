@@ -1,6 +1,7 @@
 //! The metrics against scikit-learn, their invariants, and their intervals.
 
 mod intervals;
+mod label_order;
 #[path = "../../examples/coverage/many_systems.rs"]
 mod many_systems;
 mod paired;

@@ -80,11 +80,10 @@ impl Classifiers {
         let (mut loaded, mut refusals) = (Vec::new(), vec![Vec::new(); models.len()]);
         for &request in requests {
             for (&configured, refusals) in models.iter().zip(&mut refusals) {
-                match loader.load(
-                    configured,
-                    |model| request.for_model(model, &configured.setting, env),
-                    env,
-                ) {
+                let doing = format!("loading {}", configured.models.first().name);
+                let request_for =
+                    |model: &Model| request.for_model(model, &configured.setting, env);
+                match env.while_waiting(&doing, || loader.load(configured, request_for, env)) {
                     Ok(pipelines) => loaded.push((Arc::clone(configured), request, pipelines)),
                     Err(error) => refusals.push((request, error)),
                 }

@@ -7,14 +7,19 @@ use chorus_model::{Emits, Model};
 use serde::Serialize;
 
 use super::Probe;
+use crate::Observer;
 use crate::engines::LoadedModel;
 
 const MIN_TIMING: Duration = Duration::from_millis(100);
+/// A slow engine is given only as many windows as it can score in this time, and one at least.
+const MAX_PASS: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Serialize)]
 pub struct EngineTrial {
     pub backend: String,
     pub version: String,
+    /// How many of the first windows were compared: all, unless an engine was too slow for that.
+    pub windows: usize,
     /// From the baseline, in any output of any window.
     pub largest_difference: f32,
     /// The windows whose top class, or under a sigmoid whose set of classes, is not the baseline's.
@@ -38,27 +43,45 @@ pub enum Batching {
 }
 
 impl EngineTrial {
+    /// Loading and scoring, at a batch of 1 and at the larger one.
+    pub(super) const STEPS: u64 = 4;
+
     /// The first engine that runs sets `baseline`, if the user's reference has not.
     pub(super) fn run(
         probe: &Probe,
         load: impl Fn(usize) -> Result<LoadedModel>,
         windows: &[Vec<f32>],
         baseline: &mut Option<Matrix>,
+        observer: &dyn Observer,
     ) -> Result<Self> {
         let loaded = load(1)?;
+        observer.advance(1);
         let started = Instant::now();
-        let mut quickest = Duration::MAX;
-        let outputs = loop {
-            let pass = Instant::now();
-            let outputs = loaded.outputs(windows)?;
-            quickest = quickest.min(pass.elapsed());
-            if started.elapsed() > MIN_TIMING {
-                break outputs;
-            }
+        let first = loaded.outputs(&windows[..1])?;
+        let first_call = started.elapsed();
+        let affordable = affordable_windows(first_call, loaded.runtime.batch);
+        if affordable < windows.len() {
+            observer.notice(&format!(
+                "{} takes {:.1} s for a call, so it is tried on {affordable} of the {} windows",
+                loaded.label(),
+                first_call.as_secs_f64(),
+                windows.len()
+            ));
+        }
+        let known = baseline.as_ref().map_or(usize::MAX, Matrix::row_count);
+        let windows = &windows[..windows.len().min(affordable).min(known)];
+        let (outputs, quickest) = if windows.len() == 1 && first_call > MIN_TIMING {
+            (first, first_call)
+        } else {
+            quickest_pass(&loaded, windows)?
         };
+        observer.advance(1);
         // Refuses outputs that cannot be what the card says they are.
         loaded.logits(outputs.clone())?;
-        let batching = match (probe.batch > 1).then(|| load(probe.batch)).transpose()? {
+        let tries_batch = probe.batch > 1 && probe.batch <= affordable;
+        let batched = tries_batch.then(|| load(probe.batch)).transpose()?;
+        observer.advance(1);
+        let batching = match batched {
             None => Batching::NotTried,
             Some(batched) if batched.runtime.batch == loaded.runtime.batch => {
                 Batching::Only(loaded.runtime.batch)
@@ -68,6 +91,8 @@ impl EngineTrial {
             }
         };
         let baseline = baseline.get_or_insert_with(|| outputs.clone());
+        let compared = baseline.rows().take(windows.len()).flatten().copied().collect();
+        let baseline = &Matrix::new(baseline.column_count(), compared);
         let largest_difference = outputs.max_difference(baseline);
         let batches_agree = match batching {
             Batching::LargestDifference(difference) => difference <= probe.tolerance,
@@ -79,6 +104,7 @@ impl EngineTrial {
         Ok(Self {
             backend: loaded.label(),
             version: loaded.version.clone(),
+            windows: windows.len(),
             largest_difference,
             flipped: (0..windows.len())
                 .filter(|&row| decided(&outputs, row) != decided(baseline, row))
@@ -93,6 +119,23 @@ impl EngineTrial {
     }
 }
 
+/// The windows that fit [`MAX_PASS`], where a `call` scores `batch` of them.
+fn affordable_windows(call: Duration, batch: usize) -> usize {
+    (MAX_PASS.div_duration_f64(call) as usize).max(1).saturating_mul(batch)
+}
+
+fn quickest_pass(loaded: &LoadedModel, windows: &[Vec<f32>]) -> Result<(Matrix, Duration)> {
+    let (started, mut quickest) = (Instant::now(), Duration::MAX);
+    loop {
+        let pass = Instant::now();
+        let outputs = loaded.outputs(windows)?;
+        quickest = quickest.min(pass.elapsed());
+        if started.elapsed() > MIN_TIMING {
+            return Ok((outputs, quickest));
+        }
+    }
+}
+
 /// The classes that a window's raw outputs predict.
 fn decision(model: &Model, outputs: &Matrix, row: usize) -> Vec<usize> {
     let lowest = match model.activation {
@@ -101,4 +144,17 @@ fn decision(model: &Model, outputs: &Matrix, row: usize) -> Vec<usize> {
         Activation::Sigmoid => 0.0,
     };
     (0..outputs.column_count()).filter(|&class| outputs.row(row)[class] >= lowest).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_engine_gets_fewer_windows_but_always_one_call() {
+        let windows =
+            |milliseconds, batch| affordable_windows(Duration::from_millis(milliseconds), batch);
+        assert_eq!([windows(10, 1), windows(2_000, 1), windows(60_000, 1)], [500, 2, 1]);
+        assert_eq!([windows(60_000, 8), windows(0, 8)], [8, usize::MAX]);
+    }
 }

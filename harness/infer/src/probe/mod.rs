@@ -18,6 +18,7 @@ pub use self::draft::{TO_DO, draft_card};
 pub use self::engine_trial::{Batching, EngineTrial};
 use self::reference::Reference;
 pub use self::reference::Stage;
+pub use self::windows::noises;
 use crate::Env;
 use crate::engines::{Choice, Request, Runtime};
 
@@ -77,6 +78,7 @@ impl Probe {
         let mut trials = Vec::new();
         let mut refusals = Vec::new();
         for choice in self.choices(model, env)? {
+            let doing = format!("trying {} on {}", model.name, choice.name());
             let load = |batch| {
                 Request { choice, runtime: Runtime { batch, ..Runtime::default() } }
                     .load(model, env)
@@ -85,7 +87,12 @@ impl Probe {
                 Choice::Named(backend) if self.backends.is_empty() => backend.version().map(drop),
                 _ => Ok(()),
             };
-            match present.and_then(|()| EngineTrial::run(self, load, &windows, &mut expected)) {
+            let observer = env.observer();
+            observer.begin(&format!("Trying {}", choice.name()), EngineTrial::STEPS);
+            let run = || EngineTrial::run(self, load, &windows, &mut expected, observer);
+            let trial = present.and_then(|()| env.while_waiting(&doing, run));
+            observer.end();
+            match trial {
                 Ok(trial) => {
                     baseline.get_or_insert_with(|| trial.backend.clone());
                     trials.push(trial);

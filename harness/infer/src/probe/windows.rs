@@ -42,21 +42,20 @@ pub(super) fn first(front_end: &FrontEnd, audio: Audio, max_windows: usize) -> V
     features(front_end, audio, |count| (0..count.min(max_windows)).collect())
 }
 
-/// Windows from all through a recording or, without one, of noises. Pure tones are left out: they
+/// Synthetic sounds to run a model on where there is no recording. Pure tones are left out: they
 /// drive some networks so far that rounding alone makes engines differ.
+pub fn noises(rate: u32, seconds: f64) -> impl Iterator<Item = Audio> {
+    probes(rate, seconds).into_iter().rev().take(SYNTHETIC_WINDOWS).map(|(_, audio)| audio)
+}
+
+/// Windows from all through a recording or, without one, of noises.
 pub(super) fn sample(front_end: &FrontEnd, recording: Option<Audio>) -> Vec<Vec<f32>> {
     match recording {
         Some(audio) => features(front_end, audio, |count| {
             (0..count).step_by(count.div_ceil(MAX_WINDOWS)).collect()
         }),
-        None => {
-            let sounds = probes(front_end.sample_rate(), front_end.window_seconds());
-            sounds
-                .into_iter()
-                .rev()
-                .take(SYNTHETIC_WINDOWS)
-                .flat_map(|(_, audio)| first(front_end, audio, 1))
-                .collect()
-        }
+        None => noises(front_end.sample_rate(), front_end.window_seconds())
+            .flat_map(|audio| first(front_end, audio, 1))
+            .collect(),
     }
 }

@@ -4,6 +4,7 @@ mod bands;
 mod clips;
 mod collect;
 mod hierarchy;
+mod label_order;
 mod media;
 mod probes;
 
@@ -182,6 +183,7 @@ impl<'a> Evaluation<'a> {
         run.media = media::gather(plan, &collected, &tables)?;
         run.tables.append(tables);
         run.info.warnings.extend(self.warnings(&collected));
+        run.info.wrong_label_orders = self.wrong_label_orders(&collected.scores)?;
         run.info.dataset = clips::summarise(plan, &collected, &leaks);
         let clips = plan.recordings.account(&plan.dataset, &collected.scored.skipped);
         if let Some(planned) = run.info.inputs.iter_mut().find(|own| own.subject == clips.subject) {

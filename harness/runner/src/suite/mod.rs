@@ -25,7 +25,8 @@ use self::timing::{LatencySpec, ThroughputSpec};
 #[schemars(transform = chorus_core::written::Alias("backends", "backend"))]
 pub struct Suite {
     pub title: Option<String>,
-    pub dataset: String,
+    /// A suite that measures only latency needs none.
+    pub dataset: Option<String>,
     #[serde(default)]
     pub split: OneOrMany<SplitName>,
     #[serde(default)]
@@ -114,6 +115,22 @@ impl Suite {
         self.has_systems() && (needs_answers || !self.is_timed())
     }
 
+    fn check_dataset_is_named(&self) -> Result<()> {
+        let needs_dataset = self.latency.is_none()
+            || self.judges_answers()
+            || self.throughput.is_some()
+            || self.active_learning.is_some();
+        match self.dataset {
+            None if needs_dataset => Err(Error::input("the suite names no `dataset`").help(
+                "add `dataset = \"path/to/a/dataset.toml\"`; only a suite that measures nothing but [latency] needs none",
+            )),
+            None if !self.split.is_empty() => Err(Error::input("`split` needs a `dataset`")
+                .help("name the dataset, or remove `split` to time calls on synthetic noise")
+                .at("split")),
+            _ => Ok(()),
+        }
+    }
+
     /// The checks that need no other file.
     pub(crate) fn check(&self) -> Vec<Result<()>> {
         let has_systems = if !self.has_systems() && self.active_learning.is_none() {
@@ -129,6 +146,7 @@ impl Suite {
             .collect();
         vec![
             has_systems,
+            self.check_dataset_is_named(),
             within("batch", self.batch, 1..=MAX_BATCH),
             within("resamples", self.resamples, 200..=100_000),
             within("threshold", self.threshold, 0.0..=1.0),

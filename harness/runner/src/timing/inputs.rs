@@ -1,4 +1,4 @@
-//! The real audio that contestants are timed on.
+//! The audio that contestants are timed on.
 
 use std::fs;
 use std::path::PathBuf;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use chorus_audio::{Audio, Signal, decode};
 use chorus_core::{Error, Result};
 use chorus_dataset::Recording;
+use chorus_infer::probe::noises;
 use chorus_infer::scoring::Job;
 use chorus_model::{ConfiguredModel, System, distinct_models};
 use rayon::prelude::*;
@@ -78,6 +79,15 @@ fn enough(seconds: impl Iterator<Item = f64>) -> usize {
     seconds.enumerate().take_while(is_needed).count()
 }
 
+/// What a suite without a dataset is timed on: noises that fill every model's window.
+fn synthetic_noises(plan: &Plan) -> Vec<Signal> {
+    let models = distinct_models(&plan.timed_systems);
+    let front_ends = || models.iter().map(|configured| &configured.models.first().front_end);
+    let rate = front_ends().map(|front_end| front_end.sample_rate()).max();
+    let seconds = front_ends().map(|front_end| front_end.window_seconds()).fold(0.0, f64::max);
+    rate.into_iter().flat_map(|rate| noises(rate, seconds)).map(Signal::new).collect()
+}
+
 fn nothing_to_time(plan: &Plan) -> Error {
     Error::input("none of the recordings that were picked for timing can be read")
         .in_file(&plan.dataset.path)
@@ -93,6 +103,7 @@ impl Inputs {
             .filter_map(|recording| read(plan, recording).transpose())
             .map(|audio| audio.map(Signal::new));
         let signals: Vec<Signal> = signals.collect::<Result<_>>()?;
+        let signals = if plan.suite.dataset.is_some() { signals } else { synthetic_noises(plan) };
         if signals.is_empty() {
             return Err(nothing_to_time(plan));
         }
