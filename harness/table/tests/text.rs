@@ -24,6 +24,17 @@ fn numbers(cells: &[&str]) -> Result<Vec<f64>> {
 }
 
 #[test]
+fn a_comment_may_hold_the_separator_and_a_row_may_start_like_a_comment() {
+    let text = "file,start,end\n# wind, then rain\n# 1.wav,0,1\n# a, b, c\n# 1, 2, 3, 4\nb.wav,2,3\n# hail, too,\n";
+    let table = read(text, &["file"]).unwrap();
+    let first_cells =
+        |rows: &[chorus_table::Row]| Vec::from_iter(rows.iter().map(|row| row.cells[0].clone()));
+    assert_eq!(first_cells(&table.rows), ["# 1.wav", "b.wav"]);
+    let comments = ["# wind, then rain", "# a, b, c", "# 1, 2, 3, 4", "# hail, too"];
+    assert_eq!(first_cells(&table.layout.remarks), comments);
+}
+
+#[test]
 fn a_table_reads_the_same_however_it_was_saved() {
     let utf16: Vec<u8> = "\u{feff}file\tlabel\r\na b.wav\t007\r\nc.wav\tNA, café\r\n"
         .encode_utf16()

@@ -44,9 +44,7 @@ pub(super) fn parse(text: &str, expected: &[&str]) -> Result<(Vec<String>, Vec<R
         rows = body(false);
     }
     let rows_given = remarks.len() + rows.len();
-    let is_comment =
-        |row: &Row| headings.len() > 1 && row.cells.len() == 1 && row.cells[0].starts_with("# ");
-    remarks.extend(rows.extract_if(.., |row| is_comment(row)));
+    remarks.extend(take_comments(&mut rows, &header, text));
     let repeated = rows.extract_if(.., |row| header.is_repeated_by(row));
     let repeated_headers = repeated.map(|row| row.line).collect();
     if header.has_unnamed_row_numbers(text, &rows) {
@@ -76,6 +74,30 @@ pub(super) fn parse(text: &str, expected: &[&str]) -> Result<(Vec<String>, Vec<R
     let layout =
         Layout { header_line, remarks, repeated_headers, rows_given, columns_without_heading };
     Ok((header.row.cells, rows, layout))
+}
+
+/// Removes the rows that start with `# ` and do not look like data. A comment may hold the separator,
+/// and is then known by having too many cells, or no number where every other row has one.
+fn take_comments(rows: &mut Vec<Row>, header: &Header, text: &str) -> Vec<Row> {
+    let is_marked = |row: &Row| row.cells[0].starts_with("# ");
+    if header.row.cells.len() < 2 || !rows.iter().any(is_marked) {
+        return Vec::new();
+    }
+    let has_number = |row: &Row, column: usize| {
+        let cell = row.cells.get(column);
+        cell.is_some_and(|cell| cell.replace(',', ".").parse::<f64>().is_ok())
+    };
+    let data = || rows.iter().filter(|row| !is_marked(row) && !header.is_repeated_by(row));
+    let is_numeric =
+        |column: &usize| data().next().is_some() && data().all(|row| has_number(row, *column));
+    let numeric = Vec::from_iter((1..header.width).filter(is_numeric));
+    let is_comment = |row: &mut Row| {
+        let lacks_numbers =
+            !numeric.is_empty() && !numeric.iter().any(|column| has_number(row, *column));
+        is_marked(row) && (row.cells.len() == 1 || row.cells.len() > header.width || lacks_numbers)
+    };
+    let lines = Vec::from_iter(text.lines());
+    rows.extract_if(.., is_comment).map(|row| row.into_comment(&lines)).collect()
 }
 
 /// The cells of one line of a file that may have no header, without the empty ones at its end.
@@ -129,6 +151,19 @@ fn quoted_length(text: &str) -> Option<usize> {
 }
 
 impl Row {
+    /// The row as one cell. Where separators had split it, it is taken from the file's `lines`.
+    pub fn into_comment(mut self, lines: &[&str]) -> Self {
+        self.cells.retain(|cell| !cell.is_empty());
+        let line = lines.get(self.line.wrapping_sub(1)).map(|line| tidy(line));
+        let comment = match line {
+            Some(line) if self.cells.len() > 1 && line.starts_with('#') => {
+                line.trim_end_matches(SEPARATORS.map(char::from)).to_owned()
+            }
+            _ => self.cells.join(", "),
+        };
+        Self { line: self.line, cells: vec![comment] }
+    }
+
     /// Excel's `sep=;`.
     fn names_the_separator(&self) -> bool {
         self.cells[0].starts_with("sep=")
