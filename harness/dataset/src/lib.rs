@@ -42,6 +42,7 @@ pub use file::data_folder;
 pub use label_file::read_labels;
 pub use leakage::{Leak, LeakCause};
 pub use selection::{Recording, Recordings, Unreadable, check_skipping};
+pub use tables::{BESIDE_THIS_FILE, manifest_path};
 pub use time_base::TimeBase;
 
 /// The JSON Schema of a dataset file.

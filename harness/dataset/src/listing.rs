@@ -42,6 +42,9 @@ pub(crate) struct FileTree {
     left_out: Vec<(Location, &'static str)>,
     /// Why `files` is not to be relied on. A manifest of exact paths can do without it.
     failure: Option<Error>,
+    /// Indices into `files` of the ids that a table's cell would otherwise miss, by that cell: a
+    /// backslash is taken to part folders, and a no-break space is read as a plain one.
+    odd_ids: HashMap<String, usize>,
     /// Indices into `files` by file name in lower case. Made when first needed.
     by_name: OnceCell<BTreeMap<String, Vec<usize>>>,
     /// For each name that was asked for, and that several recordings have.
@@ -68,8 +71,19 @@ impl FileTree {
             let cause = format!("two files are called {}, in different encodings", twins[0].id);
             failure.get_or_insert(Error::input(cause).in_file(&root).help("rename one"));
         }
+        let odd_ids = (files.iter().zip(0..))
+            .filter(|(file, _)| file.id.contains(['\\', '\u{a0}']))
+            .map(|(file, index)| (file.id.replace('\u{a0}', " "), index))
+            .filter(|(cell, index)| {
+                files
+                    .binary_search_by(|file| file.id.cmp(cell))
+                    .ok()
+                    .is_none_or(|exact| exact == *index)
+            })
+            .collect();
         Self {
             root,
+            odd_ids,
             files,
             left_out,
             failure,
@@ -100,6 +114,9 @@ impl FileTree {
     /// a path under the root or that folder, or a bare name that is unique under the root. Case,
     /// Unicode form and a left-out extension matter only where two files differ by no more.
     pub fn find(&self, written: &str, beside: &str) -> Result<Location> {
+        if let Some(&index) = self.odd_ids.get(written.trim_start_matches("./")) {
+            return Ok(self.files[index].clone());
+        }
         let written = written.replace('\\', "/");
         let under_root = self.id_of_written(&written);
         let found = self.at(&under_root);

@@ -1,5 +1,7 @@
 //! The tables that list a dataset's recordings: finding them, and accounting for what they hold.
 
+use std::path::{Path, PathBuf};
+
 use chorus_core::files::display_path;
 use chorus_core::{Account, Error, Result, TomlSource, collect_all};
 use chorus_table::{Row, Table, same_heading, short_place};
@@ -68,6 +70,17 @@ pub(crate) fn entries<'f>(
     builder.finish(warnings)
 }
 
+/// Starts a manifest's path that is relative to the dataset file, and not to the root.
+pub const BESIDE_THIS_FILE: &str = "{here}/";
+
+/// Where a `manifest` of the dataset file `source` lies.
+pub fn manifest_path(written: &str, root: &Path, source: &TomlSource) -> PathBuf {
+    let written = written.replace('\\', "/");
+    written
+        .strip_prefix(BESIDE_THIS_FILE)
+        .map_or_else(|| root.join(&written), |rest| source.resolve(rest))
+}
+
 fn find(
     file: &DatasetFile,
     source: &TomlSource,
@@ -82,15 +95,17 @@ fn find(
         &file.manifest
     };
     if !named.is_empty() {
-        let read = |(index, name): (usize, &String)| match tree.root().join(name.replace('\\', "/"))
+        let read = |(index, name): (usize, &String)| {
+            match manifest_path(name, tree.root(), source)
         {
             path if path.exists() => Table::read(&path, &expected),
             path => Err(source.locate(
                 Error::input(format!("there is no file {}", display_path(&path)))
-                    .help("a manifest's path is relative to the dataset's root")
+                    .help(format!("a manifest's path is relative to the dataset's root, or to this file if it starts with `{BESIDE_THIS_FILE}`"))
                     .at(index)
                     .at("manifest"),
             )),
+        }
         };
         return Ok((collect_all(named.iter().enumerate().map(read))?, TableOrigin::Named));
     }
