@@ -1,9 +1,11 @@
 //! Learning from few labels: simulated and real labelling, heads on embeddings, and the LPC matcher.
 
+mod browser;
 mod heads;
 mod label;
 mod matcher;
 mod page;
+mod server;
 mod simulation;
 
 use chorus_audio::{Audio, decode};

@@ -107,7 +107,8 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
         }
     }
     // A port that is taken should be known before hours of audio are read.
-    let server = export.is_none().then(|| Server::bind(arguments.port)).transpose()?;
+    let server =
+        export.is_none().then(|| Server::bind(arguments.port, &answer_file)).transpose()?;
     let env = console.env().offline(arguments.offline).build()?;
     let candidates = Candidates::new(answer_file, settings(&arguments), &env)?;
     warn_of(&candidates.warnings);
@@ -127,9 +128,16 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
         ));
     }
     if let Some(server) = server {
+        show(format_args!("Paste this address into your browser: {}", server.address()));
+        if let Some(launcher) = server.launcher() {
+            show(format_args!(
+                "Its secret keeps other users out. Clicking it may put it in a command line, which they can read; to start a browser, give it this file: {}",
+                launcher.display()
+            ));
+        }
         show(format_args!(
-            "Open http://127.0.0.1:{}/ to label {} clips. Each answer is saved at once to {answers}, which other commands read as {dataset}. Ctrl-C stops.",
-            server.port, candidates.windows
+            "There are {} clips. Each answer is saved at once to {answers}, which other commands read as {dataset}. Ctrl-C stops.",
+            candidates.windows
         ));
         server.serve(&candidates, batch, &env);
     }

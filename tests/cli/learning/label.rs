@@ -19,6 +19,13 @@ pub const FLAGS: [&str; 13] = [
     "known",
 ];
 
+/// As [`FLAGS`], for tests in which it does not matter which clips come. Nothing is trained.
+pub const RANDOM_FLAGS: [&str; 13] = {
+    let mut flags = FLAGS;
+    (flags[11], flags[12]) = ("--strategy", "random");
+    flags
+};
+
 /// Two recordings of a minute in `survey`, with a call in every tenth second, and four calls in `known`.
 pub fn survey() -> Project {
     let project = Project::empty();
@@ -146,4 +153,137 @@ fn the_channel_is_kept_with_the_answers_and_sounds_stay_out_of_the_survey() {
     assert!(project.read("labels.toml").contains("\nchannel = 1\n"));
     label(&project, &["--import", "1.csv"]).succeeds();
     label(&project, &["--import", "1.csv", "--channel", "2"]).is_refused(&["another channel"]);
+}
+
+/// The labelled windows that a dataset file gives to training, as `FILE START LABEL`.
+fn trained_on(project: &Project, dataset: &str) -> Vec<String> {
+    let dataset = chorus_dataset::Dataset::load(&project.path(dataset)).unwrap();
+    let mut windows = Vec::new();
+    for clip in &dataset.clips {
+        assert!(clip.path.is_file(), "{:?}", clip.path);
+        let name = clip.path.file_name().unwrap().display();
+        for (span, labels) in dataset.windows(clip, 60.0).unwrap() {
+            windows.push(format!("{name} {} {}", span.start, dataset.classes[labels[0]]));
+        }
+    }
+    windows.sort();
+    windows
+}
+
+fn import(project: &Project, rows: &str, flags: &[&str]) -> Finished {
+    project.write("back.csv", format!("file,start,end,answer\n{rows}"));
+    label(project, &[&["--import", "back.csv"], flags].concat())
+}
+
+#[test]
+fn a_copy_of_the_answers_is_the_one_that_training_reads() {
+    let project = survey();
+    import(&project, "süd/2.wav,3,4,yes\nsüd/2.wav,4,5,no\n", &["--answers", "a/labels.csv"])
+        .succeeds();
+    for copy in ["b/labels", "b/renamed", "b/deeper/labels"] {
+        for kind in ["csv", "toml"] {
+            project.write(&format!("{copy}.{kind}"), project.read(&format!("a/labels.{kind}")));
+        }
+    }
+    let more = |answers| import(&project, "süd/2.wav,5,6,no\n", &["--answers", answers]);
+    more("b/labels.csv").succeeds();
+    assert_eq!(
+        ["a", "b"].map(|at| trained_on(&project, &format!("{at}/labels.toml")).len()),
+        [2, 3]
+    );
+    more("b/renamed.csv")
+        .is_refused(&["training would miss", r#"manifest = "{here}/renamed.csv""#]);
+    more("b/deeper/labels.csv").is_refused(&[r#"root = "../../survey""#]);
+}
+
+#[test]
+fn the_files_of_version_0_1_open_where_they_were_written_and_a_copy_is_refused() {
+    let project = survey();
+    for folder in ["a", "b"] {
+        project.write(
+            &format!("{folder}/labels.csv"),
+            "\u{feff}file,start,end,label\n./=north <b>.wav,3,4,call\n",
+        );
+        project.write(
+            &format!("{folder}/labels.toml"),
+            "task = \"binary\"\npositive = \"call\"\nroot = \"../survey\"\nmanifest = \"../a/labels.csv\"\n\
+             times = \"file\"\ncolumns = { start = \"start\", end = \"end\" }\nlabels.ignore = [\"unsure\"]\nwindows.listed = true\n",
+        );
+    }
+    let more = |answers| import(&project, "süd/2.wav,5,6,no\n", &["--answers", answers]);
+    more("a/labels.csv").succeeds();
+    assert_eq!(trained_on(&project, "a/labels.toml"), ["2.wav 5 other", "=north <b>.wav 3 call"]);
+    more("b/labels.csv").is_refused(&["b/labels.toml", r#"manifest = "{here}/labels.csv""#]);
+}
+
+#[test]
+fn comments_with_commas_stop_neither_saving_nor_training() {
+    let project = survey();
+    let comments = "# wind, then rain\n#hail, too\n# a, b, c, d, e\n# süd/2.wav,0,1,call\n";
+    project.write("labels.csv", format!("file,start,end,label\n{comments}"));
+    import(&project, "süd/2.wav,3,4,yes\nsüd/2.wav,4,5,no\n", &[]).succeeds();
+    let kept =
+        "\"# wind, then rain\"\n\"# hail, too\"\n\"# a, b, c, d, e\"\n\"# süd/2.wav,0,1,call\"\n";
+    assert!(project.read("labels.csv").contains(kept), "{}", project.read("labels.csv"));
+    project.write("labels.csv", project.read("labels.csv") + "# later, by hand\n");
+    assert_eq!(trained_on(&project, "labels.toml"), ["2.wav 3 call", "2.wav 4 other"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn awkward_names_are_saved_and_trained_on_as_themselves() {
+    let project = Project::empty();
+    let names = [" a.wav", "# b.wav", "a.wav", "c\\d.wav", "c/d.wav", "e\u{a0}f.wav"];
+    names.iter().for_each(|name| project.write(&format!("survey/{name}"), wav(second(name, true))));
+    let label =
+        |flags: &[&str]| project.bench(&[&RANDOM_FLAGS[..9], &RANDOM_FLAGS[11..], flags].concat());
+    label(&["--export", "1.csv"]).succeeds();
+    project.edit("1.csv", ",\n", ",yes\n");
+    project.edit("1.csv", "./1-sounds/001.wav,4.00,yes", "./1-sounds/001.wav,4.00,no");
+    for _ in 0..2 {
+        label(&["--import", "1.csv"]).succeeds();
+    }
+    let expected = [
+        " a.wav 0 other",
+        "# b.wav 0 call",
+        "a.wav 0 call",
+        "c\\d.wav 0 call",
+        "d.wav 0 call",
+        "e\u{a0}f.wav 0 call",
+    ];
+    assert_eq!(trained_on(&project, "labels.toml"), expected);
+    assert!(label(&["--export", "2.csv"]).succeeds().stdout.contains("Wrote 0 clips"));
+
+    project.write("survey/e f.wav", wav(second("another", true)));
+    label(&["--export", "3.csv"]).is_refused(&["e f.wav", "rename one"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn names_that_were_saved_wrongly_are_mended_and_a_windows_path_is_found() {
+    let project = survey();
+    [" a.wav", "c\\d.wav"]
+        .iter()
+        .for_each(|name| project.write(&format!("survey/{name}"), wav(second(name, true))));
+    project.write("labels.csv", "file,start,end,label\na.wav,0,1,call\nc/d.wav,0,1,call\n");
+    import(&project, "süd\\2.wav,4,5,no\n", &[]).succeeds();
+    let expected =
+        "\u{feff}file,start,end,label\n./ a.wav,0,1,call\nc\\d.wav,0,1,call\nsüd/2.wav,4,5,other\n";
+    assert_eq!(project.read("labels.csv"), expected);
+}
+
+#[test]
+fn a_duplicated_row_changes_with_its_twin_and_doubtful_rows_are_named() {
+    let project = survey();
+    project.write(
+        "labels.csv",
+        "file,start,end,label\nsüd/2.wav,3,4,other\ngone.wav,0,1,call\nsüd/2.wav,3.00,4.00,unsure\n",
+    );
+    let warnings =
+        label(&project, &["--export", "1.csv", "--strategy", "random"]).succeeds().stderr;
+    for part in ["not in the folder: gone.wav", "rows that disagree", "süd/2.wav at 3 s"] {
+        assert!(warnings.contains(part), "{warnings}");
+    }
+    import(&project, "süd/2.wav,3,4,yes\n", &[]).succeeds();
+    assert_eq!(super::server::labels(&project), ["call", "call", "call"]);
 }

@@ -7,5 +7,5 @@ mod standardizer;
 
 pub use backbone::{Backbone, Linear};
 pub use embedder::{Embedded, Embedder, overlap_by_half};
-pub use feature_set::FeatureSet;
+pub use feature_set::{FeatureSet, Item};
 pub use standardizer::Standardizer;

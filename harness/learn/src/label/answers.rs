@@ -1,16 +1,18 @@
-//! The manifest of answers, and the dataset file through which the other commands read it.
+//! The CSV file that keeps the answers.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use chorus_core::files::{display_path, folder_of, write_atomically, written_from};
-use chorus_core::{Error, Result, Span, StagedFile, TomlSource, collect_all};
+use chorus_core::files::display_path;
+use chorus_core::{Error, Result, StagedFile, collect_all, list_some};
 use chorus_table::spreadsheet::{guard, write_verbatim};
-use chorus_table::{Layout, Row, Table};
+use chorus_table::{Layout, Row, Table, read_lines, tidy};
 use serde::{Deserialize, Serialize};
 
+use super::Stretch;
+use super::recordings::Recordings;
+
 const NO: &str = "other";
-const UNSURE: &str = "unsure";
+pub(super) const UNSURE: &str = "unsure";
 const HEADINGS: [&str; 4] = ["file", "start", "end", "label"];
 
 /// Where answers conflict, the earlier variant prevails.
@@ -22,58 +24,6 @@ pub enum Answer {
     No,
 }
 
-/// A stretch of a recording.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Stretch {
-    /// Under the audio folder, with forward slashes and in NFC.
-    pub file: String,
-    /// As an editor shows it, even where the file is time-expanded.
-    pub span: Span,
-}
-
-impl Stretch {
-    /// Each row's stretch, from the columns `file`, `start` and `end`.
-    pub(super) fn of_rows(table: &Table) -> Result<Vec<Self>> {
-        let file = table.column("file")?;
-        let (starts, ends) =
-            (table.numbers(table.column("start")?)?, table.numbers(table.column("end")?)?);
-        let stretch = |((row, start), end): ((&Row, _), _)| match (start, end) {
-            (Some(start), Some(end)) if 0.0 <= start && start < end => {
-                let file = row.cells[file].replace('\\', "/");
-                Ok(Self {
-                    file: file.trim_start_matches("./").to_owned(),
-                    span: Span { start, end },
-                })
-            }
-            _ => Err(Error::input(format!(
-                "{}: `start` and `end` are not a stretch of time",
-                table.place(row)
-            ))
-            .help("give both in seconds, the start first")),
-        };
-        collect_all(table.rows.iter().zip(starts).zip(ends).map(stretch))
-    }
-
-    /// The cells `file`, `start` and `end`. `./` keeps a name from being taken for a formula or a comment.
-    pub(super) fn cells(&self) -> [String; 3] {
-        let is_plain = guard(&self.file) == self.file && !self.file.starts_with('#');
-        let seconds = |seconds: f64| ((seconds * 1e6).round() / 1e6).to_string();
-        [
-            format!("{}{}", if is_plain { "" } else { "./" }, self.file),
-            seconds(self.span.start),
-            seconds(self.span.end),
-        ]
-    }
-
-    /// Equal to the hundredth of a second, since a spreadsheet may round the times.
-    pub(super) fn matches(&self, other: &Self) -> bool {
-        let near = 0.0051f64.min(self.span.seconds() / 10.0);
-        self.file == other.file
-            && (self.span.start - other.span.start).abs() < near
-            && (self.span.end - other.span.end).abs() < near
-    }
-}
-
 /// The CSV file that keeps the answers.
 pub struct AnswerFile {
     pub path: PathBuf,
@@ -83,14 +33,14 @@ pub struct AnswerFile {
     /// From 0; `None` mixes the channels down.
     pub channel: Option<usize>,
     pub(super) root: PathBuf,
+    pub(super) recordings: Recordings,
 }
 
 impl AnswerFile {
     /// Refuses the answers to another question, or about other audio. Writes nothing. Without a
     /// `channel`, it is that of the earlier answers.
     pub fn open(path: &Path, root: &Path, class: &str, channel: Option<usize>) -> Result<Self> {
-        let class: String =
-            unicode_normalization::UnicodeNormalization::nfc(class.trim()).collect();
+        let class = tidy(class);
         let is_reserved = ["", NO, UNSURE].iter().any(|word| class.eq_ignore_ascii_case(word));
         if is_reserved || guard(&class) != class || class.contains(char::is_control) {
             return Err(Error::input(format!("a class cannot be called `{}`", class.escape_debug()))
@@ -114,45 +64,46 @@ impl AnswerFile {
             dataset: path.with_extension("toml"),
             class,
             channel,
+            recordings: Recordings::under(&root)?,
             root,
         };
         if file.dataset.exists() {
+            file.channel = channel.or(file.stated_channel()?);
             file.check_dataset()?;
         }
         file.read().map(|_| file)
     }
 
-    fn check_dataset(&mut self) -> Result<()> {
-        let source = TomlSource::read(&self.dataset)?;
-        let table: toml::Table = source.parse()?;
-        let text = |key: &str| table.get(key).and_then(toml::Value::as_str);
-        let root = source.resolve(text("root").unwrap_or(".")).canonicalize().ok();
-        let stated = table.get("channel").and_then(toml::Value::as_integer);
-        let channel = stated.and_then(|channel| usize::try_from(channel - 1).ok());
-        let (key, cause) = if text("positive") != Some(&self.class) {
-            ("positive", format!("this file is not about the class `{}`", self.class))
-        } else if root.as_ref() != Some(&self.root) {
-            (
-                "root",
-                format!("these answers are not about the audio in {}", display_path(&self.root)),
-            )
-        } else if self.channel.is_some() && self.channel != channel {
-            ("channel", "these answers are about another channel".to_owned())
-        } else {
-            self.channel = channel;
-            return Ok(());
-        };
-        Err(source.locate(
-            Error::input(cause)
-                .help("keep the new answers in another file, with --answers")
-                .at(key),
-        ))
-    }
-
-    /// Every answer so far.
+    /// Every answer so far, in the order of the rows.
     pub fn read(&self) -> Result<Vec<(Stretch, Answer)>> {
         let table = self.table()?;
-        Ok(Stretch::of_rows(&table)?.into_iter().zip(self.answers_in(&table)?).collect())
+        let stretches = Stretch::of_rows(&table, &self.recordings)?;
+        Ok(stretches.into_iter().zip(self.answers_in(&table)?).collect())
+    }
+
+    /// Names the rows that the learner cannot use as they stand.
+    pub(super) fn warnings(&self) -> Result<Vec<String>> {
+        let mut answers = self.read()?;
+        answers.sort_by(|(one, _), (other, _)| one.order(other));
+        let mut absent = Vec::from_iter(answers.iter().map(|(stretch, _)| stretch.file.clone()));
+        absent.retain(|file| !self.recordings.paths.contains_key(file));
+        absent.dedup();
+        let conflicts = answers
+            .array_windows()
+            .filter(|[one, other]| one.0.matches(&other.0) && one.1 != other.1)
+            .map(|[(stretch, _), _]| format!("{} at {} s", stretch.file, stretch.span.start));
+        let flaws = [
+            (absent, "answers for recordings that are not in the folder"),
+            (
+                conflicts.collect(),
+                "rows that disagree, of which a yes prevails until you mend them",
+            ),
+        ];
+        let path = display_path(&self.path);
+        let found = flaws.into_iter().filter(|(places, _)| !places.is_empty());
+        Ok(found
+            .map(|(places, flaw)| format!("{path} has {flaw}: {}", list_some(places, 5)))
+            .collect())
     }
 
     pub fn has_a_yes(&self) -> Result<bool> {
@@ -161,7 +112,10 @@ impl AnswerFile {
 
     fn table(&self) -> Result<Table> {
         if self.path.exists() {
-            return Table::read(&self.path, &HEADINGS);
+            let text = read_lines(&self.path)?;
+            let mut table = Table::parse(&self.path, &text, &HEADINGS)?;
+            self.set_comments_aside(&mut table, &text)?;
+            return Ok(table);
         }
         Ok(Table {
             path: self.path.clone(),
@@ -169,6 +123,28 @@ impl AnswerFile {
             rows: Vec::new(),
             layout: Layout::default(),
         })
+    }
+
+    /// Makes a comment of each row that starts with `#` and is no answer, or is an answer that was
+    /// commented out. It becomes one cell that starts with `# `, which every reader passes over.
+    fn set_comments_aside(&self, table: &mut Table, text: &str) -> Result<()> {
+        let (file, label) = (table.column("file")?, table.column("label")?);
+        let is_comment = |row: &mut Row| {
+            let is_commented_out = || file == 0 && self.recordings.find(&row.cells[0]).is_none();
+            row.cells[0].starts_with('#')
+                && (self.answer(&row.cells[label]).is_none() || is_commented_out())
+        };
+        let lines = Vec::from_iter(text.lines());
+        for row in table.rows.extract_if(.., is_comment) {
+            let mut comment = row.into_comment(&lines);
+            comment.cells[0] = format!("# {}", comment.cells[0][1..].trim_start());
+            table.layout.remarks.push(comment);
+        }
+        Ok(())
+    }
+
+    fn answer(&self, label: &str) -> Option<Answer> {
+        [Answer::Yes, Answer::No, Answer::Unsure].into_iter().find(|one| self.label(*one) == label)
     }
 
     fn label(&self, answer: Answer) -> &str {
@@ -182,8 +158,7 @@ impl AnswerFile {
     fn answers_in(&self, table: &Table) -> Result<Vec<Answer>> {
         let column = table.column("label")?;
         collect_all(table.rows.iter().map(|row| {
-            let mut answers = [Answer::Yes, Answer::No, Answer::Unsure].into_iter();
-            answers.find(|answer| self.label(*answer) == row.cells[column]).ok_or_else(|| {
+            self.answer(&row.cells[column]).ok_or_else(|| {
                 Error::input(format!("{}: the label `{}` is none of `{}`, `{NO}` and `{UNSURE}`", table.place(row), row.cells[column], self.class))
                     .help("correct it, or keep the answers for this class in another file, with --answers")
             })
@@ -195,17 +170,21 @@ impl AnswerFile {
     pub fn record(&self, answers: &[(Stretch, Answer)]) -> Result<()> {
         let _lock = self.lock()?;
         let table = self.table()?;
-        let mut stretches = Stretch::of_rows(&table)?;
+        self.answers_in(&table)?;
+        let mut stretches = Stretch::of_rows(&table, &self.recordings)?;
         let columns = collect_all(HEADINGS.map(|heading| table.column(heading)))?;
         let Table { headings, mut rows, layout, .. } = table;
         for (stretch, answer) in answers {
-            let index =
-                stretches.iter().position(|known| known.matches(stretch)).unwrap_or(rows.len());
-            if index == rows.len() {
+            if !stretches.iter().any(|known| known.matches(stretch)) {
                 stretches.push(stretch.clone());
                 rows.push(Row { line: usize::MAX, cells: vec![String::new(); headings.len()] });
             }
-            self.label(*answer).clone_into(&mut rows[index].cells[columns[3]]);
+            // The user may have duplicated a row.
+            for (row, _) in
+                rows.iter_mut().zip(&stretches).filter(|(_, known)| known.matches(stretch))
+            {
+                self.label(*answer).clone_into(&mut row.cells[columns[3]]);
+            }
         }
         // Times are written afresh, so that a spreadsheet's decimal commas are not mixed with points.
         for (row, stretch) in rows.iter_mut().zip(&stretches) {
@@ -221,34 +200,5 @@ impl AnswerFile {
         write_verbatim(&Vec::from_iter(rows.into_iter().map(|row| row.cells)), &mut file.handle()?)
             .map_err(|cause| Error::writing(&self.path, cause))?;
         file.publish()
-    }
-
-    /// Keeps another `bench label` from writing meanwhile. The dataset file, which serves as the
-    /// lock, is written here if there is none.
-    fn lock(&self) -> Result<File> {
-        let failure = |cause| Error::writing(&self.dataset, cause);
-        if !self.dataset.exists() {
-            let folder = folder_of(&self.path);
-            let folder =
-                fs::create_dir_all(folder).and_then(|()| folder.canonicalize()).map_err(failure)?;
-            write_atomically(&self.dataset, self.dataset_text(&folder).as_bytes())?;
-        }
-        File::open(&self.dataset).and_then(|file| file.lock().map(|()| file)).map_err(failure)
-    }
-
-    fn dataset_text(&self, folder: &Path) -> String {
-        let quoted = |text: &str| toml::Value::from(text).to_string();
-        let path = |to: &Path, from: &Path| quoted(&written_from(from, to));
-        let channel =
-            self.channel.map(|channel| format!("channel = {}\n", channel + 1)).unwrap_or_default();
-        format!(
-            "# The answers given in `bench label`. A learner picked these stretches, so they are no\n\
-             # random sample of the audio, and scores on them do not hold for the rest.\n\
-             task = \"binary\"\npositive = {}\nroot = {}\nmanifest = {}\n{channel}\
-             times = \"file\"\ncolumns = {{ start = \"start\", end = \"end\" }}\nlabels.ignore = [\"{UNSURE}\"]\nwindows.listed = true\n",
-            quoted(&self.class),
-            path(&self.root, folder),
-            path(&folder.join(self.path.file_name().unwrap_or_default()), &self.root),
-        )
     }
 }

@@ -64,7 +64,7 @@ impl BatchExport {
 pub fn import(path: &Path, answer_file: &AnswerFile) -> Result<(usize, usize)> {
     let table = Table::read(path, &HEADINGS)?;
     let column = table.column("answer")?;
-    let files = super::recordings(&answer_file.root)?;
+    let recordings = &answer_file.recordings;
     let parse_row = |(row, stretch): (&Row, Stretch)| {
         let refuse = |cause: String, help: &str| {
             Err(Error::input(format!("{}: {cause}", table.place(row))).help(help))
@@ -82,7 +82,7 @@ pub fn import(path: &Path, answer_file: &AnswerFile) -> Result<(usize, usize)> {
                 );
             }
         };
-        if !files.contains_key(&stretch.file) {
+        if !recordings.paths.contains_key(&stretch.file) {
             let cause = format!(
                 "there is no recording {} in {}",
                 stretch.file,
@@ -92,7 +92,8 @@ pub fn import(path: &Path, answer_file: &AnswerFile) -> Result<(usize, usize)> {
         }
         Ok(Some((stretch, answer)))
     };
-    let answers = collect_all(table.rows.iter().zip(Stretch::of_rows(&table)?).map(parse_row))?;
+    let answers =
+        collect_all(table.rows.iter().zip(Stretch::of_rows(&table, recordings)?).map(parse_row))?;
     let answers: Vec<_> = answers.into_iter().flatten().collect();
     answer_file.record(&answers)?;
     Ok((answers.len(), table.rows.len() - answers.len()))

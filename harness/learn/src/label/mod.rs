@@ -1,28 +1,36 @@
 //! Active learning with a person: picks stretches of unlabelled audio, and keeps the answers.
 
 mod answers;
+mod coverage;
+mod dataset_file;
 mod export;
 mod preview;
+mod recordings;
+mod secret;
 mod server;
+mod stretch;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use chorus_audio::decode::Header;
-use chorus_audio::{decode, recordings_under};
+use chorus_audio::decode::{self, Header};
 use chorus_core::files::display_path;
-use chorus_core::{Error, Result, Seed, collect_all};
+use chorus_core::{Error, Result, Seed, Span, collect_all};
 use chorus_infer::Env;
-use chorus_infer::embed::{FeatureSet, overlap_by_half};
+use chorus_infer::embed::{FeatureSet, Item, overlap_by_half};
 use chorus_infer::hearing;
 use rayon::prelude::*;
-use unicode_normalization::UnicodeNormalization;
 
-pub use self::answers::{Answer, AnswerFile, Stretch};
+pub use self::answers::{Answer, AnswerFile};
+use self::coverage::{Coverage, pick_apart};
 pub use self::export::{BatchExport, import};
 pub use self::preview::ClipPreview;
 pub use self::server::Server;
+pub use self::stretch::Stretch;
 use crate::active::{ActiveLearner, LearnerSetup, LearnerSpec, Strategy};
+
+/// A row that the user wrote may span hours, which is too much to draw and to send.
+const MAX_PREVIEW_SECONDS: f64 = 60.0;
 
 pub struct LabelSettings {
     /// Recordings that each hold the class, or folders of them.
@@ -40,10 +48,12 @@ pub struct Candidates {
     settings: LabelSettings,
     setup: LearnerSetup,
     features: FeatureSet,
-    /// The name, path and header of each recording to label.
-    files: Vec<(String, PathBuf, Header)>,
+    /// The name and header of each recording to label, in the order of the names.
+    files: Vec<(String, Header)>,
     /// The number of windows to label, which are the first items.
     pub windows: usize,
+    /// The audio that lies in no window, as a backbone's card may leave gaps or drop the tail.
+    unoffered_seconds: f64,
     pub warnings: Vec<String>,
 }
 
@@ -55,10 +65,9 @@ impl Candidates {
 
     fn embed(answer_file: AnswerFile, settings: LabelSettings, env: &Env) -> Result<Self> {
         // Each file with its name in the answers. Examples have none.
-        let mut sources: Vec<(Option<String>, PathBuf)> = recordings(&answer_file.root)?
-            .into_iter()
-            .map(|(name, path)| (Some(name), path))
-            .collect();
+        let recordings = answer_file.recordings.paths.iter();
+        let mut sources =
+            Vec::from_iter(recordings.map(|(name, path)| (Some(name.clone()), path.clone())));
         if !settings.examples.is_empty() {
             let examples = chorus_infer::inputs::find_inputs(&settings.examples, false)?;
             sources.extend(examples.into_iter().map(|input| (None, input.path)));
@@ -89,13 +98,13 @@ impl Candidates {
         let mut features = FeatureSet::default();
         let mut files = Vec::new();
         let mut errors = Vec::new();
-        for ((embedded, (name, path)), header) in embedded.into_iter().zip(sources).zip(headers) {
+        for ((embedded, (name, _)), header) in embedded.into_iter().zip(sources).zip(headers) {
             match (embedded, name) {
                 (Err(error), _) => errors.push(error),
                 (Ok(example), None) => features.add(example, [(None, Vec::new())]),
                 (Ok(recording), Some(name)) => {
                     features.add_windows(recording);
-                    files.push((name, path, header?));
+                    files.push((name, header?));
                 }
             }
         }
@@ -108,7 +117,23 @@ impl Candidates {
         }
         setup.prepare(&mut features);
         let windows = features.items.partition_point(|item| item.recording < files.len());
-        Ok(Self { answer_file, settings, setup, features, files, windows, warnings })
+        let unoffered_seconds = unoffered_seconds(&features, files.len());
+        if unoffered_seconds > 0.0 {
+            warnings.push(format!(
+                "{unoffered_seconds:.1} s of the audio lie in none of the learner's windows, and will not be offered; see `[windows]` and trimming in the backbone's card"
+            ));
+        }
+        warnings.extend(answer_file.warnings()?);
+        Ok(Self {
+            answer_file,
+            settings,
+            setup,
+            features,
+            files,
+            windows,
+            unoffered_seconds,
+            warnings,
+        })
     }
 
     /// Learns from all the answers so far, and picks the next batch. Empty once all is answered.
@@ -118,19 +143,22 @@ impl Candidates {
 
     fn pick_batch(&self, env: &Env) -> Result<Vec<ClipPreview>> {
         let LabelSettings { strategy, batch, seed, .. } = self.settings;
-        let answers = self.answers_by_item()?;
+        let (answers, answered) = self.answers_by_item()?;
         let is_positive = |answer| (answer != Answer::Unsure).then_some(answer == Answer::Yes);
         let mut known: Vec<(usize, bool)> = answers
             .iter()
             .filter_map(|(item, answer)| Some((*item, is_positive(*answer)?)))
             .collect();
         known.extend((self.windows..self.features.items.len()).map(|example| (example, true)));
+        let items = &self.features.items;
+        let (done, mut open): (Vec<usize>, Vec<usize>) = (0..self.windows)
+            .partition(|item| answered[items[*item].recording].holds(items[*item].span));
         // Nobody should be asked about the same sound twice, and digital silence can fill hours.
         let mut seen: HashSet<_> =
-            answers.keys().map(|item| self.features.content_hash(*item)).collect();
-        let mut unlabelled: Vec<usize> = (0..self.windows)
-            .filter(|item| seen.insert(self.features.content_hash(*item)))
-            .collect();
+            done.iter().map(|item| self.features.content_hash(*item)).collect();
+        open.retain(|item| seen.insert(self.features.content_hash(*item)));
+        let unlabelled =
+            Vec::from_iter(open.iter().copied().filter(|item| !answers.contains_key(item)));
 
         let mut learner = ActiveLearner::new(
             strategy,
@@ -142,53 +170,89 @@ impl Candidates {
         if strategy != Strategy::Random {
             learner.learn(&known, &unlabelled)?;
         }
-        let mut picked = learner.pick(&mut unlabelled, batch)?;
-        picked.sort_unstable();
+        let ranked = learner.pick(&mut open, usize::MAX)?;
+        let stretch = |item: usize| {
+            let (file, header) = &self.files[items[item].recording];
+            Stretch { file: file.clone(), span: header.in_file_time(items[item].span) }
+        };
+        self.previews(
+            pick_apart(ranked, items, &answered, batch).into_iter().map(stretch).collect(),
+        )
+    }
+
+    /// The `stretches`, which [can be shown](Self::can_show), in the order of their files and times.
+    fn previews(&self, mut stretches: Vec<Stretch>) -> Result<Vec<ClipPreview>> {
+        stretches.sort_by(Stretch::order);
         let [_, high_hz] = self.setup.embedder().front_end().band_hz();
-        let recording = |item: &usize| self.features.items[*item].recording;
-        let cut = |items: &[usize]| {
-            let (file, path, header) = &self.files[recording(&items[0])];
-            let stretches = items
-                .iter()
-                .map(|item| header.in_file_time(self.features.items[*item].span))
-                .map(|span| Stretch { file: file.clone(), span });
-            ClipPreview::cut(path, self.answer_file.channel, &Vec::from_iter(stretches), high_hz)
+        let cut = |stretches: &[Stretch]| {
+            let path = &self.answer_file.recordings.paths[&stretches[0].file];
+            ClipPreview::cut(path, self.answer_file.channel, stretches, high_hz)
         };
         let clips: Result<Vec<_>> =
-            picked.par_chunk_by(|one, next| recording(one) == recording(next)).map(cut).collect();
+            stretches.par_chunk_by(|one, next| one.file == next.file).map(cut).collect();
         Ok(clips?.into_iter().flatten().collect())
     }
 
+    /// The index of a stretch's recording, and its span in real time.
+    fn locate(&self, stretch: &Stretch) -> Option<(usize, Span)> {
+        let recording = self.files.binary_search_by(|(name, _)| name.cmp(&stretch.file)).ok()?;
+        let (_, header) = self.files[recording];
+        Some((recording, header.in_real_time(stretch.span)))
+    }
+
+    /// The items that overlap a `span` of a `recording` by half.
+    fn items_of(&self, recording: usize, span: Span) -> impl Iterator<Item = usize> {
+        let items = &self.features.items;
+        let first = items.partition_point(|item| item.recording < recording);
+        let near = self.features.recordings[recording].windows_of(span);
+        near.map(move |window| first + window)
+            .filter(move |item| overlap_by_half(items[*item].span, span))
+    }
+
+    /// Whether a stretch lies in one of the recordings, and is short enough for the page.
+    fn can_show(&self, stretch: &Stretch) -> bool {
+        let Some((recording, span)) = self.locate(stretch) else { return false };
+        let is_short = |item: usize| {
+            span.seconds()
+                <= MAX_PREVIEW_SECONDS.max(2.0 * self.features.items[item].span.seconds())
+        };
+        span.start >= 0.0 && self.items_of(recording, span).any(is_short)
+    }
+
+    /// What the answers say of each item, and which of each recording's audio they cover.
+    ///
     /// An answer applies to each window that overlaps its stretch by half, so it survives a change of
-    /// the window length. If several apply to one window, a yes prevails.
-    fn answers_by_item(&self) -> Result<BTreeMap<usize, Answer>> {
-        let indices: HashMap<&str, usize> =
-            self.files.iter().map(|(name, ..)| name.as_str()).zip(0..).collect();
+    /// the window length. If several apply to one window, a yes prevails. Only a yes applies to a
+    /// window that is not all covered, as the rest of it may hold a call.
+    fn answers_by_item(&self) -> Result<(BTreeMap<usize, Answer>, Vec<Coverage>)> {
         let mut answers = BTreeMap::new();
-        for (Stretch { file, span }, answer) in self.answer_file.read()? {
-            let Some(&recording) = indices.get(file.as_str()) else { continue };
-            let (.., header) = self.files[recording];
-            let span = header.in_real_time(span);
-            let first = self.features.items.partition_point(|item| item.recording < recording);
-            let items =
-                self.features.recordings[recording].windows_of(span).map(|window| first + window);
-            for item in items.filter(|item| overlap_by_half(self.features.items[*item].span, span))
-            {
+        let mut answered = vec![Coverage::default(); self.files.len()];
+        for (stretch, answer) in self.answer_file.read()? {
+            let Some((recording, span)) = self.locate(&stretch) else { continue };
+            answered[recording].add(span);
+            for item in self.items_of(recording, span) {
                 let known = answers.entry(item).or_insert(answer);
                 *known = answer.min(*known);
             }
         }
-        Ok(answers)
+        answers.retain(|item, answer| {
+            let Item { recording, span, .. } = self.features.items[*item];
+            *answer == Answer::Yes || answered[recording].holds(span)
+        });
+        Ok((answers, answered))
     }
 }
 
-/// Each recording under `root` by the name that the answers have for it.
-fn recordings(root: &Path) -> Result<BTreeMap<String, PathBuf>> {
-    let named = |path: PathBuf| {
-        let relative = path.strip_prefix(root).unwrap_or(&path);
-        let parts: Vec<_> =
-            relative.iter().map(|part| chorus_audio::path_text(part.as_ref())).collect();
-        (parts.join("/").nfc().collect(), path.clone())
-    };
-    Ok(recordings_under(root)?.into_iter().map(named).collect())
+/// The seconds of the first `recordings` that no window covers.
+fn unoffered_seconds(features: &FeatureSet, recordings: usize) -> f64 {
+    let mut seconds = 0.0;
+    for recording in &features.recordings[..recordings] {
+        let mut offered = Coverage::default();
+        recording.windows.iter().for_each(|window| offered.add(window.span));
+        let whole = Span { start: 0.0, end: recording.seconds };
+        if !offered.holds(whole) {
+            seconds += whole.seconds() - offered.seconds_of(whole);
+        }
+    }
+    seconds
 }

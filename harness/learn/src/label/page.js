@@ -4,60 +4,113 @@ const element = (id) => document.getElementById(id);
 const player = document.querySelector("audio");
 const MARKS = { yes: "Y", no: "N", unsure: "?" };
 const RATES = [0.25, 0.5, 1, 2, 4];
+// Nobody judges a clip this quickly, so an earlier press was meant for the clip before.
+const SETTLING_MS = 400;
 
-let clips = [];
+let batch = { clips: [], age: 0, earlier_batches: 0 };
 let current = 0;
 let rate = 1;
-// Actions run one after another, so a quick second key answers for the next clip.
-let queue = Promise.resolve();
-
-function enqueue(action) {
-  queue = queue.then(action).then(
-    () => (element("problem").textContent = ""),
-    (problem) => (element("problem").textContent = problem.message),
-  );
-}
+// What the server is being waited for. Presses are never queued behind it, since they would then
+// fall on clips that nobody has seen.
+let pending = "";
+let settledAt = 0;
+// Only a save that succeeds shows that saving works again.
+const problems = { saving: "", loading: "" };
 
 async function ask(path, options) {
-  const reply = await fetch(path, options).catch(() => {
-    throw new Error("Not saved: bench label has stopped. Start it again, and then repeat this. Earlier answers are safe.");
+  const reply = await fetch(path + location.search, options).catch(() => {
+    throw new Error("bench label has stopped. Start it again, and then repeat this. Earlier answers are safe.");
   });
   if (!reply.ok) throw new Error(await reply.text());
   return reply.json();
+}
+
+async function whileWaiting(kind, notice, failure, action) {
+  pending = notice;
+  showState();
+  try {
+    await action();
+    problems[kind] = problems.loading = "";
+  } catch (problem) {
+    problems[kind] = `${failure}: ${problem.message}`;
+  }
+  pending = "";
+  showState();
+}
+
+// Holds answers back for a moment after the page has moved on by itself.
+function settle() {
+  settledAt = performance.now() + SETTLING_MS;
+  setTimeout(showSettled, SETTLING_MS);
+}
+
+function showSettled() {
+  if (performance.now() < settledAt) setTimeout(showSettled, 10);
+  else showState();
 }
 
 function showTotals({ yes, no, unsure }) {
   element("totals").textContent = `Saved: ${yes} yes, ${no} no, ${unsure} unsure`;
 }
 
-function showBatch(batch) {
-  clips = batch.clips;
+function showBatch(reply) {
+  batch = reply;
+  const { clips, unoffered_seconds } = batch;
   element("question").textContent = clips.length ? `Is this ${batch.class}?` : "Every clip has an answer.";
-  document.querySelector("main").hidden = !clips.length;
-  showTotals(batch.totals);
-  if (clips.length) showClip(Math.max(0, clips.findIndex((clip) => !clip.answer)));
-}
-
-function showProgress() {
-  const buttons = clips.map((clip, index) => {
+  element("ending").textContent = clips.length
+    ? ""
+    : "Clips that sound exactly alike were offered once." +
+      (unoffered_seconds ? ` ${unoffered_seconds.toFixed(1)} s of the audio lie in no clip, and were never offered.` : "");
+  document.querySelector("main").hidden = false;
+  element("clip").hidden = !clips.length;
+  const buttons = clips.map((_, index) => {
     const button = document.createElement("button");
-    button.textContent = MARKS[clip.answer] ?? index + 1;
-    button.className = clip.answer ?? "";
-    button.ariaCurrent = index === current;
-    button.onclick = () => enqueue(() => showClip(index));
+    button.onclick = () => moveTo(index);
     return button;
   });
   element("clips").replaceChildren(...buttons);
-  for (const answer in MARKS) element(answer).ariaPressed = clips[current].answer === answer;
-  const left = clips.filter((clip) => !clip.answer).length;
+  showTotals(batch.totals);
+  if (clips.length) showClip(Math.max(0, clips.findIndex((clip) => !clip.answer)));
+  else player.pause();
+  settle();
+}
+
+const unanswered = () => batch.clips.filter((clip) => !clip.answer).length;
+const hasEarlier = () => batch.age < batch.earlier_batches;
+const hasNext = () => batch.age > 0 || (batch.clips.length > 0 && !unanswered());
+
+function progress() {
+  const { clips, age, earlier_batches } = batch;
+  if (age) return `Earlier batch ${earlier_batches + 1 - age} of ${earlier_batches}. An answer here replaces the old one.`;
+  if (!clips.length) return "";
   const found = clips.filter((clip) => clip.answer === "yes").length;
-  element("next").disabled = left > 0;
-  element("status").textContent = `${left ? `${left} left` : `${found} of ${clips.length} found`} in this batch. ← and → move between clips.`;
+  return `${unanswered() ? `${unanswered()} left` : `${found} of ${clips.length} found`} in this batch. ← and → move between clips.`;
+}
+
+// Buttons are changed in place and never `disabled`, so that they keep the keyboard's focus.
+function showState() {
+  const isBusy = Boolean(pending) || performance.now() < settledAt;
+  batch.clips.forEach((clip, index) => {
+    const button = element("clips").children[index];
+    button.textContent = MARKS[clip.answer] ?? index + 1;
+    button.className = clip.answer ?? "";
+    button.ariaLabel = `Clip ${index + 1}: ${clip.answer ?? "no answer yet"}`;
+    button.ariaCurrent = index === current;
+  });
+  for (const answer in MARKS) {
+    element(answer).ariaPressed = batch.clips[current]?.answer === answer;
+    element(answer).ariaDisabled = isBusy;
+  }
+  element("earlier").ariaDisabled = Boolean(pending) || !hasEarlier();
+  element("next").ariaDisabled = isBusy || !hasNext();
+  element("status").textContent = pending || progress();
+  element("status").className = pending ? "pending" : "";
+  element("problem").textContent = Object.values(problems).filter(Boolean).join("\n");
 }
 
 function showClip(index) {
-  current = Math.min(Math.max(index, 0), clips.length - 1);
-  const clip = clips[current];
+  current = index;
+  const clip = batch.clips[current];
   const hertz = (hz) => (hz < 2000 ? `${Math.round(hz)} Hz` : `${(hz / 1000).toFixed(1)} kHz`);
   element("top").textContent = hertz(clip.top_hz);
   element("middle").textContent = hertz(clip.top_hz / 2);
@@ -66,7 +119,6 @@ function showClip(index) {
   const speeds = RATES.map((each) => new Option(`${+(each * clip.speed).toPrecision(3)}× speed`, each, false, each === rate));
   element("speed").replaceChildren(...speeds);
   draw(clip);
-  showProgress();
   player.src = `data:audio/wav;base64,${clip.wav}`;
   play();
 }
@@ -107,50 +159,82 @@ function moveCursor() {
   if (!player.paused) requestAnimationFrame(moveCursor);
 }
 
-async function answer(given) {
-  const clip = clips[current];
-  if (!clip) return;
-  showTotals(await ask("answer", { method: "POST", body: JSON.stringify({ stretch: clip.stretch, answer: given }) }));
-  clip.answer = given;
-  const later = clips.findIndex((other, index) => index > current && !other.answer);
-  const next = later >= 0 ? later : clips.findIndex((other) => !other.answer);
-  if (next >= 0) showClip(next);
-  else showProgress();
+function moveTo(index) {
+  if (pending || !batch.clips[index]) return;
+  showClip(index);
+  showState();
 }
 
-// Keys pressed while the learner trains were not meant for clips that nobody has seen yet.
-let isLearning = false;
+// A click's `detail` counts the clicks of a double click, however slow the system lets that be.
+const isDeliberate = (event) => !pending && event.timeStamp >= settledAt && event.detail <= 1;
 
-async function nextBatch() {
-  if (clips.some((clip) => !clip.answer)) return;
-  element("status").textContent = "Learning from your answers…";
-  isLearning = true;
-  showBatch(await ask("next", { method: "POST" }).finally(() => (isLearning = false)));
+function answer(given, event) {
+  const { clips } = batch;
+  const clip = clips[current];
+  if (!clip || !isDeliberate(event)) return;
+  const place = `${clip.stretch.file} at ${clip.stretch.span.start.toFixed(2)} s`;
+  whileWaiting("saving", `Saving “${given}” for this clip…`, `Not saved (“${given}” for ${place})`, async () => {
+    showTotals(await ask("answer", { method: "POST", body: JSON.stringify({ stretch: clip.stretch, answer: given }) }));
+    const wasOpen = !clip.answer;
+    clip.answer = given;
+    const later = clips.findIndex((other, index) => index > current && !other.answer);
+    const next = later >= 0 ? later : clips.findIndex((other) => !other.answer);
+    if (next >= 0) showClip(next);
+    // Otherwise Enter, pressed for the next batch, would answer again.
+    else if (wasOpen && document.activeElement.id in MARKS) element("next").focus();
+    settle();
+  });
+}
+
+function load(notice, path, options) {
+  whileWaiting("loading", notice, "Not loaded", async () => showBatch(await ask(path, options)));
+}
+
+function nextBatch(event) {
+  if (!hasNext() || !isDeliberate(event)) return;
+  if (batch.age) load("Loading…", `batch/${batch.age - 1}`);
+  else load("Learning from your answers…", "next", { method: "POST" });
+}
+
+function earlierBatch() {
+  if (hasEarlier() && !pending) load("Loading…", `batch/${batch.age + 1}`);
 }
 
 const ACTIONS = {
-  y: () => answer("yes"),
-  n: () => answer("no"),
-  u: () => answer("unsure"),
-  " ": play,
+  y: (event) => answer("yes", event),
+  n: (event) => answer("no", event),
+  u: (event) => answer("unsure", event),
+  " ": () => batch.clips.length && play(),
+  b: earlierBatch,
   enter: nextBatch,
-  arrowleft: () => showClip(current - 1),
-  arrowright: () => showClip(current + 1),
+  arrowleft: () => moveTo(current - 1),
+  arrowright: () => moveTo(current + 1),
 };
-
-function act(key) {
-  if (!isLearning && clips.length) enqueue(ACTIONS[key]);
-}
 
 document.onkeydown = (event) => {
   const key = event.key.toLowerCase();
   if (!Object.hasOwn(ACTIONS, key) || event.ctrlKey || event.metaKey || event.altKey) return;
+  const isOnButton = event.target instanceof HTMLButtonElement;
+  if (key === "enter" && isOnButton && !event.repeat) return;
   event.preventDefault();
   // A key that is held down would answer for clips unseen.
-  if (!event.repeat) act(key);
+  if (event.repeat) return;
+  // Whoever turns to the letters expects Enter to bring the next batch, and not to press a button.
+  if (isOnButton && key !== " ") event.target.blur();
+  ACTIONS[key](event);
 };
-for (const [id, key] of Object.entries({ yes: "y", no: "n", unsure: "u", play: " ", next: "enter" })) {
-  element(id).onclick = () => act(key);
+// Space always plays, even where it would press the button that has the focus.
+document.onkeyup = (event) => {
+  if (event.key === " ") event.preventDefault();
+};
+// Only Tab gives a button the focus, so that Enter does not repeat the last click.
+document.onmousedown = (event) => {
+  if (!event.target.closest("button")) return;
+  event.preventDefault();
+  document.activeElement.blur();
+};
+for (const [id, key] of Object.entries({ yes: "y", no: "n", unsure: "u", play: " ", earlier: "b", next: "enter" })) {
+  element(id).onclick = ACTIONS[key];
 }
 element("speed").onchange = (event) => {
   rate = Number(event.target.value);
@@ -158,4 +242,4 @@ element("speed").onchange = (event) => {
 };
 player.onplay = moveCursor;
 element("cursor").hidden = true;
-enqueue(async () => showBatch(await ask("batch")));
+load("Loading…", "batch/0");
