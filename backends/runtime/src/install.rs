@@ -1,17 +1,18 @@
 //! Installing a wheel into the cache with `pip`, which knows the user's mirror, proxy and certificates.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use chorus_core::files::folder_of;
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, WorkFolder};
 
-use crate::find::{SearchPaths, names_in};
+use crate::find::SearchPaths;
 use crate::{Library, Source, Wheel};
 
 /// Only the C library is used, so the wheel need not suit the user's own Python, which may be older.
 const WHEELS_PYTHON: &str = "3.11";
+/// The wheel's folder, while it is in the work folder.
+const UNPACKED: &str = "wheel";
 
 impl Wheel {
     /// Finds the library whole, or else installs the pinned version into the cache. The wheel's folder
@@ -27,37 +28,34 @@ impl Wheel {
             Ok(None) | Err(_) => {}
         }
         let target = &paths.cached;
-        let runtimes = folder_of(&paths.cached);
-        let unwritable = |cause| Error::writing(runtimes, cause);
-        fs::create_dir_all(runtimes).map_err(unwritable)?;
-        let lock =
-            File::create(runtimes.join(format!(".{}.lock", self.backend))).map_err(unwritable)?;
-        // Some cluster file systems have no locks. There each process downloads, and one rename wins.
-        let is_alone = lock.lock().is_ok();
+        let work = WorkFolder::take_in_turn(target)?;
         let installed = || self.undamaged(self.unpacked_in(target, Source::Cache)?).ok();
         if let Some(library) = installed() {
             return Ok(library);
         }
-        let prefix = format!(".install-{}-", self.backend);
-        for left in names_in(runtimes).filter(|name| is_alone && name.starts_with(&prefix)) {
-            // What a killed installation left only wastes space.
-            _ = fs::remove_dir_all(runtimes.join(left));
-        }
-        let staging =
-            tempfile::Builder::new().prefix(&prefix).tempdir_in(runtimes).map_err(unwritable)?;
+        // pip cannot go on from what a killed installation left.
+        work.clear()?;
         // Clean-up jobs on scratch disks delete old files and leave their empty folders.
-        if target.exists() && installed().is_none() {
-            _ = fs::rename(target, staging.path().join("damaged"));
+        if target.exists() {
+            _ = fs::rename(target, work.path().join("damaged"));
         }
-        let unpacked = staging.path().join("wheel");
-        self.run_pip(&paths.python, &unpacked)?;
-        if self.unpacked_in(&unpacked, Source::Cache).is_none() {
-            return Err(self.not_installed("this platform's wheel has no C library in it"));
+        if let Err(error) = self.unpack(&paths.python, &work.path().join(UNPACKED)) {
+            work.discard();
+            return Err(error);
         }
-        let renamed = fs::rename(&unpacked, target);
+        // Some cluster file systems have no locks. There each process downloads, and one wins.
+        let published = work.publish(UNPACKED);
         installed().ok_or_else(|| {
-            renamed.map_or_else(unwritable, |()| self.not_installed("its folder has gone"))
+            published.err().unwrap_or_else(|| self.not_installed("its folder has gone"))
         })
+    }
+
+    fn unpack(&self, python: &Path, folder: &Path) -> Result<()> {
+        self.run_pip(python, folder)?;
+        match self.unpacked_in(folder, Source::Cache) {
+            Some(_) => Ok(()),
+            None => Err(self.not_installed("this platform's wheel has no C library in it")),
+        }
     }
 
     fn run_pip(&self, python: &Path, target: &Path) -> Result<()> {

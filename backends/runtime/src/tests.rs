@@ -119,11 +119,7 @@ fn installing_explains_its_failures_leaves_nothing_behind_and_downloads_once() {
     assert!(failure().contains("ensurepip"));
     python(r#"cp -R index "$2"; echo 'No space left on device' >&2; exit 1"#);
     assert!(failure().contains("No space left"));
-    assert_eq!(
-        fs::read_dir(root.path().join("runtimes")).unwrap().count(),
-        1,
-        "only the lock stays"
-    );
+    assert!(!root.path().join("runtimes").exists());
 
     python(r#"echo "$3" >> calls; sleep 0.1; cp -R index "$2""#);
     fs::create_dir_all(paths.cached.join("emptied")).unwrap();
@@ -136,9 +132,11 @@ fn installing_explains_its_failures_leaves_nothing_behind_and_downloads_once() {
 
     let library = ONNX_RUNTIME.find_in(&paths).unwrap().unwrap().path;
     fs::write(&library, elf(4000)).unwrap();
-    fs::create_dir(root.path().join("runtimes/.install-ort-killed")).unwrap();
+    let killed = chorus_core::WorkFolder::take(&paths.cached).unwrap();
+    fs::create_dir(killed.path().join("wheel")).unwrap();
+    drop(killed);
     assert!(ONNX_RUNTIME.find_in(&paths).is_err());
     assert_eq!(ONNX_RUNTIME.install_in(&paths).unwrap().path, library);
     assert_eq!(found(&paths), Some((Source::Cache, "1.32.0".into())));
-    assert_eq!(fs::read_dir(root.path().join("runtimes")).unwrap().count(), 2);
+    assert_eq!(fs::read_dir(root.path().join("runtimes")).unwrap().count(), 1);
 }

@@ -92,6 +92,15 @@ pub fn direct_path(path: &Path) -> PathBuf {
     if direct.as_os_str().is_empty() { ".".into() } else { direct }
 }
 
+/// Whether `name`, taken from `folder`, reaches no further than that by `..` or a linked folder.
+pub fn stays_inside(folder: &Path, name: &str) -> bool {
+    let path = Path::new(name);
+    let mut parents = path.ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty());
+    !name.is_empty()
+        && path.components().all(|part| matches!(part, Component::Normal(_)))
+        && !parents.any(|parent| folder.join(parent).is_symlink())
+}
+
 /// Where `path` really is, or will be once it is created.
 pub fn real_path(path: &Path) -> PathBuf {
     let whole = std::path::absolute(direct_path(path)).unwrap_or_else(|_| path.to_owned());

@@ -27,5 +27,8 @@ pub use names::{list_some, nearest};
 pub use score::Score;
 pub use scores::{Activation, Logits, Matrix, MatrixOf, Probabilities, Span, Task, Thresholds};
 pub use seed::Seed;
-pub use staged::{FolderLock, StagedFile, StagedFolder, is_partial_file, remove_leftovers};
+pub use staged::{
+    FolderLock, StagedFile, StagedFolder, WorkFolder, finish_publishing, is_partial_file,
+    remove_leftovers,
+};
 pub use toml_file::{TomlSource, parse_choice};

@@ -6,13 +6,14 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, WorkFolder};
 use ureq::config::RedirectAuthHeaders;
 pub use ureq::http::StatusCode;
 use ureq::http::{Response, header};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
+const PART: &str = "part";
 const MAX_BYTES: u64 = 256 << 30;
 /// A transfer that breaks off is resumed at once, this many times in all.
 const ATTEMPTS: usize = 5;
@@ -37,9 +38,14 @@ impl Request<'_> {
     /// Downloads to `path`, which appears only when it is whole. `progress` gets the bytes so far,
     /// and their total if the server gives it.
     ///
-    /// An unfinished file stays beside `path`, and a later call resumes it if the server's file is
-    /// unchanged. So the caller must keep other processes from downloading to `path` meanwhile.
+    /// An unfinished file stays in a [`WorkFolder`], and a later call resumes it if the server's
+    /// file is unchanged. Calls for one `path` take turns, and a file that is there counts as saved.
     pub fn save(&self, path: &Path, progress: &mut dyn FnMut(u64, Option<u64>)) -> Result<Outcome> {
+        let work = WorkFolder::take_in_turn(path)?;
+        if path.is_file() {
+            work.discard();
+            return Ok(Outcome::Saved);
+        }
         let config = Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             .redirect_auth_headers(RedirectAuthHeaders::SameHost)
@@ -51,8 +57,8 @@ impl Request<'_> {
         let transfer = Transfer {
             agent: config.build().new_agent(),
             request: self,
-            part: path.with_added_extension("part"),
-            version: path.with_added_extension("version"),
+            part: work.path().join(PART),
+            version: work.path().join("version"),
         };
         let mut interruption = String::new();
         for _ in 0..ATTEMPTS {
@@ -66,8 +72,7 @@ impl Request<'_> {
                     .help("check the address, or try again later"));
             }
             let Some(cause) = transfer.receive(response, offset, progress)? else {
-                fs::rename(&transfer.part, path).map_err(|cause| Error::writing(path, cause))?;
-                return Ok(Outcome::Saved);
+                return work.publish(PART).map(|()| Outcome::Saved);
             };
             interruption = cause;
         }

@@ -1,11 +1,10 @@
 //! Weights named as `hf:owner/repo[/file][@revision]`, fetched once from Hugging Face.
 
 use std::env;
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use chorus_core::files::{cache_folder, folder_of, write_atomically};
-use chorus_core::{Error, Key, Result};
+use chorus_core::files::{cache_folder, write_atomically};
+use chorus_core::{Error, Result};
 use chorus_download::{Outcome, Request, StatusCode};
 use chorus_graph::{CONFIG_FILE, PREPROCESSOR_FILE, WEIGHT_FILES};
 
@@ -109,24 +108,9 @@ impl Hub {
             return Err(Error::input("these weights are not in the cache")
                 .help("run once without `--offline`"));
         }
-        let writing = |cause| Error::writing(target, cause);
-        let staging = self.cache.join(".partial").join(Key::of(url).hex());
-        fs::create_dir_all(&staging).map_err(writing)?;
-        let lock = File::create(staging.join("lock")).map_err(writing)?;
-        // Some cluster file systems have no locks. There each process downloads into its own folder.
-        let own = lock.lock().err().map(|_| tempfile::tempdir_in(&staging));
-        let own = own.transpose().map_err(writing)?;
-        if target.is_file() {
-            // The process that held the lock has downloaded it.
-            return Ok(true);
-        }
-        let file = own.as_ref().map_or(&*staging, |own| own.path()).join("file");
         let request = Request { url, token: self.token.as_deref(), has_checksum: false };
-        match request.save(&file, &mut |_, _| ())? {
-            Outcome::Saved => {
-                fs::create_dir_all(folder_of(target)).map_err(writing)?;
-                fs::rename(file, target).map(|()| true).map_err(writing)
-            }
+        match request.save(target, &mut |_, _| ())? {
+            Outcome::Saved => Ok(true),
             Outcome::Refused(StatusCode::NOT_FOUND) => Ok(false),
             Outcome::Refused(status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) => {
                 Err(Error::input(format!("the server refuses access ({})", status.as_u16()))
@@ -140,6 +124,7 @@ impl Hub {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
     use std::io::{self, BufRead, BufReader, Write};
     use std::net::TcpListener;
     use std::sync::mpsc::{Receiver, channel};
@@ -239,6 +224,11 @@ mod tests {
             let message = hub.resolve(reference).unwrap_err().to_string();
             assert!(message.contains(reference) && message.contains(expected), "{message}");
         }
-        assert!(!cache.path().join("lab").exists());
+        let left =
+            Vec::from_iter(fs::read_dir(cache.path().join("lab/owls/main")).unwrap().flatten());
+        assert!(
+            matches!(&left[..], [unfinished] if unfinished.file_name().to_string_lossy().starts_with(".chorus-resume-"))
+        );
+        assert_eq!(fs::read_dir(cache.path().join("lab")).unwrap().count(), 1);
     }
 }

@@ -10,7 +10,9 @@ use chorus_core::backend::Network;
 use chorus_core::encode::Choice;
 use chorus_core::files::{display_path, folder_of};
 use chorus_core::written::within;
-use chorus_core::{Activation, Error, HashedFile, Key, Result, TomlSource, nearest};
+use chorus_core::{
+    Activation, Error, HashedFile, Key, Result, TomlSource, finish_publishing, nearest,
+};
 use chorus_dataset::Dataset;
 use chorus_graph::{Architecture, AstFolder, Graph};
 use serde::{Deserialize, Serialize};
@@ -68,6 +70,9 @@ impl Model {
     /// The card of a model that is named by its folder or by the card itself.
     pub fn card_at(path: &Path) -> Result<PathBuf> {
         let card = if path.is_dir() { path.join(CARD_FILE) } else { path.to_owned() };
+        if !card.exists() {
+            finish_publishing(folder_of(&card));
+        }
         let draft = "name a model's folder or its card; `bench init --model FILE` drafts a card from a weights file";
         match card.metadata() {
             Ok(_)

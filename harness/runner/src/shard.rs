@@ -163,8 +163,8 @@ impl Plan {
     }
 }
 
-/// Marks `folder` as an unfinished shard's, unless it holds anything else, and returns its lock
-/// and the folder for logits.
+/// Marks `folder` as a shard's, unless it holds anything else, and returns its lock and the folder
+/// for logits. A shard that finished there stays whole meanwhile, since logits are only added.
 fn claim(folder: &Path) -> Result<(FolderLock, PathBuf)> {
     let folder = &direct_path(folder);
     let is_foreign = |entry: fs::DirEntry| !is_partial_file(&entry.file_name());
@@ -179,12 +179,7 @@ fn claim(folder: &Path) -> Result<(FolderLock, PathBuf)> {
     }
     let lock = FolderLock::take(folder)?;
     fs::create_dir_all(&logits).map_err(|cause| Error::writing(folder, cause))?;
-    match fs::remove_file(folder.join(SHARD_FILE)) {
-        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
-            Err(Error::writing(folder, cause))
-        }
-        _ => Ok((lock, logits)),
-    }
+    Ok((lock, logits))
 }
 
 /// One run from all its shards. `suite` stands in for the shards' suite file, if that has moved.

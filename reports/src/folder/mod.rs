@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use chorus_core::files::read_text;
-use chorus_core::{Error, Result, StagedFolder};
+use chorus_core::{Error, Result, StagedFolder, finish_publishing};
 use chorus_record::{FORMAT_VERSION, Media, Run, RunInfo, Scores, Tables};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -101,6 +101,9 @@ pub fn read(folder: &Path) -> Result<Run> {
 
 fn read_run_file(folder: &Path) -> Result<serde_json::Value> {
     let path = folder.join(RUN_FILE);
+    if !path.exists() {
+        finish_publishing(folder);
+    }
     if !path.exists() {
         let (cause, help) = match () {
             () if !folder.exists() => ("no such folder", "name a folder that `bench run` wrote"),

@@ -4,10 +4,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Component, Path};
+use std::path::Path;
 
-use chorus_core::files::{LEDGER, LEDGER_HEADING};
-use chorus_core::{Error, Result, StagedFolder};
+use chorus_core::files::{LEDGER, LEDGER_HEADING, stays_inside};
+use chorus_core::{Result, StagedFolder};
 
 use super::RUN_FILE;
 
@@ -20,17 +20,11 @@ fn read_ledger(folder: &Path) -> Option<BTreeSet<String>> {
     let text = fs::read_to_string(folder.join(LEDGER)).ok()?;
     let names = text.strip_prefix(LEDGER_HEADING)?.lines();
     // Run folders are passed around, so a ledger must not reach outside its own, by `..` or a link.
-    let inside = |name: &&str| {
-        let path = Path::new(name);
-        let mut parents = path.ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty());
-        path.components().all(|part| matches!(part, Component::Normal(_)))
-            && !parents.any(|parent| folder.join(parent).is_symlink())
-    };
-    Some(names.filter(|name| !name.is_empty()).filter(inside).map(str::to_owned).collect())
+    Some(names.filter(|name| stays_inside(folder, name)).map(str::to_owned).collect())
 }
 
 /// Moves the staged files into place, and removes the other earlier ones that are `outdated`.
-pub fn replace(staging: StagedFolder<'_>, outdated: impl Fn(&str) -> bool) -> Result<()> {
+pub fn replace(mut staging: StagedFolder<'_>, outdated: impl Fn(&str) -> bool) -> Result<()> {
     let (folder, staged) = (staging.folder(), staging.names());
     let ledger = read_ledger(folder);
     let (mut removed, kept): (Vec<_>, Vec<_>) =
@@ -42,25 +36,11 @@ pub fn replace(staging: StagedFolder<'_>, outdated: impl Fn(&str) -> bool) -> Re
     staging.put(LEDGER, text.as_bytes())?;
 
     if ledger.is_none() {
-        make_room(folder, LEDGER)?;
+        staging.set_aside(LEDGER);
     }
-    // `run.json` marks a finished run, so it is the first to go and the last to come.
-    removed.sort_by_key(|name| *name != RUN_FILE);
     removed.retain(|name| folder.join(name).is_file());
-    removed.into_iter().try_for_each(|name| staging.remove(name))?;
-    staged.iter().try_for_each(|name| make_room(folder, name))?;
-    staging.publish_first(LEDGER)?;
-    staging.publish(&[RUN_FILE])
-}
-
-/// Renames a file of the owner's that has taken `name`.
-fn make_room(folder: &Path, name: &str) -> Result<()> {
-    let path = folder.join(name);
-    if !path.exists() {
-        return Ok(());
-    }
-    let aside =
-        (1..).map(|copy| folder.join(format!("{name}.kept{copy}"))).find(|aside| !aside.exists());
-    fs::rename(&path, aside.expect("the range has no end"))
-        .map_err(|cause| Error::writing(&path, cause))
+    removed.iter().for_each(|name| staging.remove(name));
+    // Whatever else has a staged file's name is the owner's.
+    staged.iter().filter(|name| !removed.contains(name)).for_each(|name| staging.set_aside(name));
+    staging.publish(RUN_FILE)
 }

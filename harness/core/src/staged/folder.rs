@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use tempfile::TempDir;
 
-use super::keep_mode;
 use super::lock::{IfBusy, Lock};
-use crate::files::{direct_path, folder_of};
+use super::swap::{self, Step};
+use super::{CreatedFolders, keep_mode};
+use crate::files::direct_path;
 use crate::{Error, Result};
 
 const STAGE_PREFIX: &str = ".chorus-unfinished-";
@@ -25,24 +26,18 @@ pub struct FolderLock {
     _created: CreatedFolders,
 }
 
-/// Innermost first. Those that stay empty are removed again.
-#[derive(Debug)]
-struct CreatedFolders(Vec<PathBuf>);
-
-impl Drop for CreatedFolders {
-    fn drop(&mut self) {
-        _ = self.0.iter().try_for_each(fs::remove_dir);
-    }
-}
-
 impl FolderLock {
-    /// Creates the folder. Refused while another command holds it.
+    /// Creates the folder, and finishes any publishing that a killed command began in it. Refused
+    /// while another command holds it.
     pub fn take(folder: &Path) -> Result<Self> {
         let path = direct_path(folder);
-        let is_missing = |one: &&Path| !one.as_os_str().is_empty() && !one.exists();
-        let created =
-            CreatedFolders(path.ancestors().take_while(is_missing).map(Path::to_owned).collect());
+        let created = CreatedFolders::needed_for(&path);
         let lock = Lock::take(&path, "folder", IfBusy::Refuse, folder)?;
+        for stage in stages(&path) {
+            if let Some(steps) = swap::committed(&stage) {
+                swap::finish(&stage, &steps)?;
+            }
+        }
         Ok(Self { path, lock, _created: created })
     }
 
@@ -52,12 +47,23 @@ impl FolderLock {
     }
 }
 
+/// For a reader that finds a folder without its [mark](StagedFolder::publish): puts the new result
+/// in place if a command was killed while it published one.
+pub fn finish_publishing(folder: &Path) {
+    if stages(folder).any(|stage| swap::committed(&stage).is_some()) {
+        // Where that fails, the mark is still missing, which the reader reports.
+        _ = FolderLock::take(folder);
+    }
+}
+
 /// New files for a folder, in a hidden subfolder until they are published. Dropping it removes
 /// them, and leaves the folder as it was.
 pub struct StagedFolder<'a> {
     folder: &'a Path,
     stage: TempDir,
     names: Mutex<BTreeSet<String>>,
+    /// What is done to the folder's earlier files on publishing.
+    clearing: Vec<Step>,
 }
 
 impl<'a> StagedFolder<'a> {
@@ -70,7 +76,7 @@ impl<'a> StagedFolder<'a> {
         }
         let stage = tempfile::Builder::new().prefix(STAGE_PREFIX).tempdir_in(folder);
         let stage = stage.map_err(|cause| Error::writing(folder, cause))?;
-        Ok(Self { folder, stage, names: Mutex::default() })
+        Ok(Self { folder, stage, names: Mutex::default(), clearing: Vec::new() })
     }
 
     /// Whether a command has begun to write to `folder`, and has not finished.
@@ -113,34 +119,46 @@ impl<'a> StagedFolder<'a> {
         self.names.lock().expect("no holder panics").clone()
     }
 
-    /// Removes a published file, if it is there.
-    pub fn remove(&self, name: &str) -> Result<()> {
-        match fs::remove_file(self.folder.join(name)) {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(self.failed(name, cause)),
-            _ => Ok(()),
-        }
+    /// Has a file of the folder removed on publishing, if it is there.
+    pub fn remove(&mut self, name: &str) {
+        self.clearing.push(Step::Remove(name.to_owned()));
     }
 
-    /// Moves one staged file into place, ahead of the others.
-    pub fn publish_first(&self, name: &str) -> Result<()> {
-        let (staged, path) = (self.staged(name), self.folder.join(name));
-        let moved: io::Result<()> =
-            fs::create_dir_all(folder_of(&path)).and_then(|()| fs::rename(staged, &path));
-        self.names.lock().expect("no holder panics").remove(name);
-        moved.map_err(|cause| self.failed(name, cause))
+    /// Has whatever is at `name` renamed on publishing, to `NAME.kept1` or the like.
+    pub fn set_aside(&mut self, name: &str) {
+        self.clearing.push(Step::SetAside(name.to_owned()));
     }
 
-    /// Moves the staged files into place. The `marks` tell readers that the folder is whole, so
-    /// they are the first to go, and the last to come in this order.
-    pub fn publish(self, marks: &[&str]) -> Result<()> {
+    /// Moves the staged files into place. The `mark` tells readers that the folder is whole, so it
+    /// is the first to go and the last to come. A kill in between is mended by the next
+    /// [`FolderLock`], or by [`finish_publishing`].
+    pub fn publish(self, mark: &str) -> Result<()> {
+        let (stage, steps) = self.commit(mark)?;
+        swap::finish(&stage, &steps)
+    }
+
+    /// Returns the stage, which from now on outlasts this command, and the steps to take.
+    pub(super) fn commit(self, mark: &str) -> Result<(PathBuf, Vec<Step>)> {
         let mut names = self.names();
-        let marks: Vec<&str> = marks.iter().copied().filter(|mark| names.remove(*mark)).collect();
-        marks.iter().rev().try_for_each(|mark| self.remove(mark))?;
-        names.iter().map(String::as_str).chain(marks).try_for_each(|name| self.publish_first(name))
+        let mark = names.take(mark);
+        let is_set_aside = |name: &str| self.clearing.contains(&Step::SetAside(name.to_owned()));
+        let unmark = mark.iter().map(|name| {
+            if is_set_aside(name) {
+                Step::SetAside(name.clone())
+            } else {
+                Step::Remove(name.clone())
+            }
+        });
+        let mut steps: Vec<Step> = unmark.chain(self.clearing.iter().cloned()).collect();
+        steps.extend(names.into_iter().chain(mark).map(Step::Publish));
+        swap::commit(self.stage.path(), &steps)
+            .map_err(|cause| Error::writing(self.folder, cause))?;
+        let name = self.stage.keep().file_name().expect("the stage has a name").to_owned();
+        Ok((self.folder.join(name), steps))
     }
 
     fn staged(&self, name: &str) -> PathBuf {
-        self.stage.path().join(name.replace('/', "+"))
+        swap::staged(self.stage.path(), name)
     }
 
     fn failed(&self, name: &str, cause: impl Display) -> Error {

@@ -27,6 +27,8 @@ pub(super) struct Lock {
     pub file: NamedTempFile,
     /// False on a file system without locks, as some clusters have.
     pub is_exclusive: bool,
+    /// Another command's file is there, and nothing tells whether that command is running.
+    pub is_beside_another: bool,
 }
 
 impl Lock {
@@ -64,7 +66,11 @@ impl Lock {
                     Ok(()) => Ok(None),
                     Err(cause) if cause.kind() == ErrorKind::WouldBlock => Err(cause),
                     // Nothing tells whether it is in use, so it stays, and this one goes beside it.
-                    Err(_) => Ok(Some(Self { file: create(6)?, is_exclusive: false })),
+                    Err(_) => Ok(Some(Self {
+                        file: create(6)?,
+                        is_exclusive: false,
+                        is_beside_another: true,
+                    })),
                 };
             }
             Err(cause) => return Err(cause),
@@ -75,7 +81,7 @@ impl Lock {
             file.disable_cleanup(true);
             return Ok(None);
         }
-        Ok(Some(Self { file, is_exclusive }))
+        Ok(Some(Self { file, is_exclusive, is_beside_another: false }))
     }
 }
 

@@ -124,8 +124,78 @@ fn a_folder_has_one_writer_changes_only_on_publishing_and_is_not_left_empty() {
     std::mem::forget(stage());
     assert!(StagedFolder::is_unfinished(&folder));
     assert_eq!(fs::read(folder.join("mark")).unwrap(), b"old");
-    stage().publish(&["mark"]).unwrap();
+    stage().publish("mark").unwrap();
     drop(lock);
     assert_eq!(names(&folder), ["inner", "mark"]);
     assert_eq!(fs::read(folder.join("mark")).unwrap(), b"new");
+}
+
+/// An earlier result beside two files of its owner's, of which one has a new file's name.
+fn begin_swap(folder: &Path) -> (PathBuf, Vec<swap::Step>) {
+    for name in ["mark", "table", "outdated", "plot", "notes"] {
+        fs::write(folder.join(name), format!("old {name}")).unwrap();
+    }
+    let lock = FolderLock::take(folder).unwrap();
+    let mut staged = StagedFolder::create(&lock).unwrap();
+    ["mark", "table", "plot"].iter().for_each(|name| staged.put(name, b"new").unwrap());
+    ["outdated", "table"].iter().for_each(|name| staged.remove(name));
+    staged.set_aside("plot");
+    staged.commit("mark").unwrap()
+}
+
+#[test]
+fn a_kill_after_any_step_of_publishing_or_of_mending_is_mended() {
+    for (first, second) in (0..=7).flat_map(|first| (0..=7).map(move |second| (first, second))) {
+        let folder = tempfile::tempdir().unwrap();
+        let read = |name: &str| fs::read_to_string(folder.path().join(name)).ok();
+        let (stage, steps) = begin_swap(folder.path());
+        assert_eq!(steps.len(), 7);
+        for count in [first, second] {
+            swap::take(&stage, &steps, count).unwrap();
+            if let Some(mark) = read("mark") {
+                assert_eq!(read("table").unwrap()[..3], mark[..3], "the mark is of a whole result");
+            }
+        }
+        finish_publishing(folder.path());
+        assert_eq!(names(folder.path()), ["mark", "notes", "plot", "plot.kept1", "table"]);
+        let contents = names(folder.path()).into_iter().map(|name| read(&name).unwrap());
+        assert!(contents.eq(["new", "old notes", "new", "old plot", "new"]));
+    }
+}
+
+#[test]
+fn steps_that_are_cut_short_or_leave_their_folder_are_not_taken() {
+    for steps in [r#"[{"Remove":"mark"},{"Rem"#, r#"[{"Remove":"mark"},{"Remove":"../mine"}]"#] {
+        let outer = tempfile::tempdir().unwrap();
+        let folder = outer.path().join("run");
+        fs::create_dir(&folder).unwrap();
+        fs::write(outer.path().join("mine"), "mine").unwrap();
+        fs::write(begin_swap(&folder).0.join(".chorus-steps"), steps).unwrap();
+        drop(FolderLock::take(&folder).unwrap());
+        assert_eq!(fs::read(folder.join("mark")).unwrap(), b"old mark");
+        assert_eq!(names(outer.path()), ["mine", "run"]);
+    }
+}
+
+#[test]
+fn work_is_kept_for_the_next_command_until_it_is_published_or_long_abandoned() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    let begin = |name: &str| {
+        let work = WorkFolder::take_for_file(&path(name), false).unwrap();
+        assert!(WorkFolder::take(&path(name)).is_err() && StagedFile::create(&path(name)).is_err());
+        fs::write(work.path().join("rows"), name).unwrap();
+        work.path().join("rows")
+    };
+    let [_, recent, abandoned] = ["table", "recent", "abandoned"].map(begin);
+    let long_ago = std::time::SystemTime::now() - std::time::Duration::from_hours(31 * 24);
+    File::options().write(true).open(&abandoned).unwrap().set_modified(long_ago).unwrap();
+
+    let work = WorkFolder::take_for_file(&path("table"), false).unwrap();
+    fs::write(path("table"), "mine").unwrap();
+    assert!(work.publish("rows").unwrap_err().message().contains("there already"));
+    WorkFolder::take_for_file(&path("table"), true).unwrap().publish("rows").unwrap();
+    assert_eq!(fs::read(path("table")).unwrap(), b"table");
+    assert!(recent.exists() && !abandoned.exists());
+    assert_eq!(names(folder.path()).len(), 2);
 }

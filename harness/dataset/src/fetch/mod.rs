@@ -6,14 +6,16 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Component, Path, PathBuf};
 
-use chorus_core::files::display_path;
-use chorus_core::{Error, Result, TomlSource, collect_all};
+use chorus_core::{Error, Result, TomlSource, WorkFolder, collect_all};
 use chorus_download::{Outcome, Request};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::Digest;
 
 use crate::file::DatasetFile;
+
+/// The dataset's folder, while it is in the work folder.
+const UNPACKED: &str = "unpacked";
 
 /// One `[[download]]` table of a dataset file.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -62,17 +64,18 @@ pub fn fetch(path: &Path, progress: &mut dyn FnMut(Progress<'_>)) -> Result<Fetc
         download.check().map_err(|error| source.locate(error.at(index).at("download")))
     };
     collect_all(file.download.iter().enumerate().map(check))?;
-    if fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()) {
+    let is_present = || fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some());
+    // It is asked before the lock is taken too, since a fetched dataset may be read-only.
+    let work = (!is_present()).then(|| WorkFolder::take(&folder)).transpose()?;
+    let Some(work) = work.filter(|_| !is_present()) else {
         return Ok(Fetched { folder, was_present: true });
-    }
+    };
 
-    let staging = folder.with_added_extension("download");
-    let unpacked = staging.join("unpacked");
-    let _lock = lock(&staging)?;
+    let unpacked = work.path().join(UNPACKED);
     let files = file
         .download
         .iter()
-        .map(|download| download.obtain(&staging, progress))
+        .map(|download| download.obtain(work.path(), progress))
         .collect::<Result<Vec<_>>>()?;
     if unpacked.exists() {
         fs::remove_dir_all(&unpacked).map_err(|cause| Error::writing(&unpacked, cause))?;
@@ -81,25 +84,8 @@ pub fn fetch(path: &Path, progress: &mut dyn FnMut(Progress<'_>)) -> Result<Fetc
         .iter()
         .zip(&files)
         .try_for_each(|(download, file)| download.place(file, &unpacked))?;
-    fs::rename(&unpacked, &folder)
-        .and_then(|()| fs::remove_dir_all(&staging))
-        .map_err(|cause| Error::writing(&folder, cause))?;
+    work.publish(UNPACKED)?;
     Ok(Fetched { folder, was_present: false })
-}
-
-fn lock(staging: &Path) -> Result<File> {
-    let file = fs::create_dir_all(staging)
-        .and_then(|()| File::create(staging.join("lock")))
-        .map_err(|cause| Error::writing(staging, cause))?;
-    match file.try_lock() {
-        Err(fs::TryLockError::WouldBlock) => Err(Error::failure(format!(
-            "another process is downloading into {}",
-            display_path(staging)
-        ))
-        .help("wait for it to finish")),
-        // Some network file systems have no locks, and are still good to download to.
-        _ => Ok(file),
-    }
 }
 
 impl Download {
@@ -147,14 +133,12 @@ impl Download {
             &blake3::hash(self.url.as_bytes()).to_hex()[..8],
             self.name()
         ));
-        if !path.exists() {
-            let has_checksum = self.md5.is_some() || self.sha256.is_some();
-            let request = Request { url: &self.url, token: None, has_checksum };
-            let mut report = |bytes, total| progress(Progress { name: self.name(), bytes, total });
-            if let Outcome::Refused(status) = request.save(&path, &mut report)? {
-                return Err(Error::failure(format!("{} answers {status}", self.url))
-                    .help("check the address in the dataset file, or try again later"));
-            }
+        let has_checksum = self.md5.is_some() || self.sha256.is_some();
+        let request = Request { url: &self.url, token: None, has_checksum };
+        let mut report = |bytes, total| progress(Progress { name: self.name(), bytes, total });
+        if let Outcome::Refused(status) = request.save(&path, &mut report)? {
+            return Err(Error::failure(format!("{} answers {status}", self.url))
+                .help("check the address in the dataset file, or try again later"));
         }
         let md5 = self.md5.iter().map(|expected| ("MD5", expected, digest::<md5::Md5>(&path)));
         for (kind, expected, found) in md5.chain(

@@ -108,10 +108,9 @@ fn an_archive_becomes_a_dataset_and_is_fetched_once() {
     let setup = Setup::serving(archive(&[("set/owl/a.wav", &noise("a", 1.0))]));
     assert!(!setup.fetch("set.zip?download=1", "strip_folder = true").unwrap().was_present);
     assert_eq!(summary(&Dataset::load(&setup.folder.path("set.toml")).unwrap()), ["owl/a.wav owl"]);
-    assert!(
-        !setup.folder.path("audio.download").exists()
-            && fs::symlink_metadata(setup.folder.path("audio/link.wav")).is_err()
-    );
+    let mut beside = fs::read_dir(setup.folder.path("")).unwrap().flatten();
+    assert!(!beside.any(|entry| entry.file_name().to_string_lossy().starts_with(".chorus")));
+    assert!(fs::symlink_metadata(setup.folder.path("audio/link.wav")).is_err());
     assert!(setup.fetch("set.zip", "").unwrap().was_present);
     assert_eq!(setup.host().offsets, [0]);
 }

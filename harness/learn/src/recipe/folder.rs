@@ -128,7 +128,7 @@ impl ModelFolder<'_> {
         record.model_files = digests.map(|(name, digest)| (name.to_owned(), digest)).collect();
         let json = serde_json::to_string_pretty(&record).expect("the record is plain data") + "\n";
 
-        let staged = StagedFolder::create(lock)?;
+        let mut staged = StagedFolder::create(lock)?;
         files.iter().try_for_each(|(name, bytes)| staged.put(name, bytes))?;
         for (name, text) in [(LABELS, labels), (CARD, card), (RECORD_FILE, json)] {
             staged.put(name, text.as_bytes())?;
@@ -140,15 +140,10 @@ impl ModelFolder<'_> {
             !record.model_files.contains_key(*name)
                 && written.is_some_and(|digest| self.digest(name).as_ref() == Some(digest))
         };
-        WEIGHTS_FILES.into_iter().filter(is_leftover).try_for_each(|name| staged.remove(name))?;
-        // An older model's card and record must never stand beside newer weights.
-        staged.publish(&[CARD, RECORD_FILE])?;
-        match std::fs::remove_file(self.checkpoint()) {
-            Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
-                Err(Error::writing(&self.checkpoint(), cause))
-            }
-            _ => Ok(record),
-        }
+        WEIGHTS_FILES.into_iter().filter(is_leftover).for_each(|name| staged.remove(name));
+        staged.remove(CHECKPOINT);
+        // An older model's card must never stand beside newer weights.
+        staged.publish(CARD).map(|()| record)
     }
 }
 

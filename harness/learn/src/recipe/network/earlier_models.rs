@@ -55,6 +55,7 @@ impl EarlierModels {
             } else {
                 resolve(job, written)?
             };
+            chorus_core::finish_publishing(if path.is_dir() { &path } else { folder_of(&path) });
             let file = weights_file(&path)?;
             provenance.add_model(folder_of(&file))?;
             Ok(file)
