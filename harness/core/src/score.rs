@@ -182,6 +182,12 @@ impl Score {
         self.0
     }
 
+    /// The reverse of [`order`](Self::order).
+    #[inline(always)]
+    pub fn from_order(order: u32) -> Self {
+        Self(order).min(Self::ONE)
+    }
+
     /// The `f32` that is this very score, if there is one.
     #[inline]
     pub fn exact_f32(self) -> Option<f32> {

@@ -23,6 +23,17 @@ impl Cells<'_> {
         Cells::Text(cells.into_iter().map(Into::into).collect())
     }
 
+    /// No cells of its type, with room for `capacity`.
+    pub(crate) fn empty_like(&self, capacity: usize) -> Cells<'static> {
+        match self {
+            Self::Text(_) => Cells::Text(Vec::with_capacity(capacity)),
+            Self::Numbers(_) => Cells::Numbers(Vec::with_capacity(capacity)),
+            Self::Scores(_) => Cells::Scores(Vec::with_capacity(capacity)),
+            Self::Probabilities(_) => Cells::Probabilities(Vec::with_capacity(capacity)),
+            Self::Counts(_) => Cells::Counts(Vec::with_capacity(capacity)),
+        }
+    }
+
     pub(crate) fn len(&self) -> usize {
         match self {
             Self::Text(cells) => cells.len(),

@@ -1,17 +1,15 @@
-//! Parquet files, through polars.
+//! Reading Parquet files, through polars.
 //!
 //! Polars' parallel options would start its global thread pool, which only an environment variable
 //! can size. They are all turned off here, so that the caller's thread budget holds.
 
-use std::borrow::Cow;
-use std::io::{self, Cursor, Write};
+use std::io::{self, Cursor};
 
-use chorus_core::{Error, Result, Score};
-use polars::io::parquet::write::{self as options, BatchedWriter};
+use chorus_core::{Error, Result};
 use polars::prelude::*;
 use rayon::prelude::*;
 
-use crate::{Cells, Columns};
+use crate::Cells;
 
 /// A Parquet file's columns, in memory.
 pub struct ParquetTable(Vec<Column>);
@@ -91,60 +89,6 @@ impl ParquetTable {
     }
 }
 
-/// Writes a file one row group at a time.
-pub struct ParquetWriter<W: Write>(BatchedWriter<W>);
-
-impl<W: Write> ParquetWriter<W> {
-    /// `layout` gives the columns' headings and types; its cells are not written.
-    pub fn new(sink: W, layout: Columns<'_>) -> io::Result<Self> {
-        Self::start(options::ParquetWriter::new(sink), layout)
-    }
-
-    /// Like [`new`](Self::new), but quicker: the file has no compression and no statistics.
-    pub fn uncompressed(sink: W, layout: Columns<'_>) -> io::Result<Self> {
-        let writer = options::ParquetWriter::new(sink)
-            .with_compression(ParquetCompression::Uncompressed)
-            .with_statistics(StatisticsOptions::empty());
-        Self::start(writer, layout)
-    }
-
-    fn start(writer: options::ParquetWriter<W>, layout: Columns<'_>) -> io::Result<Self> {
-        writer.set_parallel(false).batched(frame(layout)?.schema()).map(Self).map_err(io_error)
-    }
-
-    /// `columns` has the layout's headings and types.
-    pub fn append(&mut self, columns: Columns<'_>) -> io::Result<()> {
-        self.0.write_batch(&frame(columns)?).map_err(io_error)
-    }
-
-    pub fn finish(self) -> io::Result<()> {
-        self.0.finish().map(drop).map_err(io_error)
-    }
-}
-
-fn frame(columns: Columns<'_>) -> io::Result<DataFrame> {
-    let column = |(heading, cells): (String, Cells<'_>)| {
-        let heading = heading.into();
-        match cells {
-            Cells::Text(cells) => {
-                StringChunked::from_iter_values(heading, cells.iter().map(Cow::as_ref))
-                    .into_column()
-            }
-            Cells::Numbers(cells) => {
-                let cells = cells.into_iter().map(|cell| (!cell.is_nan()).then_some(cell));
-                Float64Chunked::from_iter_options(heading, cells).into_column()
-            }
-            Cells::Scores(cells) => Float32Chunked::from_vec(heading, cells).into_column(),
-            Cells::Probabilities(cells) => {
-                let cells = cells.into_iter().map(Score::to_ordered_f64).collect();
-                Float64Chunked::from_vec(heading, cells).into_column()
-            }
-            Cells::Counts(cells) => UInt32Chunked::from_vec(heading, cells).into_column(),
-        }
-    };
-    DataFrame::new_infer_height(columns.into_iter().map(column).collect()).map_err(io_error)
-}
-
 /// Keeps the first line only, since the rest advise on polars' Python options.
 fn io_error(error: PolarsError) -> io::Error {
     io::Error::other(error.to_string().lines().next().unwrap_or_default())
@@ -157,6 +101,7 @@ fn input_error(error: PolarsError) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ParquetWriter;
 
     fn two_batches() -> Vec<u8> {
         let batch = |file: &'static str, start, score| {

@@ -33,8 +33,7 @@ pub fn write(scores: &Scores, file: &mut impl Write) -> io::Result<usize> {
     let indices = labels(&|class| class.to_string());
     let columns = |blocks| columns(scores, blocks, &names, &indices);
 
-    // Scores are close to random bits: compressing them costs time and saves little.
-    let mut writer = ParquetWriter::uncompressed(file, columns(&[]))?;
+    let mut writer = ParquetWriter::new(file, columns(&[]))?;
     for blocks in scores.blocks.chunks((ROW_GROUP_SCORES / (units * classes).max(1)).max(1)) {
         writer.append(columns(blocks))?;
     }

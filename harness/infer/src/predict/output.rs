@@ -44,7 +44,7 @@ pub(super) struct Output<'a> {
 
 enum Sink<'a> {
     Csv(Box<dyn Write + Send>),
-    Parquet(Box<ParquetWriter<File>>),
+    Parquet(Box<ParquetWriter<io::BufWriter<File>>>),
     Folder(&'a Path, Mutex<EmptyDetections>),
 }
 
@@ -84,7 +84,7 @@ impl<'a> Output<'a> {
                 let file = unfinished.handle()?;
                 let sink = match format {
                     Format::Parquet => Sink::Parquet(Box::new(
-                        ParquetWriter::new(file, layout.clone())
+                        ParquetWriter::new(io::BufWriter::new(file), layout.clone())
                             .map_err(|cause| Error::writing(path, cause))?,
                     )),
                     _ => Sink::Csv(Box::new(file)),
