@@ -20,6 +20,7 @@ mod run;
 mod saved;
 mod scores;
 mod shards;
+mod skipping;
 mod stored;
 mod support;
 mod systems;

@@ -6,12 +6,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use chorus_core::{Error, HashedFile, Result, collect_all};
+use chorus_core::files::{cache_folder, write_to_cache};
+use chorus_core::{Error, HashedFile, Key, Result, collect_all};
 use rayon::prelude::*;
 
 use crate::decode::{Reader, SharedVerdict};
 use crate::signal::{MAX_UNSTREAMED, PIECE};
-use crate::{Audio, Spool, Spooled, decode, recordings_under};
+use crate::{Audio, Signal, Spool, Spooled, decode, recordings_under};
 
 /// Short recordings are kept in memory until they hold this many samples, which is 1 GiB.
 const MAX_HELD_SAMPLES: usize = 1 << 28;
@@ -20,6 +21,9 @@ const MAX_SPOOLED_SAMPLES: usize = 1 << 31;
 
 /// Of a longer WAV or FLAC file, only the stretch that is drawn is read. This is 87 s at 48 kHz.
 const MAX_CACHED_LENGTH: u64 = 1 << 22;
+
+/// So many samples are decoded in a few hundredths of a second.
+const SOON_DECODED: u64 = 1 << 23;
 
 /// Threads that want the same recording wait for one of them to decode it.
 type Slot = Arc<OnceLock<Result<Sound>>>;
@@ -38,7 +42,7 @@ pub(crate) struct AudioFolder {
 }
 
 impl AudioFolder {
-    /// Lists the recordings at any depth, reads their headers and hashes them.
+    /// Lists the recordings at any depth, hashes them, and refuses any that cannot be decoded.
     pub fn open(path: &Path, max_seconds: f64) -> Result<Self> {
         let files = recordings_under(path)?;
         let check = |file: &PathBuf| {
@@ -55,7 +59,7 @@ impl AudioFolder {
             collect_all(files.par_iter().map(check).collect::<Vec<_>>())?.into_iter().unzip();
         let mut hasher = blake3::Hasher::new();
         hashed.iter().for_each(|file| _ = hasher.update(file.hash().as_bytes()));
-        Ok(Self {
+        let folder = Self {
             path: path.to_owned(),
             verdicts: files.iter().map(|_| SharedVerdict::default()).collect(),
             files,
@@ -63,7 +67,30 @@ impl AudioFolder {
             lengths,
             fingerprint: hasher.finalize().to_string(),
             cache: Mutex::default(),
-        })
+        };
+        folder.check_decodes().map(|()| folder)
+    }
+
+    /// A fault past a file's header would otherwise stop the work when that file is first drawn,
+    /// which may be hours in. The cache remembers large folders that have passed.
+    fn check_decodes(&self) -> Result<()> {
+        let passed = Key::of((&self.fingerprint, decode::VERSION)).hex();
+        let passed = cache_folder().join("sound-folders").join(passed);
+        let lengths = self.lengths.iter().map(|length| length.unwrap_or(MAX_CACHED_LENGTH));
+        let is_large = lengths.fold(0, u64::saturating_add) > SOON_DECODED;
+        if is_large && passed.is_file() {
+            return Ok(());
+        }
+        let decodes = |index: usize| {
+            let decode = || Signal::open_clean(self.file(index), None, |_| ()).map(drop);
+            self.while_unchanged(index, decode)
+        };
+        collect_all((0..self.len()).into_par_iter().map(decodes).collect::<Vec<_>>())?;
+        if is_large {
+            // Without it, the next command only checks again.
+            _ = write_to_cache(&passed, &[]);
+        }
+        Ok(())
     }
 
     pub fn path(&self) -> &Path {

@@ -105,12 +105,13 @@ pub fn check_skipping(dataset: &Dataset, readable: usize, unreadable: &[Unreadab
     let summary = match (readable, unreadable.len()) {
         (0, 0) => Error::input("there is no clip to score")
             .help("check the manifest, its filters and the suite's `split`"),
-        (0, _) => Error::input("none of the recordings can be read")
-            .help("check that `root` holds the audio"),
+        (0, _) => Error::input("none of the recordings can be read and scored")
+            .help("mend what is named above, and check that `root` holds the audio"),
         (_, count) if count == 0 || dataset.skip_unreadable => return Ok(()),
-        (_, count) => Error::input(format!("{count} of the recordings cannot be read")).help(
-            "mend them, or set `skip_unreadable = true` in the dataset file to leave them out",
-        ),
+        (_, count) => Error::input(format!("{count} of the recordings cannot be read or scored"))
+            .help(
+                "mend them, or set `skip_unreadable = true` in the dataset file to leave them out",
+            ),
     };
     let causes = unreadable.iter().map(|file| file.cause.clone());
     Error::join(causes.chain([summary.in_file(&dataset.path)])).map_or(Ok(()), Err)

@@ -237,7 +237,7 @@ impl Case {
     fn teacher(&self, plan: &Plan) -> Vec<Track> {
         let teacher =
             Teacher::read(&self.system(), &plan.dataset, Activation::Sigmoid, true).unwrap();
-        teacher.tracks(&plan.dataset, &plan.recordings, &self.env).unwrap()
+        teacher.score(&plan.dataset, &plan.recordings, &self.env).unwrap().kept
     }
 
     /// `None` for an ensemble, since only a single model is ever in training.

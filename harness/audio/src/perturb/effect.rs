@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::filter::BandFilter;
-use super::reverb::{MAX_RESPONSE_SECONDS, Response, reverberate};
+use super::reverb::{MAX_RESPONSE_SECONDS, Response, check_responses, reverberate};
 use super::stretch::{change_speed, shift_pitch, stretch_time};
 use crate::check::{checked, unused};
 use crate::folder::AudioFolder;
@@ -125,6 +125,7 @@ impl Effect {
                 .ok_or_else(|| missing("folder", "which holds the responses as audio files"))?;
             let responses =
                 AudioFolder::open(&base.join(folder.replace('\\', "/")), MAX_RESPONSE_SECONDS);
+            let responses = responses.and_then(check_responses);
             effect.responses = Some(responses.map_err(|error| error.at("folder"))?);
         } else {
             unused("folder", &folder, &when)?;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, collect_all};
 
 use crate::fft::{Complex, RealFft};
+use crate::folder::AudioFolder;
 use crate::signal::{Input, Process};
 use crate::vector::{add_scaled, peak, shift_and_scale};
 use crate::{Audio, Signal, resample};
@@ -30,6 +31,17 @@ impl Response {
             }
         }
     }
+}
+
+/// Refuses a silent response now, and not when it is first drawn.
+pub(super) fn check_responses(responses: AudioFolder) -> Result<AudioFolder> {
+    let check = |index: usize| {
+        let sound = responses.sound(index)?.whole()?;
+        Response::new(&sound, sound.rate)
+            .map(drop)
+            .map_err(|error| error.in_file(responses.file(index)))
+    };
+    collect_all((0..responses.len()).map(check)).map(|_| responses)
 }
 
 /// Replaces the share `wet` of the sound with its convolution, at the same RMS level.

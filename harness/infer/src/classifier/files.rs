@@ -2,7 +2,7 @@
 //! time limits and budgets time.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use chorus_core::{Error, Result, Score};
@@ -130,6 +130,23 @@ impl Classifier {
         Error::join(summary.unreadable).map_or(Ok((summary.costs, seen)), Err)
     }
 
+    /// Takes the files that it cannot score out of `paths`, and returns why for each. Timed work
+    /// takes them out beforehand, since every pass must do the same work.
+    pub fn retain_scorable(
+        &self,
+        paths: &mut Vec<PathBuf>,
+        channel: Option<usize>,
+    ) -> Result<Vec<Error>> {
+        let inputs: Vec<Input> = paths.iter().map(|path| Input::probe(path)).collect();
+        let options = FileOptions { channel, with_flags: false, is_timed: true };
+        paths.clear();
+        let keep = |scored: Vec<PathBuf>| {
+            paths.extend(scored);
+            Ok(())
+        };
+        Ok(self.score_files(&inputs, options, |file| file.input.path.clone(), keep)?.unreadable)
+    }
+
     /// The seconds that `job` takes once the models are loaded, by the `costs` of a sample.
     pub fn project(&self, costs: &Costs, job: Job) -> f64 {
         let windows =
@@ -240,7 +257,7 @@ fn score_task<'i>(
             let unmeasured = header
                 .filter(|_| !options.with_flags)
                 .and_then(|header| scorer.outputs_unmeasured(path, header));
-            vec![unmeasured.map_or_else(|| scorer.outputs_of(&file, threads), Ok)]
+            vec![unmeasured.unwrap_or_else(|| scorer.outputs_of(&file, threads))]
         }
         several => scorer.outputs_together(&Vec::from_iter(
             several.iter().map(|input| -> &Path { &input.path }),
@@ -252,20 +269,9 @@ fn score_task<'i>(
             Err(Fault::Unreadable(cause)) => return Ok(Err(cause)),
             Err(Fault::Fatal(error)) => return Err(error),
         };
-        // Some networks answer NaN to silence, which should not cost the other files' answers.
-        let is_finite = grid
-            .outputs
-            .iter()
-            .flatten()
-            .flatten()
-            .flat_map(|outputs| &outputs.values)
-            .all(|value| value.is_finite());
         let check = || scorer.check_outputs(grid, &input.path.to_string_lossy());
-        match scorer.clock.time(|costs| &mut costs.post_processing, check) {
-            Ok(models) => Ok(Ok(ScoredFile { index, input, facts, models, combined: None })),
-            Err(error) if is_finite => Err(error),
-            Err(cause) => Ok(Err(cause)),
-        }
+        let models = scorer.clock.time(|costs| &mut costs.post_processing, check)?;
+        Ok(Ok(ScoredFile { index, input, facts, models, combined: None }))
     };
     task.zip(grids).map(check).collect()
 }

@@ -78,12 +78,12 @@ impl Embedder {
         let clean = Conditions::clean();
         let env = self.with_cache(env);
         let scorer = Scorer::new(&self.0, &clean, dataset.channel, &env);
-        scorer.each_recording(dataset, recordings, "Listening", |recording, facts, grid| {
-            self.embedded(&recording.clip.path, facts, grid)
+        scorer.each_recording(dataset, recordings, "Listening", |_, facts, grid| {
+            Ok(self.embedded(facts, grid))
         })
     }
 
-    /// Each file's rows, or why it cannot be read. A fault of the network ends the work.
+    /// Each file's rows, or why it has none. A fault of the engine ends the work.
     pub fn embed_files(
         &self,
         paths: &[&Path],
@@ -103,7 +103,7 @@ impl Embedder {
                 labels: None,
             };
             match scorer.outputs_of(&file, 1) {
-                Ok((facts, grid)) => self.embedded(path, &facts, grid).map(Ok),
+                Ok((facts, grid)) => Ok(Ok(self.embedded(&facts, grid))),
                 Err(Fault::Unreadable(cause)) => Ok(Err(cause)),
                 Err(Fault::Fatal(error)) => Err(error),
             }
@@ -122,26 +122,16 @@ impl Embedder {
         }
     }
 
-    fn embedded(&self, path: &Path, facts: &Facts, mut grid: OutputGrid<'_>) -> Result<Embedded> {
+    fn embedded(&self, facts: &Facts, mut grid: OutputGrid<'_>) -> Embedded {
         let mut outputs = grid.outputs[0][0].take().expect("the grid is full");
-        if let Some(network) = &self.pipeline().network
-            && !outputs.values.iter().all(|value| value.is_finite())
-        {
-            return Err(Error::input(format!(
-                "{} embeds it as NaN or infinity",
-                network.model.name
-            ))
-            .in_file(path)
-            .help("check that the card's front end is the one used in training"));
-        }
         outputs.values.shrink_to_fit();
         let rows = Matrix::new(self.width(), outputs.values);
-        Ok(Embedded {
+        Embedded {
             seconds: facts.seconds,
             windows: outputs.windows,
             rows,
             warnings: facts.warnings.clone(),
-        })
+        }
     }
 }
 

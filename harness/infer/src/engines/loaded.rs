@@ -90,6 +90,7 @@ impl LoadedModel {
         {
             return Err(loaded.emits_probabilities("its outputs are positive and sum to 1"));
         }
+        super::hidden_activation::check(&loaded, answer.values())?;
         Ok(loaded)
     }
 

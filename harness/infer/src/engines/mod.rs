@@ -3,6 +3,7 @@
 mod choice;
 mod fastest;
 mod feeder;
+mod hidden_activation;
 mod loaded;
 mod pipeline;
 

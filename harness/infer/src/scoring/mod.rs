@@ -7,6 +7,7 @@
 mod costs;
 mod dataset;
 mod facts;
+mod finite;
 mod grid;
 mod output_check;
 mod outputs;

@@ -43,7 +43,8 @@ impl Scorer<'_> {
     /// weights are no longer what was hashed, and nothing is cached then.
     pub(crate) fn outputs_of(&self, file: &AudioFile<'_>, threads: usize) -> Outcome<'_> {
         let Some(audio) = file.hashed else {
-            return self.look_up_or_infer(file, threads, &mut Vec::new());
+            let (facts, grid) = self.look_up_or_infer(file, threads, &mut Vec::new())?;
+            return grid.check_finite(file.name).map(|()| (facts, grid));
         };
         // An engine may map its weights, or read them again for a new session.
         let networks = self.sources.pipelines().filter_map(|pipeline| pipeline.network.as_ref());
@@ -54,6 +55,7 @@ impl Scorer<'_> {
         if let Err(error) = entries.iter().try_for_each(Entry::save) {
             _ = self.cache_failure.set(error);
         }
+        outputs.1.check_finite(file.name)?;
         Ok(outputs)
     }
 
@@ -115,19 +117,16 @@ impl Scorer<'_> {
     }
 
     /// Decodes a long file once instead of twice, on clean audio, and so finds no quality flags.
-    /// `None` if the file is short or not just as its `header` says.
-    pub(crate) fn outputs_unmeasured(
-        &self,
-        path: &Path,
-        header: Header,
-    ) -> Option<(Facts, OutputGrid<'_>)> {
+    /// `None` if the file is short, or not just as its `header` says.
+    pub(crate) fn outputs_unmeasured(&self, path: &Path, header: Header) -> Option<Outcome<'_>> {
         let signal = Signal::unmeasured(path, self.channel, header.rate, header.frames? as usize)?;
         let mut grid = self.empty_grid(None, 1);
         if grid.needs_whole(&signal) {
             return None;
         }
         grid.fill(&signal, "", self.conditions, |_, _| ()).ok()?;
-        Some((Facts { seconds: signal.seconds(), ..Facts::default() }, grid))
+        let facts = Facts { seconds: signal.seconds(), ..Facts::default() };
+        Some(grid.check_finite(&path.to_string_lossy()).map(|()| (facts, grid)))
     }
 
     /// The outputs of short files on clean audio, whose windows share the engines' batches.
@@ -136,10 +135,15 @@ impl Scorer<'_> {
         shared.outputs.fill(vec![None; paths.len()]);
         let (mut feeders, mut facts) = (shared.feeders(), Vec::new());
         for (place, path) in paths.iter().enumerate() {
-            facts.push(match self.decode(path) {
-                Ok(opened) => {
-                    let facts = self.facts_of(&opened);
-                    shared.feed_clean(&opened.signal.held()?, place, &mut feeders)?;
+            let held = self.decode(path).and_then(|opened| {
+                let facts = self.facts_of(&opened);
+                let signal =
+                    opened.signal.held().map_err(|cause| Fault::Unreadable(cause.in_file(path)))?;
+                Ok((facts, signal))
+            });
+            facts.push(match held {
+                Ok((facts, signal)) => {
+                    shared.feed_clean(&signal, place, &mut feeders)?;
                     Ok(facts)
                 }
                 Err(fault) => Err(fault),
@@ -149,7 +153,8 @@ impl Scorer<'_> {
         let own = |(place, facts): (usize, std::result::Result<Facts, Fault>)| {
             let outputs =
                 shared.outputs.iter_mut().map(|files| vec![files[place].take()]).collect();
-            Ok((facts?, OutputGrid { outputs, ..self.empty_grid(None, 1) }))
+            let (facts, grid) = (facts?, OutputGrid { outputs, ..self.empty_grid(None, 1) });
+            grid.check_finite(&paths[place].to_string_lossy()).map(|()| (facts, grid))
         };
         Ok(facts.into_iter().enumerate().map(own).collect())
     }
@@ -209,12 +214,13 @@ impl Scorer<'_> {
         grid: &mut OutputGrid<'_>,
         opened: Opened,
         file: &AudioFile<'_>,
-    ) -> Result<Facts> {
+    ) -> std::result::Result<Facts, Fault> {
         let named = |error: Error| error.context(format!("scoring {}", file.name));
         let mut facts = self.facts_of(&opened);
         let mut clean = opened.signal.with_labelled_windows(file.labelled_windows(facts.seconds));
         if grid.needs_whole(&clean) {
-            clean = self.clock.time(|costs| &mut costs.decode, || clean.held()).map_err(named)?;
+            let held = self.clock.time(|costs| &mut costs.decode, || clean.held());
+            clean = held.map_err(|cause| Fault::Unreadable(named(cause)))?;
         }
         let offsets = |draw: Option<&DrawnNoise>| {
             draw.map(|draw| {

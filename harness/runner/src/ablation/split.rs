@@ -61,6 +61,8 @@ pub fn score(
         scorer.score_dataset(dataset, recordings, &mut run.info, |recording, facts, tracks| {
             (Units::of(dataset, recording, facts.seconds), tracks)
         })?;
+    let skipped = scored.skipped.iter().map(|file| format!("skipped {}", file.cause.message()));
+    run.info.warnings.extend(skipped);
     let (units, tracks): (_, Vec<_>) = scored.kept.into_iter().unzip();
     Ok((units, Tracks::join(tracks)))
 }

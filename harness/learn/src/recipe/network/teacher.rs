@@ -1,5 +1,6 @@
 //! Targets from other models: distillation and pseudo-labels.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use chorus_dataset::{Dataset, Recordings};
 use chorus_ensemble::{Pooling, Track, align};
 use chorus_infer::engines::Request;
 use chorus_infer::hearing;
+use chorus_infer::scoring::Scored;
 use chorus_infer::{Classifier, Env};
 use chorus_model::{Catalogue, Folds, Model, System, Windows};
 use chorus_record::RunInfo;
@@ -98,41 +100,42 @@ impl Teacher {
     }
 
     /// Scores each recording once, and returns its examples with its scores. The examples of one
-    /// recording must be adjacent.
+    /// recording must be adjacent. Those of a recording that it skips are taken out.
     fn score_examples<'e>(
         &self,
-        examples: &'e mut [Example],
+        examples: &'e mut Vec<Example>,
         temperature: f32,
         job: &Job<'_>,
     ) -> Result<impl Iterator<Item = (&'e mut [Example], TeacherScores)>> {
-        let groups: Vec<_> =
-            examples.chunk_by_mut(|a, b| Arc::ptr_eq(&a.audio, &b.audio)).collect();
-        let readable = groups.iter().map(|group| group[0].audio.recording.clone()).collect();
-        let recordings = Recordings { readable, skipped: Vec::new() };
-        let tracks = self.tracks(&job.recipe.dataset, &recordings, job.env)?;
-        Ok(groups.into_iter().zip(tracks).map(move |(group, track)| {
+        let is_same = |a: &Example, b: &Example| Arc::ptr_eq(&a.audio, &b.audio);
+        let readable = examples.chunk_by(is_same).map(|group| group[0].audio.recording.clone());
+        let recordings = Recordings { readable: readable.collect(), skipped: Vec::new() };
+        let scored = self.score(&job.recipe.dataset, &recordings, job.env)?;
+        let skipped: HashSet<&String> = scored.skipped.iter().map(|file| &file.clip.id).collect();
+        examples.retain(|example| !skipped.contains(&example.audio.recording.clip.id));
+        Ok(examples.chunk_by_mut(is_same).zip(scored.kept).map(move |(group, track)| {
             let track = softened(&track, &self.columns, temperature);
             let keeps_timing = group[0].audio.keeps_timing;
             (group, TeacherScores { track, pooling: self.system.pooling(), keeps_timing })
         }))
     }
 
-    /// Its scores for each recording, on clean audio.
-    pub fn tracks(
+    /// Its scores for each recording that the dataset does not let it skip, on clean audio.
+    pub fn score<'r>(
         &self,
         dataset: &Dataset,
-        recordings: &Recordings,
+        recordings: &'r Recordings,
         env: &Env,
-    ) -> Result<Vec<Track>> {
+    ) -> Result<Scored<'r, Track>> {
         let classifier = Classifier::load(self.system.clone(), Request::default_in(env)?, env)?;
         let warnings = classifier.hearing_warnings(recordings.readable.iter().map(hearing::named));
         let mut info = RunInfo { warnings, ..RunInfo::default() };
         let scored = classifier.score_dataset(dataset, recordings, &mut info)?;
         info.warnings.iter().for_each(|warning| env.observer().notice(warning));
-        match scored.skipped.into_iter().next() {
-            Some(file) => Err(file.cause),
-            None => Ok(scored.kept),
+        for file in &scored.skipped {
+            env.observer().notice(&format!("skipped {}", file.cause.message()));
         }
+        Ok(scored)
     }
 }
 
@@ -174,7 +177,7 @@ impl DistilSpec {
     pub(super) fn apply(
         &self,
         teacher: &Teacher,
-        examples: &mut [Example],
+        examples: &mut Vec<Example>,
         job: &Job<'_>,
     ) -> Result<()> {
         for (group, scores) in teacher.score_examples(examples, self.temperature, job)? {
@@ -195,7 +198,7 @@ impl PseudoLabelSpec {
     pub(super) fn apply(
         &self,
         teacher: &Teacher,
-        examples: &mut [Example],
+        examples: &mut Vec<Example>,
         job: &Job<'_>,
     ) -> Result<usize> {
         let mut added = 0;
