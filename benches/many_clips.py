@@ -33,19 +33,19 @@ features = {{ preset = "librosa", n_fft = 256, hop = 256, mels = {MELS}, standar
 """
 
 
-def write_model(folder: Path, rng: np.random.Generator) -> None:
-    weights = rng.standard_normal((MELS * FRAMES, CLASSES), np.float32) / 8
+def write_model(folder: Path, rng: np.random.Generator, classes: int = CLASSES) -> None:
+    weights = rng.standard_normal((MELS * FRAMES, classes), np.float32) / 8
     graph = helper.make_graph(
         [helper.make_node("Flatten", ["x"], ["f"]), helper.make_node("MatMul", ["f", "w"], ["y"])],
         "linear",
         [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["n", 1, MELS, FRAMES])],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, ["n", CLASSES])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, ["n", classes])],
         [numpy_helper.from_array(weights, "w")],
     )
     folder.mkdir()
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     onnx.save(model, folder / "model.onnx")
-    (folder / "labels.txt").write_text("".join(f"class {index}\n" for index in range(CLASSES)))
+    (folder / "labels.txt").write_text("".join(f"class {index}\n" for index in range(classes)))
     (folder / "model.toml").write_text(CARD)
 
 
