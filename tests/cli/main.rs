@@ -4,6 +4,8 @@ mod ablation;
 mod cache;
 mod class_lists;
 mod conditions;
+#[cfg(unix)]
+mod disturbed;
 mod docs;
 mod doubts;
 mod errors;

@@ -80,7 +80,7 @@ fn training_skips_the_file_that_a_teacher_or_a_backbone_answers_with_nan() {
     project.write("recipes/taught.toml", format!("{network}distil.teacher = '../models/cnn'\n"));
     project.write(
         "recipes/head.toml",
-        "dataset = '../clips.toml'\ntrain = 'train'\nhead = { backbone = '../models/cnn', embedding = 'after' }\n",
+        "dataset = '../clips.toml'\ntrain = 'train'\nhead = { backbone = '../models/cnn', embedding = 'after' }\ntraining = { epochs = 1, batch = 4, learning_rate = 0.01 }",
     );
     let train =
         |name: &str| project.bench(&["train", &format!("recipes/{name}.toml"), "--out", name]);

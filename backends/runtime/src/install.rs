@@ -11,8 +11,6 @@ use crate::{Library, Source, Wheel};
 
 /// Only the C library is used, so the wheel need not suit the user's own Python, which may be older.
 const WHEELS_PYTHON: &str = "3.11";
-/// The wheel's folder, while it is in the work folder.
-const UNPACKED: &str = "wheel";
 
 impl Wheel {
     /// Finds the library whole, or else installs the pinned version into the cache. The wheel's folder
@@ -33,18 +31,19 @@ impl Wheel {
         if let Some(library) = installed() {
             return Ok(library);
         }
-        // pip cannot go on from what a killed installation left.
-        work.clear()?;
+        // pip cannot go on from what a killed installation left, and that one's pip may still run.
+        work.clear();
+        let unpacked = format!("wheel-{}", std::process::id());
         // Clean-up jobs on scratch disks delete old files and leave their empty folders.
         if target.exists() {
             _ = fs::rename(target, work.path().join("damaged"));
         }
-        if let Err(error) = self.unpack(&paths.python, &work.path().join(UNPACKED)) {
+        if let Err(error) = self.unpack(&paths.python, &work.path().join(&unpacked)) {
             work.discard();
             return Err(error);
         }
         // Some cluster file systems have no locks. There each process downloads, and one wins.
-        let published = work.publish(UNPACKED);
+        let published = work.publish(&unpacked);
         installed().ok_or_else(|| {
             published.err().unwrap_or_else(|| self.not_installed("its folder has gone"))
         })

@@ -12,6 +12,7 @@ pub mod engines;
 mod env;
 pub mod hearing;
 pub mod inputs;
+mod journal;
 pub mod machine;
 pub mod predict;
 pub mod probe;

@@ -1,6 +1,7 @@
 //! How Chorus spells text and numbers in CSV.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 use chorus_core::Score;
 
@@ -35,7 +36,12 @@ impl<W: Write> CsvWriter<W> {
 
     /// Writes the rows of `columns`, without their headings.
     pub fn append(&mut self, columns: &Columns<'_>) -> io::Result<()> {
-        for row in 0..columns.first().map_or(0, |(_, cells)| cells.len()) {
+        self.append_rows(columns, 0..columns.first().map_or(0, |(_, cells)| cells.len()))
+    }
+
+    /// As [`append`](Self::append), for only these `rows`.
+    pub fn append_rows(&mut self, columns: &Columns<'_>, rows: Range<usize>) -> io::Result<()> {
+        for row in rows {
             for (_, cells) in columns {
                 self.cell(match cells {
                     Cells::Text(cells) => Value::Text(&cells[row]),

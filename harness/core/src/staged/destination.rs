@@ -48,6 +48,11 @@ impl Destination {
         Ok(Self { may_replace: false, ..Self::of_file(shown)? })
     }
 
+    /// Messages name only the folder.
+    pub fn within(folder: &Path, name: &str) -> Self {
+        Self { shown: folder.to_owned(), path: direct_path(folder).join(name), may_replace: false }
+    }
+
     pub fn folder(&self) -> &Path {
         folder_of(&self.path)
     }

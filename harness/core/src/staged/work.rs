@@ -11,8 +11,8 @@ use tempfile::TempPath;
 use super::destination::Destination;
 use super::lock::{IfBusy, Lock};
 use super::{CreatedFolders, keep_mode, remove_leftovers_once};
-use crate::Result;
 use crate::files::folder_of;
+use crate::{Key, Result};
 
 const PREFIX: &str = ".chorus-resume-";
 /// Work that nobody has come back to for this long is a leftover.
@@ -52,6 +52,11 @@ impl WorkFolder {
         Self::lock(of(destination)?, IfBusy::Refuse)
     }
 
+    /// For one `part` of what goes into `folder`, to which other commands may be writing other parts.
+    pub fn take_part_of(folder: &Path, part: Key) -> Result<Self> {
+        Self::lock(Destination::within(folder, &part.hex()), IfBusy::Refuse)
+    }
+
     fn lock(destination: Destination, if_busy: IfBusy) -> Result<Self> {
         let created = CreatedFolders::needed_for(destination.folder());
         let lock = destination.lock(if_busy)?;
@@ -70,10 +75,11 @@ impl WorkFolder {
         &self.path
     }
 
-    /// Removes what earlier commands have left in it.
-    pub fn clear(&self) -> Result<()> {
-        let cleared = fs::remove_dir_all(&self.path).and_then(|()| create_private(&self.path));
-        cleared.map_err(|cause| self.destination.failed(cause))
+    /// Removes what earlier commands have left in it, as far as that can be done.
+    pub fn clear(&self) {
+        for entry in fs::read_dir(&self.path).into_iter().flatten().flatten() {
+            _ = fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path()));
+        }
     }
 
     /// Waits until its file or folder `name` is on the disk, moves that to the destination, and

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use chorus_core::{Error, Result, Score};
 use chorus_ensemble::Track;
@@ -12,15 +12,21 @@ use chorus_record::RunInfo;
 use rayon::prelude::*;
 
 use super::Classifier;
+use super::in_order::map_in_order;
+use super::resumption::{Resumption, TaskOutputs};
 use crate::conditions::Conditions;
 use crate::engines::Pipeline;
 use crate::inputs::{Input, chunks, sharing_batches};
-use crate::scoring::{AudioFile, Costs, Facts, Fault, Job, OutputGrid, Scorer, Tracks};
+use crate::scoring::{
+    AudioFile, Costs, Facts, Fault, Job, OutputGrid, OutputSummary, Scorer, Tracks,
+};
 
 /// Enough tasks in flight that a long one does not leave the other threads idle.
 const TASKS_PER_THREAD: usize = 16;
 /// A chunk of files ends sooner once it has about this many scores for each thread.
 const SCORES_PER_THREAD: f64 = (1 << 22) as f64;
+/// Finished files wait no longer than this for the rest of their chunk, so a kill costs little.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct FileOptions {
@@ -64,9 +70,17 @@ pub struct FilesSummary {
 /// A file's scores, or why it alone has none.
 type Outcome<T> = std::result::Result<T, Error>;
 
+/// What the tasks of one pass over some files share.
+struct Pass<'a, 'i, 'r> {
+    scorer: &'a Scorer<'a>,
+    inputs: &'i [Input],
+    options: FileOptions,
+    resumption: &'a Resumption<'r>,
+}
+
 impl Classifier {
     /// Scores the files without the cache, a chunk at a time. `finish` runs on the workers, and
-    /// `sink` gets what it made of each chunk, in the order of the inputs.
+    /// `sink` gets what it made, some files at a time, in the order of the inputs.
     pub fn score_files<'i, T: Send>(
         &self,
         inputs: &'i [Input],
@@ -74,31 +88,54 @@ impl Classifier {
         finish: impl Fn(ScoredFile<'i>) -> T + Sync,
         mut sink: impl FnMut(Vec<T>) -> Result<()> + Send,
     ) -> Result<FilesSummary> {
+        self.score_remaining_files(inputs, options, Resumption::default(), finish, |files, _| {
+            sink(files)
+        })
+    }
+
+    /// As [`score_files`](Self::score_files), less what an interrupted command has done. `sink` also
+    /// gets what the next command would need to know of the models' outputs.
+    pub(crate) fn score_remaining_files<'i, T: Send>(
+        &self,
+        inputs: &'i [Input],
+        options: FileOptions,
+        resumption: Resumption<'_>,
+        finish: impl Fn(ScoredFile<'i>) -> T + Sync,
+        mut sink: impl FnMut(Vec<T>, Vec<OutputSummary>) -> Result<()> + Send,
+    ) -> Result<FilesSummary> {
         self.check_hears_new_audio()?;
-        let (started, clean) = (Instant::now(), Conditions::clean());
+        let (started, clean, reused) = (Instant::now(), Conditions::clean(), &resumption.reused);
         let mut scorer = Scorer::new(&self.sources, &clean, options.channel, &self.env);
+        scorer.resume_checks(&reused.outputs);
         if options.is_timed {
             scorer.start_clock();
         }
+        let mut summary = FilesSummary {
+            files: reused.count(),
+            seconds: reused.seconds,
+            warnings: reused.warnings.clone(),
+            ..FilesSummary::default()
+        };
         let finish = |file: ScoredFile<'i>| (file.facts.clone(), finish(file));
-        let mut summary = FilesSummary::default();
-        self.env.install(|| {
-            for chunk in self.chunks_of_tasks(inputs) {
-                let mut finished = Vec::new();
-                for outcome in self.score_chunk(&scorer, inputs, &chunk, options, &finish)? {
-                    match outcome {
-                        Ok((facts, file)) => {
-                            summary.files += 1;
-                            summary.seconds += facts.seconds;
-                            summary.warnings.extend(facts.warnings);
-                            finished.push(file);
-                        }
-                        Err(cause) => summary.unreadable.push(cause),
+        let mut receive = |outcomes: Vec<Outcome<(Facts, T)>>| {
+            let mut finished = Vec::new();
+            for outcome in outcomes {
+                match outcome {
+                    Ok((facts, file)) => {
+                        summary.files += 1;
+                        summary.seconds += facts.seconds;
+                        summary.warnings.extend(facts.warnings);
+                        finished.push(file);
                     }
+                    Err(cause) => summary.unreadable.push(cause),
                 }
-                sink(finished)?;
             }
-            Ok::<(), Error>(())
+            sink(finished, scorer.output_summaries())
+        };
+        let pass = Pass { scorer: &scorer, inputs, options, resumption: &resumption };
+        self.env.install(|| {
+            let mut chunks = self.chunks_of_tasks(inputs).into_iter();
+            chunks.try_for_each(|chunk| self.score_chunk(&pass, &chunk, &finish, &mut receive))
         })?;
         let mut info = RunInfo::default();
         scorer.conclude(&mut info)?;
@@ -181,10 +218,13 @@ impl Classifier {
 
     /// A task is the places of the files that one worker takes together. Tasks do not depend on the
     /// threads, since which windows share a batch can move a last digit.
-    fn chunks_of_tasks(&self, inputs: &[Input]) -> Vec<Vec<Range<usize>>> {
+    pub(crate) fn tasks(&self, inputs: &[Input]) -> Vec<Range<usize>> {
         let first = self.sources.models[0].first();
-        let tasks =
-            sharing_batches(inputs, first.batch(), |seconds| first.front_end.window_count(seconds));
+        sharing_batches(inputs, first.batch(), |seconds| first.front_end.window_count(seconds))
+    }
+
+    fn chunks_of_tasks(&self, inputs: &[Input]) -> Vec<Vec<Range<usize>>> {
+        let tasks = self.tasks(inputs);
         if self.system.needs_all_recordings() {
             return vec![tasks];
         }
@@ -197,15 +237,20 @@ impl Classifier {
 
     fn score_chunk<'i, T: Send>(
         &self,
-        scorer: &Scorer<'_>,
-        inputs: &'i [Input],
+        pass: &Pass<'_, 'i, '_>,
         tasks: &[Range<usize>],
-        options: FileOptions,
         finish: &(impl Fn(ScoredFile<'i>) -> T + Sync),
-    ) -> Result<Vec<Outcome<T>>> {
+        receive: &mut (impl FnMut(Vec<Outcome<T>>) -> Result<()> + Send),
+    ) -> Result<()> {
+        let Pass { scorer, options, resumption, .. } = pass;
+        // Tasks that are done count too, so that the others are divided as they would have been.
         let threads = scorer.threads_for_each(tasks.len());
         let score = |task: &Range<usize>| {
-            let files = score_task(scorer, inputs, task.clone(), options, threads);
+            let files = if resumption.is_done(task) {
+                Ok(Vec::new())
+            } else {
+                pass.score_task(task.clone(), threads)
+            };
             if !options.is_timed {
                 self.env.observer().advance(task.len() as u64);
             }
@@ -218,14 +263,14 @@ impl Classifier {
             };
             scorer.clock.time(|costs| &mut costs.post_processing, work)
         };
-        let scored = tasks.par_iter().with_max_len(1).map(score);
         if self.system.needs_all_recordings() {
-            let files = scored.collect::<Result<Vec<_>>>()?;
-            return Ok(combine_and_finish(files.into_iter().flatten().collect()));
+            let files = tasks.par_iter().with_max_len(1).map(score).collect::<Result<Vec<_>>>()?;
+            return receive(combine_and_finish(files.into_iter().flatten().collect()));
         }
-        let files: Vec<_> =
-            scored.map(|files| files.map(combine_and_finish)).collect::<Result<_>>()?;
-        Ok(files.into_iter().flatten().collect())
+        let finish_task = |task: &Range<usize>| score(task).map(combine_and_finish);
+        map_in_order(tasks, PATIENCE, finish_task, |tasks| {
+            receive(tasks.into_iter().flatten().collect())
+        })
     }
 
     /// Gives each file an ensemble's track.
@@ -243,35 +288,43 @@ impl Classifier {
     }
 }
 
-fn score_task<'i>(
-    scorer: &Scorer<'_>,
-    inputs: &'i [Input],
-    task: Range<usize>,
-    options: FileOptions,
-    threads: usize,
-) -> Result<Vec<Outcome<ScoredFile<'i>>>> {
-    let grids = match &inputs[task.clone()] {
-        [Input { path, header, .. }] => {
-            let file =
-                AudioFile { path, name: &path.to_string_lossy(), hashed: None, labels: None };
-            let unmeasured = header
-                .filter(|_| !options.with_flags)
-                .and_then(|header| scorer.outputs_unmeasured(path, header));
-            vec![unmeasured.unwrap_or_else(|| scorer.outputs_of(&file, threads))]
-        }
-        several => scorer.outputs_together(&Vec::from_iter(
-            several.iter().map(|input| -> &Path { &input.path }),
-        ))?,
-    };
-    let check = |(index, grid): (usize, std::result::Result<(Facts, OutputGrid<'_>), Fault>)| {
-        let (input, (facts, grid)) = match grid {
-            Ok(full) => (&inputs[index], full),
-            Err(Fault::Unreadable(cause)) => return Ok(Err(cause)),
-            Err(Fault::Fatal(error)) => return Err(error),
-        };
-        let check = || scorer.check_outputs(grid, &input.path.to_string_lossy());
-        let models = scorer.clock.time(|costs| &mut costs.post_processing, check)?;
-        Ok(Ok(ScoredFile { index, input, facts, models, combined: None }))
-    };
-    task.zip(grids).map(check).collect()
+impl<'a, 'i> Pass<'a, 'i, '_> {
+    fn score_task(
+        &self,
+        task: Range<usize>,
+        threads: usize,
+    ) -> Result<Vec<Outcome<ScoredFile<'i>>>> {
+        let (scorer, inputs) = (self.scorer, self.inputs);
+        let grids =
+            self.resumption.kept_or(task.clone(), scorer, || self.infer(task.clone(), threads))?;
+        let check =
+            |(index, grid): (usize, std::result::Result<(Facts, OutputGrid<'_>), Fault>)| {
+                let (input, (facts, grid)) = match grid {
+                    Ok(full) => (&inputs[index], full),
+                    Err(Fault::Unreadable(cause)) => return Ok(Err(cause)),
+                    Err(Fault::Fatal(error)) => return Err(error),
+                };
+                let check = || scorer.check_outputs(grid, &input.path.to_string_lossy());
+                let models = scorer.clock.time(|costs| &mut costs.post_processing, check)?;
+                Ok(Ok(ScoredFile { index, input, facts, models, combined: None }))
+            };
+        task.zip(grids).map(check).collect()
+    }
+
+    fn infer(&self, task: Range<usize>, threads: usize) -> Result<TaskOutputs<'a>> {
+        let Self { scorer, inputs, options, .. } = *self;
+        Ok(match &inputs[task] {
+            [Input { path, header, .. }] => {
+                let file =
+                    AudioFile { path, name: &path.to_string_lossy(), hashed: None, labels: None };
+                let unmeasured = header
+                    .filter(|_| !options.with_flags)
+                    .and_then(|header| scorer.outputs_unmeasured(path, header));
+                vec![unmeasured.unwrap_or_else(|| scorer.outputs_of(&file, threads))]
+            }
+            several => scorer.outputs_together(&Vec::from_iter(
+                several.iter().map(|input| -> &Path { &input.path }),
+            ))?,
+        })
+    }
 }

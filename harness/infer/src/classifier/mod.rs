@@ -1,7 +1,9 @@
 //! A system on its engines: what takes audio to scores, for every command.
 
 mod files;
+mod in_order;
 mod loader;
+mod resumption;
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -19,6 +21,7 @@ use chorus_record::RunInfo;
 pub use self::files::{FileOptions, FilesSummary, ScoredFile};
 pub use self::loader::Classifiers;
 use self::loader::Loader;
+pub(crate) use self::resumption::Resumption;
 use crate::Env;
 use crate::conditions::Conditions;
 use crate::engines::{Pipeline, Request, joined_label};

@@ -1,8 +1,11 @@
 //! Scoring unlabelled audio, a few files at a time.
 
+mod checks;
 mod class_columns;
+mod event_files;
 mod events;
 mod output;
+mod settings;
 mod table;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +21,8 @@ pub use self::output::Format;
 use self::output::Output;
 use crate::engines::Request;
 use crate::inputs::{Input, find_inputs};
+use crate::journal::Work;
+use crate::scoring::Facts;
 use crate::{Classifier, Env, FileOptions, FilesSummary, ScoredFile};
 
 const BIRDCLEF_WINDOW_SECONDS: f64 = 5.0;
@@ -52,8 +57,10 @@ pub struct Prediction {
 
 /// One recording's scores.
 struct Answer<'a> {
+    /// Its place among the inputs.
+    index: usize,
     input: &'a Input,
-    flags: String,
+    facts: Facts,
     windows: Vec<Span>,
     scores: Probabilities,
 }
@@ -83,13 +90,15 @@ struct Vocabulary<'a> {
 }
 
 impl Prediction {
-    /// Scores every file, and writes the answers.
+    /// Scores every file, and writes the answers. After an interruption, the same prediction goes
+    /// on where it stopped, unless it writes to standard output.
     pub fn run(&self, env: &Env) -> Result<FilesSummary> {
         let hierarchy_threshold = self.taxonomy.as_ref().map_or(0.0, |(_, threshold)| *threshold);
         within("--top", self.top.unwrap_or(1), 1..=1_000_000)?;
         within("--threshold", self.threshold.unwrap_or(0.0), 0.0..=1.0)?;
         within("--hierarchy-threshold", hierarchy_threshold, 0.0..=1.0)?;
         within("--window-seconds", self.window_seconds.unwrap_or(1.0), 0.01..=86_400.0)?;
+        self.check_options()?;
         env.install(|| self.score(env))
     }
 
@@ -107,19 +116,30 @@ impl Prediction {
         let classifier = Classifier::load(system, request, env)?;
         classifier.check_hears_new_audio()?;
         let vocabulary = self.vocabulary(&classifier)?;
-        let mut output = Output::new(self, &vocabulary, &inputs)?;
+        self.check_names(&vocabulary, &inputs)?;
+        let tasks = classifier.tasks(&inputs);
+        let work =
+            Work { inputs: &inputs, tasks: &tasks, settings: self.settings_key(&classifier)? };
+        let (mut output, resumption) = Output::new(self, &vocabulary, work, env.observer())?;
 
         let options =
             FileOptions { channel: self.channel, with_flags: self.flags, is_timed: false };
         env.observer().begin("Scoring", inputs.len() as u64);
-        let summary = classifier.score_files(
+        let summary = classifier.score_remaining_files(
             &inputs,
             options,
+            resumption,
             |file| self.answer(&file, &classifier.system),
-            |answers| output.append(&answers),
+            |answers, outputs| output.append(&answers, outputs),
         );
         env.observer().end();
-        let mut summary = summary?;
+        let mut summary = match summary {
+            Ok(summary) => summary,
+            Err(error) => {
+                output.stop();
+                return Err(error);
+            }
+        };
         summary.warnings.extend(vocabulary.class_columns.warnings.iter().cloned());
         let headers =
             inputs.iter().filter_map(|input| Some((input.relative.display(), input.header?)));
@@ -194,7 +214,7 @@ impl Prediction {
         if let Some(thresholds) = system.thresholds() {
             scores.set_thresholds(thresholds);
         }
-        Answer { input, flags: facts.flags.join("; "), windows, scores }
+        Answer { index: file.index, input, facts: facts.clone(), windows, scores }
     }
 
     /// Windows from 0 that cover a recording, leaving out a last sliver of under 1%. A submission

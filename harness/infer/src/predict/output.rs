@@ -1,24 +1,30 @@
 //! Where answers go. No file is replaced unless that was asked for, and none is left half written.
+//!
+//! Each recording's rows go into a journal in the destination's work folder. For CSV, the journal's
+//! data is the table itself, so being able to resume costs no second copy.
 
-use std::collections::{HashMap, HashSet};
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
-use chorus_audio::path_text;
-use chorus_core::files::{direct_path, display_path};
-use chorus_core::{Error, Result, StagedFile, list_some};
-use chorus_dataset::EmptyDetections;
-use chorus_table::{Columns, CsvWriter, ParquetWriter};
+use chorus_core::files::real_path;
+use chorus_core::{Error, Key, Result, WorkFolder};
+use chorus_table::{Columns, CsvWriter, write_packed_rows};
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::{Answer, Prediction, Vocabulary, events, table};
-use crate::inputs::Input;
+use super::checks::check_free;
+use super::event_files::EventFiles;
+use super::{Answer, Prediction, Vocabulary, table};
+use crate::classifier::Resumption;
+use crate::env::Observer;
+use crate::journal::{self, Found, Journal, Reused, Work};
+use crate::scoring::OutputSummary;
 
-/// Text is made a piece at a time, as an hour of BirdNET's scores fills 100 MB.
-const CELLS_PER_TASK: usize = 1 << 18;
+/// Within the work folder: the journals, and a table that is put together from the first.
+const ROWS: &str = "rows";
+const OUTPUTS: &str = "outputs";
+const TABLE: &str = "table";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,216 +40,181 @@ pub enum Format {
     Audacity,
 }
 
+impl Format {
+    /// Whether it is a file of events for each recording, and not one table.
+    pub(super) fn is_events(self) -> bool {
+        matches!(self, Self::Raven | Self::Audacity)
+    }
+}
+
 pub(super) struct Output<'a> {
     prediction: &'a Prediction,
     vocabulary: &'a Vocabulary<'a>,
-    sink: Sink<'a>,
-    /// The table, until it is whole.
-    unfinished: Option<StagedFile>,
+    /// `None` for standard output, from which nothing can be taken up again.
+    unfinished: Option<Unfinished<'a>>,
 }
 
-enum Sink<'a> {
-    Csv(Box<dyn Write + Send>),
-    Parquet(Box<ParquetWriter<io::BufWriter<File>>>),
-    Folder(&'a Path, Mutex<EmptyDetections>),
+struct Unfinished<'a> {
+    journal: Journal<'a>,
+    events: Option<EventFiles<'a>>,
+    /// Dropped after the journal, whose files are in it.
+    folder: WorkFolder,
 }
 
 impl<'a> Output<'a> {
+    /// Also returns what an interrupted command with the same destination has done of `work`.
     pub fn new(
         prediction: &'a Prediction,
         vocabulary: &'a Vocabulary<'a>,
-        inputs: &[Input],
-    ) -> Result<Self> {
-        prediction.check_options()?;
-        let output = |sink, unfinished| Self { prediction, vocabulary, sink, unfinished };
-        if prediction.format == Format::Birdclef {
-            distinct_names(inputs, |input| input.path.file_stem().unwrap_or_default().into())?;
-        }
-        let layout = match prediction.format {
-            Format::Raven | Format::Audacity => Columns::new(),
-            _ => table::columns(&[], prediction, vocabulary),
-        };
-        let mut names = HashSet::new();
-        if let Some((twice, _)) = layout.iter().find(|(name, _)| !names.insert(name)) {
-            return Err(Error::input(format!(
-                "the class `{twice}` has the name of another column"
-            ))
-            .help("rename it with `label_map` in the card, or list the classes with --top"));
-        }
-        let mut output = match (&prediction.out, prediction.format) {
-            (None, _) => output(Sink::Csv(Box::new(io::stdout())), None),
-            (Some(folder), Format::Raven | Format::Audacity) => {
-                distinct_names(inputs, |input| prediction.events_file(folder, input))?;
-                prediction
-                    .check_free(inputs.iter().map(|input| prediction.events_file(folder, input)))?;
-                output(Sink::Folder(folder, EmptyDetections::under(folder).into()), None)
+        work: Work<'a>,
+        observer: &dyn Observer,
+    ) -> Result<(Self, Resumption<'a>)> {
+        let failed = |cause| prediction.failed(cause);
+        let header = match prediction.format {
+            Format::Csv | Format::Birdclef => {
+                csv_header(&table::columns(&[], prediction, vocabulary))
             }
-            (Some(path), format) => {
-                prediction.check_free([path.clone()].into_iter())?;
-                let unfinished = prediction.stage(path)?;
-                let file = unfinished.handle()?;
-                let sink = match format {
-                    Format::Parquet => Sink::Parquet(Box::new(
-                        ParquetWriter::new(io::BufWriter::new(file), layout.clone())
-                            .map_err(|cause| Error::writing(path, cause))?,
-                    )),
-                    _ => Sink::Csv(Box::new(file)),
-                };
-                output(sink, Some(unfinished))
-            }
+            _ => Vec::new(),
         };
-        if let Sink::Csv(sink) = &mut output.sink {
-            let mut writer = CsvWriter::new(sink);
-            let written = writer.header(layout.iter().map(|(name, _)| name.as_str()));
-            written.and_then(|()| writer.finish()).map_err(|cause| prediction.failed(cause))?;
+        let Some(out) = &prediction.out else {
+            io::stdout().write_all(&header).map_err(failed)?;
+            return Ok((Self { prediction, vocabulary, unfinished: None }, Resumption::default()));
+        };
+        let folder = prediction.work_folder(out)?;
+        let found = |name: &str, header| Found::at(folder.path().join(name), header, work);
+        let rows = found(ROWS, header);
+        let events = prediction
+            .format
+            .is_events()
+            .then(|| EventFiles::new(prediction, out, work.inputs, &rows));
+        let events = events.transpose()?;
+
+        // A rank average's rows all change with any recording, so its models' outputs are what is reused.
+        let is_ranked = vocabulary.system.needs_all_recordings();
+        let outputs = is_ranked.then(|| found(OUTPUTS, Vec::new()));
+        if rows.had_other_settings() || outputs.as_ref().is_some_and(Found::had_other_settings) {
+            observer.notice("starting afresh, since the interrupted command had another model, engine, processor or option");
         }
-        Ok(output)
+        let outputs = outputs.map(|outputs| outputs.resume(true)).transpose().map_err(failed)?;
+        let (journal, reused) = rows.resume(!is_ranked).map_err(failed)?;
+        announce(outputs.as_ref().map_or(&reused, |(_, reused)| reused), observer);
+        if let Some(events) = &events {
+            work.inputs.par_iter().enumerate().try_for_each(|(index, input)| {
+                let text = journal.read(index).map_err(failed)?;
+                text.map_or(Ok(()), |text| events.write(input, &text))
+            })?;
+        }
+        let outputs = outputs.map(|(journal, _)| (journal.into(), out.as_path()));
+        let unfinished = Some(Unfinished { journal, events, folder });
+        Ok((Self { prediction, vocabulary, unfinished }, Resumption { reused, outputs }))
     }
 
-    pub fn append(&mut self, answers: &[Answer<'_>]) -> Result<()> {
+    /// `outputs` describes what the models have given so far.
+    pub fn append(&mut self, answers: &[Answer<'_>], outputs: Vec<OutputSummary>) -> Result<()> {
         let (prediction, vocabulary) = (self.prediction, self.vocabulary);
-        match &mut self.sink {
-            Sink::Csv(sink) => {
-                let width = if prediction.is_list() { 5 } else { vocabulary.system.classes.len() };
-                let rows = CELLS_PER_TASK.div_ceil(width);
-                let text = |lines| csv_rows(&table::columns(lines, prediction, vocabulary));
-                let lines = table::lines(answers, prediction);
-                let texts = lines.chunks(4 * rayon::current_num_threads() * rows);
-                texts
-                    .flat_map(|lines| lines.par_chunks(rows).map(text).collect::<Vec<_>>())
-                    .try_for_each(|text| sink.write_all(&text))
-                    .map_err(|cause| prediction.failed(cause))
-            }
-            Sink::Parquet(writer) => writer
-                .append(table::columns(&table::lines(answers, prediction), prediction, vocabulary))
-                .map_err(|cause| prediction.failed(cause)),
-            Sink::Folder(folder, empty_files) => answers.par_iter().try_for_each(|answer| {
-                let (found, classes) =
-                    (events::find(answer, prediction.threshold), &vocabulary.system.classes);
-                let expansion = answer.input.header.map_or(1.0, |header| header.expansion());
-                let text = match prediction.format {
-                    Format::Raven => events::raven(
-                        &found,
-                        classes,
-                        &path_text(answer.input.path.file_name().unwrap_or_default().as_ref()),
-                        prediction.channel.map_or(1, |channel| channel + 1),
-                        vocabulary.band_hz.map(|hz| hz / expansion),
-                    ),
-                    _ => events::audacity(&found, classes),
-                };
-                let path = prediction.events_file(folder, answer.input);
-                if text.is_empty() {
-                    Mutex::lock(empty_files).expect("no holder panics").add(&path)?;
+        let failed = |cause| prediction.failed(cause);
+        let Some(Unfinished { journal, events, .. }) = &mut self.unfinished else {
+            let lines = table::lines(answers, prediction);
+            let mut texts = table::encoded(&lines, prediction, vocabulary);
+            return texts.try_for_each(|(_, text)| io::stdout().write_all(&text)).map_err(failed);
+        };
+        journal.note_outputs(outputs);
+        let Some(events) = events else {
+            let lines = table::lines(answers, prediction);
+            let mut rows = table::encoded(&lines, prediction, vocabulary).peekable();
+            for answer in answers {
+                while let Some((_, rows)) = rows.next_if(|(input, _)| *input == answer.index) {
+                    journal.append(&rows).map_err(failed)?;
                 }
-                let mut file = prediction.stage(&path)?;
-                file.append(text.as_bytes())?;
-                file.publish()
-            }),
+                journal.end_piece(answer.index, &answer.facts);
+            }
+            return journal.flush().map_err(failed);
+        };
+        let texts: Vec<_> =
+            answers.par_iter().map(|answer| events.text(answer, vocabulary)).collect();
+        for (answer, text) in answers.iter().zip(&texts) {
+            journal.append(text.as_bytes()).map_err(failed)?;
+            journal.end_piece(answer.index, &answer.facts);
+        }
+        // The journal comes first, so that it accounts for every file that a kill leaves.
+        journal.flush().map_err(failed)?;
+        let write =
+            |(answer, text): (&Answer<'_>, &String)| events.write(answer.input, text.as_bytes());
+        answers.par_iter().zip(&texts).try_for_each(write)
+    }
+
+    /// After a failure. The work stays for the next command, if there is any.
+    pub fn stop(self) {
+        let Some(Unfinished { journal, folder, .. }) = self.unfinished else { return };
+        drop(journal);
+        if [ROWS, OUTPUTS].iter().all(|name| journal::is_blank(&folder.path().join(name))) {
+            folder.discard();
         }
     }
 
     pub fn finish(self) -> Result<()> {
-        let prediction = self.prediction;
-        match self.sink {
-            Sink::Csv(mut sink) => sink.flush().map_err(|cause| prediction.failed(cause))?,
-            Sink::Parquet(writer) => writer.finish().map_err(|cause| prediction.failed(cause))?,
-            Sink::Folder(..) => {}
+        let failed = |cause| self.prediction.failed(cause);
+        let Some(Unfinished { mut journal, events, folder }) = self.unfinished else {
+            return io::stdout().flush().map_err(failed);
+        };
+        let (mut data, places) = journal.data().map_err(failed)?;
+        drop(journal);
+        if events.is_some() {
+            folder.discard();
+            return Ok(());
         }
-        self.unfinished.map_or(Ok(()), StagedFile::publish)
+        let is_parquet = self.prediction.format == Format::Parquet;
+        let length = data.metadata().map_err(failed)?.len();
+        if !is_parquet && places[0] == (0..length) {
+            return folder.publish(ROWS);
+        }
+        let path = folder.path().join(TABLE);
+        let put_together = || {
+            let mut table = BufWriter::with_capacity(1 << 18, File::create(&path)?);
+            if is_parquet {
+                let layout = table::columns(&[], self.prediction, self.vocabulary);
+                return write_packed_rows(data, &places, &layout, table);
+            }
+            places.iter().try_for_each(|place| journal::copy(&mut data, place, &mut table))?;
+            table.flush()
+        };
+        // Half a table is of no use to the next command, and may be what has filled the disk.
+        put_together().inspect_err(|_| _ = fs::remove_file(&path)).map_err(failed)?;
+        folder.publish(TABLE)
     }
 }
 
 impl Prediction {
-    fn check_options(&self) -> Result<()> {
-        let is_events = matches!(self.format, Format::Raven | Format::Audacity);
-        let (cause, help) = if self.out.is_none() && (is_events || self.format == Format::Parquet) {
-            (
-                "this format cannot go to standard output",
-                "add --out: a file for Parquet, a folder for Raven and Audacity",
-            )
-        } else if (is_events || self.format == Format::Birdclef)
-            && (self.top.is_some() || self.taxonomy.is_some() || self.flags)
-        {
-            (
-                "this format has no room for --top, --taxonomy or --flags",
-                "write CSV or Parquet for those",
-            )
-        } else if self.format == Format::Birdclef && (self.per_clip || self.threshold.is_some()) {
-            (
-                "a BirdCLEF submission holds every class's score in every window",
-                "leave out --per-clip and --threshold",
-            )
-        } else if self.format != Format::Birdclef && self.classes.is_some() {
-            ("--classes sets the columns of a submission", "add --format birdclef, or leave it out")
-        } else if !is_events && self.out.as_deref().is_some_and(names_a_folder) {
-            ("--out names a folder, and this format is one file", "add a file's name")
-        } else if self.format != Format::Parquet
-            && self.out.as_ref().is_some_and(|out| {
-                out.extension().is_some_and(|end| end.eq_ignore_ascii_case("parquet"))
-            })
-        {
-            ("--out ends in .parquet, but this format is text", "give it another name")
-        } else {
-            return Ok(());
-        };
-        Err(Error::input(cause).help(help))
-    }
-
-    fn check_free(&self, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
-        let taken: Vec<String> = paths
-            .map(|path| direct_path(&path))
-            .filter(|path| path.is_dir() || (!self.overwrite && path.symlink_metadata().is_ok()))
-            .map(|path| display_path(&path))
-            .collect();
-        if taken.is_empty() {
-            return Ok(());
+    fn work_folder(&self, out: &Path) -> Result<WorkFolder> {
+        if !self.format.is_events() {
+            check_free(&[out.to_owned()], self.overwrite)?;
+            return WorkFolder::take_for_file(out, self.overwrite);
         }
-        Err(Error::input(format!("already there: {}", list_some(taken, 5)))
-            .help("choose another --out, or pass --overwrite to replace files"))
+        // Commands for other recordings may share the folder, so each has work of its own there.
+        let audio = Vec::from_iter(self.audio.iter().map(|path| real_path(path)));
+        WorkFolder::take_part_of(out, Key::of((audio, self.format == Format::Raven)))
     }
 
-    fn stage(&self, path: &Path) -> Result<StagedFile> {
-        if self.overwrite { StagedFile::create(path) } else { StagedFile::create_new(path) }
-    }
-
-    fn events_file(&self, folder: &Path, input: &Input) -> PathBuf {
-        folder.join(input.relative.with_extension(if self.format == Format::Raven {
-            "Table.1.selections.txt"
-        } else {
-            "txt"
-        }))
-    }
-
-    fn failed(&self, cause: impl Into<io::Error>) -> Error {
-        let cause = cause.into();
-        if cause.kind() == io::ErrorKind::BrokenPipe {
-            return Error::closed_pipe();
+    fn failed(&self, cause: io::Error) -> Error {
+        match &self.out {
+            _ if cause.kind() == io::ErrorKind::BrokenPipe => Error::closed_pipe(),
+            None => Error::writing(Path::new("standard output"), cause),
+            Some(out) => journal::write_failed(out, cause),
         }
-        Error::writing(self.out.as_deref().unwrap_or(Path::new("standard output")), cause)
     }
 }
 
-fn names_a_folder(path: &Path) -> bool {
-    path.is_dir() || path.to_string_lossy().ends_with(['/', '\\'])
-}
-
-fn distinct_names(inputs: &[Input], name: impl Fn(&Input) -> PathBuf) -> Result<()> {
-    let mut seen = HashMap::new();
-    match inputs.iter().find_map(|input| Some((seen.insert(name(input), input)?, input))) {
-        Some((first, second)) => {
-            let error = Error::input(format!(
-                "{} and {} would both be written as {}",
-                first.path.display(),
-                second.path.display(),
-                name(first).display()
-            ));
-            Err(error.help("rename one, or score them in separate commands"))
-        }
-        None => Ok(()),
+fn announce(reused: &Reused, observer: &dyn Observer) {
+    let (done, all) = (reused.count(), reused.is_done.len());
+    if done > 0 {
+        observer.notice(&format!(
+            "going on: an interrupted command has scored {done} of the {all} recordings"
+        ));
     }
 }
 
-fn csv_rows(columns: &Columns<'_>) -> Vec<u8> {
+fn csv_header(layout: &Columns<'_>) -> Vec<u8> {
     let mut writer = CsvWriter::new(Vec::new());
-    writer.append(columns).and_then(|()| writer.finish()).expect("memory takes every write")
+    let written = writer.header(layout.iter().map(|(name, _)| name.as_str()));
+    written.and_then(|()| writer.finish()).expect("memory takes every write")
 }

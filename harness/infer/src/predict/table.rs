@@ -1,12 +1,17 @@
 //! Answers as the columns of a table.
 
+use std::ops::Range;
+
 use chorus_audio::path_text;
 use chorus_core::Score;
 use chorus_model::UNKNOWN;
-use chorus_table::{Cells, Columns};
+use chorus_table::{Cells, Columns, CsvWriter, pack_rows};
 use rayon::prelude::*;
 
 use super::{Answer, Format, Prediction, Vocabulary};
+
+/// Text is made a piece at a time, as an hour of BirdNET's scores fills 100 MB.
+const CELLS_PER_TASK: usize = 1 << 18;
 
 /// A row of the table: a window of an answer, and the class that the row names.
 pub(super) struct Line<'a> {
@@ -45,6 +50,38 @@ pub(super) fn lines<'a>(answers: &'a [Answer<'a>], prediction: &Prediction) -> V
         named.into_iter().map(move |(class, score)| Line { answer, window, class, score })
     });
     lines.collect()
+}
+
+/// The lines in order, some of one recording's at a time, with its place among the inputs. They are
+/// packed for Parquet, and else CSV.
+pub(super) fn encoded<'a>(
+    lines: &'a [Line<'a>],
+    prediction: &'a Prediction,
+    vocabulary: &'a Vocabulary<'a>,
+) -> impl Iterator<Item = (usize, Vec<u8>)> + 'a {
+    let width = if prediction.is_list() { 5 } else { vocabulary.system.classes.len() };
+    let rows = CELLS_PER_TASK.div_ceil(width);
+    let encode = if prediction.format == Format::Parquet { pack_rows } else { csv_rows };
+    let by_recording = move |lines: &[Line<'_>]| {
+        let (columns, mut end) = (columns(lines, prediction, vocabulary), 0);
+        let encode_own = |own: &[Line<'_>]| {
+            end += own.len();
+            (own[0].answer.index, encode(&columns, end - own.len()..end))
+        };
+        Vec::from_iter(lines.chunk_by(|a, b| a.answer.index == b.answer.index).map(encode_own))
+    };
+    let at_once = lines.chunks(4 * rayon::current_num_threads() * rows);
+    at_once.flat_map(move |lines| {
+        lines.par_chunks(rows).flat_map_iter(by_recording).collect::<Vec<_>>()
+    })
+}
+
+fn csv_rows(columns: &Columns<'_>, rows: Range<usize>) -> Vec<u8> {
+    let mut writer = CsvWriter::new(Vec::new());
+    writer
+        .append_rows(columns, rows)
+        .and_then(|()| writer.finish())
+        .expect("memory takes every write")
 }
 
 /// With no lines, the table's layout.
@@ -112,7 +149,7 @@ pub(super) fn columns(
         ));
     }
     if prediction.flags {
-        columns.push(text("flags", &|line| line.answer.flags.clone()));
+        columns.push(text("flags", &|line| line.answer.facts.flags.join("; ")));
     }
     if !is_list {
         columns.extend(vocabulary.class_columns.columns.iter().map(|(name, class)| {

@@ -2,6 +2,7 @@
 
 use chorus_core::Result;
 use chorus_model::Emits;
+use serde::{Deserialize, Serialize};
 
 use crate::engines::LoadedModel;
 
@@ -10,20 +11,37 @@ const ENOUGH_VALUES: usize = 64;
 const ENOUGH_RECORDINGS: usize = 3;
 
 /// A summary of one model's raw outputs on clean audio.
-#[derive(Debug, Clone, Default)]
-pub(super) struct OutputCheck {
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct OutputSummary {
     recordings: usize,
     values: usize,
     leaves_unit_range: bool,
+    varies: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct OutputCheck {
+    /// Its `varies` covers only an interrupted command's outputs, which have no `ranges`.
+    seen: OutputSummary,
     /// Each class's lowest and highest output.
     ranges: Vec<(f32, f32)>,
 }
 
 impl OutputCheck {
+    /// Goes on from an interrupted command's outputs.
+    pub fn after(seen: OutputSummary) -> Self {
+        Self { seen, ranges: Vec::new() }
+    }
+
+    pub fn summary(&self) -> OutputSummary {
+        let varies = self.seen.varies || self.ranges.iter().any(|(low, high)| high - low >= 1e-5);
+        OutputSummary { varies, ..self.seen }
+    }
+
     pub fn add(&mut self, outputs: &[f32], classes: usize) {
-        self.recordings += 1;
-        self.values += outputs.len();
-        self.leaves_unit_range |= outputs.iter().any(|value| !(0.0..=1.0).contains(value));
+        self.seen.recordings += 1;
+        self.seen.values += outputs.len();
+        self.seen.leaves_unit_range |= outputs.iter().any(|value| !(0.0..=1.0).contains(value));
         self.ranges.resize(classes, (f32::INFINITY, f32::NEG_INFINITY));
         for row in outputs.chunks_exact(classes) {
             self.ranges.iter_mut().zip(row).for_each(|((low, high), value)| {
@@ -35,18 +53,17 @@ impl OutputCheck {
     /// An error if the card is surely wrong, and a warning if it may be.
     pub fn verdict(&self, loaded: &LoadedModel) -> Result<Option<String>> {
         let name = &loaded.model.name;
-        if self.recordings >= ENOUGH_RECORDINGS
-            && self.ranges.iter().all(|(low, high)| high - low < 1e-5)
-        {
+        let OutputSummary { recordings, values, leaves_unit_range, varies } = self.summary();
+        if recordings >= ENOUGH_RECORDINGS && !varies {
             return Ok(Some(format!(
                 "{name} gives the same answer to every window: check its weights, and that the card's front end is the one used in training"
             )));
         }
         let is_untrained = loaded.model.card.weights.random.is_some();
-        if self.leaves_unit_range || self.values < ENOUGH_VALUES || is_untrained {
+        if leaves_unit_range || values < ENOUGH_VALUES || is_untrained {
             return Ok(None);
         }
-        let evidence = format!("all {} of its outputs lie between 0 and 1", self.values);
+        let evidence = format!("all {values} of its outputs lie between 0 and 1");
         match loaded.model.card.emits {
             None => Err(loaded.emits_probabilities(&evidence)),
             Some(Emits::Logits) => Ok(Some(format!(

@@ -9,7 +9,7 @@ use chorus_ensemble::Track;
 use crate::engines::LoadedModel;
 
 /// Raise this with any change to [`Outputs::to_bytes`], so that cached rows are dropped.
-pub(super) const VERSION: u32 = 4;
+pub(crate) const VERSION: u32 = 4;
 
 /// The distinct windows in time order, with a row of values for each.
 #[derive(Debug, Clone, Default, PartialEq)]

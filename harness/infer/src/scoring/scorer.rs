@@ -12,7 +12,7 @@ use chorus_record::RunInfo;
 use super::Tracks;
 use super::costs::StageClock;
 use super::grid::OutputGrid;
-use super::output_check::OutputCheck;
+use super::output_check::{OutputCheck, OutputSummary};
 use super::outputs::Outputs;
 use crate::Env;
 use crate::cache::{Cache, upkeep};
@@ -94,6 +94,17 @@ impl<'a> Scorer<'a> {
 
     pub(crate) fn start_clock(&mut self) {
         self.clock = StageClock::on(self.sources.models.len());
+    }
+
+    /// What each model's outputs have been like so far.
+    pub(crate) fn output_summaries(&self) -> Vec<OutputSummary> {
+        self.checks.lock().expect("no worker panicked").iter().map(OutputCheck::summary).collect()
+    }
+
+    /// Has the outputs judged together with those that an interrupted command summed up.
+    pub(crate) fn resume_checks(&mut self, earlier: &[OutputSummary]) {
+        let checks = self.checks.get_mut().expect("no worker panicked");
+        checks.iter_mut().zip(earlier).for_each(|(check, seen)| *check = OutputCheck::after(*seen));
     }
 
     /// Scores sound that is in memory, without the cache. `name` seeds any noise.

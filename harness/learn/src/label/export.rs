@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use chorus_core::files::{direct_path, display_path, real_path, write_new};
-use chorus_core::{Error, Result, collect_all};
+use chorus_core::{Error, Result, StagedFile, WorkFolder, collect_all};
 use chorus_table::spreadsheet::write_verbatim;
 use chorus_table::{Row, Table};
 
 use super::{Answer, AnswerFile, ClipPreview, Stretch};
 
 const HEADINGS: [&str; 6] = ["file", "start", "end", "sound", "speed", "answer"];
+/// The folder of sounds, while it is in the work folder.
+const SOUNDS: &str = "sounds";
 
 /// Where a batch is to go.
 pub struct BatchExport {
@@ -44,9 +46,14 @@ impl BatchExport {
     pub fn write(&self, clips: &[ClipPreview]) -> Result<()> {
         let folder = self.sounds.file_name().unwrap_or_default().display();
         let mut rows = vec![HEADINGS.map(String::from).to_vec()];
-        chorus_audio::mark_as_output(&self.sounds)?;
+        let mut table = StagedFile::create_new(&self.path)?;
+        // The sounds appear together, since a folder with some of them would take the batch's name.
+        let work = WorkFolder::take(&self.sounds)?;
+        work.clear();
+        let sounds = work.path().join(SOUNDS);
+        chorus_audio::mark_as_output(&sounds)?;
         for (clip, number) in clips.iter().zip(1..) {
-            write_new(&self.sounds.join(format!("{number:03}.wav")), &clip.wav)?;
+            write_new(&sounds.join(format!("{number:03}.wav")), &clip.wav)?;
             let rest = [
                 format!("./{folder}/{number:03}.wav"),
                 format!("{:.2}", clip.speed),
@@ -56,7 +63,9 @@ impl BatchExport {
         }
         let mut bytes = Vec::new();
         write_verbatim(&rows, &mut bytes).expect("memory takes every write");
-        write_new(&self.path, &bytes)
+        table.append(&bytes)?;
+        work.publish(SOUNDS)?;
+        table.publish()
     }
 }
 
