@@ -62,6 +62,16 @@ fn a_run_skips_the_file_that_a_model_answers_with_nan() {
 }
 
 #[test]
+fn throughput_is_timed_on_the_other_files() {
+    let project = project_with_nan();
+    skip_unreadable(&project);
+    let suite = "dataset = 'clips.toml'\nsplit = 'test'\nmodels = 'models/cnn'\n";
+    project.write("suite.toml", format!("{suite}[throughput]\nworkers = [1]\nseconds = 0.05"));
+    let notes = project.run(&[]).succeeds().stderr;
+    assert!(notes.contains("not timed") && notes.contains("8.wav"), "{notes}");
+}
+
+#[test]
 fn predict_keeps_the_other_files_answers() {
     let project = project_with_nan();
     let predict = ["predict", "models/cnn", "audio", "--per-clip", "--out"];

@@ -2,7 +2,7 @@
 //! time limits and budgets time.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use chorus_core::{Error, Result, Score};
@@ -167,21 +167,21 @@ impl Classifier {
         Error::join(summary.unreadable).map_or(Ok((summary.costs, seen)), Err)
     }
 
-    /// Takes the files that it cannot score out of `paths`, and returns why for each. Timed work
-    /// takes them out beforehand, since every pass must do the same work.
-    pub fn retain_scorable(
-        &self,
-        paths: &mut Vec<PathBuf>,
-        channel: Option<usize>,
-    ) -> Result<Vec<Error>> {
-        let inputs: Vec<Input> = paths.iter().map(|path| Input::probe(path)).collect();
-        let options = FileOptions { channel, with_flags: false, is_timed: true };
-        paths.clear();
-        let keep = |scored: Vec<PathBuf>| {
-            paths.extend(scored);
+    /// Takes the files that it cannot score out of `inputs`, with a notice for each. Timed work
+    /// does without them, since every pass must do the same.
+    pub fn retain_scorable(&self, inputs: &mut Vec<Input>, channel: Option<usize>) -> Result<()> {
+        let (options, mut scored) =
+            (FileOptions { channel, with_flags: false, is_timed: true }, Vec::new());
+        let keep = |files: Vec<Input>| {
+            scored.extend(files);
             Ok(())
         };
-        Ok(self.score_files(&inputs, options, |file| file.input.path.clone(), keep)?.unreadable)
+        for cause in self.score_files(inputs, options, |file| file.input.clone(), keep)?.unreadable
+        {
+            self.env.observer().notice(&format!("not timed: {}", cause.message()));
+        }
+        *inputs = scored;
+        Ok(())
     }
 
     /// The seconds that `job` takes once the models are loaded, by the `costs` of a sample.

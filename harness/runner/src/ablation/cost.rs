@@ -86,13 +86,20 @@ impl<'a> Stopwatch<'a> {
             recording_seconds: budget.audio_hours * 3600.0 / workers as f64,
             workers,
         };
+        let (dataset, mut inputs) = (&self.plan.dataset, self.inputs.clone());
+        let time = |inputs: &[Input]| classifier.time_files(inputs, dataset.channel, |_, _| ());
         let (began, mut fastest) = (Instant::now(), f64::INFINITY);
         for pass in 0..MAX_PASSES {
             if pass > 0 && began.elapsed() > PATIENCE {
                 break;
             }
-            let (costs, _) =
-                classifier.time_files(&self.inputs, self.plan.dataset.channel, |_, _| ())?;
+            let (costs, _) = match time(&inputs) {
+                Err(error) if dataset.skip_unreadable => {
+                    classifier.retain_scorable(&mut inputs, dataset.channel)?;
+                    if inputs.is_empty() { Err(error) } else { time(&inputs) }
+                }
+                timed => timed,
+            }?;
             fastest = fastest.min(classifier.project(&costs, job));
         }
         Ok(fastest)

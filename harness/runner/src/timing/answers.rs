@@ -118,6 +118,11 @@ impl Reference {
         Err(Error::join(refusals).expect("a plan has a request"))
     }
 
+    /// See [`Classifier::retain_scorable`].
+    pub fn retain_scorable(&self, files: &mut Vec<Input>, channel: Option<usize>) -> Result<()> {
+        self.0.retain_scorable(files, channel)
+    }
+
     pub fn label(&self) -> String {
         self.0.backend()
     }

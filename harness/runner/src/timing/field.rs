@@ -7,9 +7,11 @@ use chorus_core::{Error, Result};
 use chorus_infer::engines::{
     Choice, Request, Runtime, describe_engine, joined_label, prepare_backend,
 };
+use chorus_infer::inputs::Input;
 use chorus_model::{Model, System};
 use chorus_record::{EngineInfo, Setup, Work};
 
+use super::answers::Reference;
 use super::inputs::Inputs;
 use super::limit::Projection;
 use super::protocol::Order;
@@ -88,6 +90,13 @@ fn engines(plan: &Plan, system: &System, asked: Request) -> Result<(String, Resu
     Ok((joined_label(labels), engines.into_iter().collect()))
 }
 
+/// Takes out the files that any timed system cannot score.
+fn retain_scorable(plan: &Plan, files: &mut Vec<Input>) -> Result<()> {
+    plan.timed_systems.iter().try_for_each(|system| {
+        Reference::load(plan, system)?.retain_scorable(files, plan.dataset.channel)
+    })
+}
+
 impl<'a> Field<'a> {
     pub fn new(plan: &'a Plan, work: Work, grid: Grid) -> Result<Self> {
         let throughput = plan.suite.throughput.as_ref().filter(|_| work == Work::Throughput);
@@ -117,7 +126,9 @@ impl<'a> Field<'a> {
         }
         let workers = grid.threads.iter().copied().max().unwrap_or(1);
         let inputs = match throughput {
-            Some(spec) => Inputs::files(plan, spec.clips, workers)?,
+            Some(spec) => {
+                Inputs::files(plan, spec.clips, workers, |files| retain_scorable(plan, files))?
+            }
             None => Inputs::windows(plan)?,
         };
         Ok(Self { plan, work, grid, inputs, entries })

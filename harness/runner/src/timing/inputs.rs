@@ -1,5 +1,6 @@
 //! The audio that contestants are timed on.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 use chorus_audio::{Audio, Signal, decode};
 use chorus_core::{Error, Result};
 use chorus_dataset::Recording;
+use chorus_infer::inputs::Input;
 use chorus_infer::probe::noises;
 use chorus_infer::scoring::Job;
 use chorus_model::{ConfiguredModel, System, distinct_models};
@@ -133,14 +135,26 @@ impl Inputs {
         Ok(Self::Windows { models, _folder: folder })
     }
 
-    /// Decoding each file once finds the damaged ones, and brings all into the page cache.
-    pub fn files(plan: &Plan, most: usize, workers: usize) -> Result<Self> {
+    /// Decoding each file once finds the damaged ones, and brings all into the page cache. Where
+    /// the dataset allows skipping, `retain_scorable` takes out those that a model fails on.
+    pub fn files(
+        plan: &Plan,
+        most: usize,
+        workers: usize,
+        retain_scorable: impl FnOnce(&mut Vec<Input>) -> Result<()>,
+    ) -> Result<Self> {
         let measure = |recording: &Recording| {
             Ok(read(plan, recording)?.map(|audio| (recording.clip.path.clone(), audio.seconds())))
         };
         let found = spread(plan, most.max(workers)).into_par_iter().map(measure);
         let mut found: Vec<(PathBuf, f64)> =
             found.filter_map(Result::transpose).collect::<Result<_>>()?;
+        if plan.dataset.skip_unreadable {
+            let mut scorable = found.iter().map(|(path, _)| Input::probe(path)).collect();
+            retain_scorable(&mut scorable)?;
+            let scorable: HashSet<PathBuf> = scorable.into_iter().map(|input| input.path).collect();
+            found.retain(|(path, _)| scorable.contains(path));
+        }
         if found.is_empty() {
             return Err(nothing_to_time(plan));
         }
