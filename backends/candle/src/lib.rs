@@ -46,6 +46,10 @@ macro_rules! backend {
                 Ok(VERSION.to_owned())
             }
 
+            fn feeds_further_inputs(&self) -> bool {
+                true
+            }
+
             fn load(&self, network: &Network, options: &LoadOptions) -> Result<Box<dyn Model>> {
                 session::load($operators, network, options)
             }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use candle_core::Tensor;
-use chorus_core::backend::{Device, LoadOptions, Model, Network, Session};
-use chorus_core::signature::{Call, Sessions, refused};
+use chorus_core::backend::{Device, LoadOptions, Model, Network};
+use chorus_core::signature::{Call, Runner, Runners, Source, refused};
+use chorus_core::tensor::{self, ElementType, TensorRef};
 use chorus_core::{Error, Result};
 use chorus_graph::Graph;
 
@@ -37,8 +38,9 @@ pub fn load(
     let graph = Graph::from_network(network)?;
     let threads = options.threads.max(1);
     let signature = graph.signature();
+    let graph = graph.in_f32();
     let model =
-        signature.prepare(options, |call| compile(operators, &graph, call, &device, threads));
+        signature.prepare(options, move |call| compile(operators, &graph, call, &device, threads));
     model.map_err(|error| error.in_file(&network.path))
 }
 
@@ -61,10 +63,10 @@ fn compile(
     call: &Call,
     device: &candle_core::Device,
     threads: usize,
-) -> Result<Sessions> {
-    let graph = Graph { outputs: vec![graph.outputs[call.output].clone()], ..graph.clone() };
-    let plan = lower::lower(&graph.simplify(&call.shape)?)?;
-    call.check_output(plan.shape(plan.output).iter().copied())?;
+) -> Result<Runners> {
+    let features = check_one_input(operators, call)?;
+    let plan = lower::lower(&graph.for_call(call)?)?;
+    let output_shape = plan.shape(plan.output).to_vec();
     let program = plan.simplify().and_then(|plan| match operators {
         Operators::Stock => stock::compile(&plan, device),
         Operators::Tuned => tuned::compile(&plan, threads),
@@ -73,21 +75,47 @@ fn compile(
     let compiled = Arc::new(Compiled {
         operators,
         program,
-        shape: call.shape.clone(),
+        features,
+        shape: call.features().shape.clone(),
+        output_shape,
         device: device.clone(),
     });
     let needs_pool = operators == Operators::Stock || threads > 1;
     Ok(Box::new(move || {
         let pool = needs_pool.then(|| SessionPool::new(threads)).transpose()?;
-        Ok(Box::new(CandleSession { compiled: Arc::clone(&compiled), pool }))
+        Ok(Box::new(CandleRunner { compiled: Arc::clone(&compiled), pool }))
     }))
+}
+
+/// A program has one input, of floats. Gives its place among the call's.
+fn check_one_input(operators: Operators, call: &Call) -> Result<usize> {
+    let mut features = 0;
+    for (place, input) in call.inputs.iter().enumerate() {
+        let lacking = match input.source {
+            Source::Constant(_) => continue,
+            Source::Features if input.encoding.element.is_float() => {
+                features = place;
+                continue;
+            }
+            Source::Features => "integers",
+            Source::Padding(_) => "a mask or a length",
+            Source::State(_) => "a state",
+        };
+        let (engine, name) = (operators.name(), &input.name);
+        return Err(Error::input(format!("{engine} cannot give the input `{name}` {lacking}"))
+            .help("use the ort, openvino or tract backend"));
+    }
+    Ok(features)
 }
 
 /// What a model's sessions share.
 struct Compiled {
     operators: Operators,
     program: Program,
+    /// The place of the one input that is not built into the program.
+    features: usize,
     shape: Vec<usize>,
+    output_shape: Vec<usize>,
     device: candle_core::Device,
 }
 
@@ -103,18 +131,22 @@ impl Compiled {
     }
 }
 
-struct CandleSession {
+struct CandleRunner {
     compiled: Arc<Compiled>,
     pool: Option<SessionPool>,
 }
 
-impl Session for CandleSession {
-    fn run(&mut self, inputs: &[f32], output: &mut Vec<f32>) -> Result<()> {
-        let (compiled, inputs) = (Arc::clone(&self.compiled), inputs.to_vec());
-        *output = match &self.pool {
-            Some(pool) => pool.run(move || compiled.run(inputs))??,
-            None => compiled.run(inputs)?,
+impl Runner for CandleRunner {
+    fn run(&mut self, inputs: &[TensorRef<'_>], outputs: &mut [tensor::Tensor]) -> Result<()> {
+        let (compiled, input) =
+            (Arc::clone(&self.compiled), inputs[self.compiled.features].to_f32());
+        let scores = match &self.pool {
+            Some(pool) => pool.run(move || compiled.run(input))??,
+            None => compiled.run(input)?,
         };
+        let shape = &self.compiled.output_shape;
+        let bytes = TensorRef::of_f32(shape, &scores).bytes;
+        outputs[0].reuse_as(ElementType::F32, shape.iter().copied()).copy_from_slice(bytes);
         Ok(())
     }
 }

@@ -19,7 +19,7 @@ const ROWS: usize = 12;
 /// A backend, a network for it and how to load it. It starts as the plain CNN at batch 1.
 #[derive(Clone)]
 pub struct Case<'a> {
-    backend: &'a dyn Backend,
+    pub(crate) backend: &'a dyn Backend,
     pub(crate) network: Network,
     pub(crate) options: LoadOptions,
     inputs: &'static str,

@@ -8,6 +8,7 @@ pub mod onnx;
 pub mod operators;
 pub mod quantised_onnx;
 mod shared;
+mod signatures;
 pub mod tflite;
 
 pub use case::{Case, fixture};
@@ -51,7 +52,7 @@ macro_rules! suite {
         );
     };
     (@quantised_onnx) => {
-        $crate::suite!(@tests quantised_onnx: static_quantisation_runs dynamic_quantisation_runs);
+        $crate::suite!(@module quantised_onnx: static_quantisation_runs dynamic_quantisation_runs);
     };
     (@tflite) => {
         $crate::suite!(@tests tflite:
@@ -71,7 +72,21 @@ macro_rules! suite {
             a_missing_gpu_is_an_error
         );
     };
+    // With the tests that every format has.
     (@tests $group:ident: $($test:ident)+) => {
+        $crate::suite!(@module $group: $($test)+
+            constants_fill_further_inputs
+            a_wrong_or_missing_value_is_named
+            a_mask_covers_each_inputs_sound
+            lengths_count_each_inputs_sound
+            state_follows_each_recording_from_session_to_session
+            f16_inputs_and_outputs_are_converted
+            integer_inputs_and_outputs_are_converted
+            frame_wise_outputs_come_with_their_shape
+            each_call_may_have_its_own_length
+        );
+    };
+    (@module $group:ident: $($test:ident)+) => {
         mod $group {
             $(
                 #[test]

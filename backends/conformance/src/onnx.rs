@@ -8,6 +8,7 @@ use crate::Case;
 use crate::case::fixture;
 pub use crate::operators::every_attribute_is_honoured_or_refused;
 pub use crate::shared::*;
+pub use crate::signatures::*;
 
 pub const FORMAT: Format = Format::Onnx;
 

@@ -5,6 +5,7 @@ use chorus_core::backend::Format;
 use crate::Case;
 use crate::case::INT8_ROUNDING;
 pub use crate::shared::*;
+pub use crate::signatures::*;
 
 pub const FORMAT: Format = Format::Tflite;
 

@@ -7,10 +7,9 @@ use std::ptr;
 use std::sync::Arc;
 
 use chorus_core::Result;
-use chorus_core::backend::Session;
-use chorus_core::signature::{Call, refused};
+use chorus_core::signature::{Call, Runner, refused};
+use chorus_core::tensor::{Tensor, TensorRef};
 use chorus_runtime::LITERT;
-use chorus_tflite::Encoding;
 
 use crate::api::{Api, CPU, Handle, Layout, Owned, RankedTensorType, Status, check, out_param};
 use crate::banner;
@@ -20,18 +19,16 @@ use crate::buffer::Buffer;
 #[derive(Clone)]
 pub struct Config {
     pub api: &'static Api,
-    /// A file with one output.
+    /// A file with only the call's outputs.
     pub bytes: Arc<Vec<u8>>,
     pub call: Call,
-    pub input: Encoding,
-    pub output: Encoding,
     pub threads: usize,
 }
 
 /// Fields are dropped in order, and the compiled model refers to all that follow it.
 pub struct Interpreter {
     compiled: Owned,
-    /// The input's, then the output's.
+    /// The inputs', then the outputs'.
     buffers: Vec<Buffer>,
     _options: Owned,
     model: Owned,
@@ -60,39 +57,45 @@ impl Interpreter {
     }
 
     fn allocate(&mut self) -> Result<()> {
-        let api = self.config.api;
+        let Config { api, call, .. } = &self.config;
         let compiled = self.compiled.0;
         let action = "making buffers";
-        let shape: Vec<c_int> =
-            self.config.call.shape.iter().map(|&length| length as c_int).collect();
-        // SAFETY: live handles, and an array with its length.
-        let (signature, input_layout) = unsafe {
-            self.explain((api.resize_input)(compiled, 0, 0, shape.as_ptr(), shape.len()))?;
-            let signature =
-                out_param(action, |signature| (api.signature)(self.model.0, 0, signature))?;
-            (signature, out_param(action, |layout| (api.input_layout)(compiled, 0, 0, layout))?)
-        };
-        let ports =
-            [(api.input_tensor, input_layout), (api.output_tensor, self.output_layout(true)?)];
-        for (tensor_at, layout) in ports {
-            // SAFETY: live handles; the model owns the tensor.
+        let mut ports = Vec::new();
+        for (index, input) in call.inputs.iter().enumerate() {
+            let shape: Vec<c_int> = input.shape.iter().map(|&length| length as c_int).collect();
+            // SAFETY: live handles, and an array with its length.
+            let layout = unsafe {
+                if !shape.is_empty() {
+                    let (axes, rank) = (shape.as_ptr(), shape.len());
+                    self.explain((api.resize_input)(compiled, 0, index, axes, rank))?;
+                }
+                out_param(action, |layout| (api.input_layout)(compiled, 0, index, layout))?
+            };
+            ports.push((api.input_tensor, index, layout));
+        }
+        let outputs = self.output_layouts(true)?.into_iter().enumerate();
+        ports.extend(outputs.map(|(index, layout)| (api.output_tensor, index, layout)));
+        for (tensor_at, index, layout) in ports {
+            // SAFETY: live handles; the model owns the signature and the tensor.
             let mut kind: RankedTensorType = unsafe {
-                let tensor = out_param(action, |tensor| tensor_at(signature, 0, tensor))?;
+                let signature = out_param(action, |found| (api.signature)(self.model.0, 0, found))?;
+                let tensor = out_param(action, |tensor| tensor_at(signature, index, tensor))?;
                 out_param(action, |kind| (api.tensor_type)(tensor, kind))?
             };
             kind.layout = layout;
-            self.buffers.push(Buffer::new(api, &kind, self.config.call.batch)?);
+            self.buffers.push(Buffer::new(api, &kind, call.batch)?);
         }
         Ok(())
     }
 
-    fn output_layout(&self, reallocate: bool) -> Result<Layout> {
-        let mut layout = Layout::default();
-        // SAFETY: a live handle, and a place for the one output's layout.
+    fn output_layouts(&self, reallocate: bool) -> Result<Vec<Layout>> {
+        let mut layouts = vec![Layout::default(); self.config.call.outputs.len()];
+        let (count, places) = (layouts.len(), layouts.as_mut_ptr());
+        // SAFETY: a live handle, and a place for each output's layout.
         self.explain(unsafe {
-            (self.config.api.output_layouts)(self.compiled.0, 0, 1, &mut layout, reallocate)
+            (self.config.api.output_layouts)(self.compiled.0, 0, count, places, reallocate)
         })?;
-        Ok(layout)
+        Ok(layouts)
     }
 
     /// Turns a failed status into an error with the engine's own message.
@@ -114,20 +117,23 @@ impl Interpreter {
     }
 }
 
-impl Session for Interpreter {
-    fn run(&mut self, inputs: &[f32], output: &mut Vec<f32>) -> Result<()> {
-        let Config { api, input: to_engine, output: from_engine, .. } = self.config;
-        to_engine.write(inputs, self.buffers[0].bytes(inputs.len() * to_engine.size()));
+impl Runner for Interpreter {
+    fn run(&mut self, inputs: &[TensorRef<'_>], outputs: &mut [Tensor]) -> Result<()> {
+        for (input, buffer) in inputs.iter().zip(&mut self.buffers) {
+            buffer.bytes(input.bytes.len()).copy_from_slice(input.bytes);
+        }
         let handles: Vec<Handle> = self.buffers.iter().map(Buffer::handle).collect();
-        let (input, outputs) = handles.split_at(1);
+        let (given, taken) = handles.split_at(inputs.len());
         // SAFETY: live handles, in arrays with their lengths.
         self.explain(unsafe {
-            (api.run)(self.compiled.0, 0, 1, input.as_ptr(), outputs.len(), outputs.as_ptr())
+            let run = self.config.api.run;
+            run(self.compiled.0, 0, given.len(), given.as_ptr(), taken.len(), taken.as_ptr())
         })?;
-        let layout = self.output_layout(false)?;
-        self.config.call.check_output(layout.shape())?;
-        let size = layout.shape().product::<usize>() * from_engine.size();
-        from_engine.read(self.buffers[1].bytes(size), output);
+        for (place, layout) in self.output_layouts(false)?.into_iter().enumerate() {
+            let element = self.config.call.outputs[place].encoding.element;
+            let bytes = outputs[place].reuse_as(element, layout.shape());
+            bytes.copy_from_slice(self.buffers[inputs.len() + place].bytes(bytes.len()));
+        }
         Ok(())
     }
 }

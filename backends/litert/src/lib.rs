@@ -36,20 +36,24 @@ impl Backend for LiteRt {
         LITERT.install().map(drop)
     }
 
+    fn feeds_further_inputs(&self) -> bool {
+        true
+    }
+
     fn load(&self, network: &Network, options: &LoadOptions) -> Result<Box<dyn Model>> {
         options.require_f32(LITERT.engine)?;
         options.require_cpu(LITERT.engine)?;
         let api = Api::get()?;
         let file = Tflite::read(network)?;
-        let graph = file.graph();
         let threads = options.threads.max(1);
-        let model = graph.check_stateless().and_then(|()| {
-            graph.signature().prepare(options, |call| {
-                let (input, output) = graph.encodings(call.output)?;
-                check_size_is_settled(&graph, call.output)?;
+        let model = file.graph().check_stateless().and_then(|()| {
+            file.graph().signature().prepare(options, move |call| {
+                let outputs: Vec<usize> = call.outputs.iter().map(|output| output.index).collect();
+                let graph = file.graph();
+                outputs.iter().try_for_each(|&output| check_size_is_settled(&graph, output))?;
                 // Other outputs would need buffers too, and nothing bounds their sizes.
-                let bytes = file.clone().with_one_output(call.output);
-                let config = Config { api, bytes, call: call.clone(), input, output, threads };
+                let bytes = file.clone().with_outputs(&outputs);
+                let config = Config { api, bytes, call: call.clone(), threads };
                 Ok(Box::new(move || Ok(Box::new(Interpreter::new(config.clone())?))))
             })
         });

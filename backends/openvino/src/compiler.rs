@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use chorus_core::backend::{LoadOptions, Network, Precision};
-use chorus_core::signature::refused;
+use chorus_core::signature::{FedInput, refused};
 use chorus_core::{Error, Result};
 use chorus_runtime::OPENVINO;
 use openvino::{
-    Core, DeviceType, InferRequest, InferenceError, PartialShape, PropertyKey, RwPropertyKey,
+    Core, DeviceType, Dimension, InferRequest, InferenceError, PartialShape, PropertyKey,
+    RwPropertyKey,
 };
 
 /// A core of its own for each network, because a core's properties apply to all that it compiles.
@@ -83,13 +84,29 @@ impl Engine {
 }
 
 impl Compiler {
+    pub fn input_name(&self, index: usize) -> std::result::Result<String, InferenceError> {
+        self.model.get_input_by_index(index)?.get_name()
+    }
+
     /// Requests on one compiled model run one at a time, so each request gets a model of its own.
     pub fn request(
         &mut self,
-        shape: &[usize],
+        inputs: &[&FedInput],
     ) -> std::result::Result<InferRequest, InferenceError> {
-        let shape: Vec<i64> = shape.iter().map(|&length| length as i64).collect();
-        self.model.reshape_single_input(&PartialShape::new_static(shape.len() as i64, &shape)?)?;
+        let shape = |input: &&FedInput| {
+            let dimension = |(axis, &length): (usize, &usize)| match input.varying_axis {
+                Some(varying) if varying == axis => Dimension::new(-1, -1),
+                _ => Dimension::new(length as i64, length as i64),
+            };
+            let dimensions: Vec<_> = input.shape.iter().enumerate().map(dimension).collect();
+            PartialShape::new(dimensions.len() as i64, &dimensions)
+        };
+        // The C interface has no partial shape for a scalar, which needs no new one.
+        let shaped = inputs.iter().enumerate().filter(|(_, input)| !input.shape.is_empty());
+        let shapes = shaped.map(|(index, input)| Ok((index, shape(input)?)));
+        let shapes = shapes.collect::<std::result::Result<Vec<_>, InferenceError>>()?;
+        let shapes: Vec<_> = shapes.iter().map(|(index, shape)| (*index, shape)).collect();
+        self.model.reshape_by_port_indexes(&shapes)?;
         self.core.compile_model(&self.model, DeviceType::CPU)?.create_infer_request()
     }
 }

@@ -3,18 +3,19 @@
 mod compiler;
 mod mistakes;
 mod pooling;
+mod runner;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use chorus_core::backend::{Backend, Format, LoadOptions, Model, Network, Session};
-use chorus_core::signature::{Call, Sessions};
-use chorus_core::{Error, Result};
+use chorus_core::Result;
+use chorus_core::backend::{Backend, Format, InputValue, LoadOptions, Model, Network};
+use chorus_core::signature::{FedInput, Runners, Signature};
 use chorus_graph::Graph;
 use chorus_runtime::OPENVINO;
-use chorus_tflite::{Encoding, Tflite};
-use openvino::{ElementType, InferRequest, Tensor};
+use chorus_tflite::Tflite;
 
 use crate::compiler::{Compiler, Engine, refusal};
+use crate::runner::OpenVinoRunner;
 
 pub struct OpenVino;
 
@@ -39,6 +40,10 @@ impl Backend for OpenVino {
         OPENVINO.install().map(drop)
     }
 
+    fn feeds_further_inputs(&self) -> bool {
+        true
+    }
+
     fn load(&self, network: &Network, options: &LoadOptions) -> Result<Box<dyn Model>> {
         options.require_cpu(OPENVINO.engine)?;
         let engine = Engine::new(options)?;
@@ -54,93 +59,60 @@ fn load_onnx(engine: Engine, network: &Network, options: &LoadOptions) -> Result
     let graph = Graph::from_network(network)?;
     // OpenVINO may know an output by the name of another value that equals it.
     let signature = graph.signature();
-    let floats = (Encoding::F32, Encoding::F32);
-    if !graph.nodes.iter().any(|node| pooling::may_be_mistaken(&graph, node)) {
+    // OpenVINO cannot settle the shapes in a branch that a constant input rules out.
+    let has_constants = options.further.inputs.values().any(InputValue::is_constant);
+    if !has_constants && !graph.nodes.iter().any(|node| pooling::may_be_mistaken(&graph, node)) {
         mistakes::refuse(&graph)?;
         drop(graph);
-        let compiler = Arc::new(Mutex::new(engine.read_onnx(network)?));
-        return signature.prepare(options, |call| Ok(sessions(&compiler, call, floats)));
+        return prepare_as_read(engine.read_onnx(network)?, &signature, options);
     }
     // Restating a pooling needs the size of its input, so the graph is read for each shape.
-    signature.prepare(options, |call| {
-        let mut graph = graph.simplify(&call.shape)?;
+    let (network, settings) = (network.clone(), options.clone());
+    signature.prepare(options, move |call| {
+        let mut graph = graph.for_call(call)?;
         graph.replace_nodes(&pooling::without_ceil_mode);
         mistakes::refuse(&graph)?;
         let restated = Network { built: Some(Arc::new(graph.to_bytes())), ..network.clone() };
-        let compiler = Engine::new(options)?.read_onnx(&restated)?;
-        Ok(sessions(&Arc::new(Mutex::new(compiler)), call, floats))
+        let compiler = Engine::new(&settings)?.read_onnx(&restated)?;
+        let fed = call.inputs.iter().cloned().enumerate().filter(|(_, input)| !input.is_constant());
+        let fed = fed.map(|(place, input)| (place, FedInput { varying_axis: None, ..input }));
+        let read = (0..call.outputs.len()).collect();
+        Ok(runners(&Arc::new(Mutex::new(compiler)), fed.collect(), read))
     })
 }
 
 fn load_tflite(engine: Engine, file: &Tflite, options: &LoadOptions) -> Result<Box<dyn Model>> {
     let graph = file.graph();
     graph.check_stateless()?;
-    let compiler = Arc::new(Mutex::new(engine.read_tflite(&file.clone().without_signatures())?));
-    let signature = graph.signature();
-    signature.prepare(options, |call| Ok(sessions(&compiler, call, graph.encodings(call.output)?)))
+    let compiler = engine.read_tflite(&file.clone().without_signatures())?;
+    prepare_as_read(compiler, &graph.signature(), options)
 }
 
-fn sessions(
-    compiler: &Arc<Mutex<Compiler>>,
-    call: &Call,
-    encodings: (Encoding, Encoding),
-) -> Sessions {
-    let (compiler, call) = (Arc::clone(compiler), call.clone());
-    Box::new(move || {
-        let request = compiler
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .request(&call.shape)
-            .map_err(refusal)?;
-        Ok(Box::new(OpenVinoSession::new(request, call.clone(), encodings)?))
+/// For a network that has all the signature's inputs and outputs.
+fn prepare_as_read(
+    compiler: Compiler,
+    signature: &Signature,
+    options: &LoadOptions,
+) -> Result<Box<dyn Model>> {
+    let compiler = Arc::new(Mutex::new(compiler));
+    signature.prepare(options, move |call| {
+        let read = call.outputs.iter().map(|output| output.index).collect();
+        Ok(runners(&compiler, call.inputs.iter().cloned().enumerate().collect(), read))
     })
 }
 
-struct OpenVinoSession {
-    input: Tensor,
-    request: InferRequest,
-    call: Call,
-    encodings: (Encoding, Encoding),
-}
-
-impl OpenVinoSession {
-    fn new(request: InferRequest, call: Call, encodings: (Encoding, Encoding)) -> Result<Self> {
-        let input = request.get_input_tensor().map_err(refusal)?;
-        check_type(&input, encodings.0)?;
-        check_type(
-            &request.get_output_tensor_by_index(call.output).map_err(refusal)?,
-            encodings.1,
-        )?;
-        Ok(Self { input, request, call, encodings })
-    }
-}
-
-fn check_type(tensor: &Tensor, encoding: Encoding) -> Result<()> {
-    let expected = match encoding {
-        Encoding::F32 => ElementType::F32,
-        Encoding::I8(_) => ElementType::I8,
-        Encoding::U8(_) => ElementType::U8,
-        Encoding::I16(_) => ElementType::I16,
-    };
-    match tensor.get_element_type().map_err(refusal)? {
-        actual if actual == expected => Ok(()),
-        actual => Err(Error::input(format!(
-            "the network's input or output holds {actual}, not {expected}"
-        ))
-        .help("export it with float32 inputs and outputs")),
-    }
-}
-
-impl Session for OpenVinoSession {
-    fn run(&mut self, inputs: &[f32], output: &mut Vec<f32>) -> Result<()> {
-        self.encodings.0.write(inputs, self.input.get_raw_data_mut().map_err(refusal)?);
-        self.request.infer().map_err(refusal)?;
-        let answer = self.request.get_output_tensor_by_index(self.call.output).map_err(refusal)?;
-        let shape = answer.get_shape().map_err(refusal)?;
-        self.call.check_output(shape.get_dimensions().iter().map(|&length| length as usize))?;
-        self.encodings.1.read(answer.get_raw_data().map_err(refusal)?, output);
-        Ok(())
-    }
+/// `fed` has the network's inputs, each with its place in the call, and `read` the network's number
+/// for each of the call's outputs.
+fn runners(
+    compiler: &Arc<Mutex<Compiler>>,
+    fed: Vec<(usize, FedInput)>,
+    read: Vec<usize>,
+) -> Runners {
+    let compiler = Arc::clone(compiler);
+    Box::new(move || {
+        let mut compiler = compiler.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(Box::new(OpenVinoRunner::new(&mut compiler, &fed, read.clone()).map_err(refusal)?))
+    })
 }
 
 #[cfg(test)]

@@ -1,13 +1,13 @@
 //! The ONNX Runtime backend.
 
 mod mistakes;
-mod session;
+mod runner;
 
 use std::env;
 use std::sync::{Arc, OnceLock};
 
 use chorus_core::backend::{Backend, Device, Format, LoadOptions, Model, Network};
-use chorus_core::signature::{Input, Signature, refused};
+use chorus_core::signature::{Port, Signature, refused};
 use chorus_core::{Error, Result};
 use chorus_runtime::ONNX_RUNTIME;
 use ort::environment::Environment;
@@ -16,7 +16,7 @@ use ort::logging::LogLevel;
 use ort::session::builder::SessionBuilder;
 use ort::value::Outlet;
 
-use crate::session::OrtSession;
+use crate::runner::{OrtRunner, element_type};
 
 pub struct Ort;
 
@@ -39,6 +39,10 @@ impl Backend for Ort {
 
     fn install(&self) -> Result<()> {
         ONNX_RUNTIME.install().map(drop)
+    }
+
+    fn feeds_further_inputs(&self) -> bool {
+        true
     }
 
     fn load(&self, network: &Network, options: &LoadOptions) -> Result<Box<dyn Model>> {
@@ -128,19 +132,21 @@ fn prepare(
     let engine = Arc::new(loaded.map_err(refusal)?);
     let signature = Signature {
         inputs: engine.inputs().iter().map(declared).collect(),
-        outputs: engine.outputs().iter().map(|output| output.name().to_owned()).collect(),
+        outputs: engine.outputs().iter().map(declared).collect(),
     };
-    signature.prepare(options, |call| {
+    signature.prepare(options, move |call| {
         let (engine, call) = (Arc::clone(&engine), call.clone());
-        Ok(Box::new(move || Ok(Box::new(OrtSession::new(Arc::clone(&engine), call.clone())?))))
+        Ok(Box::new(move || Ok(Box::new(OrtRunner::new(Arc::clone(&engine), &call)?))))
     })
 }
 
-fn declared(input: &Outlet) -> Input {
+fn declared(port: &Outlet) -> Port {
     // An unknown rank reads as no axes.
-    let axes = input.dtype().tensor_shape().filter(|axes| !axes.is_empty());
+    let axes = port.dtype().tensor_shape().filter(|axes| !axes.is_empty());
     let shape = axes.map(|axes| axes.iter().map(|&length| usize::try_from(length).ok()).collect());
-    Input { name: input.name().to_owned(), shape }
+    let element = port.dtype().tensor_type().and_then(element_type);
+    let encoding = element.map(Into::into).ok_or_else(|| port.dtype().to_string());
+    Port { name: port.name().to_owned(), shape, encoding }
 }
 
 fn refusal(cause: ort::Error) -> Error {

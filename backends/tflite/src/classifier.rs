@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use chorus_core::tensor::ElementType;
+
 use crate::flatbuffer::overwrite;
-use crate::{Encoding, Graph, Tflite};
+use crate::{Graph, Tflite};
 
 const FULLY_CONNECTED: i32 = 9;
 /// Engines read constants in place, with vector instructions.
@@ -35,7 +37,7 @@ impl LastLayer {
         };
         let options = graph.table.tables(3)?[operator].table(4)?;
         let is_plain = options.scalar(0)? == [0]
-            && matches!(graph.tensors[input].encoding, Some(Encoding::F32))
+            && graph.tensors[input].encoding == Some(ElementType::F32.into())
             && graph.tensors[output].shape.len() == 2;
         // A later layer with weights of its own, such as a 1×1 convolution, would be the classifier.
         let later = graph.operators[operator + 1..].iter().flat_map(|operator| &operator.inputs);

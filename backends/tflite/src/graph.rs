@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::encoding::{Encoding, Quantisation};
+use chorus_core::tensor::{ElementType, Encoding, Quantisation};
+
 use crate::flatbuffer::Table;
 
 /// The first subgraph. Every index in it is valid.
@@ -23,7 +24,7 @@ pub struct Tensor<'a> {
     pub shape: Vec<Option<usize>>,
     /// A variable keeps its value from one call to the next.
     pub(crate) is_variable: bool,
-    /// `None` if it does not hold real numbers in a way that Chorus knows.
+    /// `None` if it does not hold numbers in a way that Chorus knows.
     pub encoding: Option<Encoding>,
     kind: u8,
     data: &'a [u8],
@@ -40,9 +41,23 @@ pub struct Operator {
 
 const FLOAT32: u8 = 0;
 const INT32: u8 = 2;
-const UINT8: u8 = 3;
-const INT16: u8 = 7;
-const INT8: u8 = 9;
+
+/// From the number of a `TensorType`.
+fn element_type(kind: u8) -> Option<ElementType> {
+    Some(match kind {
+        FLOAT32 => ElementType::F32,
+        1 => ElementType::F16,
+        INT32 => ElementType::I32,
+        3 => ElementType::U8,
+        4 => ElementType::I64,
+        6 => ElementType::Bool,
+        7 => ElementType::I16,
+        9 => ElementType::I8,
+        10 => ElementType::F64,
+        18 => ElementType::Bf16,
+        _ => return None,
+    })
+}
 
 impl<'a> Graph<'a> {
     pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
@@ -95,13 +110,10 @@ impl<'a> Tensor<'a> {
             }),
             _ => None,
         };
-        let encoding = match kind {
-            FLOAT32 => Some(Encoding::F32),
-            INT8 => quantisation.map(Encoding::I8),
-            UINT8 => quantisation.map(Encoding::U8),
-            INT16 => quantisation.map(Encoding::I16),
-            _ => None,
-        };
+        let encoding = element_type(kind).map(|element| Encoding {
+            element,
+            quantisation: quantisation.filter(|scheme| !element.is_float() && scheme.scale != 0.0),
+        });
         let (name, data) = (table.text(3)?, *buffers.get(table.index(2)?)?);
         Some(Self {
             name,

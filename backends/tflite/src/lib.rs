@@ -2,7 +2,6 @@
 //! constants, and how to cut it in two.
 
 mod classifier;
-mod encoding;
 mod flatbuffer;
 mod graph;
 mod sizes;
@@ -11,10 +10,9 @@ use std::fs;
 use std::sync::Arc;
 
 use chorus_core::backend::Network;
-use chorus_core::signature::{Input, Signature};
+use chorus_core::signature::{Port, Signature};
 use chorus_core::{Error, Result};
 
-pub use crate::encoding::Encoding;
 use crate::flatbuffer::overwrite;
 pub use crate::graph::{Graph, Operator, Tensor};
 
@@ -59,11 +57,14 @@ impl Tflite {
         bytes
     }
 
-    /// The file for an engine, with only the output at this place in the list.
-    pub fn with_one_output(self, output: usize) -> Arc<Vec<u8>> {
+    /// The file for an engine, with only the outputs at these places in the list, which differ.
+    pub fn with_outputs(self, places: &[usize]) -> Arc<Vec<u8>> {
         let graph = self.graph();
-        let list = graph.table.vector(2, 4).filter(|_| graph.outputs.len() > 1);
-        let edit = list.map(|list| (list.range.start - 4, [1, graph.outputs[output]]));
+        let is_unchanged = places.iter().copied().eq(0..graph.outputs.len());
+        let list = graph.table.vector(2, 4).filter(|_| !is_unchanged);
+        let outputs = places.iter().map(|&place| graph.outputs[place]);
+        let words: Vec<usize> = [places.len()].into_iter().chain(outputs).collect();
+        let edit = list.map(|list| (list.range.start - 4, words));
         let mut bytes = self.without_signatures();
         if let Some((at, words)) = edit {
             overwrite(Arc::make_mut(&mut bytes).as_mut_slice(), at, &words);
@@ -103,34 +104,19 @@ impl Tflite {
 
 impl Graph<'_> {
     pub fn signature(&self) -> Signature {
-        let input = |tensor: &Tensor| Input {
-            name: tensor.name.to_owned(),
-            shape: Some(tensor.shape.clone()),
+        let port = |&index: &usize| {
+            let Tensor { name, shape, encoding, .. } = &self.tensors[index];
+            let other = || "text, complex numbers or a rare kind of integer".to_owned();
+            Port {
+                name: (*name).to_owned(),
+                shape: Some(shape.clone()),
+                encoding: encoding.ok_or_else(other),
+            }
         };
         Signature {
-            inputs: self.inputs.iter().map(|&index| input(&self.tensors[index])).collect(),
-            outputs: self
-                .outputs
-                .iter()
-                .map(|&index| self.tensors[index].name.to_owned())
-                .collect(),
+            inputs: self.inputs.iter().map(port).collect(),
+            outputs: self.outputs.iter().map(port).collect(),
         }
-    }
-
-    /// How the first input and the output at this place in the list hold their values.
-    pub fn encodings(&self, output: usize) -> Result<(Encoding, Encoding)> {
-        let encoding = |tensor: &Tensor| {
-            tensor.encoding.ok_or_else(|| {
-                Error::input(format!("`{}` holds neither f32 nor quantised values", tensor.name))
-                    .help(
-                        "export the network with float32, int8, uint8 or int16 inputs and outputs",
-                    )
-            })
-        };
-        Ok((
-            encoding(&self.tensors[self.inputs[0]])?,
-            encoding(&self.tensors[self.outputs[output]])?,
-        ))
     }
 
     /// Refuses a network that keeps state from one call to the next, since neither engine can reset
@@ -169,7 +155,10 @@ mod tests {
     #[test]
     fn the_signature_names_the_ports() {
         let signature = read(&heads()).unwrap().graph().signature();
-        assert_eq!(signature.outputs, ["species", "genus"]);
+        assert_eq!(
+            Vec::from_iter(signature.outputs.iter().map(|port| &port.name)),
+            ["species", "genus"]
+        );
         assert_eq!(signature.inputs[0].name, "image");
         assert_eq!(signature.inputs[0].shape, Some(vec![None, Some(8), Some(12), Some(1)]));
     }

@@ -8,7 +8,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+pub use crate::further_inputs::{ATTENTION_MASK, FurtherInputs, InputValue, Padding};
+pub use crate::tensor::{ElementType, Tensor, TensorRef};
+use crate::{Error, Result};
 
 /// An inference engine.
 pub trait Backend: Send + Sync {
@@ -26,6 +28,12 @@ pub trait Backend: Send + Sync {
     /// Fetches the engine's native library. An embedded engine has nothing to fetch.
     fn install(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether [`Backend::load`] honours [`LoadOptions::further`], or refuses what it cannot do of
+    /// it. If not, a model whose card sets any of it is refused for this backend.
+    fn feeds_further_inputs(&self) -> bool {
+        false
     }
 
     /// Prepares a network. Whatever this engine cannot do (an operator, the input's shape, the
@@ -52,6 +60,57 @@ pub trait Session: Send {
     /// Takes exactly [`Model::batch`] inputs, row-major, and replaces `output` with as many rows.
     /// Quantised inputs and outputs are converted from and to `f32`.
     fn run(&mut self, inputs: &[f32], output: &mut Vec<f32>) -> Result<()>;
+
+    /// [`Session::run`] for any network: also one with a mask or a state, or whose inputs vary in
+    /// length, or whose output has more axes. This is what Chorus calls.
+    fn run_batch(&mut self, batch: Batch<'_>, output: &mut Output) -> Result<()> {
+        let lacking = match batch {
+            Batch { state: Some(_), .. } => "carry a state from window to window",
+            Batch { shape: Some(_), .. } => "take inputs whose length varies",
+            _ => {
+                output.shape = None;
+                return self.run(batch.values, &mut output.values);
+            }
+        };
+        Err(Error::input(format!("this backend does not {lacking}"))
+            .help("use another backend, or give this one `Session::run_batch`"))
+    }
+}
+
+/// The inputs of one call.
+#[derive(Debug)]
+pub struct Batch<'a> {
+    /// [`Model::batch`] inputs, row-major.
+    pub values: &'a [f32],
+    /// The shape of each, given only under [`LoadOptions::length_varies`].
+    pub shape: Option<&'a [usize]>,
+    /// For each, the steps along [`LoadOptions::time_axis`] that come before its padding. Empty if
+    /// none has padding.
+    pub real_steps: &'a [usize],
+    /// Given only for a network with a state: what the window before left, which the call replaces.
+    pub state: Option<&'a mut State>,
+}
+
+impl<'a> Batch<'a> {
+    /// Inputs of the shape that the network was loaded for, without padding or state.
+    pub fn of(values: &'a [f32]) -> Self {
+        Self { values, shape: None, real_steps: &[], state: None }
+    }
+}
+
+/// What a network remembers of one recording, as its backend chooses to keep it. It is empty at the
+/// recording's start. The caller holds it, so any session can take any recording's next window.
+#[derive(Debug, Clone, Default)]
+pub struct State(pub Vec<Tensor>);
+
+/// The scores of one call.
+#[derive(Debug, Clone, Default)]
+pub struct Output {
+    /// Each input's scores in turn.
+    pub values: Vec<f32>,
+    /// The shape of one input's scores, such as `[classes]` or `[frames, classes]`, if the backend
+    /// tells it.
+    pub shape: Option<Vec<usize>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -74,6 +133,11 @@ pub struct Network {
 pub struct LoadOptions {
     /// The shape of one input, without the batch axis.
     pub input_shape: Vec<usize>,
+    /// The axis of `input_shape` that counts samples or frames.
+    pub time_axis: Option<usize>,
+    /// Whether each call has its own length along `time_axis`. `input_shape` is then only an example.
+    pub length_varies: bool,
+    pub further: FurtherInputs,
     pub batch: usize,
     /// The output to read, where the network has several.
     pub output: Option<String>,
@@ -88,6 +152,9 @@ impl LoadOptions {
     pub fn new(input_shape: Vec<usize>) -> Self {
         Self {
             input_shape,
+            time_axis: None,
+            length_varies: false,
+            further: FurtherInputs::default(),
             batch: 1,
             output: None,
             threads: 1,

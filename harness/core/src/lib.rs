@@ -6,6 +6,7 @@ pub mod encode;
 mod error;
 mod file_kind;
 pub mod files;
+mod further_inputs;
 mod hashed;
 mod key;
 pub mod learn;
@@ -15,6 +16,7 @@ mod scores;
 mod seed;
 pub mod signature;
 mod staged;
+pub mod tensor;
 mod toml_file;
 pub mod written;
 

@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::{self, Display};
 
-use chorus_core::signature::{Input, Signature};
-
 use crate::onnx::proto::FunctionProto;
 use crate::{Element, Node, Tensor};
 
@@ -52,18 +50,6 @@ pub struct ValueType {
 }
 
 impl Graph {
-    /// The inputs and outputs, as an adapter needs them.
-    pub fn signature(&self) -> Signature {
-        let input = |port: &Port| Input {
-            name: port.name.clone(),
-            shape: port.shape.as_ref().map(|dims| dims.iter().map(Dim::fixed).collect()),
-        };
-        Signature {
-            inputs: self.inputs.iter().map(input).collect(),
-            outputs: self.outputs.iter().map(|port| port.name.clone()).collect(),
-        }
-    }
-
     /// The shape of a constant or, after [`Graph::simplify`], of any value. It is unknown after an
     /// operator that Chorus does not know, or one whose shape depends on the data.
     pub fn shape(&self, value: &str) -> Option<&[usize]> {

@@ -4,6 +4,7 @@
 //! one already, and a checkpoint of a known architecture becomes one.
 
 mod architectures;
+mod call;
 mod checkpoint;
 mod formats;
 mod geometry;

@@ -27,15 +27,21 @@ impl Graph {
     /// A shape that the network cannot take is an error, which names the node but not the file.
     pub fn simplify(&self, input_shape: &[usize]) -> Result<Self> {
         let mut graph = self.clone();
+        graph.fix_input(input_shape)?;
+        graph.simplify_fixed(input_shape)
+    }
+
+    /// As [`Graph::simplify`], once each input's type is known. Messages give `input_shape`.
+    pub(crate) fn simplify_fixed(self, input_shape: &[usize]) -> Result<Self> {
+        let mut graph = self;
         graph.prune();
         graph.check_outputs_exist()?;
-        graph.fix_input(input_shape)?;
+        let read = graph.readers();
         let mut pending = VecDeque::from(std::mem::take(&mut graph.nodes));
         let outputs = graph.outputs.iter().map(|port| port.name.as_str());
         let named: HashSet<String> =
             pending.iter().flat_map(Node::captures).chain(outputs).map(str::to_owned).collect();
         let mut aliases: HashMap<String, String> = HashMap::new();
-        let read = self.readers();
 
         while let Some(mut node) = pending.pop_front() {
             for input in &mut node.inputs {
@@ -226,6 +232,6 @@ fn check_size(node: &Node, ValueType { shape, .. }: &ValueType) -> Result<()> {
     .help("use a smaller batch or window; if they are small, the file is damaged"))
 }
 
-fn fixed(shape: &[usize]) -> Vec<Dim> {
+pub(crate) fn fixed(shape: &[usize]) -> Vec<Dim> {
     shape.iter().copied().map(Dim::Fixed).collect()
 }

@@ -191,7 +191,10 @@ fn is_linear(node: &Node) -> bool {
 
 /// What the linear layer behind `output` reads.
 fn classifier_input<'a>(graph: &'a Graph, output: Option<&'a str>) -> Option<&'a str> {
-    let mut value = graph.outputs[graph.signature().choose_output(output).ok()?].name.as_str();
+    let mut value = graph.outputs
+        [graph.signature().choose_output(output, &Default::default()).ok()?]
+    .name
+    .as_str();
     loop {
         let node = graph.nodes.iter().find(|node| node.outputs.iter().any(|name| name == value))?;
         if is_linear(node) {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use chorus_core::Result;
-use chorus_core::backend::Session;
+use chorus_core::backend::{Batch, Output, Session};
 
 use super::LoadedModel;
 
@@ -16,7 +16,7 @@ pub struct Feeder<'a, Tag> {
     session: Option<Box<dyn Session>>,
     waiting: Vec<Tag>,
     inputs: Vec<f32>,
-    outputs: Vec<f32>,
+    output: Output,
     /// The windows that have been pushed.
     pub windows: usize,
     /// The calls of the engine, and the time spent in them.
@@ -31,7 +31,7 @@ impl<'a, Tag> Feeder<'a, Tag> {
             session: None,
             waiting: Vec::new(),
             inputs: Vec::new(),
-            outputs: Vec::new(),
+            output: Output::default(),
             windows: 0,
             calls: 0,
             time_in_engine: Duration::ZERO,
@@ -69,14 +69,17 @@ impl<'a, Tag> Feeder<'a, Tag> {
             Some(session) => session,
             None => self.session.insert(network.session()?),
         };
-        session.run(&self.inputs, &mut self.outputs).map_err(|error| error.in_file(&model.path))?;
-        if self.outputs.len() != batch * model.classes.len() {
-            return Err(model.wrong_width(self.outputs.len() / batch));
+        session
+            .run_batch(Batch::of(&self.inputs), &mut self.output)
+            .map_err(|error| error.in_file(&model.path))?;
+        if self.output.values.len() != batch * model.classes.len() {
+            return Err(model.wrong_width(self.output.values.len() / batch));
         }
         self.calls += 1;
         self.time_in_engine += started.elapsed();
         self.inputs.clear();
-        for (tag, row) in self.waiting.drain(..).zip(self.outputs.chunks_exact(model.classes.len()))
+        for (tag, row) in
+            self.waiting.drain(..).zip(self.output.values.chunks_exact(model.classes.len()))
         {
             done(tag, row);
         }

@@ -50,12 +50,12 @@ impl Runtime {
     pub fn options_for(&self, model: &Model) -> LoadOptions {
         let Self { batch, threads, precision, device } = *self;
         LoadOptions {
-            input_shape: model.input_shape(),
             batch,
             output: model.card.output.clone(),
             threads,
             precision,
             device,
+            ..LoadOptions::new(model.input_shape())
         }
     }
 }
