@@ -17,6 +17,7 @@ pub const BACKENDS: &[&dyn Backend] = &[
     &chorus_openvino::OpenVino,
     #[cfg(feature = "candle")]
     &chorus_candle::Candle,
+    &chorus_python::Python,
 ];
 
 /// The default settings of an [`Env`], with [`BACKENDS`] and, given the feature `candle`, a trainer.

@@ -61,6 +61,8 @@ mod backends;
 #[path = "../cli/mod.rs"]
 pub mod cli;
 pub mod datasets;
+pub mod frames;
+pub mod metrics;
 pub mod models;
 mod program;
 pub mod project;
@@ -74,8 +76,8 @@ pub use chorus_audio::Audio;
 #[cfg(feature = "candle")]
 pub use chorus_candle::configure_threads as configure_candle;
 pub use chorus_core::{
-    Error, ErrorKind, FileKind, Logits, Matrix, MatrixOf, Probabilities, Result, Score, Seed, Span,
-    backend,
+    Error, ErrorKind, FileKind, InMemory, Logits, Matrix, MatrixOf, Probabilities, Result, Score,
+    Seed, Span, TomlSource, backend, python,
 };
 pub use chorus_ensemble::Track;
 pub use chorus_infer::{Classifier, Env, EnvBuilder, Observer, cache, predict, probe};
@@ -83,6 +85,7 @@ pub use chorus_learn::{active, label};
 pub use chorus_model::Windows;
 #[cfg(feature = "ort")]
 pub use chorus_ort::disable_telemetry;
+pub use chorus_python::ADAPTER as PYTHON_ADAPTER;
 pub use chorus_record::{self as record, Run};
 pub use chorus_runner::timing::serve as serve_timing;
 pub use chorus_runner::{Plan, RunOptions, shard};

@@ -9,13 +9,18 @@ use chorus_infer::probe::{self, TO_DO};
 use chorus_model::{Catalogue, Folds};
 pub use chorus_model::{Model, System};
 
-use crate::{Env, Error, Result, Windows};
+use crate::{Env, Error, Result, TomlSource, Windows};
 
 /// Reads and checks a model, an ensemble or a table of predictions, and loads no engine.
 pub fn read_system(path: &Path, env: &Env) -> Result<System> {
     env.install(|| {
         Catalogue::new(Windows::AsCard, Folds::Averaged, env.is_offline()).system_at(path)
     })
+}
+
+/// Checks a card that is a table in memory, and loads no engine.
+pub fn check_card(card: &TomlSource) -> Result<()> {
+    Model::from_source(card, Windows::AsCard, true).map(drop)
 }
 
 /// Writes a first card for some weights, to `out` or else beside them. Returns its path, and the

@@ -8,7 +8,7 @@ pub use chorus_reports::terminal as summary;
 pub use chorus_runner::gates::all_hold as gates_hold;
 
 use crate::shard::Shard;
-use crate::{Env, Error, Result, Run};
+use crate::{Env, Error, Result, Run, RunOptions};
 
 const RUNS: &str = "runs";
 
@@ -64,6 +64,39 @@ impl Drop for Claimed {
     fn drop(&mut self) {
         // Only empty folders can be removed like this.
         _ = fs::remove_dir(&self.0).and_then(|()| fs::remove_dir(RUNS));
+    }
+}
+
+/// Where a new run goes, and what its gates judge it by.
+#[derive(Debug, Clone, Copy)]
+pub struct Publication<'a> {
+    /// The run folder; `runs/SUITE-DATE-TIME` if `None`.
+    pub out: Option<&'a Path>,
+    /// The folder of the run that `max_drop` gates compare with.
+    pub baseline: Option<&'a Path>,
+    /// Whether the suite's gates are judged.
+    pub use_gates: bool,
+}
+
+impl Publication<'_> {
+    /// Claims the folder, has `work` make the run, and stores it. The run comes back even if it
+    /// could not be stored, with its folder or the reason.
+    pub fn publish(
+        self,
+        suite: &Path,
+        env: &Env,
+        work: impl FnOnce(&RunOptions<'_>) -> Result<Run>,
+    ) -> Result<(Run, Result<PathBuf>)> {
+        let folder = self.out.map_or_else(|| RunFolder::claim(suite), RunFolder::at)?;
+        let open = |run| folder.check_apart_from(run).and_then(|()| open(run, env));
+        let baseline = self.baseline.map(open).transpose()?;
+        let run = work(&RunOptions {
+            baseline: baseline.as_ref(),
+            use_gates: self.use_gates,
+            out: folder.path(),
+        })?;
+        let stored = folder.write(&run, env).map(|()| folder.path().to_owned());
+        Ok((run, stored))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The engines' native libraries.
 
-pub use chorus_runtime::{Library, Wheel};
+pub use chorus_runtime::{Library, Wheel, python, set_host_python};
 
 use crate::{Observer, Result};
 

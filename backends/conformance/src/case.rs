@@ -33,6 +33,7 @@ impl<'a> Case<'a> {
         let (file, shape) = match format {
             Format::Onnx => ("plain.onnx", vec![1, 8, 12]),
             Format::Tflite => ("plain.tflite", vec![8, 12, 1]),
+            Format::Python => panic!("the suite has only networks"),
         };
         let network = Network { format, path: fixture(file), built: None };
         Self { backend, network, options: LoadOptions::new(shape), inputs: "images" }

@@ -48,8 +48,8 @@ impl Backend for OpenVino {
         options.require_cpu(OPENVINO.engine)?;
         let engine = Engine::new(options)?;
         let model = match network.format {
-            Format::Onnx => load_onnx(engine, network, options),
             Format::Tflite => load_tflite(engine, &Tflite::read(network)?, options),
+            _ => load_onnx(engine, network, options),
         };
         model.map_err(|error| error.in_file(&network.path))
     }

@@ -9,8 +9,7 @@ use chorus_core::files::{cache_folder, hash_file};
 use chorus_core::{Error, Result};
 
 use crate::Wheel;
-
-pub(crate) const PYTHON: &str = if cfg!(windows) { "python.exe" } else { "python3" };
+use crate::python::{PYTHON, chosen_prefix, python};
 
 /// An engine's native library on this machine.
 #[derive(Debug, Clone)]
@@ -61,10 +60,11 @@ impl SearchPaths {
             format!("{}-{}-{}-{}", wheel.distributions[0], wheel.pinned, consts::OS, consts::ARCH);
         Self {
             explicit: variable(wheel.variable),
-            python_prefix: variable("VIRTUAL_ENV")
+            python_prefix: chosen_prefix()
+                .or_else(|| variable("VIRTUAL_ENV"))
                 .or_else(|| variable("CONDA_PREFIX"))
                 .or_else(on_path),
-            python: PYTHON.into(),
+            python: python().unwrap_or_else(|| PYTHON.into()),
             cached: cache_folder().join("runtimes").join(name),
         }
     }

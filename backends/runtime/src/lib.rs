@@ -3,9 +3,11 @@
 mod damage;
 mod find;
 mod install;
+mod python;
 #[cfg(test)]
 mod tests;
 mod wheels;
 
 pub use find::{Library, Source};
+pub use python::{python, set_host_python};
 pub use wheels::{LITERT, ONNX_RUNTIME, OPENVINO, WHEELS, Wheel};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use chorus::record::ResultRow;
-use chorus::runs::{self, RunFolder, gates_hold};
+use chorus::runs::{self, Publication, gates_hold};
 use chorus::{Env, Result, Run, RunOptions};
 
 use super::Outcome;
@@ -34,19 +34,13 @@ impl Publishing {
         env: &Env,
         work: impl FnOnce(&RunOptions<'_>) -> Result<Run>,
     ) -> Result<Outcome> {
-        let folder = out.map_or_else(|| RunFolder::claim(suite), RunFolder::at)?;
-        let open = |run| folder.check_apart_from(run).and_then(|()| runs::open(run, env));
-        let baseline = self.baseline.as_deref().map(open).transpose()?;
-        let run = work(&RunOptions {
-            baseline: baseline.as_ref(),
-            use_gates: !self.no_gates,
-            out: folder.path(),
-        })?;
+        let publication =
+            Publication { out, baseline: self.baseline.as_deref(), use_gates: !self.no_gates };
+        let (run, folder) = publication.publish(suite, env, work)?;
         warn_of(&run.info.warnings);
         // The figures are printed even if the disk is too full to keep them.
-        let written = folder.write(&run, env);
-        print_run(&run, written.is_ok().then_some(folder.path()), self.json);
-        written.map(|()| if gates_hold(&run) { Outcome::Done } else { Outcome::Failed })
+        print_run(&run, folder.as_deref().ok(), self.json);
+        folder.map(|_| if gates_hold(&run) { Outcome::Done } else { Outcome::Failed })
     }
 }
 

@@ -49,13 +49,15 @@ fn list() {
 }
 
 fn row(backend: &dyn Backend) -> [String; 4] {
-    let formats = [(Format::Onnx, "ONNX"), (Format::Tflite, "TFLite")];
+    let formats = [(Format::Onnx, "ONNX"), (Format::Tflite, "TFLite"), (Format::Python, "Python")];
     let reads: Vec<&str> = formats
         .iter()
         .filter(|(format, _)| backend.reads(*format))
         .map(|&(_, name)| name)
         .collect();
     let library = match wheel_of(backend.name()).map(Wheel::find) {
+        None if backend.reads(Format::Python) => runtime::python()
+            .map_or_else(|| "no Python was found".to_owned(), |python| display_path(&python)),
         None => "built in".to_owned(),
         Some(Ok(library)) => format!("{} ({})", display_path(&library.path), library.source),
         Some(Err(error)) => format!("{}; {}", error.message(), error.remedy().unwrap_or_default()),
@@ -70,7 +72,7 @@ fn row(backend: &dyn Backend) -> [String; 4] {
 
 fn install(name: &str, console: &Console) -> Result<()> {
     let Some(wheel) = wheel_of(name) else {
-        show(format!("{name} is built in"));
+        show(format!("{name} has no library to install"));
         return Ok(());
     };
     let library = runtime::install(wheel, console)?;

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use crate::further_inputs::{ATTENTION_MASK, FurtherInputs, InputValue, Padding};
+use crate::python::PythonCode;
 pub use crate::tensor::{ElementType, Tensor, TensorRef};
 use crate::{Error, Result};
 
@@ -53,6 +54,16 @@ pub trait Model: Send + Sync {
     fn trial_calls(&self) -> &[Duration] {
         &[]
     }
+
+    /// The versions of what the model itself has loaded, which decide its outputs too.
+    fn libraries(&self) -> &str {
+        ""
+    }
+
+    /// Something that the user should know of this model, to follow its name in a sentence.
+    fn warning(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// Runs a model, one call at a time.
@@ -60,6 +71,12 @@ pub trait Session: Send {
     /// Takes exactly [`Model::batch`] inputs, row-major, and replaces `output` with as many rows.
     /// Quantised inputs and outputs are converted from and to `f32`.
     fn run(&mut self, inputs: &[f32], output: &mut Vec<f32>) -> Result<()>;
+
+    /// The time that the last call spent on carrying arrays to and from another process. Latency
+    /// leaves it out.
+    fn time_in_transit(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// [`Session::run`] for any network: also one with a mask or a state, or whose inputs vary in
     /// length, or whose output has more axes. This is what Chorus calls.
@@ -117,6 +134,8 @@ pub struct Output {
 pub enum Format {
     Onnx,
     Tflite,
+    /// Code in place of a network; see [`LoadOptions::python`].
+    Python,
 }
 
 /// A network in a form that engines read.
@@ -145,6 +164,8 @@ pub struct LoadOptions {
     pub threads: usize,
     pub precision: Precision,
     pub device: Device,
+    /// The card's `weights.python`, for a backend that reads [`Format::Python`].
+    pub python: Option<PythonCode>,
 }
 
 impl LoadOptions {
@@ -160,6 +181,7 @@ impl LoadOptions {
             threads: 1,
             precision: Precision::F32,
             device: Device::Cpu,
+            python: None,
         }
     }
 }

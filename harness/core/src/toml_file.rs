@@ -2,23 +2,53 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::{Deserialize, Serialize};
 use toml::de::{DeTable, DeValue};
 
 use crate::files::{display_path, folder_of, read_text};
-use crate::{Error, Result, nearest};
+use crate::python::PythonCode;
+use crate::{Error, InMemory, Result, nearest};
 
 /// The text of a TOML file, kept so that later checks can point into it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TomlSource {
     path: PathBuf,
     text: String,
+    /// Set for a table that is no file: what it can refer to, besides files.
+    memory: Option<Arc<InMemory>>,
 }
 
 impl TomlSource {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.to_owned(), text: read_text(path)? })
+        Ok(Self { path: path.to_owned(), text: read_text(path)?, memory: None })
+    }
+
+    pub(crate) fn in_memory(path: &str, memory: &Arc<InMemory>) -> Option<Self> {
+        let text = memory.texts.get(path)?.clone();
+        Some(Self { path: path.into(), text, memory: Some(Arc::clone(memory)) })
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        self.memory.is_some()
+    }
+
+    /// The table that a path written here stands for, if it is one in memory.
+    pub fn table_in_memory(&self, written: &str) -> Option<Self> {
+        Self::in_memory(written, self.memory.as_ref()?)
+    }
+
+    /// The code that a `weights.python` written here stands for, if it came as a function.
+    pub fn code_in_memory(&self, written: &str) -> Option<&PythonCode> {
+        self.memory.as_ref()?.code.get(written)
+    }
+
+    /// A copy that can be serialised, since each function in memory is saved as a script.
+    pub fn for_another_process(&self) -> Result<Self> {
+        let memory = self.memory.as_deref().map(InMemory::for_another_process).transpose()?;
+        Ok(Self { memory: memory.map(Arc::new), ..self.clone() })
     }
 
     pub fn path(&self) -> &Path {
@@ -31,6 +61,10 @@ impl TomlSource {
 
     /// The file's name without its extension.
     pub fn stem(&self) -> String {
+        let path = self.path.to_string_lossy();
+        if self.is_in_memory() {
+            return path[1..path.len() - 1].to_owned();
+        }
         self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 
@@ -120,6 +154,9 @@ impl TomlSource {
         let number = before.matches('\n').count() + 1;
         let line: String =
             self.text.lines().nth(number - 1).unwrap_or_default().chars().take(200).collect();
+        if self.is_in_memory() {
+            return error.in_file(&self.path).with_excerpt(&format!("  | {line}"));
+        }
         error
             .context(format!("{}:{number}", display_path(&self.path)))
             .with_excerpt(&format!("  {number} | {line}"))
@@ -192,7 +229,7 @@ mod tests {
     }
 
     fn source(text: &str) -> TomlSource {
-        TomlSource { path: "suites/../a.toml".into(), text: text.to_owned() }
+        TomlSource { path: "suites/../a.toml".into(), text: text.to_owned(), memory: None }
     }
 
     #[test]

@@ -21,7 +21,12 @@ impl Dataset {
     /// Reads a dataset file with its manifests and annotations. Audio that is missing is an
     /// error only when it is [selected](Self::select).
     pub fn load(path: &Path) -> Result<Self> {
-        let source = TomlSource::read(path)?;
+        Self::from_source(TomlSource::read(path)?)
+    }
+
+    /// As [`load`](Self::load), from a dataset file's text.
+    pub fn from_source(source: TomlSource) -> Result<Self> {
+        let path = source.path();
         let file = DatasetFile::read(&source)?;
         let locate = |error| source.locate(error);
         let pattern = file.groups.as_ref().map(|groups| group_pattern(&groups.pattern));

@@ -127,6 +127,19 @@ impl Env {
         self.pool.install(work)
     }
 
+    /// Does `work` on this environment's threads, while the calling thread does `meanwhile`.
+    pub fn alongside<T>(&self, work: impl FnOnce() + Send, meanwhile: impl FnOnce() -> T) -> T {
+        self.pool.in_place_scope(|scope| {
+            scope.spawn(|_| work());
+            meanwhile()
+        })
+    }
+
+    /// An error once the observer wants the work to stop. Long loops call this.
+    pub fn check_cancelled(&self) -> Result<()> {
+        self.observer().check_cancelled()
+    }
+
     pub fn threads(&self) -> usize {
         self.pool.current_num_threads()
     }
@@ -202,6 +215,18 @@ pub trait Observer: Send + Sync {
     fn advance(&self, _steps: u64) {}
 
     fn end(&self) {}
+
+    /// Is asked often, from any thread. Once it is true, the work soon ends with an error.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+}
+
+impl dyn Observer + '_ {
+    /// An error if the work is to stop.
+    pub fn check_cancelled(&self) -> Result<()> {
+        if self.is_cancelled() { Err(Error::failure("the work was cancelled")) } else { Ok(()) }
+    }
 }
 
 /// An [`Observer`] that ignores everything.

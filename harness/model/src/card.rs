@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use chorus_audio::{AudioSpec, FeatureSpec, WindowSpec};
-use chorus_core::Activation;
+use chorus_core::written::OneOrMany;
+use chorus_core::{Activation, Error, Result, TomlSource};
 use chorus_ensemble::Pooling;
 use chorus_graph::NetworkOptions;
 use schemars::JsonSchema;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Card {
-    pub labels: Option<String>,
+    pub labels: Option<Labels>,
     /// The column of a CSV label file.
     pub label_column: Option<String>,
     /// The number of unnamed classes, for a model that is only timed.
@@ -29,11 +30,37 @@ pub struct Card {
     /// The engine for this model, in place of the suite's.
     pub backend: Option<String>,
     pub weights: WeightsSpec,
+    /// The other files and folders that a Python model reads. Without this key it is not cached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub depends_on: Option<OneOrMany<String>>,
     pub architecture: Option<String>,
     pub network: Option<NetworkOptions>,
     pub audio: Option<AudioSpec>,
     pub windows: Option<WindowSpec>,
     pub features: Option<FeatureSpec>,
+}
+
+/// One for each output, in the model's order.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "`labels` is a file's path, or a list of names as text")]
+pub enum Labels {
+    File(String),
+    Names(Vec<String>),
+}
+
+impl Labels {
+    /// `column` is the card's `label_column`.
+    pub fn read(&self, column: Option<&str>, card: &TomlSource) -> Result<Vec<String>> {
+        match self {
+            Self::File(file) => chorus_dataset::read_labels(&card.resolve(file), column),
+            Self::Names(names)
+                if names.is_empty() || names.iter().any(|name| name.trim().is_empty()) =>
+            {
+                Err(Error::input("a label is missing").help("give one name for each output"))
+            }
+            Self::Names(names) => Ok(names.iter().map(|name| chorus_table::tidy(name)).collect()),
+        }
+    }
 }
 
 /// What the network's output holds.
@@ -44,7 +71,7 @@ pub enum Emits {
     Probabilities,
 }
 
-/// Exactly one of these is set. A path may be `hf:owner/repo/file`.
+/// Exactly one of these is set, but `python` may stand beside its export. A network's path may be `hf:owner/repo/file`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(transform = chorus_core::written::Alias("checkpoint", "safetensors"))]
@@ -57,4 +84,7 @@ pub struct WeightsSpec {
     pub checkpoint: Option<String>,
     /// The seed of random weights, for timing.
     pub random: Option<u64>,
+    /// `model.py:load`: a local file, and the function in it that returns the model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub python: Option<String>,
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chorus_core::files::display_path;
-use chorus_core::{Error, Result, Task, TomlSource, collect_all};
+use chorus_core::{Error, FileKind, Result, Task, TomlSource, collect_all};
 use chorus_dataset::Dataset;
 use chorus_ensemble::{Average, EnsembleSpec};
 
@@ -68,6 +68,21 @@ impl Catalogue {
         self.model_at(path, name, Setting::default(), Average::Probabilities, &|error| error)
     }
 
+    /// Reads a card or an ensemble that is a table in memory.
+    pub fn system_in_memory(&mut self, table: &TomlSource) -> Result<System> {
+        match FileKind::of(table)? {
+            Some(FileKind::Ensemble) => self.ensemble_in(table, &Setting::default()),
+            _ => self.model_in_memory(table, Setting::default()),
+        }
+    }
+
+    fn model_in_memory(&mut self, card: &TomlSource, setting: Setting) -> Result<System> {
+        let read = || Model::from_source(card, self.windows, self.offline).map(Arc::new);
+        let model = self.models.entry(card.path().to_owned()).or_insert_with(read).clone()?;
+        let system = self.configure(BySplit::for_all(model), setting);
+        Ok(System { in_memory: Some(card.clone()), ..system })
+    }
+
     /// Reads the model, or the saved predictions, that a suite names at `key`.
     pub fn model(&mut self, source: &TomlSource, key: &str, written: &str) -> Result<System> {
         self.model_in(source, key, written, Setting::default(), Average::Probabilities)
@@ -82,6 +97,9 @@ impl Catalogue {
         setting: Setting,
         average: Average,
     ) -> Result<System> {
+        if let Some(card) = source.table_in_memory(written) {
+            return self.model_in_memory(&card, setting);
+        }
         let located = |error: Error| source.locate(error.at(key));
         let path = source.resolve(written);
         match self.saved_at(&path)? {
@@ -136,6 +154,7 @@ impl Catalogue {
         Ok(saved.map(|saved| System {
             name: saved.name.clone(),
             path: path.to_owned(),
+            in_memory: None,
             classes: Arc::clone(&saved.classes),
             activation: saved.activation,
             named_pooling: saved.card.pooling,
@@ -165,6 +184,7 @@ impl Catalogue {
         System {
             name: first.name.clone(),
             path: first.path.clone(),
+            in_memory: None,
             classes: Arc::clone(&first.classes),
             activation: first.activation,
             named_pooling: first.card.pooling,
@@ -180,6 +200,9 @@ impl Catalogue {
         written: &str,
         setting: &Setting,
     ) -> Result<System> {
+        if let Some(table) = source.table_in_memory(written) {
+            return self.ensemble_in(&table, setting);
+        }
         let located = |error: Error| source.locate(error.at(key));
         let path = source.resolve(written);
         let file = TomlSource::read(&path).map_err(located)?;
@@ -203,7 +226,7 @@ impl Catalogue {
     }
 
     fn ensemble_in(&mut self, file: &TomlSource, setting: &Setting) -> Result<System> {
-        self.ensemble_of(chorus_core::FileKind::Ensemble.parse(file)?, file, setting)
+        self.ensemble_of(FileKind::Ensemble.parse(file)?, file, setting)
     }
 
     /// Reads the members of `spec`, as if it were the text of `file`.
@@ -217,8 +240,9 @@ impl Catalogue {
             let shifts = [0.0].into_iter().chain(member.shifts.iter().copied());
             shifts.map(|shift| self.member(file, &spec, index, setting, shift)).collect()
         }))?;
-        System::ensemble(file.stem(), file.path().to_owned(), spec, members)
-            .map_err(|error| file.locate(error))
+        let system = System::ensemble(file.stem(), file.path().to_owned(), spec, members)
+            .map_err(|error| file.locate(error))?;
+        Ok(System { in_memory: file.is_in_memory().then(|| file.clone()), ..system })
     }
 
     fn member(

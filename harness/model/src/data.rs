@@ -52,6 +52,9 @@ fn check_levels(headings: &[String], rows: &[Vec<String>]) -> Result<()> {
 
 /// Reads the dataset file that `source` names as its `dataset`.
 pub fn read_dataset(written: &str, source: &TomlSource) -> Result<Dataset> {
+    if let Some(table) = source.table_in_memory(written) {
+        return Dataset::from_source(table);
+    }
     let path = source.resolve(written);
     match path.metadata() {
         Err(cause) => Err(source.locate(Error::reading(&path, &cause).at("dataset"))),

@@ -16,6 +16,11 @@ pub fn is_reference(text: &str) -> bool {
     text.starts_with("hf:")
 }
 
+/// Where downloads are kept.
+pub(crate) fn folder() -> PathBuf {
+    cache_folder().join("hub")
+}
+
 /// The cached copy of a reference: the file that it names, or else a folder with the repository's
 /// weights and settings. `HF_ENDPOINT` moves the server and `HF_TOKEN` opens private repositories.
 pub fn resolve(reference: &str, offline: bool) -> Result<PathBuf> {
@@ -23,8 +28,7 @@ pub fn resolve(reference: &str, offline: bool) -> Result<PathBuf> {
         env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
     };
     let endpoint = setting("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-    Hub { endpoint, token: setting("HF_TOKEN"), cache: cache_folder().join("hub"), offline }
-        .resolve(reference)
+    Hub { endpoint, token: setting("HF_TOKEN"), cache: folder(), offline }.resolve(reference)
 }
 
 struct Hub {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use chorus_audio::{AstPreprocessor, FrontEnd, WindowSpec};
 use chorus_birdnet::BirdnetFrontEnd;
-use chorus_core::backend::Network;
+use chorus_core::backend::{Backend, Format, Network};
 use chorus_core::encode::Choice;
 use chorus_core::files::{display_path, folder_of};
 use chorus_core::written::within;
@@ -17,7 +17,8 @@ use chorus_dataset::Dataset;
 use chorus_graph::{Architecture, AstFolder, Graph};
 use serde::{Deserialize, Serialize};
 
-use crate::card::Card;
+use crate::card::{Card, Labels};
+use crate::python::PythonModel;
 use crate::training::trained_db_multiplier;
 use crate::weights::Origin;
 
@@ -60,6 +61,7 @@ pub struct Model {
     pub birdnet: Option<BirdnetFrontEnd>,
     pub origin: Origin,
     pub network: Network,
+    pub python: Option<PythonModel>,
     /// Covers the network and all its weights.
     pub network_key: Key,
     /// The files that engines read, which must stay as `network_key` found them.
@@ -93,10 +95,14 @@ impl Model {
 
     /// Reads a model by its folder or its card.
     pub fn read(path: &Path, windows: Windows, offline: bool) -> Result<Self> {
-        let source = TomlSource::read(&Self::card_at(path)?)?;
-        let card = chorus_core::FileKind::Card.parse(&source)?;
+        Self::from_source(&TomlSource::read(&Self::card_at(path)?)?, windows, offline)
+    }
+
+    /// Reads a model from its card's text.
+    pub fn from_source(source: &TomlSource, windows: Windows, offline: bool) -> Result<Self> {
+        let card = chorus_core::FileKind::Card.parse(source)?;
         // An error about the weights or the labels names their file, and needs no second name.
-        Self::resolve(card, &source, windows, offline)
+        Self::resolve(card, source, windows, offline)
             .map_err(|error| if error.has_key() { source.locate(error) } else { error })
     }
 
@@ -133,7 +139,11 @@ impl Model {
                 .help("use activation = \"sigmoid\" for a single output")
                 .at("activation"));
         }
-        let prepared = origin.prepare(&card, source.path(), &front_end, classes.len())?;
+        let python = PythonModel::of(&card, source)?;
+        let mut prepared = origin.prepare(&card, source.path(), &front_end, classes.len())?;
+        if let Some(python) = &python {
+            python.add_to(&mut prepared);
+        }
         let model = Self {
             name: model_name(source),
             path: source.path().to_owned(),
@@ -144,6 +154,7 @@ impl Model {
             birdnet: prepared.birdnet,
             origin,
             network: prepared.network,
+            python,
             network_key: prepared.key,
             network_files: prepared.files,
         };
@@ -158,6 +169,12 @@ impl Model {
             self.front_end = Arc::new(front_end(&self.card)?);
         }
         Ok(self)
+    }
+
+    /// Whether `backend` reads the network, or the Python code that it was exported from.
+    pub fn is_read_by(&self, backend: &dyn Backend) -> bool {
+        backend.reads(self.network.format)
+            || (self.python.is_some() && backend.reads(Format::Python))
     }
 
     /// The shape of one input of [`Model::network`].
@@ -207,7 +224,10 @@ impl Model {
 
     /// The error for a network that has `outputs` scores where the card has another number of labels.
     pub fn wrong_width(&self, outputs: usize) -> Error {
-        let labels = self.card.labels.as_deref().unwrap_or("the label list");
+        let labels = match &self.card.labels {
+            Some(Labels::File(file)) => file,
+            _ => "the label list",
+        };
         Error::input(format!(
             "{} lists {} labels, but {} has {outputs} outputs",
             display_path(&self.path),
@@ -253,9 +273,8 @@ fn read_classes(
     own_labels: Option<Vec<String>>,
 ) -> Result<Vec<String>> {
     let mut classes = match (&card.labels, card.classes, own_labels) {
-        (Some(file), None, _) => {
-            chorus_dataset::read_labels(&source.resolve(file), card.label_column.as_deref())
-                .map_err(|error| error.at("labels"))?
+        (Some(labels), None, _) => {
+            labels.read(card.label_column.as_deref(), source).map_err(|error| error.at("labels"))?
         }
         (None, Some(count), _) => within("classes", count, 1..=1_000_000)
             .map(|()| (0..count).map(|class| format!("class {class}")).collect())?,

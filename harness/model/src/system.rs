@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use chorus_core::backend::Precision;
-use chorus_core::{Activation, Key, Result, Thresholds};
+use chorus_core::{Activation, Key, Result, Thresholds, TomlSource};
 use chorus_ensemble::{
     Average, Combiner, EnsembleSpec, Member, MemberSpec, Pooling, Track, merge_shifted,
 };
@@ -22,6 +22,8 @@ pub struct System {
     pub name: String,
     /// Its card or its ensemble file.
     pub path: PathBuf,
+    /// Set if that is a table in memory.
+    pub in_memory: Option<TomlSource>,
     pub classes: Arc<[String]>,
     pub activation: Activation,
     /// As its file names it; see [`System::pooling`].
@@ -98,6 +100,7 @@ impl System {
         Ok(Self {
             name,
             path,
+            in_memory: None,
             classes: combiner.classes().into(),
             activation: combiner.activation(),
             named_pooling: Some(combiner.pooling())
@@ -118,6 +121,11 @@ impl System {
         };
         let Self { name, path, .. } = members[0][0].clone();
         Self::ensemble(name, path, spec, members)
+    }
+
+    /// The text of its card or its ensemble file.
+    pub fn source(&self) -> Result<TomlSource> {
+        self.in_memory.clone().map_or_else(|| TomlSource::read(&self.path), Ok)
     }
 
     pub fn pooling(&self) -> Pooling {

@@ -11,6 +11,7 @@ use chorus_graph::{Architecture, Graph, OnnxInfo, Port, Weights};
 
 use crate::card::Card;
 use crate::hub;
+use crate::python::PythonModel;
 
 const BIRDNET: &str = "birdnet-2.4";
 
@@ -22,6 +23,8 @@ pub enum Origin {
     Birdnet(PathBuf),
     Checkpoint(Architecture, PathBuf),
     Random(Architecture, u64),
+    /// There is code, and no network.
+    Python,
 }
 
 pub(crate) struct Prepared {
@@ -57,12 +60,13 @@ impl Origin {
                 Self::Checkpoint(architecture(card)?, find("checkpoint", file)?)
             }
             (None, None, None, Some(seed)) => Self::Random(architecture(card)?, seed),
+            (None, None, None, None) if weights.python.is_some() => Self::Python,
             _ => {
                 let error = Error::input("a card needs exactly one source of weights");
-                return Err(error.help("set one of `weights.onnx`, `weights.tflite`, `weights.checkpoint` and `weights.random`").at("weights"));
+                return Err(error.help("set one of `weights.onnx`, `weights.tflite`, `weights.checkpoint`, `weights.python` and `weights.random`").at("weights"));
             }
         };
-        if matches!(origin, Self::Onnx(_) | Self::Tflite(_))
+        if matches!(origin, Self::Onnx(_) | Self::Tflite(_) | Self::Python)
             && (card.architecture.is_some() || card.network.is_some())
         {
             let error = Error::input("the weights file describes its own network");
@@ -81,6 +85,10 @@ impl Origin {
         let (architecture, weights) = match self {
             Self::Onnx(path) => return Graph::read(path).map(Some),
             Self::Tflite(_) | Self::Birdnet(_) => return Ok(None),
+            Self::Python => {
+                return Err(Error::input("a Python model has no graph that Chorus can read")
+                    .help("export it to ONNX, and name that file as `weights.onnx`"));
+            }
             Self::Checkpoint(architecture, path) => (architecture, Weights::Checkpoint(path)),
             Self::Random(architecture, seed) => (architecture, Weights::Random(Seed(*seed))),
         };
@@ -119,6 +127,7 @@ impl Origin {
             }
             Self::Tflite(path) => return of_file(Format::Tflite, path, Vec::new()),
             Self::Birdnet(path) => return birdnet(path, front_end),
+            Self::Python => return Ok(PythonModel::alone(card_path)),
             Self::Checkpoint(_, path) => path,
             Self::Random(..) => card_path,
         };

@@ -29,7 +29,7 @@ pub(crate) fn describe(plan: &Plan, tables: &mut Tables, env: &Env) -> Result<()
         else {
             continue;
         };
-        if cards.contains(&&model.path) {
+        if cards.contains(&&model.path) || matches!(model.origin, chorus_model::Origin::Python) {
             continue;
         }
         cards.push(&model.path);

@@ -65,13 +65,16 @@ impl Problems {
 impl Plan {
     /// Reads a suite's file and all that it names, and reports all their errors together.
     pub fn read(path: impl AsRef<Path>, env: &Env) -> Result<Self> {
-        let path = path.as_ref();
-        env.install(|| Self::resolve(path, env))
+        Self::from_source(TomlSource::read(path.as_ref())?, env)
     }
 
-    fn resolve(path: &Path, env: &Env) -> Result<Self> {
+    /// As [`read`](Self::read), from a suite's text, which may be a table in memory.
+    pub fn from_source(source: TomlSource, env: &Env) -> Result<Self> {
+        env.install(|| Self::resolve(source, env))
+    }
+
+    fn resolve(source: TomlSource, env: &Env) -> Result<Self> {
         upkeep::limit()?;
-        let source = TomlSource::read(path)?;
         let mut suite: Suite = FileKind::Suite.parse(&source)?;
         collect_all(
             suite.check().into_iter().map(|check| check.map_err(|error| source.locate(error))),

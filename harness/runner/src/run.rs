@@ -61,6 +61,8 @@ impl Plan {
                 self.while_timed_weights_stay(|| gates.run(&mut run))?;
             }
         }
+        // Timing takes an error for one setup's refusal, and goes on.
+        env.check_cancelled()?;
         let mut seen = HashSet::new();
         run.info.warnings.retain(|warning| seen.insert(warning.clone()));
         run.info.wall_seconds = started.elapsed().as_secs_f64();

@@ -26,5 +26,5 @@ pub use columns::{Cells, Columns};
 pub use csv_writer::CsvWriter;
 pub use parquet::ParquetTable;
 pub use parquet_writing::{ParquetWriter, pack_rows, write_packed_rows};
-pub use records::{Records, rounded};
+pub use records::{Frame, Records, Series, rounded};
 pub use text::{Layout, Row, Table, read_lines, same_heading, short_place, split_line, tidy};

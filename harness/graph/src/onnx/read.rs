@@ -29,6 +29,9 @@ impl Graph {
             (Format::Tflite, _) => {
                 Err(Error::input("this is a TFLite file, not an ONNX graph").in_file(&network.path))
             }
+            (Format::Python, _) => {
+                Err(Error::input("this is Python code, not an ONNX graph").in_file(&network.path))
+            }
             (Format::Onnx, Some(bytes)) => {
                 Self::from_bytes(bytes).map_err(|error| error.in_file(&network.path))
             }

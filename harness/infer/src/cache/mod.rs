@@ -59,6 +59,20 @@ impl Cache {
             }
         }
     }
+
+    /// As [`open`](Self::open), for outputs that `key` does not fully describe. They go from a
+    /// shard to its merge, and are never taken from an earlier run or kept for a later one.
+    pub fn open_for_this_run(&self, key: Key) -> Entry {
+        let nothing = Self::Off.open(key);
+        match self {
+            Self::Off | Self::Local => nothing,
+            Self::Shard(folder) => Entry { path: Entry::read(folder, key).path, ..nothing },
+            Self::Merged(folders) => {
+                let records = folders.iter().flat_map(|folder| Entry::read(folder, key).records);
+                Entry { records: records.collect(), ..nothing }
+            }
+        }
+    }
 }
 
 /// Whether `path`, within a cache's folder, is where an [`Entry`] is kept.

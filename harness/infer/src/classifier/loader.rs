@@ -105,6 +105,7 @@ impl Classifiers {
             .iter()
             .flat_map(System::saved)
             .for_each(|saved| add_once(&mut sources.saved, saved));
+        warnings.extend(sources.pipelines().filter_map(|pipeline| pipeline.loaded().warning()));
         Ok(Self { loaded, sources, env: env.clone(), warnings })
     }
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use chorus_audio::Audio;
 use chorus_audio::decode::Header;
-use chorus_core::{Error, Result, collect_all};
+use chorus_core::{Error, Result, TomlSource, collect_all};
 use chorus_dataset::{Dataset, Recordings};
 use chorus_ensemble::Track;
 use chorus_model::{BySplit, Catalogue, ConfiguredModel, Folds, Source, System, Windows, saved};
@@ -54,9 +54,23 @@ impl Classifier {
         env.install(|| Self::load(catalogue.system_at(path)?, Request::default_in(env)?, env))
     }
 
+    /// As [`open`](Self::open), for a card or an ensemble that is a table in memory.
+    pub fn from_table(table: &TomlSource, windows: Windows, env: &Env) -> Result<Self> {
+        let mut catalogue = Catalogue::new(windows, Folds::Averaged, env.is_offline());
+        env.install(|| {
+            Self::load(catalogue.system_in_memory(table)?, Request::default_in(env)?, env)
+        })
+    }
+
+    /// The same loaded models, working in `env`: for another observer, say.
+    pub fn in_env(&self, env: &Env) -> Self {
+        Self { env: env.clone(), ..self.clone() }
+    }
+
     /// Loads each model as `request` says, unless its own files name an engine.
     pub fn load(system: System, request: Request, env: &Env) -> Result<Self> {
         let loaded = Classifiers::load(std::slice::from_ref(&system), &[request], env)?;
+        loaded.warnings.iter().for_each(|warning| env.observer().notice(warning));
         Ok(loaded.get(&system, request).expect("a model that the only engine refused is an error"))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use chorus_core::backend::{Backend, Format};
+use chorus_core::backend::{Backend, Device, Format};
 use chorus_core::{Error, Result, nearest};
 use chorus_model::{Model, Setting};
 
@@ -73,6 +73,13 @@ impl Request {
             Some(name) => {
                 Choice::parse(name, env.backends()).map_err(|error| error.in_file(&model.path))?
             }
+            // A suite's engines and precisions are for its networks. Code runs only one way.
+            None if model.network.format == Format::Python => {
+                let choice = readers(model, env).next().map_or(Choice::Auto, Choice::Named);
+                let precision = setting.precision.unwrap_or_default();
+                let runtime = Runtime { precision, device: Device::Cpu, ..self.runtime };
+                return Ok(Self { choice, runtime });
+            }
             None => self.choice,
         };
         let precision = setting.precision.unwrap_or(self.runtime.precision);
@@ -90,7 +97,7 @@ impl Request {
                 let reference = first_that_loads(model, Runtime { batch: 1, ..self.runtime }, env)?;
                 fastest::measure(reference, self.runtime.batch, env)
             }
-            Choice::Named(backend) if !backend.reads(model.network.format) => {
+            Choice::Named(backend) if !model.is_read_by(backend) => {
                 let readers: Vec<&str> = readers(model, env).map(Backend::name).collect();
                 let error = Error::input(format!(
                     "{} does not read {} files",
@@ -128,17 +135,17 @@ pub fn prepare_backend(backend: &dyn Backend, env: &Env) -> Result<()> {
 }
 
 pub(super) fn readers<'a>(
-    model: &Model,
+    model: &'a Model,
     env: &'a Env,
 ) -> impl Iterator<Item = &'static dyn Backend> + use<'a> {
-    let format = model.network.format;
-    env.backends().iter().copied().filter(move |backend| backend.reads(format))
+    env.backends().iter().copied().filter(move |backend| model.is_read_by(*backend))
 }
 
 fn format_name(model: &Model) -> &'static str {
     match model.network.format {
         Format::Onnx => "ONNX",
         Format::Tflite => "TFLite",
+        Format::Python => "Python",
     }
 }
 

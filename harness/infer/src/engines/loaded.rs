@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chorus_audio::{FrontEnd, Signal, probes};
-use chorus_core::backend::{self, Backend, Device, LoadOptions, Precision, Session};
+use chorus_core::backend::{self, Backend, Device, Format, LoadOptions, Precision, Session};
 use chorus_core::encode::Choice;
 use chorus_core::files::display_path;
 use chorus_core::{Activation, Error, HashedFile, Key, Logits, Matrix, Probabilities, Result};
@@ -55,6 +55,7 @@ impl Runtime {
             threads,
             precision,
             device,
+            python: model.python.as_ref().map(|python| python.code.clone()),
             ..LoadOptions::new(model.input_shape())
         }
     }
@@ -96,6 +97,16 @@ impl LoadedModel {
 
     pub fn label(&self) -> String {
         self.runtime.label(self.backend.name())
+    }
+
+    /// False for Python code that may read files which its card does not list.
+    pub fn is_cacheable(&self) -> bool {
+        !self.backend.reads(Format::Python)
+            || self.model.python.as_ref().is_some_and(|python| python.has_known_inputs)
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        self.engine.warning().map(|warning| format!("{} {warning}", self.model.name))
     }
 
     pub fn session(&self) -> Result<Box<dyn Session>> {
@@ -147,8 +158,9 @@ impl LoadedModel {
     /// Covers all that decides the raw outputs for a given sound.
     pub(crate) fn key(&self, front_end: &FrontEnd) -> Key {
         let Runtime { batch, threads, precision, device } = self.runtime;
+        let version = format!("{}{}", self.version, self.engine.libraries());
         let engine =
-            (self.backend.name(), &self.version, batch, threads, Choice(precision), Choice(device));
+            (self.backend.name(), &version, batch, threads, Choice(precision), Choice(device));
         Key::of((
             env!("CARGO_PKG_VERSION"),
             self.model.network_key,

@@ -24,8 +24,14 @@ impl Prediction {
         };
         let lists = self.taxonomy.iter().map(|(path, _)| path).chain(&self.classes);
         let lists = lists.map(|path| hash_file(path)).collect::<Result<Vec<_>>>()?;
+        // Python code may have read other weights the last time, unless its card lists its files.
+        let is_known = classifier.pipelines().all(|pipeline| pipeline.loaded().is_cacheable());
+        let options = match is_known {
+            true => format!("{options:?}"),
+            false => format!("{options:?}{:?}", std::time::SystemTime::now()),
+        };
         Ok(Key::of((
-            (format!("{options:?}"), lists),
+            (options, lists),
             system_key(&classifier.system),
             Vec::from_iter(classifier.pipelines().map(|pipeline| pipeline.key)),
             (decode::VERSION, OUTPUTS_VERSION),

@@ -128,7 +128,7 @@ impl Probe {
 
     fn choices(&self, model: &Model, env: &Env) -> Result<Vec<Choice>> {
         if self.backends.is_empty() {
-            let reads = |backend: &&dyn Backend| backend.reads(model.network.format);
+            let reads = |backend: &&dyn Backend| model.is_read_by(*backend);
             return Ok(env.backends().iter().copied().filter(reads).map(Choice::Named).collect());
         }
         self.backends.iter().map(|name| Choice::parse(name, env.backends())).collect()

@@ -65,6 +65,7 @@ impl Scorer<'_> {
         let threads = if is_batched { 1 } else { self.threads_for_each(queue.len()) };
         let is_lost = AtomicBool::new(false);
         let score = |(index, recording): (usize, &Recording)| {
+            self.env.check_cancelled()?;
             // Once a file has failed, the rest are only decoded, so that all bad ones are named at once.
             let outcome = if is_lost.load(Ordering::Relaxed) {
                 self.decode(&recording.clip.path).map(|_| None)

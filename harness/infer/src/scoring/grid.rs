@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::costs::StageClock;
 use super::outputs::Outputs;
+use crate::Env;
 use crate::conditions::{Conditions, Treatment};
 use crate::engines::{Feeder, Pipeline};
 
@@ -18,6 +19,7 @@ pub(crate) struct OutputGrid<'a> {
     /// The threads that the recording should keep busy.
     pub(super) threads: usize,
     pub(super) clock: &'a StageClock,
+    pub(super) env: &'a Env,
 }
 
 /// One for each pipeline. A window's tag is its trial.
@@ -149,6 +151,7 @@ impl<'a> OutputGrid<'a> {
                 outputs: self.outputs.iter().map(marks).collect(),
                 threads: 1,
                 clock: self.clock,
+                env: self.env,
             };
             if front_ends.iter().any(|front_end| !front_end.windows(&section).list().is_empty()) {
                 let noises = versions
@@ -284,6 +287,7 @@ impl<'a> OutputGrid<'a> {
 
         let (front_end, time_scale) = (&self.pipelines[sharing[0]].front_end, versions.time_scale);
         front_end.sweep(versions.signal, plain.is_some(), &mixes, |level, window, features| {
+            self.env.check_cancelled()?;
             let trial = match level {
                 Level::Clean => plain.expect("the clean level comes only when asked for"),
                 Level::Noisy { mix, gain } => trials[mix][gain],

@@ -77,7 +77,12 @@ impl Scorer<'_> {
         // The name keeps identical recordings, which hear different noise, from racing for one file.
         let sound = Key::of((hash, self.channel, (decode::VERSION, outputs::VERSION), file.name));
         let open = |key: Key| self.env.cache().open(Key::of((sound, key)));
-        entries.extend(grid.pipelines.iter().map(|pipeline| open(pipeline.key)));
+        entries.extend(grid.pipelines.iter().map(|pipeline| match &pipeline.network {
+            Some(network) if !network.is_cacheable() => {
+                self.env.cache().open_for_this_run(Key::of((sound, pipeline.key)))
+            }
+            _ => open(pipeline.key),
+        }));
         // The facts go with the first model's outputs, which saves a file for each recording.
         if entries.is_empty() {
             entries.push(open(Key::of("facts")));

@@ -158,6 +158,7 @@ impl<'a> Scorer<'a> {
             outputs: vec![vec![None; self.conditions.trials.len()]; self.sources.models.len()],
             threads,
             clock: &self.clock,
+            env: self.env,
         }
     }
 

@@ -54,6 +54,7 @@ impl LabellingLoop<'_> {
             }
             let batch = learner.pick(&mut unlabelled, spec.batch)?;
             known.extend(batch.into_iter().map(|item| (item, truth[&item])));
+            observer.check_cancelled()?;
             observer.advance(1);
         }
         observer.advance((spec.rounds + 1 - rows.len()) as u64);

@@ -7,7 +7,7 @@ use chorus_core::files::{hash_file, read_text};
 use chorus_core::{Activation, Error, FolderLock, Key, Result, StagedFolder};
 use chorus_ensemble::Pooling;
 use chorus_model::training::{RECORD_FILE, TrainingRecord};
-use chorus_model::{Card, WeightsSpec};
+use chorus_model::{Card, Labels, WeightsSpec};
 
 use super::network::Checkpoint;
 
@@ -180,7 +180,8 @@ pub(super) fn card(
     features: Option<FeatureSpec>,
 ) -> Card {
     Card {
-        labels: Some(LABELS.into()),
+        labels: Some(Labels::File(LABELS.into())),
+        depends_on: None,
         label_column: None,
         classes: None,
         label_map: Default::default(),

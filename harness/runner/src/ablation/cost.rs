@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use chorus_core::{Result, TomlSource};
+use chorus_core::Result;
 use chorus_dataset::Recordings;
 use chorus_infer::Classifier;
 use chorus_infer::inputs::Input;
@@ -76,7 +76,7 @@ impl<'a> Stopwatch<'a> {
         catalogue: &mut Catalogue,
     ) -> Result<f64> {
         let (env, entry) = (&self.plan.env, self.candidates.entry);
-        let file = TomlSource::read(&entry.system.path)?;
+        let file = entry.system.source()?;
         let system = catalogue.ensemble_of(config.spec.clone(), &file, &Setting::default())?;
         let classifier = Classifier::load(system, entry.request, env)?;
         classifier.prepare_sessions()?;

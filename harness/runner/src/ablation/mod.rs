@@ -132,6 +132,7 @@ impl<'a> Ablation<'a> {
             };
             for treatment in plan.conditions.treatments() {
                 run.tables.append(tabulator.condition(treatment));
+                observer.check_cancelled()?;
                 observer.advance(1);
             }
             run.tables.budget.extend(

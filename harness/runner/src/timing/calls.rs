@@ -88,10 +88,14 @@ impl Calls {
 impl Workload for Calls {
     fn call(&mut self, _: bool) -> Result<Option<f64>> {
         let started = Instant::now();
+        let mut in_transit = Duration::ZERO;
         for member in &mut self.members {
-            (0..member.repeats).try_for_each(|_| member.run())?;
+            for _ in 0..member.repeats {
+                member.run()?;
+                in_transit += member.session.time_in_transit();
+            }
         }
-        self.last_seconds = started.elapsed().as_secs_f64();
+        self.last_seconds = started.elapsed().saturating_sub(in_transit).as_secs_f64();
         Ok(Some(self.last_seconds))
     }
 

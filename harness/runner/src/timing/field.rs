@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chorus_core::backend::{Backend, Precision};
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Result, TomlSource};
 use chorus_infer::engines::{
     Choice, Request, Runtime, describe_engine, joined_label, prepare_backend,
 };
@@ -78,7 +78,7 @@ fn engines(plan: &Plan, system: &System, asked: Request) -> Result<(String, Resu
         let model = configured.models.first();
         let request = asked.for_model(model, &configured.setting, env)?;
         let backend = match request.choice {
-            Choice::Named(backend) if backend.reads(model.network.format) => {
+            Choice::Named(backend) if model.is_read_by(backend) => {
                 prepare_backend(backend, env).map(|()| backend)
             }
             _ => request.load(model, env).map(|loaded| loaded.backend),
@@ -140,6 +140,11 @@ impl<'a> Field<'a> {
         let named = |engine: Engine| (engine.backend.name().to_owned(), engine.runtime.precision);
         Ok(Order {
             system: system.path.clone(),
+            in_memory: system
+                .in_memory
+                .as_ref()
+                .map(TomlSource::for_another_process)
+                .transpose()?,
             windows: timed_windows(&plan.suite, &plan.dataset),
             engines: entry.engines.clone()?.into_iter().map(named).collect(),
             device: plan.suite.device,

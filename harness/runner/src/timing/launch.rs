@@ -29,23 +29,26 @@ struct Worker {
     child: Child,
     replies: BufReader<ChildStdout>,
     launch: Launch,
+    env: Env,
 }
 
 impl Worker {
     fn start(order: &Order, env: &Env) -> Result<Self> {
+        env.check_cancelled()?;
         let started = Instant::now();
         let mut child =
             env.timing_worker()?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(
                 |cause| Error::failure(format!("cannot start a timing worker: {cause}")),
             )?;
         let replies = BufReader::new(child.stdout.take().expect("the output is piped"));
-        let mut worker = Self { child, replies, launch: Launch::default() };
+        let mut worker = Self { child, replies, launch: Launch::default(), env: env.clone() };
         worker.launch.loading = worker.ask(order)?;
         worker.launch.start_up_seconds = started.elapsed().as_secs_f64();
         Ok(worker)
     }
 
     fn ask<T: DeserializeOwned>(&mut self, message: &impl Serialize) -> Result<T> {
+        self.env.check_cancelled()?;
         let line = serde_json::to_string(message).map_err(Error::input)? + "\n";
         // A worker that has died is noticed by the end of its output.
         _ = self.child.stdin.as_mut().expect("the input is piped").write_all(line.as_bytes());

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use chorus_core::TomlSource;
 use chorus_core::backend::{Device, Precision};
 use chorus_infer::scoring::{Costs, Job};
 use chorus_model::Windows;
@@ -21,6 +22,8 @@ pub type Reply<T> = Result<T, (String, Option<String>)>;
 pub struct Order {
     /// A model's card, or an ensemble file.
     pub system: PathBuf,
+    /// Its text, if it is no file.
+    pub in_memory: Option<TomlSource>,
     pub windows: Windows,
     /// The backend of each of the system's distinct models.
     pub engines: Vec<(String, Precision)>,

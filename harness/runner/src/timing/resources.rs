@@ -7,9 +7,22 @@ use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, System};
 /// The share of all cores that other programs may use without a warning.
 const BUSY: f64 = 0.2;
 
-/// This process's largest resident size, on Linux. `getrusage` would count the parent's too.
+/// The largest resident size of this process and of its Python workers, on Linux. `getrusage`
+/// would count the parent's too.
 pub(super) fn peak_bytes() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    Some(peak_of("self")? + children().iter().filter_map(|child| peak_of(child)).sum::<u64>())
+}
+
+/// The ids of the processes that this one has started, on Linux.
+pub(super) fn children() -> Vec<String> {
+    let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let lists =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok());
+    lists.collect::<String>().split_whitespace().map(str::to_owned).collect()
+}
+
+fn peak_of(process: &str) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }

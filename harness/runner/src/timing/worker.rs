@@ -58,7 +58,11 @@ fn send<T: Serialize>(reply: Reply<T>) {
 
 fn work(env: &Env) -> Result<()> {
     let Some(order) = receive::<Order>()? else { return Ok(()) };
-    let system = Catalogue::new(order.windows, Folds::Averaged, true).system_at(&order.system)?;
+    let mut catalogue = Catalogue::new(order.windows, Folds::Averaged, true);
+    let system = match &order.in_memory {
+        Some(table) => catalogue.system_in_memory(table)?,
+        None => catalogue.system_at(&order.system)?,
+    };
     // For latency the threads are those of one call, and for throughput they are workers.
     let threads = if matches!(order.task, Task::Calls { .. }) { order.threads } else { 1 };
     let request = |(backend, precision): &(String, _)| {
@@ -103,7 +107,15 @@ fn follow(mut workload: impl Workload, loading: Loading) -> Result<()> {
                 let (peak_bytes, (costs, job_seconds)) =
                     (resources::peak_bytes(), workload.costs());
                 let answers = with_answers.then(|| workload.answers()).transpose()?;
-                send(Ok(Summary { peak_bytes, costs, job_seconds, answers }))
+                // Python workers must end before this process is killed, or their CPU time would
+                // seem to be other programs'.
+                if resources::children().is_empty() {
+                    std::mem::forget(workload);
+                } else {
+                    drop(workload);
+                }
+                send(Ok(Summary { peak_bytes, costs, job_seconds, answers }));
+                break;
             }
         }
     }

@@ -4,6 +4,7 @@
 //! `None` and NaN are empty cells, and an enum is its variant's name.
 
 mod fields;
+mod frame;
 
 use std::io;
 
@@ -13,6 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::fields::for_each_field;
+pub use self::frame::{Frame, Series};
 use crate::CsvWriter;
 use crate::csv_writer::Value;
 use crate::spreadsheet::unguard;
@@ -32,6 +34,9 @@ pub fn rounded(value: f64) -> f64 {
 /// A `Vec` of rows of any type.
 pub trait Records: Send + Sync {
     fn row_count(&self) -> usize;
+
+    /// The columns that [`write_csv`](Self::write_csv) would write.
+    fn frame(&self) -> Frame;
 
     /// Writes the header and the rows, with [`rounded`] numbers.
     fn write_csv(&self, sink: &mut dyn io::Write) -> io::Result<()>;
@@ -54,6 +59,10 @@ pub trait Records: Send + Sync {
 impl<Row: Default + Serialize + DeserializeOwned + Send + Sync> Records for Vec<Row> {
     fn row_count(&self) -> usize {
         self.len()
+    }
+
+    fn frame(&self) -> Frame {
+        frame::frame_of(self)
     }
 
     fn write_csv(&self, sink: &mut dyn io::Write) -> io::Result<()> {

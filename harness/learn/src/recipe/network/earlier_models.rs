@@ -103,8 +103,8 @@ fn labels_in(folder: &Path, architecture: Architecture) -> Result<Option<Vec<Str
     if folder.join(CARD).is_file() {
         let source = TomlSource::read(&folder.join(CARD))?;
         let card: Card = FileKind::Card.parse(&source)?;
-        if let Some(file) = &card.labels {
-            let labels = read_labels(&source.resolve(file), card.label_column.as_deref())?;
+        if let Some(labels) = &card.labels {
+            let labels = labels.read(card.label_column.as_deref(), &source)?;
             let renamed = |label: String| card.label_map.get(&label).cloned().unwrap_or(label);
             return Ok(Some(labels.into_iter().map(renamed).collect()));
         }

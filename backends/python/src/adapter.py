@@ -1,0 +1,100 @@
+"""Makes whatever a user calls a model into a function from one float32 array to another.
+
+Worker processes run this, and so does the `chorus` package for a model in memory. Chorus embeds
+it, because the Python that runs a card's model need not have that package.
+"""
+
+import sys
+import traceback
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+
+class Refusal(Exception):
+    """A model that Chorus cannot use as it is. The arguments are the cause and the remedy."""
+
+
+def call(model: Any, batch: np.ndarray, output: str | None) -> np.ndarray:
+    """The model's answer, contiguous and on the CPU. `output` chooses among several arrays."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        result = model(batch)
+    else:
+        with torch.no_grad():
+            is_module = isinstance(model, torch.nn.Module)
+            result = call_module(model, torch.from_numpy(batch)) if is_module else model(batch)
+    return as_array(choose(result, output))
+
+
+def call_module(module: Any, batch: Any) -> Any:
+    """Calls a PyTorch module where its weights are, in evaluation mode, and leaves it as it was."""
+    weight = next(module.parameters(), None)
+    if weight is None:
+        weight = next(module.buffers(), batch)
+    batch = batch.to(weight.device, weight.dtype if weight.is_floating_point() else batch.dtype)
+    # A frozen TorchScript module has no mode.
+    if not getattr(module, "training", False):
+        return module(batch)
+    modes = [(part, part.training) for part in module.modules()]
+    module.eval()
+    try:
+        return module(batch)
+    finally:
+        for part, was_training in modes:
+            part.training = was_training
+
+
+def choose(result: Any, output: str | None) -> Any:
+    if isinstance(result, Mapping):
+        arrays = {str(name): array for name, array in result.items()}
+    elif isinstance(result, (list, tuple)) and any(is_batch(item) for item in result):
+        names = getattr(result, "_fields", range(len(result)))
+        arrays = {str(name): array for name, array in zip(names, result)}
+    else:
+        # A card may name an output of the model's export, which has several.
+        return result
+    if output in arrays:
+        return arrays[output]
+    if len(arrays) == 1:
+        return next(iter(arrays.values()))
+    problem = "returns several arrays" if output is None else f"has no output `{output}`"
+    choices = ", ".join(f'"{name}"' for name in arrays)
+    raise Refusal(f"the model {problem}", f"set `output` to one of {choices}")
+
+
+def is_batch(item: Any) -> bool:
+    """Tells one of several outputs from one row of a single output."""
+    return len(getattr(item, "shape", ())) > 1
+
+
+def as_array(result: Any) -> np.ndarray:
+    if hasattr(result, "detach"):
+        result = result.detach().float().cpu().numpy()
+    elif hasattr(result, "__cuda_array_interface__") and hasattr(result, "get"):
+        result = result.get()
+    array = np.asarray(result)
+    if array.dtype.kind not in "fiubV" or array.ndim == 0:
+        returned = f"an array of {array.dtype}" if array.ndim else f"a {type(result).__name__}"
+        raise Refusal(
+            f"the model returns {returned}",
+            "return scores of shape [batch, classes]; for scikit-learn, call predict_proba",
+        )
+    return np.ascontiguousarray(array, np.float32)
+
+
+def explain(error: BaseException) -> tuple[str, str]:
+    """The cause, with the part of the traceback that is the user's, and the remedy."""
+    if isinstance(error, Refusal):
+        return error.args[0], error.args[1]
+    frames: TracebackType | None = error.__traceback__
+    while frames and frames.tb_frame.f_globals is globals():
+        frames = frames.tb_next
+    lines = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    if isinstance(error, ModuleNotFoundError):
+        remedy = f"install it for {sys.executable}, or name another Python with BENCH_PYTHON"
+    else:
+        remedy = "mend the model; it is given a float32 NumPy array whose first axis is the batch"
+    return f"the model raised {type(error).__name__}\n{lines}", remedy
