@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chorus_audio::{
-    Audio, AudioSpec, Colour, FeatureSpec, FrontEnd, Mix, Noise, Normalize, Signal, WindowSpec,
-    decode, resample,
+    Audio, AudioSpec, Colour, FeatureSpec, FrontEnd, Mix, Noise, Normalize, Resampler, Signal,
+    WindowSpec, decode, resample,
 };
 use chorus_core::backend::Backend;
 use chorus_core::{Activation, Logits, Matrix, Seed, Span, Task};
@@ -46,6 +46,20 @@ fn audio(criterion: &mut Criterion) {
     group.bench_function("resample to 16 kHz", |bencher| {
         bencher.iter(|| resample(clean.audio(), 16_000))
     });
+    for resampler in [Resampler::Soxr, Resampler::KaiserFast, Resampler::KaiserBest] {
+        let audio =
+            AudioSpec { sample_rate: 48_000, resampler: Some(resampler), ..AudioSpec::default() };
+        let windows = WindowSpec { seconds: Some(3.0), ..WindowSpec::default() };
+        let front_end = FrontEnd::new(&audio, &windows, None).unwrap();
+        group.bench_function(format!("resample to 48 kHz by {resampler:?}"), |bencher| {
+            let signal = || Signal::new(clean.audio().clone());
+            bencher.iter_batched(
+                signal,
+                |signal| front_end.resample(&signal),
+                BatchSize::SmallInput,
+            )
+        });
+    }
     for colour in [Colour::White, Colour::Pink, Colour::Brown] {
         let noise = Noise::coloured(colour);
         group.bench_function(format!("{} noise", colour.name()), |bencher| {

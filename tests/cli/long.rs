@@ -2,7 +2,7 @@
 
 use chorus_audio::{Audio, decode};
 
-use crate::support::{Project, SUITE, matching};
+use crate::support::{Project, SUITE, matching, number};
 
 /// `test-0.wav` is nine minutes long, which is past the length at which streaming starts.
 fn project_with_a_long_recording() -> Project {
@@ -40,7 +40,7 @@ fn a_streamed_perturbation_scores_as_the_perturbed_file_does() {
 }
 
 #[test]
-fn streamed_predictions_are_those_in_memory_on_any_number_of_threads() {
+fn streamed_predictions_are_those_of_one_pass_on_any_number_of_threads() {
     let project = project_with_a_long_recording();
     let predict = |threads| {
         project
@@ -49,10 +49,32 @@ fn streamed_predictions_are_those_in_memory_on_any_number_of_threads() {
             .stdout
     };
     let streamed = [predict("1"), predict("3")];
-    // Trimming makes the run hold each recording whole, and at this level it drops nothing.
+    // Trimming makes one thread read the recording from end to end, and at this level it drops nothing.
     project.edit("small/model.toml", "[audio]", "[audio]\ntrim_db = 200");
-    let held = predict("1");
-    assert!(held.lines().count() > 20 && streamed.iter().all(|streamed| *streamed == held));
+    let whole = predict("1");
+    assert!(whole.lines().count() > 20 && streamed.iter().all(|streamed| *streamed == whole));
+}
+
+#[test]
+fn a_model_that_trims_and_one_that_does_not_share_a_long_recording() {
+    let project = project_with_a_long_recording();
+    project.add_folder("models/synth-small", "trimming");
+    project.write(
+        "trimming/model.toml",
+        project.read("small/model.toml").replace("[audio]", "[audio]\ntrim_db = 200"),
+    );
+    let noise = "[noise]\nkinds = ['white']\nsnr_db = [10]\n";
+    let models = "models = ['trimming', 'small']";
+    project
+        .write("suite.toml", format!("dataset = 'data.toml'\nsplit = 'test'\n{models}\n{noise}"));
+    project.run(&[]).succeeds();
+    let predictions = project.table("predictions");
+    let [trimming, plain] = ["trimming", "small"].map(|system| {
+        let rows = matching(&predictions, &[("file", "test-0.wav"), ("system", system)]);
+        rows.iter().map(|row| number(row, "top_score")).collect::<Vec<_>>()
+    });
+    assert!(plain.len() == 2 && plain[0] != plain[1]);
+    assert!(trimming[0] == plain[0] && (trimming[1] - plain[1]).abs() < 1e-3);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod disturbed;
 mod docs;
 mod doubts;
 mod errors;
+mod front_ends;
 mod gates;
 mod hearing;
 mod inputs;

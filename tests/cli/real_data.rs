@@ -1,6 +1,6 @@
 //! The example suites on real recordings, against the Python peer's stored results.
 
-use crate::support::{Project, matching, number, read_csv, shared, value};
+use crate::support::{Project, Row, matching, number, read_csv, repository, shared, value};
 
 fn run_example(project: &Project, suite: &str, backend: &str) {
     let suite = shared(&format!("examples/suites/{suite}.toml"));
@@ -56,6 +56,32 @@ fn the_noise_curves_follow_the_peers() {
     let mean = expected.iter().map(gap).sum::<f64>() / expected.len() as f64;
     println!("mean absolute difference from the peer: {mean:.4}");
     assert!(mean <= 0.03, "{mean}");
+}
+
+#[test]
+#[ignore = "needs the shared data"]
+fn a_miniresnet_on_patches_gives_pythons_answers() {
+    let project = Project::empty();
+    run_example(&project, "st-miniresnet", "litert");
+    let ours = project.table("predictions");
+    let expected = read_csv(&shared("examples/expected/st-miniresnet/answers.csv"));
+    let agrees = |theirs: &&Row| {
+        matching(&ours, &[("file", &theirs["file"])])[0]["top_label"] == theirs["top_label"]
+    };
+    let same = expected.iter().filter(agrees).count();
+    let accuracy = value(&project.table("results"), &[("metric", "accuracy")]);
+    println!("{same} answers agree, and the accuracy is {accuracy}");
+    assert!(expected.len() == 400 && same >= 398 && (accuracy - 0.9775).abs() < 0.003);
+
+    let card = |path: std::path::PathBuf| {
+        let mut card: toml::Table = std::fs::read_to_string(path).unwrap().parse().unwrap();
+        card.remove("weights");
+        card
+    };
+    assert_eq!(
+        card(repository("models/st-miniresnet/model.toml")),
+        card(shared("examples/models/st-miniresnet/model.toml"))
+    );
 }
 
 #[test]

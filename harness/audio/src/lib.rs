@@ -18,6 +18,7 @@ mod random;
 mod resample;
 mod signal;
 mod spool;
+mod tally;
 mod vector;
 mod walk;
 
@@ -27,8 +28,8 @@ pub use features::spec::{
     PcenSpec, PcenStart, Preset, Taper, Triangles,
 };
 pub use front_end::{
-    AstPreprocessor, AudioSpec, FrontEnd, Level, Mix, Normalize, Tail, WaveformAxis, Window,
-    WindowSpec, Windowed, window_starts,
+    AstPreprocessor, AudioSpec, FrontEnd, Level, Mix, Normalize, Tail, TrimMethod, WaveformAxis,
+    Window, WindowSpec, Windowed, window_starts,
 };
 pub use noise::{Colour, DrawnNoise, Noise};
 pub use perturb::{

@@ -5,8 +5,8 @@ use std::f64::consts::TAU;
 use chorus_core::encode::{Choice, Encode, fill};
 use chorus_core::{Error, Result};
 
-use super::kaldi_frame;
 use super::spec::{FeatureSpec, FrameLength, PadMode, Preset, Taper};
+use super::{Length, kaldi_frame};
 use crate::check::{checked, optional, unused};
 use crate::vector::copy_excerpt;
 
@@ -38,7 +38,7 @@ enum Ending {
 }
 
 impl Framing {
-    pub fn new(spec: &FeatureSpec, rate: u32, window: usize) -> Result<Self> {
+    pub fn new(spec: &FeatureSpec, rate: u32, length: Length) -> Result<Self> {
         let preset = spec.conventions();
         let (kaldi_length, kaldi_hop) = kaldi_frame(rate);
         let win_length = optional("win_length", spec.win_length, 2..=MAX_FFT)?;
@@ -104,7 +104,9 @@ impl Framing {
                 0.0..=1.0,
             )? as f32,
         };
-        if window < framing.min_len() {
+        if let Length::Samples(window) = length
+            && window < framing.min_len()
+        {
             let error = Error::input(format!(
                 "a frame of {span} samples does not fit a window of {window}"
             ));
@@ -133,6 +135,16 @@ impl Framing {
             Ending::DropLast => hops().max(1),
             Ending::Pad => len.div_ceil(self.hop),
         }
+    }
+
+    /// The fewest samples that give this many frames.
+    pub fn len_for(&self, frames: usize) -> usize {
+        let len = match self.ending {
+            Ending::LastThatFits => (frames - 1) * self.hop + self.span - 2 * self.margin(),
+            Ending::DropLast => frames * self.hop + self.span - 2 * self.margin(),
+            Ending::Pad => (frames - 1) * self.hop + 1,
+        };
+        len.max(self.min_len())
     }
 
     fn margin(&self) -> usize {

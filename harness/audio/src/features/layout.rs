@@ -9,7 +9,7 @@ use crate::check::checked;
 
 /// Sizes are `[rows, frames]`.
 pub(super) struct Layout {
-    source: [usize; 2],
+    pub source: [usize; 2],
     pub size: [usize; 2],
     channels: usize,
     axes: Vec<Axis>,

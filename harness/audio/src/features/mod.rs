@@ -10,6 +10,7 @@ mod preset;
 mod rows;
 mod scaling;
 pub(crate) mod spec;
+mod spectrogram;
 mod stft;
 
 use std::ops::Range;
@@ -25,6 +26,7 @@ pub(crate) use self::preset::kaldi_frame;
 use self::rows::Analysis;
 use self::scaling::Scaling;
 use self::spec::{FeatureSpec, Pad, Preset};
+pub(crate) use self::spectrogram::{Spectrogram, Statistics, Strip};
 use self::stft::{Bin, Stft, StftScratch};
 use crate::check::{checked, unused};
 use crate::vector::{LANES, Lanes, add_scaled, extremes, moments};
@@ -34,10 +36,17 @@ const MAX_VALUES: usize = 1 << 24;
 /// The most samples that one window's frames may add up to.
 const MAX_TRANSFORMED: usize = 1 << 29;
 
+/// A window's length.
+#[derive(Clone, Copy)]
+pub(crate) enum Length {
+    Samples(usize),
+    /// The window is a patch of the whole recording's spectrogram.
+    Frames(usize),
+}
+
 pub(crate) struct Features {
     preset: Preset,
-    /// The samples in a window.
-    window: usize,
+    length: Length,
     /// The frames in a row, before any resizing.
     frames: usize,
     pad: Pad,
@@ -65,23 +74,31 @@ pub(crate) struct Workspace {
 }
 
 impl Features {
-    pub fn new(spec: &FeatureSpec, rate: u32, window: usize) -> Result<Self> {
+    pub fn new(spec: &FeatureSpec, rate: u32, length: Length) -> Result<Self> {
         let preset = spec.conventions();
-        let framing = Framing::new(spec, rate, window)?;
+        let framing = Framing::new(spec, rate, length)?;
         let rows = Analysis::new(spec, rate, &framing)?;
         if spec.preset == Preset::Lpc {
             unused("mfcc", &spec.mfcc, "with preset = \"lpc\"")?;
         }
         let cepstrum = Cepstrum::new(spec, rows.count())?;
-        let (frames, key, help) =
-            match checked("frames", spec.frames.unwrap_or(preset.frames), 0..=MAX_VALUES)? {
-                0 => (
-                    framing.frames(window),
-                    "hop",
-                    "raise `hop`, which is in samples, or use shorter windows",
-                ),
-                frames => (frames, "frames", "lower `frames`"),
-            };
+        let fixed = checked("frames", spec.frames.unwrap_or(preset.frames), 0..=MAX_VALUES)?;
+        let (frames, key, help) = match (length, fixed) {
+            (Length::Frames(_), _) if spec.preset == Preset::Lpc => {
+                let error = Error::input("linear prediction filters each window's own samples");
+                return Err(error.help("give [windows] `seconds`, not `frames`").at("preset"));
+            }
+            (Length::Frames(frames), _) => {
+                unused("frames", &spec.frames, "here when [windows] has its own")?;
+                (frames, "mels", "lower `frames` under [windows]")
+            }
+            (Length::Samples(window), 0) => (
+                framing.frames(window),
+                "hop",
+                "raise `hop`, which is in samples, or use shorter windows",
+            ),
+            (Length::Samples(_), frames) => (frames, "frames", "lower `frames`"),
+        };
         if frames * rows.count() > MAX_VALUES {
             return Err(too_large(frames * rows.count()).help(help).at(key));
         }
@@ -97,7 +114,7 @@ impl Features {
         let sample_scale = spec.sample_scale.unwrap_or(1.0);
         Ok(Self {
             preset: spec.preset,
-            window,
+            length,
             frames,
             pad: spec.pad.unwrap_or(preset.pad),
             sample_scale: checked("sample_scale", sample_scale, 1e-3..=4_294_967_296.0)? as f32,
@@ -107,6 +124,20 @@ impl Features {
             stft: Stft::new(framing),
             rows,
         })
+    }
+
+    pub fn is_patch(&self) -> bool {
+        matches!(self.length, Length::Frames(_))
+    }
+
+    /// The samples from one frame to the next.
+    pub fn hop(&self) -> usize {
+        self.stft.framing.hop
+    }
+
+    /// The values in a frame, before any resizing.
+    pub fn frame_len(&self) -> usize {
+        self.layout.source[0]
     }
 
     pub fn shape(&self) -> Vec<usize> {
@@ -145,7 +176,7 @@ impl Features {
     }
 
     /// The bank's rows, and then one for the frames' energies if the cepstrum uses them.
-    fn analysed_rows(&self) -> usize {
+    pub fn analysed_rows(&self) -> usize {
         self.rows.count() + usize::from(self.cepstrum.as_ref().is_some_and(Cepstrum::has_energy))
     }
 
@@ -166,9 +197,9 @@ impl Features {
     ) {
         let Workspace { stft: scratch, clean, noise, energies, filled, .. } = workspace;
         let framing = &self.stft.framing;
-        let extent = match self.pad {
-            Pad::Audio => self.window,
-            Pad::Frames => signals[0].as_ref().len().max(framing.min_len()),
+        let extent = match (self.pad, self.length) {
+            (Pad::Audio, Length::Samples(window)) => window,
+            _ => signals[0].as_ref().len().max(framing.min_len()),
         };
         *filled = framing.frames(extent).min(self.frames);
         let count: usize = sums.iter().map(|(_, gains)| gains.len()).sum();
@@ -314,6 +345,9 @@ fn too_large(values: usize) -> Error {
 impl Encode for Features {
     fn encode(&self, out: &mut String) {
         (Choice(self.pad), &self.stft.framing, &self.rows, &self.scaling, &self.layout).encode(out);
+        if self.is_patch() {
+            out.push_str(" patch");
+        }
         if self.sample_scale != 1.0 {
             fill(out, " sample_scale: $", &[&self.sample_scale]);
         }

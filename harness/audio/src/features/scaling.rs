@@ -9,7 +9,7 @@ use multiversion::multiversion;
 use super::pcen::Pcen;
 use super::spec::{DbReference, FeatureSpec, Log, LpcValues, Preset};
 use crate::check::{checked, optional, unused};
-use crate::vector::{extremes, ln, moments, shift_and_scale};
+use crate::vector::{Moments, extremes, ln, moments, shift_and_scale};
 
 /// The least spread that a window is divided by, so that a constant one becomes zeros.
 const MIN_SPREAD: f32 = 1e-6;
@@ -113,7 +113,22 @@ impl Scaling {
         raise_and_shift(values, largest - self.top_db, origin);
     }
 
+    /// Whether the values depend on the moments or the extremes of them all.
+    pub fn needs_spread(&self) -> bool {
+        !matches!(self.per_window, PerWindow::Nothing)
+    }
+
     pub fn normalize(&self, values: &mut [f32]) {
+        self.normalize_by(values, moments, extremes);
+    }
+
+    /// Like [`Scaling::normalize`], with statistics that may be those of more than `values`.
+    pub fn normalize_by(
+        &self,
+        values: &mut [f32],
+        moments: impl Fn(&[f32]) -> Moments,
+        extremes: impl Fn(&[f32]) -> (f32, f32),
+    ) {
         match self.per_window {
             PerWindow::Nothing => {}
             PerWindow::Standardize => {

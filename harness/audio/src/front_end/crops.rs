@@ -1,6 +1,10 @@
 //! One window at a time, cut wherever the caller likes, as training does.
 
-use super::windows::{peak_gain, read};
+use chorus_core::Result;
+
+use super::passes::Passes;
+use super::sweep::Sum;
+use super::windows::{peak_gain, standard_gain};
 use super::{FrontEnd, Normalize};
 use crate::features::Workspace;
 use crate::vector::{add_scaled, moments, peak, shift_and_scale};
@@ -10,16 +14,28 @@ impl FrontEnd {
     /// The whole recording as windows are cut from it: at the model's rate, trimmed and repeated.
     pub fn hear(&self, audio: Audio) -> Audio {
         let signal = Signal::new(audio);
-        let recording = self.heard(&signal);
-        let mut samples = Vec::with_capacity(recording.len());
-        read(&recording, 0..recording.len(), &mut samples);
-        if self.edit.touches(samples.len()) {
-            samples = self.edit.apply(&samples).samples;
-        }
+        let mut samples = Vec::with_capacity(self.heard(&signal).len());
+        let keep = |piece: &[f32]| {
+            samples.extend_from_slice(piece);
+            Ok(())
+        };
+        self.hear_in_pieces(&signal, keep).expect("samples in memory can be read");
+        samples.shrink_to_fit();
         Audio { samples, rate: self.rate }
     }
 
-    /// Writes the model's input for up to a window of what [`FrontEnd::hear`] gave.
+    /// Like [`FrontEnd::hear`], for a recording that may be streamed. `visit` sees the samples in order.
+    pub fn hear_in_pieces(
+        &self,
+        signal: &Signal,
+        mut visit: impl FnMut(&[f32]) -> Result<()>,
+    ) -> Result<()> {
+        let passes = Passes { front_end: self, signals: &[signal], sums: &[Sum::CLEAN] };
+        passes.edited(&passes.kept()?, &mut |_, samples| visit(samples))
+    }
+
+    /// Writes the model's input for up to a window of what [`FrontEnd::hear`] gave, if the front end
+    /// [allows that](FrontEnd::check_crops).
     ///
     /// # Panics
     /// If `out` is not as long as the product of [`FrontEnd::input_shape`].
@@ -45,11 +61,7 @@ impl FrontEnd {
             Normalize::Peak => peak_gain(peak(samples)),
             Normalize::Standardize => {
                 let moments = moments(samples);
-                shift_and_scale(
-                    samples,
-                    moments.mean as f32,
-                    (moments.variance + 1e-7).sqrt().recip() as f32,
-                );
+                shift_and_scale(samples, moments.mean as f32, standard_gain(moments));
                 1.0
             }
         };

@@ -3,6 +3,8 @@
 mod ast;
 mod crops;
 mod edit;
+mod passes;
+mod patches;
 mod placement;
 mod spec;
 mod sweep;
@@ -13,13 +15,15 @@ use chorus_core::{Error, Result, Span};
 
 pub use self::ast::AstPreprocessor;
 use self::edit::Edit;
+use self::passes::Passes;
 use self::placement::Placement;
 pub use self::placement::window_starts;
-pub use self::spec::{AudioSpec, Normalize, Tail, WaveformAxis, WindowSpec};
+pub use self::spec::{AudioSpec, Normalize, Tail, TrimMethod, WaveformAxis, WindowSpec};
+use self::sweep::Sum;
 pub use self::sweep::{Level, Mix};
 pub use self::windows::{Window, Windowed};
 use crate::check::{checked, unused};
-use crate::features::Features;
+use crate::features::{Features, Length};
 use crate::resample::ResamplePlan;
 use crate::signal::Resampled;
 use crate::{FeatureSpec, Resampler, Signal};
@@ -51,11 +55,22 @@ impl FrontEnd {
         let rate = checked("sample_rate", audio.sample_rate, 100..=1_000_000)
             .map_err(|error| error.at("audio"))?;
         let edit = Edit::new(audio).map_err(|error| error.at("audio"))?;
-        let placement = Placement::new(windows, rate).map_err(|error| error.at("windows"))?;
+        let placed =
+            |unit| Placement::new(windows, rate, unit).map_err(|error| error.at("windows"));
+        let mut placement = placed(1)?;
+        let length = windows.frames.map_or(Length::Samples(placement.size), Length::Frames);
         let features = features
-            .map(|spec| Features::new(spec, rate, placement.size))
+            .map(|spec| Features::new(spec, rate, length))
             .transpose()
             .map_err(|error| error.at("features"))?;
+        if windows.frames.is_some() {
+            let features = features.as_ref().ok_or_else(|| {
+                Error::input("a waveform has no frames")
+                    .help("add [features], or give the windows' length in `seconds`")
+                    .at("windows.frames")
+            })?;
+            placement = placed(features.hop())?;
+        }
         let shape = match &features {
             Some(features) => unused(
                 "layout",
@@ -79,7 +94,9 @@ impl FrontEnd {
     /// The same number of windows, each starting `seconds` later (or earlier, if negative) as far
     /// as the recording allows.
     pub fn shifted(mut self, seconds: f64) -> Self {
-        self.placement.shift = (seconds * f64::from(self.rate)).round() as isize;
+        let unit = self.placement.unit;
+        let units = (seconds * f64::from(self.rate) / unit as f64).round() as isize;
+        self.placement.shift = units.saturating_mul(unit as isize);
         self
     }
 
@@ -98,7 +115,12 @@ impl FrontEnd {
 
     /// The windows in a recording of this length, if no silence is trimmed from it.
     pub fn window_count(&self, seconds: f64) -> usize {
-        self.placement.count(samples_in(seconds, self.rate))
+        self.placement.count(self.placed_len(samples_in(seconds, self.rate)))
+    }
+
+    /// The length over which windows are placed: a recording's own, or for patches a hop for each frame.
+    fn placed_len(&self, len: usize) -> usize {
+        self.patches().map_or(len, |features| features.frames_in(len) * features.hop())
     }
 
     /// The lowest and the highest frequency that reach the model.
@@ -129,27 +151,34 @@ impl FrontEnd {
     pub fn resample(&self, signal: &Signal) {
         let recording = self.heard(signal);
         if self.needs_whole(signal) {
-            return recording.visit(0..recording.len(), |_| ());
+            // Each pass over a long recording resamples it anew.
+            if !signal.is_too_long_for(&[self]) {
+                recording.visit(0..recording.len(), |_| ());
+            }
+            return;
         }
         for range in self.windows(signal).ranges() {
             recording.visit(range.clone(), |_| ());
         }
     }
 
+    /// The windows of a recording that is not streamed.
     pub fn windows<'a>(&'a self, signal: &'a Signal) -> Windowed<'a> {
-        let recording = self.heard(signal);
-        if self.needs_whole(signal) {
-            Windowed::edited(self, &recording, None)
-        } else {
-            Windowed::whole(self, recording, &self.labelled_starts(signal.labelled_windows()))
+        if !self.needs_whole(signal) {
+            let labelled = self.labelled_starts(signal.labelled_windows());
+            return Windowed::whole(self, self.heard(signal), &labelled);
         }
+        let passes = Passes { front_end: self, signals: &[signal], sums: &[Sum::CLEAN] };
+        passes.windows(|_, _| Ok(())).expect("samples in memory can be read").remove(0)
     }
 
-    /// Whether the windows depend on all of a recording at once, as they do when silence is trimmed.
+    /// Whether the windows depend on all of a recording, as patches do, and any where silence is
+    /// trimmed. [`FrontEnd::sweep`] must then be given the whole of it, which may be streamed.
     /// Nothing is trimmed from under labelled windows, which are scored on their own samples.
     pub fn needs_whole(&self, signal: &Signal) -> bool {
-        self.edit.touches(self.heard(signal).len())
-            && self.labelled_starts(signal.labelled_windows()).is_empty()
+        self.patches().is_some()
+            || (self.edit.touches(self.heard(signal).len())
+                && self.labelled_starts(signal.labelled_windows()).is_empty())
     }
 
     /// The starts, in samples, of those `labelled` windows that are as long as this front end's, to 1%.

@@ -20,6 +20,8 @@ pub(super) struct Placement {
     pub size: usize,
     spacing: Spacing,
     pub shift: isize,
+    /// The card's windows start at multiples of this: one, or for patches a frame's hop.
+    pub unit: usize,
 }
 
 enum Spacing {
@@ -28,22 +30,45 @@ enum Spacing {
 }
 
 impl Placement {
-    pub fn new(spec: &WindowSpec, rate: u32) -> Result<Self> {
+    /// `unit` is the hop of a frame where the windows are patches, and otherwise one.
+    pub fn new(spec: &WindowSpec, rate: u32, unit: usize) -> Result<Self> {
         let seconds = |samples: usize| samples as f64 / f64::from(rate);
-        let length = spec.seconds.ok_or_else(|| {
-            Error::input("the windows have no length")
-                .help("add `seconds`, as in training")
-                .at("seconds")
-        })?;
+        let (length, hop_seconds) = match (spec.seconds, spec.frames) {
+            (Some(length), None) => {
+                unused("hop_frames", &spec.hop_frames, "without `frames`")?;
+                (length, spec.hop_seconds)
+            }
+            (None, Some(frames)) => {
+                unused(
+                    "hop_seconds",
+                    &spec.hop_seconds,
+                    "with `frames`, which takes `hop_frames`",
+                )?;
+                checked("frames", frames, 1..=MAX_WINDOW_SAMPLES / unit)?;
+                let hops = frames.div_ceil(MAX_HOPS_PER_WINDOW)..=86_400 * rate as usize / unit;
+                let hop = optional("hop_frames", spec.hop_frames, hops)?;
+                (seconds(frames * unit), hop.map(|hop| seconds(hop * unit)))
+            }
+            (Some(_), Some(_)) => {
+                let error = Error::input("`seconds` and `frames` are two ways to give a length");
+                return Err(error.help("keep one of them").at("frames"));
+            }
+            (None, None) => {
+                let error = Error::input("the windows have no length");
+                return Err(error.help("add `seconds`, as in training").at("seconds"));
+            }
+        };
         let size =
             samples_in(checked("seconds", length, seconds(1)..=seconds(MAX_WINDOW_SAMPLES))?, rate);
         if spec.tail != Some(Tail::Pad) {
             unused("min_tail_seconds", &spec.min_tail_seconds, "without tail = \"pad\"")?;
         }
-        let spacing = match (spec.count, spec.hop_seconds) {
+        let spacing = match (spec.count, hop_seconds) {
             (Some(_), Some(_)) => {
-                let error = Error::input("`count` and `hop_seconds` are two ways to place windows");
-                return Err(error.help("keep one of them").at("hop_seconds"));
+                let key = if spec.frames.is_some() { "hop_frames" } else { "hop_seconds" };
+                let error =
+                    Error::input(format!("`count` and `{key}` are two ways to place windows"));
+                return Err(error.help("keep one of them").at(key));
             }
             (Some(count), None) => {
                 unused("tail", &spec.tail, "with `count`")?;
@@ -63,7 +88,7 @@ impl Placement {
                 }
             }
         };
-        Ok(Self { size, spacing, shift: 0 })
+        Ok(Self { size, spacing, shift: 0, unit })
     }
 
     /// From one window's start to the next, where that does not depend on the recording.
@@ -101,7 +126,9 @@ impl Placement {
         let spare = len.saturating_sub(self.size);
         let (hop, tail, min_tail) = match self.spacing {
             Spacing::Count(count) => {
-                return (0..count).map(|index| index * spare / (count - 1).max(1)).collect();
+                let start =
+                    |index: usize| index * spare / (count - 1).max(1) / self.unit * self.unit;
+                return (0..count).map(start).collect();
             }
             Spacing::Hop { hop, tail, min_tail } => (hop, tail, min_tail),
         };
@@ -135,13 +162,14 @@ impl Placement {
 /// # Panics
 /// If `hop` is zero.
 pub fn window_starts(len: usize, size: usize, hop: usize) -> Vec<usize> {
-    Placement { size, spacing: Spacing::Hop { hop, tail: Tail::Align, min_tail: 0 }, shift: 0 }
-        .unshifted_starts(len)
+    let spacing = Spacing::Hop { hop, tail: Tail::Align, min_tail: 0 };
+    Placement { size, spacing, shift: 0, unit: 1 }.unshifted_starts(len)
 }
 
 impl Encode for Placement {
     fn encode(&self, out: &mut String) {
-        let Self { size, spacing, shift } = self;
+        // The features say what the unit is.
+        let Self { size, spacing, shift, unit: _ } = self;
         fill(out, "Placement { size: $, spacing: $, shift: $ }", &[size, spacing, shift]);
     }
 }
@@ -167,7 +195,7 @@ mod tests {
             ["count = 3", "hop_seconds = 0.3", "hop_seconds = 1.7\ntail = 'pad'", "tail = 'drop'"]
         {
             let spec = toml::from_str(&format!("seconds = 1\n{keys}")).unwrap();
-            let placement = Placement::new(&spec, 100).unwrap();
+            let placement = Placement::new(&spec, 100, 1).unwrap();
             (1..900).for_each(|len| {
                 assert_eq!(placement.count(len), placement.starts(len, &[]).len(), "{keys}: {len}")
             });

@@ -15,8 +15,20 @@ pub struct AudioSpec {
     pub trim_db: Option<f64>,
     /// The length of those blocks; 0.2 unless given.
     pub trim_block_seconds: Option<f64>,
+    pub trim_method: Option<TrimMethod>,
     /// A shorter recording is repeated whole until it is at least this long.
     pub repeat_to_seconds: Option<f64>,
+}
+
+/// Where a block's level is measured.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TrimMethod {
+    /// Over the block itself.
+    #[default]
+    Blocks,
+    /// Around the block's start, as in `librosa.effects.split`.
+    Librosa,
 }
 
 /// How a recording is cut into the model's inputs.
@@ -25,10 +37,14 @@ pub struct AudioSpec {
 pub struct WindowSpec {
     /// A window's length.
     pub seconds: Option<f64>,
+    /// Instead: a window is this many frames of one spectrogram of the whole recording.
+    pub frames: Option<usize>,
     /// This many windows, spread evenly from the start to the end.
     pub count: Option<usize>,
     /// A window this often; `seconds` if neither this nor `count` is given.
     pub hop_seconds: Option<f64>,
+    /// The same, for windows of `frames`.
+    pub hop_frames: Option<usize>,
     pub tail: Option<Tail>,
     /// A padded tail with less sound than this is dropped.
     pub min_tail_seconds: Option<f64>,

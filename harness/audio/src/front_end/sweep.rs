@@ -5,6 +5,7 @@
 
 use chorus_core::Result;
 
+use super::passes::Passes;
 use super::windows::{peak_gain, read};
 use super::{FrontEnd, Normalize, Window, Windowed};
 use crate::Signal;
@@ -32,10 +33,14 @@ pub enum Level {
 
 /// A level as the sum `signals[0] + gain * signals[signal]`.
 #[derive(Clone, Copy)]
-struct Sum {
+pub(super) struct Sum {
     level: Level,
-    signal: usize,
-    gain: f32,
+    pub signal: usize,
+    pub gain: f32,
+}
+
+impl Sum {
+    pub const CLEAN: Self = Self { level: Level::Clean, signal: 0, gain: 0.0 };
 }
 
 impl FrontEnd {
@@ -46,7 +51,8 @@ impl FrontEnd {
     /// Where silence is trimmed, levels can differ in their windows.
     ///
     /// # Panics
-    /// If a noise differs from `clean` in rate or length, or either is streamed.
+    /// If a noise differs from `clean` in rate or length, or either is streamed although this front end
+    /// does not [need the whole](FrontEnd::needs_whole).
     pub fn sweep(
         &self,
         clean: &Signal,
@@ -54,9 +60,8 @@ impl FrontEnd {
         mixes: &[Mix<'_>],
         mut sink: impl FnMut(Level, Window, &[f32]) -> Result<()>,
     ) -> Result<()> {
-        let mut signals = vec![self.heard(clean)];
-        let mut sums =
-            Vec::from_iter(with_clean.then_some(Sum { level: Level::Clean, signal: 0, gain: 0.0 }));
+        let mut signals = vec![clean];
+        let mut sums = Vec::from_iter(with_clean.then_some(Sum::CLEAN));
         for (mix, Mix { noise, gains }) in mixes.iter().enumerate() {
             assert_eq!(noise.extent(), clean.extent(), "the noise does not fit the recording");
             let sum = |(index, &gain)| Sum {
@@ -65,12 +70,24 @@ impl FrontEnd {
                 gain,
             };
             sums.extend(gains.iter().enumerate().map(sum));
-            signals.push(self.heard(noise));
+            signals.push(noise);
         }
 
-        let edits = self.needs_whole(clean);
+        if self.needs_whole(clean) {
+            let mut out = vec![0.0; self.input_len()];
+            for sums in sums.chunks(self.max_levels(clean)) {
+                Passes { front_end: self, signals: &signals, sums }.windows(|level, windows| {
+                    while let Some(window) = windows.take_complete(&mut out) {
+                        sink(sums[level].level, window, &out)?;
+                    }
+                    Ok(())
+                })?;
+            }
+            return Ok(());
+        }
+        let signals: Vec<_> = signals.into_iter().map(|signal| self.heard(signal)).collect();
         if let Some(features) =
-            self.features.as_ref().filter(|_| !edits && self.normalize != Normalize::Standardize)
+            self.features.as_ref().filter(|_| self.normalize != Normalize::Standardize)
         {
             let windows = self.windows(clean);
             let mut passes = sums.chunks(features.max_sums());
@@ -80,12 +97,8 @@ impl FrontEnd {
         }
         let mut out = vec![0.0; self.input_len()];
         for sum in sums {
-            let mut added = (sum.signal > 0).then(|| (&signals[sum.signal], sum.gain));
-            let mut windows = if edits {
-                Windowed::edited(self, &signals[0], added.take())
-            } else {
-                self.windows(clean)
-            };
+            let added = (sum.signal > 0).then(|| (&signals[sum.signal], sum.gain));
+            let mut windows = self.windows(clean);
             for index in 0..windows.list().len() {
                 windows.features_with(index, added, &mut out);
                 sink(sum.level, windows.list()[index].clone(), &out)?;

@@ -5,10 +5,10 @@ use std::ops::Range;
 use chorus_core::Span;
 
 use super::FrontEnd;
-use super::edit::Edited;
-use crate::features::Workspace;
+use super::edit::Kept;
+use crate::features::{Features, Workspace};
 use crate::signal::Resampled;
-use crate::vector::add_scaled;
+use crate::vector::{Moments, add_scaled};
 
 /// One of a model's inputs.
 #[derive(Debug, Clone, PartialEq)]
@@ -46,7 +46,7 @@ pub struct Windowed<'a> {
     front_end: &'a FrontEnd,
     source: Source<'a>,
     list: Vec<Window>,
-    /// Each window's samples in `source`.
+    /// Each window's samples in `source`, or a patch's frames.
     ranges: Vec<Range<usize>>,
     samples: Vec<f32>,
     workspace: Workspace,
@@ -54,7 +54,17 @@ pub struct Windowed<'a> {
 
 enum Source<'a> {
     Whole(Resampled<'a>),
-    Edited(Edited),
+    Pushed(Pushed),
+}
+
+/// The samples of an edited recording, or the frames of its spectrogram, as far as they have come.
+#[derive(Default)]
+struct Pushed {
+    values: Vec<f32>,
+    /// How many values before these have been let go.
+    dropped: usize,
+    /// The windows that have been [taken](Windowed::take_complete).
+    taken: usize,
 }
 
 /// Noise, and the gain at which it is added.
@@ -66,39 +76,38 @@ impl<'a> Windowed<'a> {
         recording: Resampled<'a>,
         labelled: &[f64],
     ) -> Self {
-        Self::new(front_end, recording.len(), Source::Whole(recording), labelled)
+        let kept = Kept::one(0..recording.len(), 0);
+        Self::new(front_end, &kept, Source::Whole(recording), labelled)
     }
 
-    pub(super) fn edited(
-        front_end: &'a FrontEnd,
-        recording: &Resampled<'_>,
-        added: Added<'_>,
-    ) -> Self {
-        let mut samples = Vec::with_capacity(recording.len());
-        read(recording, 0..recording.len(), &mut samples);
-        add_noise(added, 0..recording.len(), &mut samples);
-        let edited = front_end.edit.apply(&samples);
-        Self::new(front_end, edited.samples.len(), Source::Edited(edited), &[])
+    /// Windows whose values have yet to be [pushed](Windowed::push).
+    pub(super) fn edited(front_end: &'a FrontEnd, kept: &Kept, labelled: &[f64]) -> Self {
+        Self::new(front_end, kept, Source::Pushed(Pushed::default()), labelled)
     }
 
-    fn new(front_end: &'a FrontEnd, len: usize, source: Source<'a>, labelled: &[f64]) -> Self {
+    fn new(front_end: &'a FrontEnd, kept: &Kept, source: Source<'a>, labelled: &[f64]) -> Self {
+        let (placement, len) = (&front_end.placement, kept.len());
         let seconds = |samples: usize| samples as f64 / f64::from(front_end.rate);
         let (mut list, mut ranges) = (Vec::new(), Vec::new());
-        for same in front_end.placement.starts(len, labelled).chunk_by(|a, b| a.0 == b.0) {
+        for same in
+            placement.starts(front_end.placed_len(len), labelled).chunk_by(|a, b| a.0 == b.0)
+        {
             let start = same[0].0;
-            let range = start..len.min(start + front_end.placement.size);
-            let origin = match &source {
-                Source::Whole(recording) if !recording.owns(range.start) => continue,
-                Source::Whole(_) => range.clone(),
-                Source::Edited(edited) => edited.origin(range.clone()),
-            };
+            if matches!(&source, Source::Whole(recording) if !recording.owns(start)) {
+                continue;
+            }
+            // The last frame of a spectrogram can be centred on the recording's end.
+            let mut range = start.min(len.saturating_sub(1))..len.min(start + placement.size);
+            let origin = kept.origin(range.clone());
             let span =
                 |range: Range<usize>| Span { start: seconds(range.start), end: seconds(range.end) };
-            let mut joined = match &source {
-                Source::Whole(_) => Vec::new(),
-                Source::Edited(edited) => edited.stretches(range.clone()),
-            };
+            let mut joined = kept.stretches(range.clone());
             joined.retain(|stretch| *stretch != origin || origin.len() != range.len());
+            if front_end.patches().is_some() {
+                // A labelled window keeps its own times, and gets the nearest frames.
+                let first = (start + placement.unit / 2) / placement.unit;
+                range = first..first + placement.size / placement.unit;
+            }
             list.push(Window {
                 span: span(origin),
                 padded_seconds: front_end.window_seconds(),
@@ -136,14 +145,67 @@ impl<'a> Windowed<'a> {
     }
 
     pub(super) fn features_with(&mut self, index: usize, added: Added<'_>, out: &mut [f32]) {
+        let width = self.width();
         let (range, samples) = (self.ranges[index].clone(), &mut self.samples);
         match &self.source {
             Source::Whole(recording) => read(recording, range.clone(), samples),
-            Source::Edited(edited) => edited.samples[range.clone()].clone_into(samples),
+            Source::Pushed(Pushed { values, dropped, .. }) => {
+                let values = &values[range.start * width - dropped..range.end * width - dropped];
+                if let Some(features) = self.front_end.patches() {
+                    return features.write_patch(values, &mut self.workspace, out);
+                }
+                values.clone_into(samples);
+            }
         }
         add_noise(added, range, samples);
         self.front_end.write_input(samples, &mut self.workspace, out);
     }
+
+    /// The values in each of the samples or frames that [`Windowed::ranges`] count.
+    fn width(&self) -> usize {
+        self.front_end.patches().map_or(1, Features::frame_len)
+    }
+
+    /// The sample or the frame at which the last window ends.
+    pub(super) fn end(&self) -> usize {
+        self.ranges.last().map_or(0, |range| range.end)
+    }
+
+    pub(super) fn push(&mut self, values: &[f32]) {
+        self.source.pushed().values.extend_from_slice(values);
+    }
+
+    /// Writes the next window's features, if all its values have been pushed. Otherwise it lets go
+    /// of the values that no window needs any more.
+    pub(super) fn take_complete(&mut self, out: &mut [f32]) -> Option<Window> {
+        let width = self.width();
+        let Pushed { values, dropped, taken } = self.source.pushed();
+        let (index, held_end) = (*taken, *dropped + values.len());
+        let next = self.ranges.get(index);
+        if next.is_some_and(|range| range.end * width <= held_end) {
+            *taken += 1;
+            self.features(index, out);
+            return Some(self.list[index].clone());
+        }
+        let needed = next.map_or(held_end, |range| held_end.min(range.start * width));
+        values.drain(..needed - *dropped);
+        *dropped = needed;
+        None
+    }
+}
+
+impl Source<'_> {
+    fn pushed(&mut self) -> &mut Pushed {
+        match self {
+            Self::Pushed(pushed) => pushed,
+            Self::Whole(_) => unreachable!("only edited windows are given values"),
+        }
+    }
+}
+
+/// The gain that brings samples to unit variance, as for wav2vec 2.0.
+pub(super) fn standard_gain(moments: Moments) -> f32 {
+    (moments.variance + 1e-7).sqrt().recip() as f32
 }
 
 /// The gain that brings a peak to one; silence stays silent.

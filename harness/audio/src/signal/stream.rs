@@ -158,11 +158,9 @@ impl Signal {
         if self.len > MAX_HELD {
             let max_hours = MAX_HELD as f64 / f64::from(self.rate()) / 3600.0;
             let error = Error::input(format!(
-                "silence trimming holds a recording in memory, which allows {max_hours:.2} hours at this rate"
+                "this step holds a recording in memory, which allows {max_hours:.2} hours at this rate"
             ));
-            return Err(
-                error.help("cut the recording into shorter files, or score it without `trim_db`")
-            );
+            return Err(error.help("cut the recording into shorter files"));
         }
         let audio = match self.cursor()? {
             // Taking over the reader's buffer spares a copy of the whole.

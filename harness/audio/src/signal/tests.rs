@@ -67,18 +67,41 @@ fn a_streamed_recording_measures_the_same() {
 }
 
 #[test]
-fn a_streamed_recording_can_be_held_for_a_front_end_that_trims() {
+fn front_ends_that_need_the_whole_give_a_streamed_recording_the_features_of_a_held_one() {
     let folder = tempfile::tempdir().unwrap();
-    let ([held, streamed], _) = fixture(folder.path(), 100_000);
-    let audio = toml::from_str("sample_rate = 8000\ntrim_db = 30").unwrap();
-    let front_end = FrontEnd::new(&audio, &toml::from_str("seconds = 1").unwrap(), None).unwrap();
-    assert!(front_end.needs_whole(&streamed));
-    let [one, other] = [held, streamed.held().unwrap()].map(|signal| {
-        let mut heard = Heard::new();
-        listen(&front_end, &signal, &[], &mut heard);
-        heard
-    });
-    assert!(one == other);
+    // Long enough for two sections at the higher rate.
+    let ([held, streamed], noises) = fixture(folder.path(), 600_001);
+    let mel = "preset = 'librosa'\nn_fft = 256\nhop = 2000\nmels = 4";
+    let cards = [
+        ("trim_db = 12", "seconds = 1\nhop_seconds = 3", Some(mel.to_owned())),
+        (
+            "trim_db = 3\ntrim_method = 'librosa'\nrepeat_to_seconds = 40",
+            "seconds = 0.01\ncount = 9",
+            None,
+        ),
+        (
+            "trim_db = 12\nresampler = 'kaiser_fast'",
+            "frames = 50\nhop_frames = 38\nnormalize = 'peak'",
+            Some(format!("{mel}\ndb_ref = 'max'\nstandardize = true")),
+        ),
+        ("", "frames = 70\ntail = 'pad'", Some(format!("{mel}\nlog = 'pcen'"))),
+    ];
+    for (audio, windows, features) in cards {
+        let front_end = FrontEnd::new(
+            &toml::from_str(&format!("sample_rate = 48000\n{audio}")).unwrap(),
+            &toml::from_str(windows).unwrap(),
+            features.map(|keys| toml::from_str(&keys).unwrap()).as_ref(),
+        )
+        .unwrap();
+        assert!(front_end.needs_whole(&streamed));
+        assert_eq!(streamed.sections(&[&front_end], 1, 1).unwrap().count(), 2);
+        let [one, other] = [&held, &streamed].map(|signal| {
+            let (noise, mut heard) = (noises[0].draw(signal, None, Seed(2)).unwrap(), Heard::new());
+            listen(&front_end, signal, &[noise.unwrap().signal()], &mut heard);
+            heard
+        });
+        assert!(one.len() > 9 && one == other, "{audio} {windows}");
+    }
 }
 
 type Heard = Vec<(Level, Window, Vec<f32>)>;

@@ -5,7 +5,11 @@ use chorus_core::TomlSource;
 use crate::{Card, front_end};
 
 fn card(audio: &str, windows: &str, features: &str) -> String {
-    let seconds = if windows.starts_with("seconds") { "" } else { "seconds = 2" };
+    let seconds = if windows.starts_with("seconds") || windows.starts_with("frames") {
+        ""
+    } else {
+        "seconds = 2"
+    };
     let lines = |keys: &str| keys.replace("; ", "\n");
     format!(
         "[audio]\nsample_rate = 16000\n{}\n[windows]\n{seconds}\n{}\n[features]\npreset = 'librosa'\n{}",
@@ -19,12 +23,24 @@ fn card(audio: &str, windows: &str, features: &str) -> String {
 fn a_bad_value_is_refused_at_its_line_with_a_remedy() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("model.toml");
-    let audio = ["trim_db = -60", "trim_block_seconds = 0.1", "repeat_to_seconds = 1e9"]
-        .map(|keys| (keys, card(keys, "", "")));
+    let audio = [
+        "trim_db = -60",
+        "trim_block_seconds = 0.1",
+        "trim_method = 'librosa'",
+        "repeat_to_seconds = 1e9",
+    ]
+    .map(|keys| (keys, card(keys, "", "")));
     let windows = [
         "seconds = 0",
         "seconds = nan",
         "seconds = 1e6",
+        "seconds = 1; frames = 50",
+        "hop_frames = 5",
+        "frames = 0",
+        "frames = 99999",
+        "frames = 50; hop_frames = 0",
+        "frames = 50; hop_seconds = 1",
+        "frames = 50; count = 2; hop_frames = 5",
         "count = 0",
         "count = 2; hop_seconds = 1",
         "count = 2; tail = 'pad'",
@@ -95,8 +111,8 @@ fn the_fingerprint_ignores_spelling() {
 
 #[test]
 fn the_fingerprint_changes_with_every_setting() {
-    let audio = "resampler = 'scipy'|resampler = 'kaiser_fast'|resampler = 'kaiser_best'|trim_db = 60|trim_db = 60; trim_block_seconds = 0.1|repeat_to_seconds = 1";
-    let windows = "seconds = 2.001|count = 2|hop_seconds = 1|tail = 'pad'|tail = 'pad'; min_tail_seconds = 1|normalize = 'peak'";
+    let audio = "resampler = 'scipy'|resampler = 'kaiser_fast'|resampler = 'kaiser_best'|trim_db = 60|trim_db = 60; trim_block_seconds = 0.1|trim_db = 60; trim_method = 'librosa'|repeat_to_seconds = 1";
+    let windows = "seconds = 2.001|frames = 63|frames = 63; hop_frames = 9|count = 2|hop_seconds = 1|tail = 'pad'|tail = 'pad'; min_tail_seconds = 1|normalize = 'peak'";
     let features = "|n_fft = 1024|win_length = 400|win_length = 400; frame_length = 'win_length'|hop = 511|window = 'povey'|center = false\
         |pad_mode = 'reflect'|remove_dc = true|preemphasis = 0.9|power = 1|mels = 64|fmin = 1|fmax = 7000|mel_scale = 'htk'|mel_scale = 'none'\
         |mel_norm = 'none'|triangles = 'mel'|log = 'ln'|log = 'log10'|log = 'none'|log_offset = 1|log_floor = 1|db_ref = 'max'|top_db = 70\

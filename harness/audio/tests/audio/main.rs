@@ -3,6 +3,7 @@
 mod cards;
 mod lpc;
 mod noise;
+mod patches;
 mod perturbations;
 mod references;
 mod sweep;

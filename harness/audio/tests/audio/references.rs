@@ -29,7 +29,7 @@ fn sound() -> Audio {
 /// Runs `compute` on every case under `prefix`, and reports all that miss their tolerance.
 fn compare(prefix: &str, tolerance: f32, compute: impl Fn(&Case) -> Vec<f32>) {
     let mut differences = Vec::new();
-    for library in ["librosa", "torch", "speech"] {
+    for library in ["librosa", "torch", "speech", "patches"] {
         let bytes = std::fs::read(reference(&format!("{library}.safetensors"))).unwrap();
         let (_, header) = SafeTensors::read_metadata(&bytes).unwrap();
         let tensors = SafeTensors::deserialize(&bytes).unwrap();
@@ -158,6 +158,32 @@ fn pcen_matches_librosa() {
 #[test]
 fn decibels_of_magnitudes_match_each_librarys_functions() {
     compare("decibels/", 1e-3, features_of_card);
+}
+
+#[test]
+fn patches_are_those_of_librosas_spectrogram_of_the_whole_recording() {
+    compare("patches/", 2e-4, features_of_card);
+}
+
+#[test]
+fn trimming_keeps_what_librosa_keeps() {
+    compare("trim/", 0.0, |case| {
+        #[derive(Deserialize)]
+        struct Recipe {
+            /// Each scales 1,000 samples.
+            gains: Vec<f32>,
+            audio: toml::Table,
+            length: usize,
+        }
+        let Recipe { gains, audio, length } = toml::from_str(&case.recipe).unwrap();
+        let mut sound = sound();
+        for (part, gain) in sound.samples.chunks_mut(1000).zip(gains) {
+            part.iter_mut().for_each(|sample| *sample *= gain);
+        }
+        let heard = front_end(&format!("windows.seconds = 0.1\n[audio]\n{audio}")).hear(sound);
+        assert_eq!(heard.samples.len(), length, "{}", case.name);
+        thinned(&heard.samples)
+    });
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::{calls, features, front_end, largest_difference};
 const SNRS: [f64; 3] = [40.0, 10.0, -5.0];
 
 /// One card for each way through the sweep.
-const CARDS: [&str; 9] = [
+const CARDS: [&str; 10] = [
     "audio.sample_rate = 8000\nwindows = { seconds = 0.5, normalize = 'peak' }\nfeatures = { preset = 'lpc', fmin = 300, values = 'envelope' }",
     "audio.sample_rate = 16000\nwindows = { seconds = 0.5, count = 3, normalize = 'peak' }\nfeatures = { preset = 'librosa', n_fft = 512, hop = 160, mels = 64, standardize = true }",
     "audio.sample_rate = 22050\nwindows.seconds = 0.5\nfeatures = { preset = 'torchaudio', n_fft = 1024, mels = 32, power = 1 }",
@@ -15,6 +15,7 @@ const CARDS: [&str; 9] = [
     "audio = { sample_rate = 16000, resampler = 'kaiser_fast' }\nwindows.seconds = 0.5\nfeatures = { preset = 'tensorflow', log = 'pcen' }",
     "audio.sample_rate = 8000\nwindows = { seconds = 0.5, normalize = 'standardize' }\nfeatures = { preset = 'torchaudio', mels = 16 }",
     "audio = { sample_rate = 8000, resampler = 'scipy' }\nwindows = { seconds = 0.5, normalize = 'peak' }",
+    "audio = { sample_rate = 16000, trim_db = 15, trim_method = 'librosa', trim_block_seconds = 0.05 }\nwindows.frames = 9\nfeatures = { preset = 'librosa', mels = 16, db_ref = 'max', standardize = true }",
     "audio = { sample_rate = 16000, trim_db = 15, trim_block_seconds = 0.05 }\nwindows.seconds = 0.25\nfeatures = { preset = 'torchaudio', mels = 16 }",
 ];
 

@@ -35,6 +35,13 @@ struct Versions<'a> {
     noisy: Vec<Noisy<'a>>,
 }
 
+impl Versions<'_> {
+    fn trials(&self) -> impl Iterator<Item = usize> {
+        let noisy = self.noisy.iter().flat_map(|(_, levels)| levels).map(|(trial, _)| *trial);
+        self.plain.into_iter().chain(noisy)
+    }
+}
+
 /// A noise, with the trial and the gain of each of its levels. A silent clip gets no noise.
 type Noisy<'a> = (Option<&'a Signal>, Vec<(usize, f32)>);
 
@@ -49,12 +56,6 @@ impl<'a> OutputGrid<'a> {
 
     pub fn is_complete(&self) -> bool {
         self.outputs.iter().flatten().all(Option::is_some)
-    }
-
-    /// Whether filling the gaps takes a step that cannot work on sections of a recording.
-    pub fn needs_whole(&self, signal: &Signal) -> bool {
-        signal.is_streamed()
-            && self.pipelines.iter().any(|pipeline| pipeline.front_end.needs_whole(signal))
     }
 
     /// Fills every gap. `drawn` is shown each noise's first draw, if it is made; `None` stands for a silent clip.
@@ -87,11 +88,8 @@ impl<'a> OutputGrid<'a> {
                         } else {
                             Default::default()
                         };
-                        let mut signal =
+                        let signal =
                             perturbation.apply_to(clean, seed)?.with_labelled_windows(labelled);
-                        if self.needs_whole(&signal) {
-                            signal = signal.held()?;
-                        }
                         self.run(&Versions {
                             signal: &signal,
                             time_scale,
@@ -130,25 +128,29 @@ impl<'a> OutputGrid<'a> {
         Ok(())
     }
 
-    fn front_ends(&self) -> Vec<&'a FrontEnd> {
-        self.pipelines.iter().map(|pipeline| &*pipeline.front_end).collect()
+    /// The front ends that can take this recording in sections.
+    fn divisible_front_ends(&self, signal: &Signal) -> Vec<&'a FrontEnd> {
+        let front_ends = self.pipelines.iter().map(|pipeline| &*pipeline.front_end);
+        front_ends.filter(|front_end| !front_end.needs_whole(signal)).collect()
     }
 
-    /// Scores a recording's sections on every free thread, as they are decoded.
+    /// Scores a recording's sections on every free thread, as they are decoded. Pipelines that need
+    /// the whole recording keep their gaps.
     fn run_in_sections(&mut self, versions: &Versions<'_>) -> Result<()> {
         if versions.noisy.is_empty() && !versions.plain.is_some_and(|trial| self.lacks(trial)) {
             return Ok(());
         }
-        let front_ends = self.front_ends();
-        // What the whole already has is marked as done, by outputs without windows.
-        let marks = |trials: &Vec<Option<Outputs>>| {
-            trials.iter().map(|done| done.as_ref().map(|_| Outputs::default())).collect()
+        let front_ends = self.divisible_front_ends(versions.signal);
+        // What the sections need not do is marked as done, by outputs without windows.
+        let marks = |(trials, pipeline): (&Vec<Option<Outputs>>, &&Pipeline)| {
+            let is_left = pipeline.front_end.needs_whole(versions.signal);
+            trials.iter().map(|done| (is_left || done.is_some()).then(Outputs::default)).collect()
         };
         let score = |(index, section): (usize, Result<Signal>)| {
             let section = section?;
             let mut part = OutputGrid {
                 pipelines: self.pipelines.clone(),
-                outputs: self.outputs.iter().map(marks).collect(),
+                outputs: self.outputs.iter().zip(&self.pipelines).map(marks).collect(),
                 threads: 1,
                 clock: self.clock,
                 env: self.env,
@@ -179,6 +181,7 @@ impl<'a> OutputGrid<'a> {
         parts.sort_by_key(|(index, _)| *index);
         for (_, part) in parts {
             for (whole, part) in self.outputs.iter_mut().flatten().zip(part.into_iter().flatten()) {
+                let part = part.filter(|part| part.window_count() > 0);
                 part.into_iter().for_each(|part| whole.get_or_insert_default().append(part));
             }
         }
@@ -186,15 +189,15 @@ impl<'a> OutputGrid<'a> {
     }
 
     fn run(&mut self, versions: &Versions<'_>) -> Result<()> {
-        let (signal, front_ends) = (versions.signal, self.front_ends());
-        let is_divisible = !front_ends.iter().any(|front_end| front_end.needs_whole(signal));
-        if signal.is_streamed()
-            || (is_divisible && (self.threads > 1 || signal.is_too_long_for(&front_ends)))
-        {
-            self.run_in_sections(versions)
-        } else {
-            self.run_whole(versions)
+        let front_ends = self.divisible_front_ends(versions.signal);
+        let is_long = !front_ends.is_empty() && versions.signal.is_too_long_for(&front_ends);
+        if front_ends.len() == self.pipelines.len() && (is_long || self.threads > 1) {
+            return self.run_in_sections(versions);
         }
+        if is_long {
+            self.run_in_sections(versions)?;
+        }
+        self.run_whole(versions)
     }
 
     fn run_whole(&mut self, versions: &Versions<'_>) -> Result<()> {
@@ -243,6 +246,11 @@ impl<'a> OutputGrid<'a> {
             feeders.iter().map(|feeder| feeder.time_in_engine).sum::<Duration>()
         };
         for sharing in order.chunk_by(|a, b| keys[*a] == keys[*b]) {
+            let lacks =
+                |trial: usize| sharing.iter().any(|index| self.outputs[*index][trial].is_none());
+            if !versions.trials().any(lacks) {
+                continue;
+            }
             let first = sharing[0];
             if self.clock.is_on() {
                 // Otherwise it happens bit by bit, as the features read the samples.
@@ -278,9 +286,6 @@ impl<'a> OutputGrid<'a> {
                 trials.push(levels.0);
                 gains.push(levels.1);
             }
-        }
-        if plain.is_none() && noises.is_empty() {
-            return Ok(());
         }
         let mixes: Vec<Mix<'_>> =
             noises.iter().zip(&gains).map(|(noise, gains)| Mix { noise, gains }).collect();

@@ -126,9 +126,6 @@ impl Scorer<'_> {
     pub(crate) fn outputs_unmeasured(&self, path: &Path, header: Header) -> Option<Outcome<'_>> {
         let signal = Signal::unmeasured(path, self.channel, header.rate, header.frames? as usize)?;
         let mut grid = self.empty_grid(None, 1);
-        if grid.needs_whole(&signal) {
-            return None;
-        }
         grid.fill(&signal, "", self.conditions, |_, _| ()).ok()?;
         let facts = Facts { seconds: signal.seconds(), ..Facts::default() };
         Some(grid.check_finite(&path.to_string_lossy()).map(|()| (facts, grid)))
@@ -222,11 +219,7 @@ impl Scorer<'_> {
     ) -> std::result::Result<Facts, Fault> {
         let named = |error: Error| error.context(format!("scoring {}", file.name));
         let mut facts = self.facts_of(&opened);
-        let mut clean = opened.signal.with_labelled_windows(file.labelled_windows(facts.seconds));
-        if grid.needs_whole(&clean) {
-            let held = self.clock.time(|costs| &mut costs.decode, || clean.held());
-            clean = held.map_err(|cause| Fault::Unreadable(named(cause)))?;
-        }
+        let clean = opened.signal.with_labelled_windows(file.labelled_windows(facts.seconds));
         let offsets = |draw: Option<&DrawnNoise>| {
             draw.map(|draw| {
                 self.bands_hz.iter().map(|band| draw.band_offset_db(&clean, *band)).collect()
