@@ -1,0 +1,16 @@
+//! What the fuzz targets share. Each fails only by a panic, a hang or a want of memory, since an
+//! error is the right answer to nearly every input.
+
+use std::path::PathBuf;
+
+/// Writes a file into this process's own folder, for a parser that takes a path.
+pub fn write_file(name: &str, content: &[u8]) -> PathBuf {
+    let folder = std::env::temp_dir().join(format!("chorus-fuzz-{}", std::process::id()));
+    let path = folder.join(name);
+    // A new file, because ext4 flushes one that is cut short and written again.
+    if std::fs::remove_file(&path).is_err() {
+        std::fs::create_dir_all(&folder).expect("the temporary folder can be written");
+    }
+    std::fs::write(&path, content).expect("the temporary folder can be written");
+    path
+}
