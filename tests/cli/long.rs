@@ -3,6 +3,7 @@
 use chorus_audio::{Audio, decode};
 
 use crate::support::{Project, SUITE, matching, number};
+use crate::train;
 
 /// `test-0.wav` is nine minutes long, which is past the length at which streaming starts.
 fn project_with_a_long_recording() -> Project {
@@ -116,4 +117,22 @@ fn a_low_rate_that_is_resampled_in_sections_gives_the_same_predictions() {
     let in_sections = predict();
     project.edit("small/model.toml", "[audio]", "[audio]\ntrim_db = 200");
     assert!(in_sections.lines().count() > 200 && in_sections == predict());
+}
+
+#[test]
+fn long_recordings_train_from_the_disk_and_validate_as_a_suite_scores_them() {
+    let project = train::project();
+    for (name, seconds) in [("train-low-2", 1050), ("validation-low-2", 1100)] {
+        let file = format!("audio/{name}.wav");
+        let mut audio = decode::read(&project.path(&file), None).unwrap().audio;
+        audio.samples = audio.samples.iter().copied().cycle().take(seconds * 8000).collect();
+        project.write(&file, decode::wav_bytes(&audio));
+    }
+    // So short a hop gives the long recording more features than validation holds.
+    project.edit("recipe.toml", "hop = 128", "hop = 8");
+    project.edit("recipe.toml", "count = 3, ", "");
+    project.edit("recipe.toml", "epochs = 6", "epochs = 1");
+    train::train(&project, "tones", &[]).succeeds();
+    let recorded = train::record(&project, "tones")["scores"]["log_loss"].as_f64().unwrap();
+    assert!((train::score(&project, "tones", "'validation'", "log_loss") - recorded).abs() < 1e-4);
 }

@@ -1,6 +1,5 @@
 //! A folder of recordings that are drawn from at random: backgrounds, or impulse responses.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -11,8 +10,7 @@ use chorus_core::{Error, HashedFile, Key, Result, collect_all};
 use rayon::prelude::*;
 
 use crate::decode::{Reader, SharedVerdict};
-use crate::signal::{MAX_UNSTREAMED, PIECE};
-use crate::{Audio, Signal, Spool, Spooled, decode, recordings_under};
+use crate::{Signal, Sound, decode, recordings_under};
 
 /// Short recordings are kept in memory until they hold this many samples, which is 1 GiB.
 const MAX_HELD_SAMPLES: usize = 1 << 28;
@@ -161,69 +159,5 @@ impl AudioFolder {
         let slot = Slot::default();
         cache.push_front((index, slot.clone()));
         slot
-    }
-}
-
-/// A decoded recording of which any part can be read.
-#[derive(Clone)]
-pub(crate) enum Sound {
-    Held(Arc<Audio>),
-    /// A long one, with its rate.
-    Spooled(Arc<Spooled>, u32),
-}
-
-impl Sound {
-    fn decode(path: &Path) -> Result<Self> {
-        let mut reader = Reader::open(path, None)?;
-        let rate = reader.rate();
-        if reader.read(0..MAX_UNSTREAMED + 1)?.len() <= MAX_UNSTREAMED {
-            return Ok(Self::Held(Audio { samples: reader.into_samples(), rate }.into()));
-        }
-        loop {
-            let downmix = reader.downmix().clone();
-            let samples = Spool::default().keep(|write| {
-                let mut len = 0;
-                while let piece @ [_, ..] = reader.read(len..len + PIECE)? {
-                    write(piece)?;
-                    len += piece.len();
-                }
-                Ok(())
-            })?;
-            if *reader.downmix() == downmix {
-                return Ok(Self::Spooled(samples.into(), rate));
-            }
-            // The channels were found to cancel only after the opening had been kept.
-            reader = Reader::with_downmix(path, reader.downmix().clone())?;
-        }
-    }
-
-    pub fn rate(&self) -> u32 {
-        match self {
-            Self::Held(audio) => audio.rate,
-            Self::Spooled(_, rate) => *rate,
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        match self {
-            Self::Held(audio) => audio.samples.len(),
-            Self::Spooled(samples, _) => samples.len(),
-        }
-    }
-
-    pub fn read(&self, range: Range<usize>) -> Result<Cow<'_, [f32]>> {
-        Ok(match self {
-            Self::Held(audio) => audio.samples[range].into(),
-            Self::Spooled(samples, _) => samples.read(range)?.into(),
-        })
-    }
-
-    pub fn whole(&self) -> Result<Arc<Audio>> {
-        Ok(match self {
-            Self::Held(audio) => Arc::clone(audio),
-            Self::Spooled(samples, rate) => {
-                Audio { samples: samples.read(0..samples.len())?, rate: *rate }.into()
-            }
-        })
     }
 }

@@ -17,6 +17,7 @@ mod quality;
 mod random;
 mod resample;
 mod signal;
+mod sound;
 mod spool;
 mod tally;
 mod vector;
@@ -40,6 +41,7 @@ pub use probe::probes;
 pub use quality::QualityFlag;
 pub use resample::{Resampler, resample};
 pub use signal::{Opened, Signal};
+pub use sound::Sound;
 pub use spool::{Spool, Spooled};
 pub use walk::{FolderContents, files_under, mark_as_output, path_text, recordings_under};
 

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use chorus_audio::{FeatureSpec, FrontEnd, LpcValues, Preset, Signal, band_pass, resample};
-use chorus_core::Result;
+use chorus_core::{Matrix, Result};
 use chorus_dataset::{Recording, Recordings};
 use chorus_eval::timing::quantile;
 use chorus_infer::Env;
-use chorus_infer::embed::{Embedder, FeatureSet};
+use chorus_infer::embed::{Embedded, Embedder, FeatureSet};
+use chorus_infer::units::Units;
 use chorus_learn::matcher::{Matcher, mean_of_rows};
 use chorus_model::Model;
 use chorus_record::{BandwidthRow, EnvelopeRow, FilteredRow, Interval, SimilarityRow, Tables};
@@ -132,12 +133,7 @@ fn add_classes(
             continue;
         }
         let mean_frames = |front_end: &Arc<FrontEnd>| -> Result<Vec<Vec<f32>>> {
-            let (pool, _) = FeatureSet::of_dataset(
-                &Embedder::features(Arc::clone(front_end)),
-                &plan.dataset,
-                &recordings,
-                env,
-            )?;
+            let pool = frames_of(plan, &recordings, front_end, env)?;
             let (items, width) = (
                 (0..pool.items.len()).filter(|item| pool.items[*item].labels.contains(&class)),
                 front_end.input_shape()[1],
@@ -168,6 +164,39 @@ fn add_classes(
         ));
     }
     Ok(())
+}
+
+/// The recordings' frames. Each window of a long one is reduced to its mean frame, which leaves
+/// any mean over whole windows as it is.
+fn frames_of(
+    plan: &Plan,
+    recordings: &Recordings,
+    front_end: &Arc<FrontEnd>,
+    env: &Env,
+) -> Result<FeatureSet> {
+    let (dataset, embedder) = (&plan.dataset, Embedder::features(Arc::clone(front_end)));
+    let (long, short): (Vec<_>, Vec<_>) =
+        recordings.readable.iter().partition(|recording| embedder.is_too_long(recording));
+    let mut pool = match short[..] {
+        [] => FeatureSet::default(),
+        _ => FeatureSet::of_dataset(&embedder, dataset, &some_of(short.into_iter()), env)?.0,
+    };
+    let width = front_end.input_shape()[1];
+    for recording in long {
+        let mut rows = Matrix::zeros(0, width);
+        let reduce = |frames: &[f32]| {
+            rows.extend(&mean_of_rows(frames.chunks_exact(width), width));
+            Ok(())
+        };
+        // A file that does not open has been reported by the scoring.
+        let Ok((seconds, windows)) = embedder.visit_features(dataset, recording, reduce) else {
+            continue;
+        };
+        let units = Units::of(dataset, recording, seconds).units;
+        let embedded = Embedded { seconds, windows, rows, warnings: Vec::new() };
+        pool.add(embedded, units.into_iter().map(|unit| (unit.window, unit.labels)));
+    }
+    Ok(pool)
 }
 
 fn quartiles(rows: &[Vec<f32>], column: usize) -> Interval {

@@ -6,7 +6,7 @@ use chorus_core::Result;
 use opus_pure::{MAX_PACKET_SAMPLES, OpusDecoder};
 use symphonia::core::audio::sample::Sample;
 use symphonia::core::audio::{Audio as _, AudioBuffer, GenericAudioBufferRef};
-use symphonia::core::codecs::audio::well_known::{CODEC_ID_MP3, CODEC_ID_OPUS};
+use symphonia::core::codecs::audio::well_known::{CODEC_ID_MP2, CODEC_ID_MP3, CODEC_ID_OPUS};
 use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
 use symphonia::core::errors::Error as CodecError;
 use symphonia::core::packet::Packet;
@@ -25,9 +25,10 @@ const MP3_REFUSALS: [&str; 2] = ["block_type mismatch", "signal spec"];
 
 pub(super) enum Codec {
     Symphonia(Box<dyn AudioDecoder>),
-    /// With the latest packets, from which [`Codec::TolerantMp3`] takes over if it must.
+    /// With the latest packets, from which [`Codec::Nanomp3`] takes over if it must.
     Mp3(Box<dyn AudioDecoder>, VecDeque<Box<[u8]>>),
-    TolerantMp3(Box<nanomp3::Decoder>, Vec<f32>),
+    /// For MP2, on which it is the quicker, and for MP3 that symphonia refuses.
+    Nanomp3(Box<nanomp3::Decoder>, Vec<f32>),
     Opus {
         decoder: Box<OpusDecoder>,
         channels: usize,
@@ -55,6 +56,10 @@ impl Codec {
             decoder.gain_q8 = head.gain.into();
             let samples = vec![0.0; MAX_PACKET_SAMPLES * head.channels];
             return Ok(Self::Opus { decoder: decoder.into(), channels: head.channels, samples });
+        }
+        if parameters.codec == CODEC_ID_MP2 {
+            let samples = vec![0.0; nanomp3::MAX_SAMPLES_PER_FRAME];
+            return Ok(Self::Nanomp3(nanomp3::Decoder::new().into(), samples));
         }
         let decoder = symphonia::default::get_codecs()
             .make_audio_decoder(parameters, &AudioDecoderOptions::default())
@@ -95,7 +100,7 @@ impl Codec {
                     let mut tolerant = Box::new(nanomp3::Decoder::new());
                     let mut samples = vec![0.0; nanomp3::MAX_SAMPLES_PER_FRAME];
                     latest.iter().for_each(|earlier| _ = tolerant.decode(earlier, &mut samples));
-                    *self = Self::TolerantMp3(tolerant, samples);
+                    *self = Self::Nanomp3(tolerant, samples);
                     self.append(packet, rate, mixer, out)
                 }
                 decoded => {
@@ -106,17 +111,15 @@ impl Codec {
                     append_decoded(decoded, rate, mixer, out)
                 }
             },
-            Self::TolerantMp3(decoder, samples) => {
-                Ok(match decoder.decode(&packet.data, samples).1 {
-                    Ok(frame) if frame.sample_rate != rate => Outcome::OtherRate,
-                    Ok(frame) => {
-                        let channels = usize::from(frame.channels.num());
-                        let samples = &samples[..frame.samples_produced * channels];
-                        append_interleaved(&packet, samples, channels, mixer, out)
-                    }
-                    Err(_) => Outcome::Damaged,
-                })
-            }
+            Self::Nanomp3(decoder, samples) => Ok(match decoder.decode(&packet.data, samples).1 {
+                Ok(frame) if frame.sample_rate != rate => Outcome::OtherRate,
+                Ok(frame) => {
+                    let channels = usize::from(frame.channels.num());
+                    let samples = &samples[..frame.samples_produced * channels];
+                    append_interleaved(&packet, samples, channels, mixer, out)
+                }
+                Err(_) => Outcome::Damaged,
+            }),
             Self::Opus { decoder, channels, samples } => {
                 Ok(match decoder.decode(&packet.data, MAX_PACKET_SAMPLES, samples) {
                     Ok(frames) if !packet.data.is_empty() => {
@@ -222,10 +225,17 @@ fn append_interleaved(
     let samples = &samples[start * channels..end * channels];
     let sample = |frame: usize, channel: usize| samples[frame * channels + channel];
     mixer.append([end - start, channels], sample, out, |channel, out| {
-        out.extend(samples.chunks_exact(channels).map(|frame| match channel {
-            Some(channel) => frame[channel],
-            None => frame.iter().sum::<f32>() / channels as f32,
-        }))
+        let frames = samples.chunks_exact(channels);
+        match (channels, channel) {
+            (_, Some(channel)) => out.extend(frames.map(|frame| frame[channel])),
+            // A loop of its own, which the compiler vectorises.
+            (2, None) => {
+                out.extend(samples.as_chunks().0.iter().map(|[left, right]| (left + right) / 2.0))
+            }
+            (_, None) => {
+                out.extend(frames.map(|frame| frame.iter().sum::<f32>() / channels as f32))
+            }
+        }
     });
     Outcome::Appended
 }

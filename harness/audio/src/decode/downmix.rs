@@ -71,14 +71,18 @@ impl Mixer {
             let channel = present(channel);
             self.downmix.sign(channel) * sample(frame, channel)
         };
-        if let Some(correlations) = &mut self.correlations {
-            correlations.add(frames, signed);
-        }
-        match self.downmix {
-            Downmix::Inverting(_) => out.extend((0..frames).map(|frame| {
+        if let Downmix::Inverting(_) = self.downmix {
+            out.extend((0..frames).map(|frame| {
                 (0..channels).map(|channel| signed(frame, channel)).sum::<f32>() / channels as f32
-            })),
-            _ => plain(self.downmix.channel().map(present), out),
+            }));
+            if let Some(correlations) = &mut self.correlations {
+                correlations.add(frames, signed);
+            }
+            return;
+        }
+        plain(self.downmix.channel().map(present), out);
+        if let Some(correlations) = &mut self.correlations {
+            correlations.add(frames, |frame, channel| sample(frame, present(channel)));
         }
     }
 }

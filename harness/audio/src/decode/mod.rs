@@ -35,7 +35,7 @@ pub use self::wav::wav_bytes;
 use crate::Audio;
 
 /// Raised whenever a change alters decoded samples, since cached logits depend on them.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 const COPY_AGAIN: &str = "copy it again from the recorder, or remove it";
 

@@ -1,5 +1,7 @@
 //! Uncompressed samples, from bytes to one channel of floats.
 
+use multiversion::multiversion;
+
 use super::downmix::Mixer;
 
 /// How one sample is stored.
@@ -43,8 +45,7 @@ impl SampleLayout {
         let frames = Frames { bytes, channels: self.channels, mixer };
         match self.encoding {
             Encoding::Unsigned8 => frames.append(out, |[byte]| (f32::from(byte) - 128.0) / 128.0),
-            Encoding::Signed(2) if self.channels == 2 => frames.append_stereo_16(out),
-            Encoding::Signed(2) => frames.append(out, signed_16),
+            Encoding::Signed(2) => frames.append_with(out, signed_16, append_stereo_16),
             Encoding::Signed(3) => frames.append(out, |[low, middle, high]| {
                 i32::from_le_bytes([0, low, middle, high]) as f32 / I32_SCALE
             }),
@@ -76,14 +77,8 @@ struct Frames<'a> {
 
 impl Frames<'_> {
     fn append<const BYTES: usize>(self, out: &mut Vec<f32>, value: impl Fn([u8; BYTES]) -> f32) {
-        self.append_with(out, &value, |left, right| (value(left) + value(right)) / 2.0)
-    }
-
-    /// The commonest layout is summed as integers, which is quicker and gives the same bits.
-    fn append_stereo_16(self, out: &mut Vec<f32>) {
-        let whole = |sample| i32::from(i16::from_le_bytes(sample));
-        self.append_with(out, signed_16, |left, right| {
-            (whole(left) + whole(right)) as f32 / 65536.0
+        self.append_with(out, &value, |frames, out| {
+            out.extend(frames.iter().map(|&[left, right]| (value(left) + value(right)) / 2.0))
         })
     }
 
@@ -91,17 +86,14 @@ impl Frames<'_> {
         self,
         out: &mut Vec<f32>,
         value: impl Fn([u8; BYTES]) -> f32,
-        mean_of_two: impl Fn([u8; BYTES], [u8; BYTES]) -> f32,
+        append_stereo: impl Fn(&[[[u8; BYTES]; 2]], &mut Vec<f32>),
     ) {
         let ((samples, _), channels) = (self.bytes.as_chunks::<BYTES>(), self.channels);
         let sample = |frame: usize, channel: usize| value(samples[frame * channels + channel]);
         // One and two channels have loops of their own so that the compiler vectorises them.
         let plain = |channel: Option<usize>, out: &mut Vec<f32>| match (channels, channel) {
             (1, _) => out.extend(samples.iter().map(|&sample| value(sample))),
-            (2, None) => {
-                let (frames, _) = samples.as_chunks();
-                out.extend(frames.iter().map(|&[left, right]| mean_of_two(left, right)))
-            }
+            (2, None) => append_stereo(samples.as_chunks().0, out),
             (_, None) => out.extend(samples.chunks_exact(channels).map(|frame| {
                 frame.iter().map(|&sample| value(sample)).sum::<f32>() / channels as f32
             })),
@@ -111,6 +103,15 @@ impl Frames<'_> {
         };
         self.mixer.append([samples.len() / channels, channels], sample, out, plain);
     }
+}
+
+/// The commonest layout is summed as integers, which is quicker and gives the same bits.
+#[multiversion(targets = "simd")]
+fn append_stereo_16(frames: &[[[u8; 2]; 2]], out: &mut Vec<f32>) {
+    out.extend(frames.iter().map(|frame| {
+        let both = i32::from_le_bytes([frame[0][0], frame[0][1], frame[1][0], frame[1][1]]);
+        ((both >> 16) + i32::from(both as i16)) as f32 / 65536.0
+    }));
 }
 
 fn signed_16(sample: [u8; 2]) -> f32 {

@@ -75,11 +75,13 @@ impl Correlations {
     pub fn add(&mut self, frames: usize, sample: impl Fn(usize, usize) -> f32) {
         let mut frame = self.skip;
         while frame < frames {
-            self.stretch.add(|channel| sample(frame, channel));
-            if self.stretch.points == self.points_per_stretch {
+            let room = self.points_per_stretch - self.stretch.points;
+            let points = (frames - frame).div_ceil(self.stride).min(room);
+            self.stretch.add(points, |point, channel| sample(frame + point * self.stride, channel));
+            if points == room {
                 self.finish_stretch();
             }
-            frame += self.stride;
+            frame += points * self.stride;
         }
         self.skip = frame - frames;
     }
@@ -194,27 +196,32 @@ impl Stretch {
         }
     }
 
-    fn add(&mut self, sample: impl Fn(usize) -> f32) {
-        self.points += 1;
-        // Stereo has a case of its own because it is nearly every file that comes here.
+    /// `sample(point, channel)` gives the samples of so many further points.
+    fn add(&mut self, points: usize, sample: impl Fn(usize, usize) -> f32) {
+        self.points += points;
+        // Stereo is nearly every file that comes here, so its sums are kept in registers.
         if let ([left_sum, right_sum], [left_squares, _, crossed, right_squares]) =
             (&mut self.sums[..], &mut self.products[..])
         {
-            let (left, right) = (f64::from(sample(0)), f64::from(sample(1)));
-            *left_sum += left;
-            *right_sum += right;
-            *left_squares += left * left;
-            *crossed += left * right;
-            *right_squares += right * right;
+            let totals = [left_sum, right_sum, left_squares, right_squares, crossed];
+            let mut sums = totals.each_ref().map(|total| **total);
+            for point in 0..points {
+                let (left, right) = (f64::from(sample(point, 0)), f64::from(sample(point, 1)));
+                let terms = [left, right, left * left, right * right, left * right];
+                sums = std::array::from_fn(|index| sums[index] + terms[index]);
+            }
+            totals.into_iter().zip(sums).for_each(|(total, sum)| *total = sum);
             return;
         }
-        for (channel, row) in self.products.chunks_exact_mut(self.sums.len()).enumerate() {
-            let value = f64::from(sample(channel));
-            self.frame[channel] = value;
-            self.sums[channel] += value;
-            row.iter_mut()
-                .zip(&self.frame[..=channel])
-                .for_each(|(sum, other)| *sum += value * other);
+        for point in 0..points {
+            for (channel, row) in self.products.chunks_exact_mut(self.sums.len()).enumerate() {
+                let value = f64::from(sample(point, channel));
+                self.frame[channel] = value;
+                self.sums[channel] += value;
+                row.iter_mut()
+                    .zip(&self.frame[..=channel])
+                    .for_each(|(sum, other)| *sum += value * other);
+            }
         }
     }
 

@@ -6,6 +6,7 @@ mod edit;
 mod passes;
 mod patches;
 mod placement;
+mod selection;
 mod spec;
 mod sweep;
 mod windows;

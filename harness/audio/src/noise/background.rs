@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use chorus_core::{Result, Seed};
 
-use crate::Resampler;
-use crate::folder::{AudioFolder, Sound};
+use crate::folder::AudioFolder;
 use crate::random::{random_index, seeded_rng};
 use crate::resample::ResamplePlan;
+use crate::{Resampler, Sound};
 
 /// A background from some place on, at a clip's rate.
 pub(crate) struct Excerpt {
@@ -40,7 +40,7 @@ impl Excerpt {
         };
         let Some((reader, available)) = folder.long_file(index)? else {
             let sound = folder.sound(index)?;
-            let (range, plan) = place(sound.rate(), sound.len());
+            let (range, plan) = place(sound.rate(), sound.sample_count());
             return Ok(Self { background: Background::Decoded(sound), start: range.start, plan });
         };
         let (range, plan) = place(reader.rate(), available);
@@ -83,13 +83,13 @@ impl Excerpt {
 }
 
 fn looped(sound: &Sound, start: isize, len: usize) -> Result<Cow<'_, [f32]>> {
-    let mut start = start.rem_euclid(sound.len() as isize) as usize;
-    if start + len <= sound.len() {
+    let mut start = start.rem_euclid(sound.sample_count() as isize) as usize;
+    if start + len <= sound.sample_count() {
         return sound.read(start..start + len);
     }
     let mut samples = Vec::with_capacity(len);
     while samples.len() < len {
-        let end = sound.len().min(start + len - samples.len());
+        let end = sound.sample_count().min(start + len - samples.len());
         samples.extend_from_slice(&sound.read(start..end)?);
         start = 0;
     }

@@ -146,7 +146,8 @@ impl Signal {
         if self.len <= MAX_UNSTREAMED { self.held() } else { Ok(self) }
     }
 
-    pub(crate) fn into_audio(self) -> Result<Audio> {
+    /// All the samples, of a recording that should be short.
+    pub fn into_audio(self) -> Result<Audio> {
         Ok(Arc::unwrap_or_clone(self.held()?.audio))
     }
 
@@ -174,6 +175,11 @@ impl Signal {
         };
         // A resampled copy from before has room for no samples.
         Ok(Self { audio: audio.into(), source: None, copies: Default::default(), ..self })
+    }
+
+    /// Whether a file of so many samples is streamed.
+    pub fn streams(samples: u64) -> bool {
+        samples > MAX_UNSTREAMED as u64
     }
 
     /// Whether these front ends must take it in sections, as it is or once they have resampled it.

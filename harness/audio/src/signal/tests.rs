@@ -207,3 +207,27 @@ fn a_short_recording_that_is_made_long_is_streamed() {
     let opening = stretch.apply(&clean.excerpt(0..9000).unwrap(), Seed(0)).unwrap();
     assert!(long.excerpt(40_000..50_000).unwrap().samples == opening.samples[40_000..50_000]);
 }
+
+#[test]
+fn a_streamed_recording_gives_all_its_windows_or_a_few_as_a_held_one_does() {
+    let folder = tempfile::tempdir().unwrap();
+    // Long enough for two sections.
+    let ([held, streamed], _) = fixture(folder.path(), 2 * PIECE + 777);
+    for audio in ["sample_rate = 4000", "sample_rate = 4000\ntrim_db = 20"] {
+        let windows = toml::from_str("seconds = 1").unwrap();
+        let front_end = FrontEnd::new(&toml::from_str(audio).unwrap(), &windows, None).unwrap();
+        let (mut expected, mut heard) = (Heard::new(), Heard::new());
+        listen(&front_end, &held, &[], &mut expected);
+        let keep = |window, features: &[f32]| {
+            heard.push((Level::Clean, window, features.to_vec()));
+            Ok(())
+        };
+        front_end.each_window(&streamed, keep).unwrap();
+        assert!(heard == expected, "{audio}");
+
+        let picks = |count: usize| vec![0, 7, 7, count - 1];
+        let chosen = front_end.chosen_features(&streamed, |windows| picks(windows.len())).unwrap();
+        let expected = picks(expected.len()).into_iter().map(|index| &expected[index].2);
+        assert!(chosen.iter().eq(expected), "{audio}");
+    }
+}

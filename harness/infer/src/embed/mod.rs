@@ -3,6 +3,7 @@
 mod backbone;
 mod embedder;
 mod feature_set;
+mod long;
 mod standardizer;
 
 pub use backbone::{Backbone, Linear};

@@ -29,7 +29,7 @@ impl<'a> AudioFile<'a> {
         Self { path: &clip.path, name: &clip.id, hashed: Some(file), labels: Some((dataset, clip)) }
     }
 
-    fn labelled_windows(&self, seconds: f64) -> Arc<[Span]> {
+    pub fn labelled_windows(&self, seconds: f64) -> Arc<[Span]> {
         let windows = self.labels.and_then(|(dataset, clip)| dataset.windows(clip, seconds));
         windows.into_iter().flatten().map(|(span, _)| span).collect()
     }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use chorus_audio::{Spool, Spooled, Window};
 use chorus_core::learn::Learner;
-use chorus_core::{Activation, Logits, Matrix, Probabilities, Result, Seed};
+use chorus_core::{Activation, ErrorKind, Logits, Matrix, Probabilities, Result, Seed};
 use chorus_dataset::{Dataset, Recording, Recordings};
 use chorus_ensemble::Pooling;
 use chorus_eval::{Evaluation, Metric, Resamples, Truth};
@@ -12,6 +13,7 @@ use chorus_infer::embed::{Embedded, Embedder};
 use chorus_infer::scoring::track_of;
 use chorus_infer::units::{Units, no_units, rules_of};
 use chorus_infer::{Env, Unobserved};
+use rayon::prelude::*;
 
 use crate::training::Validate;
 
@@ -24,8 +26,10 @@ const MAX_BATCH_VALUES: usize = 1 << 18;
 
 pub struct Validation<'a> {
     inputs: Inputs<'a>,
-    /// By recording.
+    /// For each recording of `inputs`.
     units: Vec<Units>,
+    /// Their rows follow the others'.
+    long: Vec<LongInputs>,
     activation: Activation,
     pooling: Pooling,
     projection: Projection,
@@ -44,6 +48,59 @@ enum Inputs<'a> {
     },
 }
 
+impl Inputs<'_> {
+    fn kept<'r>(
+        dataset: &Dataset,
+        recordings: impl Iterator<Item = (&'r Recording, Embedded)>,
+    ) -> (Self, Vec<Units>) {
+        let (units, rows) = recordings
+            .map(|(recording, rows)| (Units::of(dataset, recording, rows.seconds), rows))
+            .unzip();
+        (Self::Kept(rows), units)
+    }
+}
+
+/// The network's inputs for a recording that has too many to hold.
+struct LongInputs {
+    units: Units,
+    windows: Vec<Window>,
+    rows: Spooled,
+}
+
+impl LongInputs {
+    /// Those of `recordings` that can be read.
+    fn of_all(
+        dataset: &Dataset,
+        recordings: &[Recording],
+        embedder: &Embedder,
+        env: &Env,
+    ) -> Result<Vec<Self>> {
+        let spool = Spool::default();
+        let read = |recording: &Recording| {
+            let (mut seconds, mut windows) = Default::default();
+            let rows = spool.keep(|write| {
+                (seconds, windows) = embedder.visit_features(dataset, recording, write)?;
+                Ok(())
+            })?;
+            Ok(Self { units: Units::of(dataset, recording, seconds), windows, rows })
+        };
+        let outcomes: Vec<Result<Self>> = env.install(|| recordings.par_iter().map(read).collect());
+        let mut readable = Vec::new();
+        for (recording, outcome) in recordings.iter().zip(outcomes) {
+            match outcome {
+                Ok(inputs) => readable.push(inputs),
+                Err(cause) if dataset.skip_unreadable && cause.kind() == ErrorKind::Input => {
+                    // A file that has changed is not one to skip.
+                    recording.file.while_unchanged(|| ())?;
+                    env.observer().notice(&format!("skipped {}", cause.message()));
+                }
+                Err(cause) => return Err(cause),
+            }
+        }
+        Ok(readable)
+    }
+}
+
 impl<'a> Validation<'a> {
     /// `embedder` gives the network's inputs.
     pub fn new(
@@ -54,10 +111,21 @@ impl<'a> Validation<'a> {
         pooling: Pooling,
         env: &Env,
     ) -> Result<Self> {
-        let values_in = |recording: &Recording| {
-            embedder.front_end().window_count(recording.header.seconds().unwrap_or(0.0))
-                * embedder.width()
-        };
+        let (long, short): (Vec<_>, Vec<_>) =
+            recordings.readable.iter().cloned().partition(|one| embedder.is_too_long(one));
+        let long = LongInputs::of_all(dataset, &long, &embedder, env)?;
+        if short.is_empty() && !long.is_empty() {
+            return Self::of(
+                dataset,
+                Inputs::Kept(Vec::new()),
+                Vec::new(),
+                long,
+                activation,
+                pooling,
+            );
+        }
+        let recordings = &Recordings { readable: short, skipped: recordings.skipped.clone() };
+        let values_in = |recording: &Recording| embedder.value_count(recording);
         let embed = |recordings| {
             let embedded = embedder.embed_dataset(dataset, recordings, env)?;
             for file in &embedded.skipped {
@@ -66,7 +134,8 @@ impl<'a> Validation<'a> {
             Ok(embedded.recordings.into_iter().map(|(recording, _)| recording).zip(embedded.kept))
         };
         if recordings.readable.iter().map(values_in).sum::<usize>() <= MAX_KEPT_VALUES {
-            return Self::of_rows(dataset, embed(recordings)?, activation, pooling);
+            let (inputs, units) = Inputs::kept(dataset, embed(recordings)?);
+            return Self::of(dataset, inputs, units, long, activation, pooling);
         }
 
         let largest = recordings.readable.iter().map(values_in).max().unwrap_or(1);
@@ -87,7 +156,7 @@ impl<'a> Validation<'a> {
         // The progress that is shown is the training's.
         let env = env.with(|settings| settings.observer(Arc::new(Unobserved)));
         let inputs = Inputs::Recomputed { embedder, dataset, chunks, env };
-        Self::of(dataset, inputs, units, activation, pooling)
+        Self::of(dataset, inputs, units, long, activation, pooling)
     }
 
     /// For recordings whose windows are the network's inputs already.
@@ -97,20 +166,20 @@ impl<'a> Validation<'a> {
         activation: Activation,
         pooling: Pooling,
     ) -> Result<Self> {
-        let (units, rows) = recordings
-            .map(|(recording, rows)| (Units::of(dataset, recording, rows.seconds), rows))
-            .unzip();
-        Self::of(dataset, Inputs::Kept(rows), units, activation, pooling)
+        let (inputs, units) = Inputs::kept(dataset, recordings);
+        Self::of(dataset, inputs, units, Vec::new(), activation, pooling)
     }
 
     fn of(
         dataset: &Dataset,
         inputs: Inputs<'a>,
         units: Vec<Units>,
+        long: Vec<LongInputs>,
         activation: Activation,
         pooling: Pooling,
     ) -> Result<Self> {
-        let rows = || units.iter().flat_map(|units| &units.units);
+        let all_units = || units.iter().chain(long.iter().map(|long| &long.units));
+        let rows = || all_units().flat_map(|units| &units.units);
         if rows().next().is_none() {
             return Err(no_units(dataset, "to validate on"));
         }
@@ -119,7 +188,7 @@ impl<'a> Validation<'a> {
         let labels = rows().map(|unit| unit.labels.as_slice());
         let truth = Truth::new(rules_of(dataset, 0.5), labels, resamples);
         let projection = Columns::of_dataset(dataset).projection(&dataset.classes);
-        Ok(Self { inputs, units, activation, pooling, projection, truth })
+        Ok(Self { inputs, units, long, activation, pooling, projection, truth })
     }
 
     /// Each metric's value for the network that `predict` runs.
@@ -145,7 +214,7 @@ impl<'a> Validation<'a> {
             for (Embedded { windows, rows, .. }, units) in recordings.iter().zip(&mut units) {
                 let width = rows.column_count();
                 let mut logits = Matrix::zeros(0, classes);
-                for batch in rows.values().chunks(width * (MAX_BATCH_VALUES / width).max(1)) {
+                for batch in rows.values().chunks(batch_len(width)) {
                     logits.extend(predict(batch)?.values());
                 }
                 let track = track_of(windows, Logits(logits), self.activation);
@@ -165,8 +234,22 @@ impl<'a> Validation<'a> {
                 }
             }
         }
+        for LongInputs { units, windows, rows } in &self.long {
+            let step = batch_len(rows.len() / windows.len());
+            let mut logits = Matrix::zeros(0, classes);
+            for start in (0..rows.len()).step_by(step) {
+                logits.extend(predict(&rows.read(start..rows.len().min(start + step))?)?.values());
+            }
+            let track = track_of(windows, Logits(logits), self.activation);
+            units.score(&track, self.pooling, &self.projection, &mut scores);
+        }
         Ok(Probabilities::new(classes, scores))
     }
+}
+
+/// The values in a batch of rows of this width.
+fn batch_len(width: usize) -> usize {
+    width * (MAX_BATCH_VALUES / width).max(1)
 }
 
 impl Validate for Validation<'_> {

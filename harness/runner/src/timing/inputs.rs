@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use chorus_audio::{Audio, Signal, decode};
+use chorus_audio::{Signal, Window};
 use chorus_core::{Error, Result};
 use chorus_dataset::Recording;
 use chorus_infer::inputs::Input;
@@ -63,9 +63,9 @@ fn spread(plan: &Plan, most: usize) -> Vec<&Recording> {
 }
 
 /// `None` for a damaged recording that the dataset allows to be skipped.
-fn read(plan: &Plan, recording: &Recording) -> Result<Option<Audio>> {
-    match decode::read(&recording.clip.path, plan.dataset.channel) {
-        Ok(decoded) => Ok(Some(decoded.audio)),
+fn read(plan: &Plan, recording: &Recording) -> Result<Option<Signal>> {
+    match Signal::open_clean(&recording.clip.path, plan.dataset.channel, |_| ()) {
+        Ok(opened) => Ok(Some(opened.signal)),
         Err(_) if plan.dataset.skip_unreadable => Ok(None),
         Err(error) => Err(error),
     }
@@ -102,8 +102,7 @@ impl Inputs {
             spread(plan, WINDOWS).into_iter().map(|one| one.header.seconds().unwrap_or(0.0));
         let signals = spread(plan, enough(lengths))
             .into_par_iter()
-            .filter_map(|recording| read(plan, recording).transpose())
-            .map(|audio| audio.map(Signal::new));
+            .filter_map(|recording| read(plan, recording).transpose());
         let signals: Vec<Signal> = signals.collect::<Result<_>>()?;
         let signals = if plan.suite.dataset.is_some() { signals } else { synthetic_noises(plan) };
         if signals.is_empty() {
@@ -117,12 +116,11 @@ impl Inputs {
             let front_end = model.shifted_front_end(configured.setting.shift)?;
             let (mut own, mut inputs) = (Vec::new(), Vec::new());
             for signal in &signals {
-                let mut windows = front_end.windows(signal);
-                let available = windows.list().len();
-                let count = WINDOWS.div_ceil(signals.len()).min(available);
-                for place in 0..count {
-                    let mut one = vec![0.0; front_end.input_shape().iter().product()];
-                    windows.features((2 * place + 1) * available / (2 * count), &mut one);
+                let evenly = |windows: &[Window]| {
+                    let count = WINDOWS.div_ceil(signals.len()).min(windows.len());
+                    (0..count).map(|place| (2 * place + 1) * windows.len() / (2 * count)).collect()
+                };
+                for one in front_end.chosen_features(signal, evenly)? {
                     model.append_input(&one, &mut inputs);
                     own.push(one);
                 }
@@ -144,7 +142,7 @@ impl Inputs {
         retain_scorable: impl FnOnce(&mut Vec<Input>) -> Result<()>,
     ) -> Result<Self> {
         let measure = |recording: &Recording| {
-            Ok(read(plan, recording)?.map(|audio| (recording.clip.path.clone(), audio.seconds())))
+            Ok(read(plan, recording)?.map(|signal| (recording.clip.path.clone(), signal.seconds())))
         };
         let found = spread(plan, most.max(workers)).into_par_iter().map(measure);
         let mut found: Vec<(PathBuf, f64)> =

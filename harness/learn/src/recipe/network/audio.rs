@@ -1,11 +1,10 @@
-//! Recordings, decoded once and kept while memory lasts.
+//! Recordings, decoded once. Short ones are kept while memory lasts, and long ones on disk.
 
 use std::collections::HashMap;
-
 use std::sync::Arc;
 
-use chorus_audio::{FrontEnd, Signal};
-use chorus_core::Result;
+use chorus_audio::{FrontEnd, Signal, Sound, Spool};
+use chorus_core::{ErrorKind, Result};
 use chorus_dataset::{Dataset, Recording, Recordings, Unreadable, check_skipping};
 use chorus_infer::Observer;
 use rayon::prelude::*;
@@ -18,19 +17,19 @@ pub(in crate::recipe) struct TrainingAudio {
     pub seconds: f64,
     /// False once trimming or repeating has moved its samples in time.
     pub keeps_timing: bool,
-    /// `None` if it does not fit in memory, and is decoded again for each use.
-    in_memory: Option<Arc<Signal>>,
+    /// `None` if it is short but does not fit in memory, and is decoded again for each use.
+    kept: Option<Sound>,
     channel: Option<usize>,
     front_end: Arc<FrontEnd>,
 }
 
 impl TrainingAudio {
-    pub fn signal(&self) -> Result<Arc<Signal>> {
-        if let Some(signal) = &self.in_memory {
-            return Ok(Arc::clone(signal));
+    pub fn sound(&self) -> Result<Sound> {
+        if let Some(sound) = &self.kept {
+            return Ok(sound.clone());
         }
         let audio = self.recording.decode(self.channel)?;
-        Ok(Arc::new(Signal::new(self.front_end.hear(audio))))
+        Ok(Sound::Held(self.front_end.hear(audio).into()))
     }
 }
 
@@ -39,6 +38,7 @@ pub(in crate::recipe) struct AudioStore {
     front_end: Arc<FrontEnd>,
     by_clip_id: HashMap<String, Arc<TrainingAudio>>,
     spare_bytes: f64,
+    spool: Spool,
 }
 
 impl AudioStore {
@@ -48,7 +48,7 @@ impl AudioStore {
         let system = System::new_with_specifics(memory);
         let allowed = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
         let spare_bytes = system.available_memory().min(allowed) as f64 / 2.0;
-        Self { front_end, by_clip_id: HashMap::new(), spare_bytes }
+        Self { front_end, by_clip_id: HashMap::new(), spare_bytes, spool: Spool::default() }
     }
 
     /// The readable ones among `recordings`, in their order.
@@ -70,14 +70,14 @@ impl AudioStore {
         observer.begin("Reading", wanted.len() as u64);
         let read = |&(recording, fits): &(&Recording, bool)| {
             observer.advance(1);
-            let audio = recording.decode(dataset.channel)?;
-            let seconds = audio.seconds();
-            let audio = self.front_end.hear(audio);
+            let hear = || self.hear(recording, dataset.channel);
+            let (seconds, sound) = recording.file.while_unchanged(hear)??;
+            let expected_len = seconds * f64::from(sound.rate());
             Ok(TrainingAudio {
                 recording: recording.clone(),
                 seconds,
-                keeps_timing: (audio.seconds() - seconds).abs() * f64::from(audio.rate) <= 1.0,
-                in_memory: fits.then(|| Arc::new(Signal::new(audio))),
+                keeps_timing: (sound.sample_count() as f64 - expected_len).abs() <= 1.0,
+                kept: (fits || matches!(sound, Sound::Spooled(..))).then_some(sound),
                 channel: dataset.channel,
                 front_end: Arc::clone(&self.front_end),
             })
@@ -89,6 +89,8 @@ impl AudioStore {
         for ((recording, _), outcome) in wanted.into_iter().zip(outcomes) {
             match outcome {
                 Ok(audio) => _ = self.by_clip_id.insert(recording.clip.id.clone(), Arc::new(audio)),
+                // A full disk is no fault of the recording's.
+                Err(cause) if cause.kind() == ErrorKind::Failure => return Err(cause),
                 Err(cause) => {
                     // A file that has changed is not one to skip: the model's key still covers it.
                     recording.file.while_unchanged(|| ())?;
@@ -108,10 +110,24 @@ impl AudioStore {
         Ok(loaded)
     }
 
+    /// A recording's length in seconds, and its sound as the front end hears it.
+    fn hear(&self, recording: &Recording, channel: Option<usize>) -> Result<(f64, Sound)> {
+        let signal = Signal::open_clean(&recording.clip.path, channel, |_| ())?.signal;
+        let (seconds, front_end) = (signal.seconds(), &*self.front_end);
+        if !signal.is_too_long_for(&[front_end]) {
+            return Ok((seconds, Sound::Held(front_end.hear(signal.into_audio()?).into())));
+        }
+        let samples = self.spool.keep(|write| front_end.hear_in_pieces(&signal, write))?;
+        Ok((seconds, Sound::Spooled(samples.into(), front_end.sample_rate())))
+    }
+
     /// Sets memory aside for a recording, and returns whether there was enough.
     fn reserve(&mut self, recording: &Recording) -> bool {
         /// For a compressed file that does not state its length.
         const GUESSED_SECONDS: f64 = 300.0;
+        if recording.header.frames.is_some_and(Signal::streams) {
+            return true;
+        }
         let samples = recording.header.seconds().unwrap_or(GUESSED_SECONDS)
             * f64::from(self.front_end.sample_rate());
         let bytes = samples * size_of::<f32>() as f64;

@@ -113,24 +113,23 @@ impl Sampler<'_> {
 
     /// A random crop of at most one window, after the perturbation chain, and its target.
     fn crop(&self, example: &Example, seed: Seed) -> Result<(Audio, Vec<f32>)> {
-        let signal = example.audio.signal()?;
+        let sound = example.audio.sound()?;
         let rate = self.front_end.sample_rate();
-        let samples = &signal.audio().samples;
+        let len = sound.sample_count();
         let chain_seed = seed.derive("chain");
         let in_samples = |seconds: f64| (seconds * f64::from(rate)).round() as usize;
         let window = in_samples(self.front_end.window_seconds());
         // A chain that speeds the sound up needs more of it to fill a window.
         let time_scale =
             self.augment.chain.as_ref().map_or(1.0, |chain| chain.time_scale(chain_seed));
-        let size = ((window as f64 / time_scale).ceil() as usize).min(samples.len());
+        let size = ((window as f64 / time_scale).ceil() as usize).min(len);
         let [from, to] =
-            example.span.map_or([0, samples.len()], |span| [span.start, span.end].map(in_samples));
+            example.span.map_or([0, len], |span| [span.start, span.end].map(in_samples));
         // The window lies within the span, or holds all of a shorter one.
-        let [first, last] =
-            [from, to.saturating_sub(size)].map(|start| start.min(samples.len() - size));
+        let [first, last] = [from, to.saturating_sub(size)].map(|start| start.min(len - size));
         let start = seeded_rng(seed).random_range(first.min(last)..=first.max(last));
 
-        let mut audio = Audio { samples: samples[start..][..size].to_vec(), rate };
+        let mut audio = Audio { samples: sound.read(start..start + size)?.into_owned(), rate };
         if let Some(chain) = &self.augment.chain {
             audio = chain.apply(&audio, chain_seed)?;
             audio.samples.truncate(window);
