@@ -14,3 +14,9 @@ pub fn write_file(name: &str, content: &[u8]) -> PathBuf {
     std::fs::write(&path, content).expect("the temporary folder can be written");
     path
 }
+
+/// Keeps parallel work on this thread, since handing it to another takes longer than parsing.
+pub fn work_on_this_thread() {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread();
+    pool.build_global().expect("no work has been started");
+}

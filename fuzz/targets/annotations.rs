@@ -26,7 +26,7 @@ static DATASET_FILES: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     FORMS.iter().enumerate().map(write).collect()
 });
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: chorus_fuzz::work_on_this_thread(), |bytes: &[u8]| {
     _ = read_labels(&write_file("a.txt", bytes), None);
     for dataset in DATASET_FILES.iter().filter_map(|file| Dataset::load(file).ok()) {
         dataset.clips.iter().for_each(|clip| _ = dataset.windows(clip, 3.0));

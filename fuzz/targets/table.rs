@@ -4,7 +4,7 @@
 
 use chorus_table::{AnyTable, Table};
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: chorus_fuzz::work_on_this_thread(), |bytes: &[u8]| {
     let path = chorus_fuzz::write_file("table.csv", bytes);
     if let Ok(table) = Table::read(&path, &["file", "label"]) {
         assert!(table.rows.iter().all(|row| row.cells.len() == table.headings.len()));
