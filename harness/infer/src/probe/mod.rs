@@ -63,16 +63,23 @@ impl Probe {
 
     fn examine(&self, model: &Arc<Model>, env: &Env) -> Result<Findings> {
         let mut warnings = Vec::new();
+        // Only a reference is compared with the whole of the recording.
         let recording = self
             .audio
             .as_deref()
+            .filter(|_| self.reference.is_some())
             .map(|path| windows::read_audio(path, &mut warnings))
             .transpose()?;
         let reference =
             self.reference.as_deref().map(|path| Reference::read(path, model, recording.is_some()));
         let reference = reference.transpose()?.unwrap_or_default();
         let mut stages = reference.front_end_stages(model, recording.as_ref())?;
-        let (windows, mut expected) = reference.windows_and_logits(model, recording);
+        let (windows, mut expected) = match (&self.audio, &self.reference) {
+            (Some(path), None) => {
+                (windows::sample_file(&model.front_end, path, &mut warnings)?, None)
+            }
+            _ => reference.windows_and_logits(model, recording),
+        };
         let mut baseline = expected.is_some().then(|| "reference".to_owned());
 
         let mut trials = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use chorus_audio::{Audio, FrontEnd, Signal, decode, probes};
+use chorus_audio::{Audio, FrontEnd, Signal, Window, decode, probes};
 use chorus_core::Result;
 
 /// Enough to show a flipped decision, and few enough for a large network on a slow engine.
@@ -17,25 +17,39 @@ pub(super) fn read_audio(path: &Path, warnings: &mut Vec<String>) -> Result<Audi
 
 /// The features of the windows that `choose` picks by number, given how many there are. A window
 /// that the card repeats counts each time, as it does in Python.
+fn features_of(
+    front_end: &FrontEnd,
+    signal: &Signal,
+    choose: impl FnOnce(usize) -> Vec<usize>,
+) -> Result<Vec<Vec<f32>>> {
+    front_end.chosen_features(signal, |windows| {
+        let copies = |(index, window): (usize, &Window)| std::iter::repeat_n(index, window.copies);
+        let all: Vec<usize> = windows.iter().enumerate().flat_map(copies).collect();
+        choose(all.len()).into_iter().map(|number| all[number]).collect()
+    })
+}
+
 fn features(
     front_end: &FrontEnd,
     audio: Audio,
     choose: impl FnOnce(usize) -> Vec<usize>,
 ) -> Vec<Vec<f32>> {
-    let signal = Signal::new(audio);
-    let mut windows = front_end.windows(&signal);
-    let all: Vec<usize> = windows
-        .list()
-        .iter()
-        .enumerate()
-        .flat_map(|(index, window)| std::iter::repeat_n(index, window.copies))
-        .collect();
-    let compute = |number: usize| {
-        let mut features = vec![0.0; front_end.input_shape().iter().product()];
-        windows.features(all[number], &mut features);
-        features
-    };
-    choose(all.len()).into_iter().map(compute).collect()
+    features_of(front_end, &Signal::new(audio), choose).expect("samples in memory can be read")
+}
+
+fn evenly(count: usize) -> Vec<usize> {
+    (0..count).step_by(count.div_ceil(MAX_WINDOWS)).collect()
+}
+
+/// Like [`sample`], for a file that may be too long to hold.
+pub(super) fn sample_file(
+    front_end: &FrontEnd,
+    path: &Path,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Vec<f32>>> {
+    let opened = Signal::open_clean(path, None, |_| ())?;
+    warnings.extend(opened.warnings);
+    features_of(front_end, &opened.signal, evenly)
 }
 
 pub(super) fn first(front_end: &FrontEnd, audio: Audio, max_windows: usize) -> Vec<Vec<f32>> {
@@ -51,9 +65,7 @@ pub fn noises(rate: u32, seconds: f64) -> impl Iterator<Item = Audio> {
 /// Windows from all through a recording or, without one, of noises.
 pub(super) fn sample(front_end: &FrontEnd, recording: Option<Audio>) -> Vec<Vec<f32>> {
     match recording {
-        Some(audio) => features(front_end, audio, |count| {
-            (0..count).step_by(count.div_ceil(MAX_WINDOWS)).collect()
-        }),
+        Some(audio) => features(front_end, audio, evenly),
         None => noises(front_end.sample_rate(), front_end.window_seconds())
             .flat_map(|audio| first(front_end, audio, 1))
             .collect(),
