@@ -81,13 +81,17 @@ fn filter(plan: &Banded, input: &[f32]) -> Vec<f32> {
     let (vectors, _) = output.as_chunks_mut::<LANES>();
     for (index, Band { first, weights }) in plan.bands.iter().enumerate() {
         for period in (0..plan.periods).step_by(GROUP) {
-            let inputs: [&[f32]; GROUP] = array::from_fn(|member| {
+            let [a, b, c, d]: [&[f32]; GROUP] = array::from_fn(|member| {
                 &input[(period + member) * plan.input_hop + first..][..weights.len()]
             });
             let mut sums = [Lanes::default(); GROUP];
-            for (tap, weights) in weights.iter().enumerate() {
-                for (sum, inputs) in sums.iter_mut().zip(inputs) {
-                    *sum = *sum + *weights * inputs[tap];
+            // Written out like this, the loop has no bounds checks, and the sums stay in registers.
+            for ((((weights, a), b), c), d) in weights.iter().zip(a).zip(b).zip(c).zip(d) {
+                for lane in 0..LANES {
+                    sums[0].0[lane] += weights.0[lane] * a;
+                    sums[1].0[lane] += weights.0[lane] * b;
+                    sums[2].0[lane] += weights.0[lane] * c;
+                    sums[3].0[lane] += weights.0[lane] * d;
                 }
             }
             for (member, sum) in sums.iter().enumerate() {
