@@ -55,7 +55,9 @@ def main() -> None:
         files, classes = map(int, size.split(":"))
         with tempfile.TemporaryDirectory() as scratch:
             write_project(files, classes, Path(scratch))
-            rounds = [[measure(bench, Path(scratch), end) for end in FORMATS] for _ in range(ROUNDS)]
+            rounds = [
+                [measure(bench, Path(scratch), end) for end in FORMATS] for _ in range(ROUNDS)
+            ]
         for ending, figures in zip(FORMATS, zip(*rounds, strict=True), strict=True):
             wall, cpu, memory, table = min(figures)
             print(
