@@ -15,7 +15,8 @@ HERE = Path(__file__).parent
 THINNING = 23
 
 sound, _ = soundfile.read(HERE / "sound.wav", dtype="float32")
-tensors, recipes = {}, {}
+tensors: dict[str, np.ndarray] = {}
+recipes: dict[str, str] = {}
 
 
 def keep(name: str, recipe: str, values: np.ndarray) -> None:

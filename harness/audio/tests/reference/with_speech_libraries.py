@@ -23,7 +23,8 @@ THINNING = 23
 
 sound, _ = soundfile.read(HERE / "sound.wav", dtype="float32")
 start = sound[:4000]
-tensors, recipes = {}, {}
+tensors: dict[str, np.ndarray] = {}
+recipes: dict[str, str] = {}
 
 
 def keep(name: str, recipe: str, values: Any) -> None:
@@ -152,7 +153,7 @@ keep_features(
 settings: dict[str, Any] = {"sr": 16000, "n_fft": 512, "hop_length": 400, "n_mels": 8, "power": 1}
 magnitudes = librosa.feature.melspectrogram(y=np.pad(sound, (0, 4000)), **settings)
 small = "preset = 'librosa', n_fft = 512, hop = 400, mels = 8, power = 1"
-for name, keys, scale, arguments in [
+pcen_cases: list[tuple[str, str, int, dict[str, Any]]] = [
     ("defaults", "", 2**31, {}),
     (
         "for birds",
@@ -168,7 +169,8 @@ for name, keys, scale, arguments in [
         1,
         {"b": 0.025, "zi": 0.975 * magnitudes[:, :1]},
     ),
-]:
+]
+for name, keys, scale, arguments in pcen_cases:
     keep_features(
         f"pcen/{name}",
         f"{small}, sample_scale = {scale}, log = 'pcen', pcen = {{ {keys} }}",
