@@ -23,9 +23,19 @@ pub fn check_card(card: &TomlSource) -> Result<()> {
     Model::from_source(card, Windows::AsCard, true).map(drop)
 }
 
-/// Writes a first card for some weights, to `out` or else beside them. Returns its path, and the
-/// number of lines that the weights cannot settle.
-pub fn draft_card(weights: &Path, out: Option<PathBuf>) -> Result<(PathBuf, usize)> {
+/// What [`draft_card`] wrote.
+#[derive(Debug)]
+pub struct Drafted {
+    /// The new card.
+    pub card: PathBuf,
+    /// A new file with the model's labels, or with placeholders for them.
+    pub labels: Option<PathBuf>,
+    /// The number of lines of the card that the model's files cannot settle.
+    pub unsettled: usize,
+}
+
+/// Writes a first card for some weights, to `out` or else beside them.
+pub fn draft_card(weights: &Path, out: Option<PathBuf>) -> Result<Drafted> {
     // A Hugging Face name has no folder for the card to go in.
     let beside = if weights.is_dir() {
         weights
@@ -37,9 +47,13 @@ pub fn draft_card(weights: &Path, out: Option<PathBuf>) -> Result<(PathBuf, usiz
     let path = out.unwrap_or_else(|| beside.join(card_name(weights)));
     let path = direct_path(&path);
     fs::create_dir_all(folder_of(&path)).map_err(|cause| Error::writing(&path, cause))?;
-    let card = probe::draft_card(weights, folder_of(&path))?;
+    let probe::Draft { card, labels } = probe::draft_card(weights, &path)?;
     write_new(&path, card.as_bytes())?;
-    Ok((path, card.matches(&format!("{TO_DO}:")).count()))
+    if let Some((path, text)) = &labels {
+        write_new(path, text.as_bytes())?;
+    }
+    let unsettled = card.matches(&format!("{TO_DO}:")).count();
+    Ok(Drafted { card: path, labels: labels.map(|(path, _)| path), unsettled })
 }
 
 /// A model takes its folder's name, unless the folder holds several.

@@ -1,6 +1,7 @@
 //! What Chorus needs to know of a TFLite file: its inputs and outputs, how they are quantised, its
 //! constants, and how to cut it in two.
 
+mod activation;
 mod classifier;
 mod flatbuffer;
 mod graph;

@@ -15,13 +15,14 @@ use crate::cli::console::{Console, show, warn_of};
 #[command(group = clap::ArgGroup::new("source").required(true), after_help = "Examples:
   bench init demo
   bench init --model exports/owl.onnx
+  bench init --model hf:owner/repo/onnx/model.onnx --out owl/model.toml
   bench init --dataset recordings/")]
 pub struct Arguments {
     /// A folder for a starter project, with suites that run as they are
     #[arg(value_name = "DIR", group = "source", conflicts_with = "out")]
     project: Option<PathBuf>,
 
-    /// Draft a card from an ONNX or TFLite file, a checkpoint or a Hugging Face folder
+    /// Draft a card from an ONNX or TFLite file, a checkpoint, or a Hugging Face folder or `hf:` name
     #[arg(long, value_name = "FILE", group = "source")]
     model: Option<PathBuf>,
 
@@ -39,12 +40,7 @@ pub fn execute(
     console: &Console,
 ) -> Result<Outcome> {
     if let Some(weights) = model {
-        let (path, unsettled) = models::draft_card(&weights, out)?;
-        show(format_args!(
-            "Wrote {}. Lines marked {TO_DO}, which the weights cannot settle: {unsettled}.",
-            display_path(&path)
-        ));
-        show("Settle them, then try the card with `bench check`.");
+        draft_card(&weights, out)?;
     } else if let Some(source) = dataset {
         draft_dataset(&source, out, console)?;
     } else if let Some(folder) = project {
@@ -53,6 +49,21 @@ pub fn execute(
         show(format_args!("Wrote {files} files. Next: bench run {}", suite.display()));
     }
     Ok(Outcome::Done)
+}
+
+fn draft_card(weights: &Path, out: Option<PathBuf>) -> Result<()> {
+    let models::Drafted { card, labels, unsettled } = models::draft_card(weights, out)?;
+    let labels = labels.map(|path| format!(" and {}", display_path(&path))).unwrap_or_default();
+    let wrote = format!("Wrote {}{labels}.", display_path(&card));
+    if unsettled == 0 {
+        show(format_args!("{wrote} Nothing is left to settle: try the card with `bench check`."));
+    } else {
+        show(format_args!(
+            "{wrote} Lines marked {TO_DO}, which the weights cannot settle: {unsettled}."
+        ));
+        show("Settle them, then try the card with `bench check`.");
+    }
+    Ok(())
 }
 
 fn draft_dataset(source: &Path, out: Option<PathBuf>, console: &Console) -> Result<()> {

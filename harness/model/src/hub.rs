@@ -24,11 +24,29 @@ pub(crate) fn folder() -> PathBuf {
 /// The cached copy of a reference: the file that it names, or else a folder with the repository's
 /// weights and settings. `HF_ENDPOINT` moves the server and `HF_TOKEN` opens private repositories.
 pub fn resolve(reference: &str, offline: bool) -> Result<PathBuf> {
-    let setting = |name| {
-        env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-    };
-    let endpoint = setting("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-    Hub { endpoint, token: setting("HF_TOKEN"), cache: folder(), offline }.resolve(reference)
+    Hub::from_environment(offline).resolve(reference)
+}
+
+/// As [`resolve`], but `None` if the server has no such file.
+pub fn find(reference: &str) -> Result<Option<PathBuf>> {
+    Hub::from_environment(false).find(reference)
+}
+
+/// Whether a reference is well formed, and names no file.
+pub fn is_repository(reference: &str) -> bool {
+    Reference::parse(reference).is_some_and(|reference| reference.file.is_none())
+}
+
+/// The path within its repository of the file that a reference names, if it names one.
+pub fn file_of(reference: &str) -> Option<&str> {
+    Reference::parse(reference)?.file
+}
+
+/// The reference to another file of the same repository, at the same revision.
+pub fn with_file(reference: &str, file: &str) -> String {
+    let (path, revision) = reference.split_at(reference.find('@').unwrap_or(reference.len()));
+    let repository = Vec::from_iter(path.split('/').take(2)).join("/");
+    format!("{repository}/{file}{revision}")
 }
 
 struct Hub {
@@ -67,7 +85,26 @@ impl<'a> Reference<'a> {
 }
 
 impl Hub {
+    fn from_environment(offline: bool) -> Self {
+        let setting = |name| {
+            env::var(name)
+                .ok()
+                .map(|value| value.trim().to_owned())
+                .filter(|value| !value.is_empty())
+        };
+        let endpoint = setting("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        Self { endpoint, token: setting("HF_TOKEN"), cache: folder(), offline }
+    }
+
     fn resolve(&self, text: &str) -> Result<PathBuf> {
+        self.find(text)?.ok_or_else(|| {
+            let what = file_of(text).map_or_else(|| WEIGHT_FILES.join(" or "), |_| "file".into());
+            Error::input(format!("{text}: the server has no {what} under that name"))
+                .help("check the name, the file and the revision")
+        })
+    }
+
+    fn find(&self, text: &str) -> Result<Option<PathBuf>> {
         let reference = Reference::parse(text).ok_or_else(|| {
             Error::input(format!("`{text}` is not a Hugging Face name"))
                 .help("write `hf:owner/repo`, and after it `/file` or `@revision` if need be")
@@ -75,7 +112,7 @@ impl Hub {
         self.fill(&reference).map_err(|error| error.context(text))
     }
 
-    fn fill(&self, reference: &Reference) -> Result<PathBuf> {
+    fn fill(&self, reference: &Reference) -> Result<Option<PathBuf>> {
         let Reference { owner, repository, file, revision } = reference;
         let folder = self.cache.join(owner).join(repository).join(revision);
         let base = format!(
@@ -88,22 +125,18 @@ impl Hub {
                     || self.download(&format!("{base}/{name}"), &folder.join(name))?,
             )
         };
-        let absent = |what: &str| {
-            Error::input(format!("the server has no {what} under that name"))
-                .help("check the name, the file and the revision")
-        };
         if let Some(file) = file {
-            return if fetch(file)? { Ok(folder.join(file)) } else { Err(absent("file")) };
+            return Ok(fetch(file)?.then(|| folder.join(file)));
         }
         if !folder.join(COMPLETE).is_file() {
             if !fetch(WEIGHT_FILES[0])? && !fetch(WEIGHT_FILES[1])? {
-                return Err(absent(&WEIGHT_FILES.join(" or ")));
+                return Ok(None);
             }
             fetch(CONFIG_FILE)?;
             fetch(PREPROCESSOR_FILE)?;
             write_atomically(&folder.join(COMPLETE), &[])?;
         }
-        Ok(folder)
+        Ok(Some(folder))
     }
 
     /// Writes `target` whole or not at all; `false` if the server has no such file.

@@ -14,7 +14,7 @@ use chorus_core::{Error, Result};
 use chorus_model::Model;
 use serde::Serialize;
 
-pub use self::draft::{TO_DO, draft_card};
+pub use self::draft::{Draft, TO_DO, draft_card};
 pub use self::engine_trial::{Batching, EngineTrial};
 use self::reference::Reference;
 pub use self::reference::Stage;
