@@ -53,7 +53,14 @@ pub fn execute(path: &Path, options: Options, env: &Env) -> Result<Outcome> {
     if json {
         show(serde_json::to_string_pretty(&findings).expect("findings are plain data"));
     } else {
-        show(format_args!("{}: {} classes; {}", model.name, model.classes.len(), model.summary()));
+        let frames = findings.trials.first().and_then(|trial| trial.frames);
+        let frames = frames.map(|count| format!(" in {count} frames")).unwrap_or_default();
+        show(format_args!(
+            "{}: {} classes{frames}; {}",
+            model.name,
+            model.classes.len(),
+            model.summary()
+        ));
         show_engines(&probe, &findings);
         show_stages(&findings);
     }

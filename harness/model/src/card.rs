@@ -26,6 +26,8 @@ pub struct Card {
     pub emits: Option<Emits>,
     /// The output to read, where the network has several.
     pub output: Option<String>,
+    /// The axes of a frame-wise output after the batch axis, where its shape does not show them.
+    pub output_layout: Option<Vec<OutputAxis>>,
     pub pooling: Option<Pooling>,
     /// The engine for this model, in place of the suite's.
     pub backend: Option<String>,
@@ -69,6 +71,13 @@ impl Labels {
 pub enum Emits {
     Logits,
     Probabilities,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OutputAxis {
+    Frames,
+    Classes,
 }
 
 /// Exactly one of these is set, but `python` may stand beside its export. A network's path may be `hf:owner/repo/file`.

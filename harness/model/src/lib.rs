@@ -15,7 +15,7 @@ pub mod training;
 mod weights;
 
 pub use by_split::BySplit;
-pub use card::{Card, Emits, Labels, WeightsSpec};
+pub use card::{Card, Emits, Labels, OutputAxis, WeightsSpec};
 pub use catalogue::Catalogue;
 pub use data::{UNKNOWN, read_dataset, read_taxonomy};
 pub use folds::Folds;

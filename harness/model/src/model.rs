@@ -17,7 +17,7 @@ use chorus_dataset::Dataset;
 use chorus_graph::{Architecture, AstFolder, Graph};
 use serde::{Deserialize, Serialize};
 
-use crate::card::{Card, Labels};
+use crate::card::{Card, Labels, OutputAxis};
 use crate::python::PythonModel;
 use crate::training::trained_db_multiplier;
 use crate::weights::Origin;
@@ -139,6 +139,7 @@ impl Model {
                 .help("use activation = \"sigmoid\" for a single output")
                 .at("activation"));
         }
+        check_output_layout(&card, classes.len())?;
         let python = PythonModel::of(&card, source)?;
         let mut prepared = origin.prepare(&card, source.path(), &front_end, classes.len())?;
         if let Some(python) = &python {
@@ -212,22 +213,29 @@ impl Model {
 
     /// Changes when the model's answers can.
     pub fn content_key(&self) -> Key {
-        Key::of((
+        let key = Key::of((
             self.network_key,
             self.front_end.fingerprint(),
             &self.card.output,
             self.card.emits.map(Choice),
             Choice(self.activation),
             &*self.classes,
-        ))
+        ));
+        let layout = self.card.output_layout.as_ref();
+        layout.map_or(key, |axes| Key::of((key, Vec::from_iter(axes.iter().map(Choice)))))
+    }
+
+    /// What messages call the place where the labels are written.
+    pub fn label_source(&self) -> &str {
+        match &self.card.labels {
+            Some(Labels::File(file)) => file,
+            _ => "the label list",
+        }
     }
 
     /// The error for a network that has `outputs` scores where the card has another number of labels.
     pub fn wrong_width(&self, outputs: usize) -> Error {
-        let labels = match &self.card.labels {
-            Some(Labels::File(file)) => file,
-            _ => "the label list",
-        };
+        let labels = self.label_source();
         Error::input(format!(
             "{} lists {} labels, but {} has {outputs} outputs",
             display_path(&self.path),
@@ -247,6 +255,19 @@ fn front_end(card: &Card) -> Result<FrontEnd> {
     let audio = card.audio.as_ref().ok_or_else(|| missing("audio", "sample_rate"))?;
     let windows = card.windows.as_ref().ok_or_else(|| missing("windows", "seconds"))?;
     FrontEnd::new(audio, windows, card.features.as_ref())
+}
+
+fn check_output_layout(card: &Card, classes: usize) -> Result<()> {
+    use OutputAxis::{Classes, Frames};
+    match card.output_layout.as_deref() {
+        None | Some([Frames, Classes] | [Classes, Frames]) => Ok(()),
+        Some([Frames]) if classes == 1 => Ok(()),
+        Some(_) => Err(Error::input(
+            "`output_layout` needs \"frames\" once, and \"classes\" once if there are several",
+        )
+        .help("write it like [\"frames\", \"classes\"], without the batch axis")
+        .at("output_layout")),
+    }
 }
 
 /// Returns the folder's labels.

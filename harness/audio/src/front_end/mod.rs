@@ -9,6 +9,7 @@ mod placement;
 mod selection;
 mod spec;
 mod sweep;
+mod whole;
 mod windows;
 
 use chorus_core::encode::{Choice, Encode};
@@ -22,6 +23,7 @@ pub use self::placement::window_starts;
 pub use self::spec::{AudioSpec, Normalize, Tail, TrimMethod, WaveformAxis, WindowSpec};
 use self::sweep::Sum;
 pub use self::sweep::{Level, Mix};
+use self::whole::Coverage;
 pub use self::windows::{Window, Windowed};
 use crate::check::{checked, unused};
 use crate::features::{Features, Length};
@@ -44,6 +46,7 @@ pub struct FrontEnd {
     /// `None` for a model that takes the waveform.
     features: Option<Features>,
     shape: Vec<usize>,
+    coverage: Coverage,
 }
 
 impl FrontEnd {
@@ -55,6 +58,9 @@ impl FrontEnd {
     ) -> Result<Self> {
         let rate = checked("sample_rate", audio.sample_rate, 100..=1_000_000)
             .map_err(|error| error.at("audio"))?;
+        if windows.whole == Some(true) {
+            return Self::for_whole_recordings(audio, windows, features);
+        }
         let edit = Edit::new(audio).map_err(|error| error.at("audio"))?;
         let placed =
             |unit| Placement::new(windows, rate, unit).map_err(|error| error.at("windows"));
@@ -89,6 +95,7 @@ impl FrontEnd {
             normalize: windows.normalize.unwrap_or_default(),
             features,
             shape: shape.map_err(|error| error.at("windows"))?,
+            coverage: Coverage::Windows,
         })
     }
 
@@ -132,6 +139,12 @@ impl FrontEnd {
     /// One line for people, such as `16 kHz, 5 × 2 s, 64 mels × 201 frames (librosa)`.
     pub fn summary(&self) -> String {
         let features = self.features.as_ref().map_or("waveform".to_owned(), Features::summary);
+        if self.is_whole() {
+            let (rate, seconds) = (f64::from(self.rate) / 1e3, self.window_seconds());
+            let nominal =
+                if self.features.is_some() { format!(" for {seconds} s") } else { "".into() };
+            return format!("{rate} kHz, whole recordings, {features}{nominal}");
+        }
         format!(
             "{} kHz, {}, {features}",
             f64::from(self.rate) / 1e3,
@@ -142,10 +155,12 @@ impl FrontEnd {
     /// Every setting with its defaults filled in, however the card spelled it. Front ends with
     /// equal fingerprints give equal features.
     pub fn fingerprint(&self) -> String {
-        let Self { rate, resampler, edit, placement, normalize, features, shape } = self;
+        let Self { rate, resampler, edit, placement, normalize, features, shape, coverage: _ } =
+            self;
         let settings =
             (rate, Choice(resampler), edit, placement, Choice(normalize), features, shape);
-        format!("front end {VERSION} {}", settings.encoded())
+        let whole = if self.is_whole() { " whole" } else { "" };
+        format!("front end {VERSION} {}{whole}", settings.encoded())
     }
 
     /// Resamples all that the windows will read, which otherwise happens as they read it.
@@ -177,13 +192,17 @@ impl FrontEnd {
     /// trimmed. [`FrontEnd::sweep`] must then be given the whole of it, which may be streamed.
     /// Nothing is trimmed from under labelled windows, which are scored on their own samples.
     pub fn needs_whole(&self, signal: &Signal) -> bool {
-        self.patches().is_some()
+        self.is_whole()
+            || self.patches().is_some()
             || (self.edit.touches(self.heard(signal).len())
                 && self.labelled_starts(signal.labelled_windows()).is_empty())
     }
 
     /// The starts, in samples, of those `labelled` windows that are as long as this front end's, to 1%.
     pub fn labelled_starts(&self, labelled: &[Span]) -> Vec<f64> {
+        if !matches!(self.coverage, Coverage::Windows) {
+            return Vec::new();
+        }
         let seconds = self.window_seconds();
         let fitting =
             labelled.iter().filter(|span| (span.seconds() - seconds).abs() < 0.01 * seconds);

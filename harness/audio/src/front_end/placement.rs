@@ -33,6 +33,7 @@ impl Placement {
     /// `unit` is the hop of a frame where the windows are patches, and otherwise one.
     pub fn new(spec: &WindowSpec, rate: u32, unit: usize) -> Result<Self> {
         let seconds = |samples: usize| samples as f64 / f64::from(rate);
+        unused("max_seconds", &spec.max_seconds, "without whole = true")?;
         let (length, hop_seconds) = match (spec.seconds, spec.frames) {
             (Some(length), None) => {
                 unused("hop_frames", &spec.hop_frames, "without `frames`")?;
@@ -55,7 +56,7 @@ impl Placement {
             }
             (None, None) => {
                 let error = Error::input("the windows have no length");
-                return Err(error.help("add `seconds`, as in training").at("seconds"));
+                return Err(error.help("add `seconds` as in training, or `whole = true` if it took whole recordings").at("seconds"));
             }
         };
         let size =

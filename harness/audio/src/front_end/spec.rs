@@ -39,6 +39,10 @@ pub struct WindowSpec {
     pub seconds: Option<f64>,
     /// Instead: a window is this many frames of one spectrogram of the whole recording.
     pub frames: Option<usize>,
+    /// In place of `seconds`: one window for each recording, at its own length.
+    pub whole: Option<bool>,
+    /// With `whole`, a longer recording is refused; 120 unless given.
+    pub max_seconds: Option<f64>,
     /// This many windows, spread evenly from the start to the end.
     pub count: Option<usize>,
     /// A window this often; `seconds` if neither this nor `count` is given.

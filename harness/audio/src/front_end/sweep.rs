@@ -6,6 +6,7 @@
 use chorus_core::Result;
 
 use super::passes::Passes;
+use super::whole::Coverage;
 use super::windows::{peak_gain, read};
 use super::{FrontEnd, Normalize, Window, Windowed};
 use crate::Signal;
@@ -60,6 +61,9 @@ impl FrontEnd {
         mixes: &[Mix<'_>],
         mut sink: impl FnMut(Level, Window, &[f32]) -> Result<()>,
     ) -> Result<()> {
+        if let Coverage::Whole(whole) = &self.coverage {
+            return whole.sweep(self, clean, with_clean, mixes, &mut sink);
+        }
         let mut signals = vec![clean];
         let mut sums = Vec::from_iter(with_clean.then_some(Sum::CLEAN));
         for (mix, Mix { noise, gains }) in mixes.iter().enumerate() {

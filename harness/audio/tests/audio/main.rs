@@ -7,6 +7,7 @@ mod patches;
 mod perturbations;
 mod references;
 mod sweep;
+mod whole;
 mod windows;
 
 use std::path::Path;

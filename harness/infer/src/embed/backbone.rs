@@ -55,6 +55,9 @@ impl Backbone {
     /// An error about that carries the key `embedding`.
     pub fn load(path: &Path, named: Option<&str>, windows: Windows, env: &Env) -> Result<Self> {
         let mut model = Model::read(path, windows, env.is_offline())?;
+        model.front_end.check_trainable().map_err(|error| error.in_file(&model.path))?;
+        // A new head gives one row for each window.
+        model.card.output_layout = None;
         let (body, width, network) = match model.graph()? {
             Some(graph) => {
                 let (graph, width) = cut_at_embedding(graph, &model, named)

@@ -69,18 +69,18 @@ impl<'a, Tag> Feeder<'a, Tag> {
             Some(session) => session,
             None => self.session.insert(network.session()?),
         };
+        let shape = model.front_end.shape_of(length);
         session
-            .run_batch(Batch::of(&self.inputs), &mut self.output)
+            .run_batch(
+                Batch { shape: shape.as_deref(), ..Batch::of(&self.inputs) },
+                &mut self.output,
+            )
             .map_err(|error| error.in_file(&model.path))?;
-        if self.output.values.len() != batch * model.classes.len() {
-            return Err(model.wrong_width(self.output.values.len() / batch));
-        }
+        let width = network.check_output(&self.output)?;
         self.calls += 1;
         self.time_in_engine += started.elapsed();
         self.inputs.clear();
-        for (tag, row) in
-            self.waiting.drain(..).zip(self.output.values.chunks_exact(model.classes.len()))
-        {
+        for (tag, row) in self.waiting.drain(..).zip(self.output.values.chunks_exact(width)) {
             done(tag, row);
         }
         Ok(())

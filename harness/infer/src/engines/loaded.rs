@@ -1,9 +1,11 @@
 //! A model that an engine has loaded and that has answered once.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use chorus_audio::{FrontEnd, Signal, probes};
-use chorus_core::backend::{self, Backend, Device, Format, LoadOptions, Precision, Session};
+use chorus_core::backend::{
+    self, Backend, Device, Format, LoadOptions, Output, Precision, Session,
+};
 use chorus_core::encode::Choice;
 use chorus_core::files::display_path;
 use chorus_core::{Activation, Error, HashedFile, Key, Logits, Matrix, Probabilities, Result};
@@ -11,6 +13,7 @@ use chorus_model::{Emits, Model};
 use chorus_record::EngineInfo;
 
 use super::Feeder;
+use super::layout::OutputLayout;
 
 /// How an engine is to run a model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,6 +53,8 @@ impl Runtime {
     pub fn options_for(&self, model: &Model) -> LoadOptions {
         let Self { batch, threads, precision, device } = *self;
         LoadOptions {
+            time_axis: model.front_end.varying_axis(),
+            length_varies: model.front_end.varying_axis().is_some(),
             batch,
             output: model.card.output.clone(),
             threads,
@@ -68,6 +73,8 @@ pub struct LoadedModel {
     /// Its batch is the one that the network takes, which may not be the one asked for.
     pub runtime: Runtime,
     engine: Box<dyn backend::Model>,
+    /// The layout and the number of one window's outputs, from the call that loading makes.
+    first_output: OnceLock<(OutputLayout, usize)>,
 }
 
 impl LoadedModel {
@@ -82,11 +89,14 @@ impl LoadedModel {
         let engine = HashedFile::while_all_unchanged(&model.network_files, load)?
             .map_err(|error| error.in_file(&model.path))?;
         let runtime = Runtime { batch: engine.batch(), ..runtime };
-        let loaded = Self { model: Arc::clone(model), backend, version, runtime, engine };
+        let (model, first_output) = (Arc::clone(model), OnceLock::new());
+        let loaded = Self { model, backend, version, runtime, engine, first_output };
+        let model = &loaded.model;
         let answer = loaded.outputs(&test_features(&model.front_end, 1))?;
-        let sum: f32 = answer.values().iter().sum();
-        let is_distribution = answer.values().iter().all(|value| (0.0..=1.0).contains(value))
-            && (sum - 1.0).abs() < 0.02;
+        let is_distribution = loaded.rows_of_frames(answer.clone()).rows().all(|row| {
+            row.iter().all(|value| (0.0..=1.0).contains(value))
+                && (row.iter().sum::<f32>() - 1.0).abs() < 0.02
+        });
         if is_distribution && model.activation == Activation::Softmax && model.card.emits.is_none()
         {
             return Err(loaded.emits_probabilities("its outputs are positive and sum to 1"));
@@ -113,18 +123,62 @@ impl LoadedModel {
         self.engine.session()
     }
 
-    /// The network's raw outputs for these windows' features.
-    pub fn outputs(&self, windows: &[Vec<f32>]) -> Result<Matrix> {
-        let mut outputs = Matrix::zeros(0, self.model.classes.len());
-        let mut feeder = Feeder::new(Some(self));
-        let mut keep = |(), row: &[f32]| outputs.extend(row);
-        windows.iter().try_for_each(|features| feeder.push((), features, &mut keep))?;
-        feeder.flush(&mut keep)?;
-        Ok(outputs)
+    fn first_output(&self) -> (OutputLayout, usize) {
+        *self.first_output.get().expect("loading has called the network")
     }
 
-    /// Raw outputs as logits, whatever the network emits.
+    /// Whether the network answers a window with frames, and not with one row.
+    pub fn has_frames(&self) -> bool {
+        self.first_output().0 != OutputLayout::OneRow
+    }
+
+    /// The number of one window's raw outputs; for a whole recording, at the nominal length.
+    pub fn width(&self) -> usize {
+        self.first_output().1
+    }
+
+    /// Checks one call's output against the card, and gives the number of each window's values.
+    pub(super) fn check_output(&self, output: &Output) -> Result<usize> {
+        let (model, width) = (&self.model, output.values.len() / self.runtime.batch);
+        let shape = output.shape.as_deref().unwrap_or(std::slice::from_ref(&width));
+        if shape.iter().product::<usize>() * self.runtime.batch != output.values.len() {
+            return Err(model.wrong_width(width));
+        }
+        match self.first_output.get() {
+            None => _ = self.first_output.set((OutputLayout::of(model, shape)?, width)),
+            Some((layout, _)) if model.front_end.varying_axis().is_some() => {
+                layout.check(model, shape)?;
+            }
+            Some((_, first)) if *first == width => {}
+            Some((_, first)) => {
+                let cause =
+                    format!("the network gave one window {first} outputs, and another {width}");
+                return Err(Error::input(cause).in_file(&model.path).help(
+                    "set `output` to the scores, whose number must not depend on the sound",
+                ));
+            }
+        }
+        Ok(width)
+    }
+
+    /// A row for each frame, from a row of raw outputs for each window. Without frames they are the same.
+    pub fn rows_of_frames(&self, outputs: Matrix) -> Matrix {
+        self.first_output().0.rows_of_frames(outputs, self.model.classes.len())
+    }
+
+    /// A row of raw outputs for each of these windows' features, which have one length.
+    pub fn outputs(&self, windows: &[Vec<f32>]) -> Result<Matrix> {
+        let mut outputs = Vec::new();
+        let mut feeder = Feeder::new(Some(self));
+        let mut keep = |(), row: &[f32]| outputs.extend_from_slice(row);
+        windows.iter().try_for_each(|features| feeder.push((), features, &mut keep))?;
+        feeder.flush(&mut keep)?;
+        Ok(Matrix::new(outputs.len().checked_div(windows.len()).unwrap_or(self.width()), outputs))
+    }
+
+    /// Windows' raw outputs as logits, whatever the network emits, with a row for each frame.
     pub fn logits(&self, outputs: Matrix) -> Result<Logits> {
+        let outputs = self.rows_of_frames(outputs);
         let refuse = |cause: String, help: &str| {
             Err(Error::input(format!("on {}, the network {cause}", self.label()))
                 .in_file(&self.model.path)

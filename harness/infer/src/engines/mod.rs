@@ -4,6 +4,7 @@ mod choice;
 mod fastest;
 mod feeder;
 mod hidden_activation;
+mod layout;
 mod loaded;
 mod pipeline;
 

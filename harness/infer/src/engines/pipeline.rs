@@ -37,12 +37,22 @@ impl Pipeline {
         self.network.as_ref().expect("the pipeline has a network")
     }
 
-    /// The numbers in each row.
+    /// Whether each window's row holds the scores of several frames.
+    pub fn has_frames(&self) -> bool {
+        self.network.as_ref().is_some_and(|network| network.has_frames())
+    }
+
+    /// The numbers in each window's row; for a whole recording, at the nominal length.
     pub fn width(&self) -> usize {
         match &self.network {
-            Some(network) => network.model.classes.len(),
+            Some(network) => network.width(),
             None => self.front_end.input_shape().iter().product(),
         }
+    }
+
+    /// [`Pipeline::width`], unless that follows the recording's length.
+    pub(crate) fn fixed_width(&self) -> Option<usize> {
+        self.front_end.varying_axis().is_none().then(|| self.width())
     }
 
     /// The windows in each call of the engine.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use chorus_core::{Activation, Matrix, Result};
+use chorus_core::{Activation, Error, Matrix, Result};
 use chorus_model::{Emits, Model};
 use serde::Serialize;
 
@@ -20,9 +20,12 @@ pub struct EngineTrial {
     pub version: String,
     /// How many of the first windows were compared: all, unless an engine was too slow for that.
     pub windows: usize,
+    /// The frames in each window's output, if it has any.
+    pub frames: Option<usize>,
     /// From the baseline, in any output of any window.
     pub largest_difference: f32,
-    /// The windows whose top class, or under a sigmoid whose set of classes, is not the baseline's.
+    /// The windows whose top class, or under a sigmoid whose set of classes, is not the baseline's,
+    /// in any frame.
     pub flipped: usize,
     pub batching: Batching,
     /// The quickest pass over the windows, on one thread, for each window.
@@ -91,6 +94,17 @@ impl EngineTrial {
             }
         };
         let baseline = baseline.get_or_insert_with(|| outputs.clone());
+        if baseline.column_count() != outputs.column_count() {
+            return Err(Error::input(format!(
+                "{} gives each window {} outputs, but they are to be compared with {}",
+                loaded.label(),
+                outputs.column_count(),
+                baseline.column_count()
+            ))
+            .help(
+                "save `logits` as the network gives them, with the windows along the first axis",
+            ));
+        }
         let compared = baseline.rows().take(windows.len()).flatten().copied().collect();
         let baseline = &Matrix::new(baseline.column_count(), compared);
         let largest_difference = outputs.max_difference(baseline);
@@ -98,13 +112,20 @@ impl EngineTrial {
             Batching::LargestDifference(difference) => difference <= probe.tolerance,
             _ => true,
         };
-        let decided = |outputs: &Matrix, row| decision(&loaded.model, outputs, row);
+        let decided = |outputs: &Matrix, window| {
+            let own = Matrix::new(outputs.column_count(), outputs.row(window).to_vec());
+            let frames = loaded.rows_of_frames(own);
+            Vec::from_iter((0..frames.row_count()).map(|row| decision(&loaded.model, &frames, row)))
+        };
         let is_first_answer =
             |row: &[f32]| row.iter().zip(outputs.row(0)).all(|(a, b)| (a - b).abs() < 1e-5);
         Ok(Self {
             backend: loaded.label(),
             version: loaded.version.clone(),
             windows: windows.len(),
+            frames: loaded
+                .has_frames()
+                .then(|| outputs.column_count() / loaded.model.classes.len()),
             largest_difference,
             flipped: (0..windows.len())
                 .filter(|&row| decided(&outputs, row) != decided(baseline, row))
@@ -136,7 +157,7 @@ fn quickest_pass(loaded: &LoadedModel, windows: &[Vec<f32>]) -> Result<(Matrix, 
     }
 }
 
-/// The classes that a window's raw outputs predict.
+/// The classes that a row of raw outputs predicts.
 fn decision(model: &Model, outputs: &Matrix, row: usize) -> Vec<usize> {
     let lowest = match model.activation {
         Activation::Softmax => outputs.row(row).iter().copied().fold(f32::MIN, f32::max),

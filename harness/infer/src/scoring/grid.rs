@@ -300,6 +300,10 @@ impl<'a> OutputGrid<'a> {
             // Spans are kept in the original's time, where the labels are.
             let window = window.in_original_time(time_scale);
             for (&index, _) in sharing.iter().zip(&gaps).filter(|(_, gaps)| gaps[trial]) {
+                // A labelled window takes its scores from the frames of the card's own windows.
+                if window.is_added && self.pipelines[index].has_frames() {
+                    continue;
+                }
                 feeders[index].push(
                     (trial, window.clone()),
                     features,

@@ -29,7 +29,7 @@ impl Scorer<'_> {
         let facts = serde_json::from_slice(next_part()?).ok()?;
         let mut grid = self.empty_grid(None, 1);
         for (trials, pipeline) in grid.outputs.iter_mut().zip(&grid.pipelines) {
-            *trials = vec![Some(Outputs::from_bytes(next_part()?, pipeline.width())?)];
+            *trials = vec![Some(Outputs::from_bytes(next_part()?, pipeline.fixed_width())?)];
         }
         Some((facts, grid))
     }

@@ -8,6 +8,7 @@ mod costs;
 mod dataset;
 mod facts;
 mod finite;
+mod frames;
 mod grid;
 mod kept;
 mod output_check;

@@ -1,6 +1,6 @@
 //! Finds networks whose outputs, over a whole run, are not what their cards say.
 
-use chorus_core::Result;
+use chorus_core::{Matrix, Result};
 use chorus_model::Emits;
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +38,13 @@ impl OutputCheck {
         OutputSummary { varies, ..self.seen }
     }
 
-    pub fn add(&mut self, outputs: &[f32], classes: usize) {
+    /// Takes one recording's outputs, `width` of them for each window.
+    pub fn add(&mut self, outputs: &[f32], width: usize, loaded: &LoadedModel) {
+        let frames = loaded
+            .has_frames()
+            .then(|| loaded.rows_of_frames(Matrix::new(width, outputs.to_vec())));
+        let (outputs, classes) =
+            (frames.as_ref().map_or(outputs, Matrix::values), loaded.model.classes.len());
         self.seen.recordings += 1;
         self.seen.values += outputs.len();
         self.seen.leaves_unit_range |= outputs.iter().any(|value| !(0.0..=1.0).contains(value));

@@ -6,6 +6,7 @@ use chorus_audio::Window;
 use chorus_core::{Activation, Logits, Matrix, Result, Span};
 use chorus_ensemble::Track;
 
+use super::frames::frame_times;
 use crate::engines::LoadedModel;
 
 /// Raise this with any change to [`Outputs::to_bytes`], so that cached rows are dropped.
@@ -48,7 +49,8 @@ impl Outputs {
         head.into_iter().flat_map(f64::to_le_bytes).chain(values).collect()
     }
 
-    pub fn from_bytes(mut bytes: &[u8], width: usize) -> Option<Self> {
+    /// `width` is that of each window's row, unless it follows the recording's length.
+    pub fn from_bytes(mut bytes: &[u8], width: Option<usize>) -> Option<Self> {
         let mut next = || Some(f64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?));
         let count = next()? as usize;
         let window = |_| {
@@ -65,12 +67,17 @@ impl Outputs {
         let windows = (0..count).map(window).collect::<Option<_>>()?;
         let values: Vec<f32> =
             bytes.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect();
-        (values.len() == count * width).then_some(Self { windows, values })
+        width.is_none_or(|width| values.len() == count * width).then_some(Self { windows, values })
     }
 
     pub fn into_track(self, loaded: &LoadedModel) -> Result<Track> {
-        let logits = loaded.logits(Matrix::new(loaded.model.classes.len(), self.values))?;
-        Ok(track_of(&self.windows, logits, loaded.model.activation))
+        let (width, activation) = (self.values.len() / self.windows.len(), loaded.model.activation);
+        let logits = loaded.logits(Matrix::new(width, self.values))?;
+        if loaded.has_frames() {
+            let frames = frame_times(&self.windows, logits.row_count() / self.windows.len());
+            return Ok(Track::from_frames(&frames, logits, activation));
+        }
+        Ok(track_of(&self.windows, logits, activation))
     }
 }
 

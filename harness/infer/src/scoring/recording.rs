@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use chorus_audio::decode::Header;
 use chorus_audio::{DrawnNoise, Opened, Signal, decode};
-use chorus_core::{Error, HashedFile, Key, Result, Span};
+use chorus_core::{Error, ErrorKind, HashedFile, Key, Result, Span};
 use chorus_dataset::{Clip, Dataset, Recording};
 
 use super::grid::OutputGrid;
@@ -99,7 +99,7 @@ impl Scorer<'_> {
         let keys = self.output_keys(&grid, file, seconds);
         for (index, (outputs, keys)) in grid.outputs.iter_mut().zip(&keys).enumerate() {
             let stored = |key: &Key| {
-                Outputs::from_bytes(entries[index].get(*key)?, grid.pipelines[index].width())
+                Outputs::from_bytes(entries[index].get(*key)?, grid.pipelines[index].fixed_width())
             };
             *outputs = keys.iter().map(stored).collect();
         }
@@ -124,6 +124,10 @@ impl Scorer<'_> {
     /// Decodes a long file once instead of twice, on clean audio, and so finds no quality flags.
     /// `None` if the file is short, or not just as its `header` says.
     pub(crate) fn outputs_unmeasured(&self, path: &Path, header: Header) -> Option<Outcome<'_>> {
+        // Only a reader of sections finds a file that is longer than its header says.
+        if self.takes_whole_recordings() {
+            return None;
+        }
         let signal = Signal::unmeasured(path, self.channel, header.rate, header.frames? as usize)?;
         let mut grid = self.empty_grid(None, 1);
         grid.fill(&signal, "", self.conditions, |_, _| ()).ok()?;
@@ -166,7 +170,36 @@ impl Scorer<'_> {
             [] => Signal::open_clean(path, self.channel, |_| ()),
             _ => Signal::open(path, self.channel),
         };
-        self.clock.time(|costs| &mut costs.decode, open).map_err(Fault::Unreadable)
+        // A header can be a little out, but spares the decoding of hours that would be refused.
+        if self.takes_whole_recordings()
+            && let Some(seconds) = decode::probe(path).ok().and_then(|header| header.seconds())
+            && self.check_length(path, 0.9 * seconds).is_err()
+        {
+            self.check_length(path, seconds)?;
+        }
+        let opened = self.clock.time(|costs| &mut costs.decode, open).map_err(Fault::Unreadable)?;
+        self.check_length(path, opened.signal.seconds()).map(|()| opened)
+    }
+
+    fn takes_whole_recordings(&self) -> bool {
+        self.sources.pipelines().any(|pipeline| pipeline.front_end.is_whole())
+    }
+
+    fn check_length(&self, path: &Path, seconds: f64) -> std::result::Result<(), Fault> {
+        let check = |pipeline: &Pipeline| pipeline.front_end.check_length(seconds);
+        let checked = self.sources.pipelines().try_for_each(check);
+        checked.map_err(|error| Fault::Unreadable(error.in_file(path)))
+    }
+
+    /// A network that takes any length has answered at two of them, so a failure comes from this one.
+    fn fault_of(&self, error: Error) -> Fault {
+        let varies = |pipeline: &Pipeline| pipeline.fixed_width().is_none();
+        if error.kind() == ErrorKind::Input && self.sources.pipelines().any(varies) {
+            return Fault::Unreadable(error.help(
+                "if the recording is too short for the network, add `repeat_to_seconds` under the card's [audio]",
+            ));
+        }
+        Fault::Fatal(error)
     }
 
     fn facts_of(&self, opened: &Opened) -> Facts {
@@ -229,7 +262,7 @@ impl Scorer<'_> {
         grid.fill(&clean, file.name, self.conditions, |noise, draw| {
             measured[noise] = Some(offsets(draw))
         })
-        .map_err(named)?;
+        .map_err(|error| self.fault_of(named(error)))?;
         for (noise, measured) in measured.into_iter().enumerate() {
             facts.band_offsets_db.push(match measured {
                 Some(offsets) => offsets,

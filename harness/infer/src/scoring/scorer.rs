@@ -81,6 +81,7 @@ impl<'a> Scorer<'a> {
             env,
             bands_hz,
             shortest_window: front_ends()
+                .filter(|front_end| !front_end.is_whole())
                 .map(|front_end| front_end.window_seconds())
                 .reduce(f64::min)
                 .unwrap_or(0.0),
@@ -135,7 +136,8 @@ impl<'a> Scorer<'a> {
         let OutputGrid { pipelines, outputs, .. } = grid;
         let mut checks = self.checks.lock().expect("no worker panicked");
         for ((check, trials), pipeline) in checks.iter_mut().zip(&outputs).zip(&pipelines) {
-            check.add(&trials[0].as_ref().expect("the grid is full").values, pipeline.width());
+            let Outputs { windows, values } = trials[0].as_ref().expect("the grid is full");
+            check.add(values, values.len() / windows.len(), pipeline.loaded());
         }
         drop(checks);
         let mut tracks = Tracks::default();

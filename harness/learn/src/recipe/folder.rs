@@ -188,6 +188,7 @@ pub(super) fn card(
         activation,
         emits: None,
         output: None,
+        output_layout: None,
         pooling,
         backend: None,
         weights: WeightsSpec { onnx: Some(ONNX.into()), ..WeightsSpec::default() },

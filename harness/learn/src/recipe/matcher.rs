@@ -88,10 +88,11 @@ impl MatcherMethod {
         }
         within("threshold", spec.threshold.unwrap_or(0.0), -1.0..=1.0)
             .map_err(|error| error.at("matcher"))?;
-        let front_end = FrontEnd::new(audio, windows, Some(features))?.into();
+        let front_end = FrontEnd::new(audio, windows, Some(features))?;
+        front_end.check_trainable().map_err(|error| error.at("windows.whole"))?;
         let HeadOrMatcherSpec { audio, windows, features, .. } = recipe.clone();
         let card = folder::card(Activation::Sigmoid, None, audio, windows, features);
-        Ok(Self { spec: spec.clone(), positive, front_end, card })
+        Ok(Self { spec: spec.clone(), positive, front_end: front_end.into(), card })
     }
 
     pub fn train(&self, job: &Job<'_>, mut record: TrainingRecord) -> Result<TrainedModel> {

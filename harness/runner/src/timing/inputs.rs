@@ -114,6 +114,8 @@ impl Inputs {
         for (index, configured) in distinct_models(&plan.timed_systems).into_iter().enumerate() {
             let model = configured.models.first();
             let front_end = model.shifted_front_end(configured.setting.shift)?;
+            // Calls can be compared only if they have one length.
+            let front_end = front_end.at_nominal_length().map_or(front_end, Arc::new);
             let (mut own, mut inputs) = (Vec::new(), Vec::new());
             for signal in &signals {
                 let evenly = |windows: &[Window]| {

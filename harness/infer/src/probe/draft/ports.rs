@@ -1,5 +1,6 @@
 //! What each of a network's inputs and outputs is for, by its name, type and shape.
 
+use chorus_core::backend::ATTENTION_MASK;
 use chorus_core::{Activation, Error, Result};
 
 use super::{quoted, to_do};
@@ -118,12 +119,9 @@ impl Ports {
             }
         };
         if !self.constants.is_empty() {
-            let value = |port: &Port| {
-                let is_rate = ["sr", "rate"].iter().any(|end| port.name.ends_with(end));
-                (port.name.clone(), if is_rate { "16000" } else { "0" }.to_owned())
-            };
+            let value = |port: &Port| (port.name.clone(), likely_value(port).to_owned());
             let line = inline_table("inputs", self.constants.iter().map(value));
-            keys += &to_do(&line, "the value that each of these inputs gets in every call");
+            keys += &to_do(&line, "what each of these inputs gets; see docs/backends.md");
         }
         if !self.state.is_empty() {
             let pairs = self.state.iter().map(|(input, output)| (input.clone(), quoted(output)));
@@ -138,9 +136,21 @@ impl Ports {
     }
 }
 
+/// What an input's name and type suggest for its value in the card.
+fn likely_value(input: &Port) -> &'static str {
+    match input.name.to_lowercase() {
+        name if name.contains("padding_mask") => "\"padding_mask\"",
+        name if name.contains("mask") => "\"mask\"",
+        name if name.contains("len") && input.is_real => "\"relative_length\"",
+        name if name.contains("len") => "\"length\"",
+        name if name == "sr" || name.ends_with("rate") => "16000",
+        _ => "0",
+    }
+}
+
 /// Whether Chorus fills this input without a line in the card.
 fn is_fed_unasked(input: &Port) -> bool {
-    input.name == "attention_mask"
+    input.name == ATTENTION_MASK
 }
 
 /// Moves each input that can take an output, where `belong` allows, to `state`. One output stays.
