@@ -48,10 +48,11 @@ pub fn draft_card(weights: &Path, out: Option<PathBuf>) -> Result<Drafted> {
     let path = direct_path(&path);
     fs::create_dir_all(folder_of(&path)).map_err(|cause| Error::writing(&path, cause))?;
     let probe::Draft { card, labels } = probe::draft_card(weights, &path)?;
-    write_new(&path, card.as_bytes())?;
-    if let Some((path, text)) = &labels {
-        write_new(path, text.as_bytes())?;
+    // The labels go first, so that no card is ever without them, but not if the card will be refused.
+    if let Some((file, text)) = labels.as_ref().filter(|_| path.symlink_metadata().is_err()) {
+        write_new(file, text.as_bytes())?;
     }
+    write_new(&path, card.as_bytes())?;
     let unsettled = card.matches(&format!("{TO_DO}:")).count();
     Ok(Drafted { card: path, labels: labels.map(|(path, _)| path), unsettled })
 }
