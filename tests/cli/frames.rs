@@ -41,6 +41,11 @@ fn write_sound(project: &Project, name: &str, samples: Vec<f32>) {
     project.write(name, decode::wav_bytes(&Audio { samples, rate: 16_000 }));
 }
 
+fn run_anew(project: &Project) {
+    _ = std::fs::remove_dir_all(project.path("out"));
+    project.run(&[]).succeeds();
+}
+
 /// Makes `crnn.onnx` answer `[batch, classes, frames]`.
 fn put_classes_first(project: &Project) {
     let mut graph = Graph::read(&project.path("crnn.onnx")).unwrap();
@@ -150,7 +155,7 @@ fn a_suite_scores_labelled_windows_by_their_frames_and_again_from_the_cache() {
     };
     let brier = (0..12).map(error).sum::<f64>() / 12.0;
     for (inferred, cached) in [(3, 0), (0, 3)] {
-        project.run(&["--overwrite"]).succeeds();
+        run_anew(&project);
         let ours = value(&project.table("results"), &[("metric", "brier")]);
         assert!((ours - brier).abs() < 1e-4, "{ours} against {brier}");
         let info = project.info();
@@ -189,7 +194,7 @@ fn whole_recordings_of_unlike_lengths_run_under_noise_from_the_cache_and_on_the_
     project.run(&[]).succeeds();
     let first = project.table("results");
     assert_eq!(project.info()["windows_inferred"], 9);
-    project.run(&["--overwrite"]).succeeds();
+    run_anew(&project);
     assert!(project.info()["windows_cached"] == 9 && project.table("results") == first);
 
     for timing in ["latency", "throughput"] {
@@ -198,7 +203,7 @@ fn whole_recordings_of_unlike_lengths_run_under_noise_from_the_cache_and_on_the_
             "suite.toml",
             format!("{suite}{keys}\n[{timing}]\nseconds = 0.02\nlaunches = 1"),
         );
-        project.run(&["--overwrite"]).succeeds();
+        run_anew(&project);
         assert!(project.table(timing).iter().all(|setup| setup["status"] == "timed"));
     }
 }

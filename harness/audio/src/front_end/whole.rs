@@ -130,7 +130,7 @@ impl FrontEnd {
         }
         let limit = whole.max_len as f64 / f64::from(self.rate);
         Err(Error::input(format!(
-            "{seconds:.2} s of sound is over the limit of {limit} s for a model that takes whole recordings"
+            "{seconds:.2} s of sound is over the limit of {limit} s that `max_seconds` sets for a model of whole recordings"
         ))
         .help("under the card's [windows], raise `max_seconds` if memory allows, or replace `whole` by windows of so many `seconds`"))
     }

@@ -134,23 +134,24 @@ fn from_ports(source: &Source, inputs: Vec<Port>, outputs: Vec<Port>) -> Result<
         class_counts: ports.class_counts(),
         ..CardDraft::default()
     };
-    let (shape, mut activation) = (ports.sound_shape(), None);
-    let pretrained = Pretrained::read(source)?;
-    match pretrained.as_ref().and_then(|model| Some((model, model.front_end(shape)?))) {
-        Some((model, tables)) => (draft.tables, activation) = (tables, model.activation()),
-        None => draft.tables = front_end::tables(shape),
-    }
-    draft.known_labels = pretrained.map(Pretrained::into_labels).unwrap_or_default();
+    let (shape, pretrained) = (ports.sound_shape(), Pretrained::read(source)?);
+    let tables = pretrained.as_ref().and_then(|model| model.front_end(shape));
+    // Settings whose front end does not fit the network may be another model's.
+    let fitting = pretrained.as_ref().filter(|_| tables.is_some());
     let applied = ports.scores().and_then(|output| output.activation);
-    draft.has_activation = applied.or(activation).is_some();
-    draft.keys += &match (applied, activation) {
-        (Some(applied), _) => activation_line(applied) + "emits = \"probabilities\"\n",
-        (None, Some(activation)) => activation_line(activation),
-        (None, None) => {
-            "# Add `emits = \"probabilities\"` if the network ends in a softmax or a sigmoid.\n"
-                .into()
-        }
+    let activation = applied.or_else(|| fitting?.activation());
+    draft.has_activation = activation.is_some();
+    draft.keys.extend(activation.map(activation_line));
+    draft.keys += if applied.is_some() {
+        "emits = \"probabilities\"\n"
+    } else if fitting.is_some_and(Pretrained::gives_logits) {
+        // Behind a layer normalisation, logits can stay between 0 and 1 whatever the input.
+        "emits = \"logits\"\n"
+    } else {
+        "# Add `emits = \"probabilities\"` if the network ends in a softmax or a sigmoid.\n"
     };
+    draft.tables = tables.unwrap_or_else(|| front_end::tables(shape));
+    draft.known_labels = pretrained.map(Pretrained::into_labels).unwrap_or_default();
     Ok(draft)
 }
 

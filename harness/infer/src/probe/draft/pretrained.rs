@@ -111,6 +111,11 @@ impl Pretrained {
         names.into_iter().flat_map(BTreeMap::into_values).map(text).collect()
     }
 
+    /// Whether the model is one of the library's classifiers, all of which give logits.
+    pub fn gives_logits(&self) -> bool {
+        self.config.architectures.iter().flatten().any(|class| class.ends_with("Classification"))
+    }
+
     /// The activation that the model was trained with, where the files show it.
     pub fn activation(&self) -> Option<Activation> {
         // These heads have only a cross-entropy loss. AST's has both, and AudioSet's models do not
