@@ -70,6 +70,9 @@ impl Probe {
             .filter(|_| self.reference.is_some())
             .map(|path| windows::read_audio(path, &mut warnings))
             .transpose()?;
+        if let Some(audio) = &recording {
+            model.front_end.check_length(audio.seconds())?;
+        }
         let reference =
             self.reference.as_deref().map(|path| Reference::read(path, model, recording.is_some()));
         let reference = reference.transpose()?.unwrap_or_default();

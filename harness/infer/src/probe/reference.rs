@@ -65,20 +65,29 @@ impl Reference {
             }
         };
         let rate = model.front_end.sample_rate();
+        let shape_of = |name| tensors.get(name).map(|tensor| &tensor.shape[..]);
+        // A whole recording is one window, of any length.
+        let whole =
+            shape_of("input").and_then(|shape| model.front_end.shape_of(shape.iter().product()));
+        let classes = [model.classes.len()];
+        let frames = shape_of("logits").filter(|shape| shape.len() > 2).map(|shape| &shape[1..]);
         let reference = Self {
             audio: rows("audio", &[1], "save one channel of one recording")?
                 .map(|samples| Audio { samples: samples.values().to_vec(), rate }),
             inputs: rows(
                 "input",
-                model.front_end.input_shape(),
+                whole.as_deref().unwrap_or(model.front_end.input_shape()),
                 "make the card's `seconds`, `hop`, `mels` and `layout` those used in Python",
             )?,
             logits: rows(
                 "logits",
-                &[model.classes.len()],
+                frames.unwrap_or(&classes),
                 "save one row for each window, and check the card's labels",
             )?,
         };
+        if let Some(audio) = &reference.audio {
+            model.front_end.check_length(audio.seconds()).map_err(|error| error.in_file(path))?;
+        }
         let has_audio = reference.audio.is_some();
         let tensors_given = usize::from(has_audio)
             + usize::from(reference.inputs.is_some())
