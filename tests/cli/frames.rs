@@ -135,7 +135,7 @@ fn an_output_that_two_layouts_or_none_fit_is_refused_with_its_shape() {
 fn a_suite_scores_labelled_windows_by_their_frames_and_again_from_the_cache() {
     let project = detector("seconds = 0.5\ntail = 'pad'");
     project.write("audio/a.wav", std::fs::read(project.path("chirp.wav")).unwrap());
-    project.write("audio/a.txt", "0\t0.4\towl\n0.8\t1\tfrog\n0\t0.2\tbat\n");
+    project.write("audio/a.txt", "0\t0.6\towl\n0.8\t1\tfrog\n0\t0.2\tbat\n");
     project.write(
         "data.toml",
         "task = 'multilabel'\nroot = 'audio'\nannotations.format = 'audacity'
@@ -201,7 +201,7 @@ fn whole_recordings_of_unlike_lengths_run_under_noise_from_the_cache_and_on_the_
         let keys = "backends = ['ort', 'tract']";
         project.write(
             "suite.toml",
-            format!("{suite}{keys}\n[{timing}]\nseconds = 0.02\nlaunches = 1"),
+            format!("{suite}{keys}\n[{timing}]\nseconds = 0.02\nlaunches = 2"),
         );
         run_anew(&project);
         assert!(project.table(timing).iter().all(|setup| setup["status"] == "timed"));
