@@ -8,6 +8,7 @@ mod conditions;
 mod disturbed;
 mod docs;
 mod doubts;
+mod downloads;
 mod drafts;
 mod errors;
 mod exports;

@@ -1,8 +1,12 @@
 //! One file over HTTP, resumed where it broke off.
 
+mod proxy;
+mod retry;
+
+use std::env;
 use std::fmt::Display;
 use std::fs::{self, OpenOptions};
-use std::io::{Read, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -17,6 +21,8 @@ const PART: &str = "part";
 const MAX_BYTES: u64 = 256 << 30;
 /// A transfer that breaks off is resumed at once, this many times in all.
 const ATTEMPTS: usize = 5;
+/// Zenodo and others refuse the default names of HTTP libraries.
+const USER_AGENT: &str = concat!("chorus-bench/", env!("CARGO_PKG_VERSION"));
 const TIMEOUT: Option<Duration> = Some(Duration::from_secs(60));
 
 pub struct Request<'a> {
@@ -48,6 +54,8 @@ impl Request<'_> {
         }
         let config = Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .user_agent(USER_AGENT)
+            .proxy(proxy::choose(self.url, |name| env::var(name).ok())?)
             .redirect_auth_headers(RedirectAuthHeaders::SameHost)
             // Ranges count the bytes as they are sent, so they must not be compressed on the way.
             .accept_encoding("identity")
@@ -106,11 +114,14 @@ impl Transfer<'_> {
         let version = fs::read_to_string(&self.version).ok().filter(|version| !version.is_empty());
         let kept = fs::metadata(&self.part).map_or(0, |part| part.len());
         if kept > 0 && (version.is_some() || self.request.has_checksum) {
-            let mut rest = get().header(header::RANGE, format!("bytes={kept}-"));
-            if let Some(version) = version {
-                rest = rest.header(header::IF_RANGE, version);
-            }
-            let response = rest.call().map_err(failure)?;
+            let rest = || {
+                let rest = get().header(header::RANGE, format!("bytes={kept}-"));
+                match &version {
+                    Some(version) => rest.header(header::IF_RANGE, version),
+                    None => rest,
+                }
+            };
+            let response = retry::while_busy(|| rest().call()).map_err(failure)?;
             let continues = text(&response, header::CONTENT_RANGE)
                 .is_some_and(|range| range.starts_with(&format!("bytes {kept}-")));
             match response.status() {
@@ -119,7 +130,7 @@ impl Transfer<'_> {
                 _ => return Ok((response, 0)),
             }
         }
-        Ok((get().call().map_err(failure)?, 0))
+        Ok((retry::while_busy(|| get().call()).map_err(failure)?, 0))
     }
 
     /// Writes the body after the first `bytes` of `part`. Returns why it broke off, if it did.
@@ -131,12 +142,15 @@ impl Transfer<'_> {
     ) -> Result<Option<String>> {
         let total = response.body().content_length().map(|rest| rest.saturating_add(bytes));
         let writing = |cause| Error::writing(&self.part, cause);
-        let mut file =
-            OpenOptions::new().create(true).append(true).open(&self.part).map_err(writing)?;
+        // Windows cannot truncate a file that is open for appending.
+        let file =
+            OpenOptions::new().create(true).write(true).truncate(bytes == 0).open(&self.part);
+        let mut file = file.map_err(writing)?;
+        file.seek(SeekFrom::Start(bytes)).map_err(writing)?;
         if bytes == 0 {
             let strong_tag = text(&response, header::ETAG).filter(|tag| !tag.starts_with("W/"));
             let version = strong_tag.or(text(&response, header::LAST_MODIFIED)).unwrap_or_default();
-            file.set_len(0).and_then(|()| fs::write(&self.version, version)).map_err(writing)?;
+            fs::write(&self.version, version).map_err(writing)?;
         }
         let (mut body, mut block) = (response.into_body().into_reader(), vec![0; 1 << 16]);
         loop {
