@@ -9,6 +9,7 @@ use chorus_core::files::{cache_folder, hash_file};
 use chorus_core::{Error, Result};
 
 use crate::Wheel;
+use crate::packages::{package_folders, prefix_of, user_base};
 use crate::python::{PYTHON, chosen_prefix, python};
 
 /// An engine's native library on this machine.
@@ -42,6 +43,8 @@ pub(crate) struct SearchPaths {
     pub explicit: Option<PathBuf>,
     pub python_prefix: Option<PathBuf>,
     pub python: PathBuf,
+    /// Where `pip install --user` installs.
+    pub user_base: Option<PathBuf>,
     /// The wheel's own folder in the cache.
     pub cached: PathBuf,
 }
@@ -53,7 +56,7 @@ impl SearchPaths {
         let on_path = || {
             let folder = env::split_paths(&env::var_os("PATH")?)
                 .find(|folder| folder.join(PYTHON).is_file())?;
-            Some(folder.parent()?.to_owned())
+            prefix_of(&folder)
         };
         // A cluster's nodes may share a home folder and differ in processor.
         let name =
@@ -65,6 +68,7 @@ impl SearchPaths {
                 .or_else(|| variable("CONDA_PREFIX"))
                 .or_else(on_path),
             python: python().unwrap_or_else(|| PYTHON.into()),
+            user_base: user_base(),
             cached: cache_folder().join("runtimes").join(name),
         }
     }
@@ -104,7 +108,10 @@ impl Wheel {
         if let Some(path) = &paths.explicit {
             return self.undamaged(self.named_by_user(path)?).map(Some);
         }
-        let mut packages = paths.python_prefix.iter().flat_map(|prefix| package_folders(prefix));
+        let mut packages = paths
+            .python_prefix
+            .iter()
+            .flat_map(|prefix| package_folders(prefix, paths.user_base.as_deref()));
         let in_python = packages.find_map(|packages| self.unpacked_in(&packages, Source::Python));
         let in_python = in_python.map(|library| self.undamaged(library));
         if let Some(Ok(library)) = in_python {
@@ -180,15 +187,6 @@ impl Wheel {
         let mut numbers = version.split('.').map_while(|number| number.parse().ok());
         numbers.next().zip(numbers.next()).is_some_and(|version| self.supported.contains(&version))
     }
-}
-
-fn package_folders(prefix: &Path) -> Vec<PathBuf> {
-    let lib = prefix.join("lib");
-    let mut pythons: Vec<String> =
-        names_in(&lib).filter(|name| name.starts_with("python3")).collect();
-    pythons.sort();
-    let folders = pythons.iter().map(|python| lib.join(python)).chain([prefix.join("Lib")]);
-    folders.map(|folder| folder.join("site-packages")).collect()
 }
 
 pub(crate) fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {

@@ -58,12 +58,15 @@ impl Wheel {
     }
 
     fn run_pip(&self, python: &Path, target: &Path) -> Result<()> {
+        let requirements = target.with_file_name("requirements.txt");
+        chorus_core::files::write_atomically(&requirements, self.requirement().as_bytes())?;
         let output = Command::new(python)
             .args(["-m", "pip", "install", "--quiet", "--no-input", "--disable-pip-version-check"])
             .args(["--no-user", "--no-deps", "--no-compile", "--only-binary=:all:"])
             .args(["--python-version", WHEELS_PYTHON, "--target"])
             .arg(target)
-            .arg(format!("{}=={}", self.distributions[0], self.pinned))
+            .args(["--require-hashes", "--requirement"])
+            .arg(requirements)
             .env("PIP_REQUIRE_VIRTUALENV", "0")
             // Keeps a `pip.py` in the working folder from standing in for pip.
             .env("PYTHONSAFEPATH", "1")
@@ -74,6 +77,14 @@ impl Wheel {
         let log = String::from_utf8_lossy(&output.stderr);
         if output.status.success() {
             Ok(())
+        } else if log.contains("DO NOT MATCH THE HASHES") {
+            let help = format!(
+                "check pip's index and cache; to use your site's own build, install it with pip or set {}",
+                self.variable
+            );
+            Err(self
+                .not_installed("the file that pip got is not the one its makers published")
+                .help(help))
         } else if log.contains("No module named pip") {
             let help = format!(
                 "run `{} -m ensurepip`, or install your system's python3-pip",

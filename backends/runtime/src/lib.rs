@@ -3,6 +3,7 @@
 mod damage;
 mod find;
 mod install;
+mod packages;
 mod python;
 #[cfg(test)]
 mod tests;

@@ -3,7 +3,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::find::SearchPaths;
-use crate::{ONNX_RUNTIME, Source};
+use crate::{ONNX_RUNTIME, Source, WHEELS};
 
 fn unpack(packages: &Path, distribution: &str) -> PathBuf {
     let folder = packages.join("onnxruntime/capi");
@@ -17,7 +17,14 @@ fn unpack(packages: &Path, distribution: &str) -> PathBuf {
 
 fn paths(root: &Path) -> SearchPaths {
     let (python, cached) = (root.join("python"), root.join("runtimes/wheel"));
-    SearchPaths { explicit: None, python_prefix: Some(root.join("venv")), python, cached }
+    let user_base = Some(root.join("home/.local"));
+    SearchPaths {
+        explicit: None,
+        python_prefix: Some(root.join("venv")),
+        python,
+        user_base,
+        cached,
+    }
 }
 
 fn found(paths: &SearchPaths) -> Option<(Source, String)> {
@@ -36,6 +43,53 @@ fn an_explicit_path_comes_before_python_and_python_before_the_cache() {
     assert_eq!(found(&paths), Some((Source::Python, "1.24.1".into())));
     paths.explicit = Some(unpack(&root.path().join("other"), "onnxruntime-1.30.0"));
     assert_eq!(found(&paths), Some((Source::Variable("BENCH_ORT_LIBRARY"), "1.30.0".into())));
+}
+
+#[test]
+fn each_system_s_folder_of_packages_is_found_in_python_s_own_order() {
+    let root = tempfile::tempdir().unwrap();
+    let paths = SearchPaths { python_prefix: Some(root.path().join("usr")), ..paths(root.path()) };
+    fs::create_dir_all(root.path().join("usr/lib/python3.12")).unwrap();
+    // This belongs to another Python.
+    unpack(&root.path().join("home/.local/lib/python3.9/site-packages"), "onnxruntime-1.22.0");
+    assert_eq!(found(&paths), None);
+    let last_to_first = [
+        "usr/lib/python3/dist-packages",
+        "usr/lib64/python3.12/site-packages",
+        "usr/local/lib/python3.12/dist-packages",
+        "home/Library/Python/3.12/lib/python/site-packages",
+        "home/.local/lib/python3.12/site-packages",
+    ];
+    for (folder, minor) in last_to_first.into_iter().zip(23..) {
+        unpack(&root.path().join(folder), &format!("onnxruntime-1.{minor}.0"));
+        assert_eq!(found(&paths), Some((Source::Python, format!("1.{minor}.0"))), "{folder}");
+    }
+}
+
+#[test]
+fn a_virtual_environment_sees_the_system_s_packages_only_if_it_says_so() {
+    let root = tempfile::tempdir().unwrap();
+    let paths = paths(root.path());
+    unpack(&root.path().join("usr/lib/python3/dist-packages"), "onnxruntime-1.23.0");
+    ["usr/bin", "venv"].iter().for_each(|name| fs::create_dir_all(root.path().join(name)).unwrap());
+    for (includes, expected) in [(false, None), (true, Some((Source::Python, "1.23.0".into())))] {
+        let home = root.path().join("usr/bin");
+        let settings =
+            format!("home = {}\ninclude-system-site-packages = {includes}\n", home.display());
+        fs::write(root.path().join("venv/pyvenv.cfg"), settings).unwrap();
+        assert_eq!(found(&paths), expected);
+    }
+}
+
+#[test]
+fn each_pinned_version_has_hashes_of_its_own() {
+    let requirements = WHEELS.map(|wheel| wheel.requirement());
+    let counts = requirements.each_ref().map(|line| line.matches(" --hash=sha256:").count());
+    assert!(counts.iter().all(|count| *count > 0), "{requirements:?}");
+    assert_eq!(
+        counts.iter().sum::<usize>(),
+        include_str!("../wheels.txt").matches("--hash=").count()
+    );
 }
 
 #[test]
@@ -117,18 +171,23 @@ fn installing_explains_its_failures_leaves_nothing_behind_and_downloads_once() {
     assert!(failure().contains("needs Python 3"));
     python("echo 'python3: No module named pip' >&2; exit 1");
     assert!(failure().contains("ensurepip"));
+    python(
+        "echo 'ERROR: THESE PACKAGES DO NOT MATCH THE HASHES FROM THE REQUIREMENTS FILE.' >&2; exit 1",
+    );
+    assert!(failure().contains("not the one its makers published"));
     python(r#"cp -R index "$2"; echo 'No space left on device' >&2; exit 1"#);
     assert!(failure().contains("No space left"));
     assert!(!root.path().join("runtimes").exists());
 
-    python(r#"echo "$3" >> calls; sleep 0.1; cp -R index "$2""#);
+    python(r#"echo "$3" "$(cat "$5")" >> calls; sleep 0.1; cp -R index "$2""#);
     fs::create_dir_all(paths.cached.join("emptied")).unwrap();
     std::thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| assert!(ONNX_RUNTIME.install_in(&paths).unwrap().path.is_file()));
         }
     });
-    assert_eq!(fs::read_to_string(root.path().join("calls")).unwrap(), "onnxruntime==1.32.0\n");
+    let call = format!("--require-hashes {}", ONNX_RUNTIME.requirement());
+    assert_eq!(fs::read_to_string(root.path().join("calls")).unwrap(), call);
 
     let library = ONNX_RUNTIME.find_in(&paths).unwrap().unwrap().path;
     fs::write(&library, elf(4000)).unwrap();

@@ -23,6 +23,19 @@ pub struct Wheel {
     pub(crate) library: &'static str,
 }
 
+impl Wheel {
+    /// pip's line for the pinned version, with the hash of its file for each platform. Without a
+    /// hash, pip refuses to install.
+    pub(crate) fn requirement(&self) -> String {
+        let pin = format!("{}=={}", self.distributions[0].replace('_', "-"), self.pinned);
+        let lines =
+            include_str!("../wheels.txt").lines().map(|line| line.trim_matches([' ', '\\']));
+        let hashes = lines.skip_while(|line| *line != pin).skip(1);
+        let hashes = Vec::from_iter(hashes.take_while(|line| line.starts_with("--hash=")));
+        format!("{pin} {}\n", hashes.join(" "))
+    }
+}
+
 pub static ONNX_RUNTIME: Wheel = Wheel {
     backend: "ort",
     engine: "ONNX Runtime",
