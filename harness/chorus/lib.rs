@@ -57,6 +57,7 @@
 // The command is written as any user of the library would write it.
 extern crate self as chorus;
 
+mod array_limit;
 mod backends;
 #[path = "../cli/mod.rs"]
 pub mod cli;

@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::runs::{self, RunFolder, claim_folder, new_folders};
-use crate::{Env, Error, Plan, Program, Result, RunOptions};
+use crate::{Env, Error, Plan, Program, Result, RunOptions, array_limit};
 
 /// A suite to submit. The jobs use the backend that the [`Env`] has chosen.
 #[derive(Debug, Clone)]
@@ -15,7 +15,7 @@ pub struct Submission {
     pub program: Program,
     /// The suite's TOML file.
     pub suite: PathBuf,
-    /// The number of array tasks.
+    /// The number of array tasks, which must be below the cluster's `MaxArraySize`.
     pub shards: u32,
     /// The most tasks that run at one time.
     pub at_once: Option<u32>,
@@ -84,6 +84,7 @@ impl Submission {
         default_out: fn(&Path) -> Result<PathBuf>,
         env: &Env,
     ) -> Result<(String, String)> {
+        array_limit::check(self.shards, &self.site_options)?;
         let baseline = self.baseline.as_deref().map(|run| runs::open(run, env)).transpose()?;
         let plan = Plan::read(&self.suite, env)?;
         plan.check_shardable()?;

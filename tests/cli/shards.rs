@@ -167,6 +167,47 @@ fn the_dry_run_is_a_script_in_which_paths_stay_text() {
     assert!(!project.path("hacked").exists());
 }
 
+#[cfg(unix)]
+#[test]
+fn more_shards_than_a_job_array_takes_are_refused() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let project = swept();
+    let scontrol = r#"#!/bin/sh
+case "$1" in
+  --clusters=large) printf 'MaxArraySize            = 4001\nSchedulerParameters     = (null)\n';;
+  --clusters=capped) printf 'MaxArraySize            = 4001\nSchedulerParameters     = defer,max_array_tasks=300,bf_continue\n';;
+  *) exit 1;;
+esac
+"#;
+    project.write("bin/scontrol", scontrol);
+    std::fs::set_permissions(project.path("bin/scontrol"), PermissionsExt::from_mode(0o755))
+        .unwrap();
+    for (options, limit) in
+        [(&["--clusters=large"][..], 4000), (&["-M", "capped"], 300), (&[], 1000)]
+    {
+        let submit = |shards: u32| {
+            let mut command = project.command(&["submit", "suite.toml", "--dry-run", "--shards"]);
+            finish(
+                command
+                    .arg(shards.to_string())
+                    .arg("--")
+                    .args(options)
+                    .env("PATH", project.path("bin")),
+            )
+        };
+        assert!(submit(limit).succeeds().stdout.contains(&format!("'--array=1-{limit}'")));
+        submit(limit + 1).is_refused(&["MaxArraySize", &format!("--shards {limit} or fewer")]);
+    }
+}
+
+#[test]
+#[ignore = "needs Slurm, which .ci/slurm starts"]
+fn slurm_states_its_limit_on_job_arrays() {
+    let refused = swept().bench(&["submit", "suite.toml", "--shards", "1001"]);
+    refused.is_refused(&["this cluster allows 1000 tasks"]);
+}
+
 #[test]
 #[ignore = "needs Slurm, which .ci/slurm starts"]
 fn slurm_gives_the_same_figures_with_a_task_killed_and_requeued() {

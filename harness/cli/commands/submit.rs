@@ -18,7 +18,7 @@ pub struct Arguments {
     /// The suite's TOML file
     suite: PathBuf,
 
-    /// The number of array tasks
+    /// The number of array tasks; Slurm allows 1,000 unless the site has changed that
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_SHARDS as i64))]
     shards: u32,
 
