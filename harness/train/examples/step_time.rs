@@ -64,10 +64,7 @@ fn describe(case: Case) -> (Architecture, NetworkOptions, Vec<usize>) {
 
 /// The seconds since `start`, and the processor's seconds for all threads of this process.
 fn clocks(start: Instant) -> [f64; 2] {
-    let mut used = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call only writes to `used`.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut used) };
-    [start.elapsed().as_secs_f64(), used.tv_sec as f64 + used.tv_nsec as f64 * 1e-9]
+    [start.elapsed().as_secs_f64(), chorus_platform::cpu_seconds()]
 }
 
 fn main() -> Result<()> {

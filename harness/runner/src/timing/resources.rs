@@ -36,24 +36,15 @@ pub(super) fn available_bytes() -> u64 {
     system.available_memory().min(allowed.unwrap_or(u64::MAX))
 }
 
-/// The CPU seconds of this process and of its children that have ended.
-fn own_seconds() -> f64 {
-    let seconds = |who| {
-        // SAFETY: `rusage` is plain numbers, and the call only writes to it.
-        let usage = unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            libc::getrusage(who, &mut usage);
-            usage
-        };
-        [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
-    };
-    [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].into_iter().flat_map(seconds).sum()
+/// The CPU seconds of this process and of its children that have ended, where the system tells.
+fn own_seconds() -> Option<f64> {
+    Some(chorus_platform::cpu_seconds() + chorus_platform::children_cpu_seconds()?)
 }
 
 pub(super) struct LoadWatch {
     system: System,
     started: Instant,
-    own_seconds: f64,
+    own_seconds: Option<f64>,
 }
 
 impl LoadWatch {
@@ -69,7 +60,7 @@ impl LoadWatch {
             Some(self.started.elapsed()).filter(|time| *time > MINIMUM_CPU_UPDATE_INTERVAL)?;
         self.system.refresh_cpu_usage();
         let cores = self.system.cpus().len() as f64;
-        let ours = (own_seconds() - self.own_seconds) / elapsed.as_secs_f64();
+        let ours = (own_seconds()? - self.own_seconds?) / elapsed.as_secs_f64();
         let others = f64::from(self.system.global_cpu_usage()) / 100.0 * cores - ours;
         (others > BUSY * cores).then(|| {
             format!(
