@@ -42,7 +42,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: python3 -m pip install 'maturin>=1.9.4,<2'
+      - run: python3 -m pip install "$(grep '^maturin' .ci/requirements.txt)"
       - run: scripts/release dist
       - uses: actions/upload-artifact@v6
         with:
