@@ -4,7 +4,8 @@ use std::process::{Command, Stdio};
 
 use crate::{Error, Result};
 
-const DEFAULT_MAX_ARRAY_SIZE: u32 = 1001;
+/// With Slurm's default `MaxArraySize` of 1,001.
+pub(crate) const DEFAULT_MAX_TASKS: u32 = 1000;
 
 /// Refuses more `shards` than the cluster takes. `site_options` may name another cluster than this one.
 pub(crate) fn check(shards: u32, site_options: &[String]) -> Result<()> {
@@ -12,7 +13,7 @@ pub(crate) fn check(shards: u32, site_options: &[String]) -> Result<()> {
     scontrol.args(cluster_in(site_options).map(|name| format!("--clusters={name}")));
     let output = scontrol.args(["show", "config"]).stdin(Stdio::null()).output();
     let stated = output.ok().and_then(|output| max_tasks(&String::from_utf8_lossy(&output.stdout)));
-    let limit = stated.unwrap_or(DEFAULT_MAX_ARRAY_SIZE - 1);
+    let limit = stated.unwrap_or(DEFAULT_MAX_TASKS);
     if shards <= limit {
         return Ok(());
     }

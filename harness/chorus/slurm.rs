@@ -70,7 +70,9 @@ impl Submission {
         let (out, work) = self.prepare(claim_folder, env)?;
         let (array, merge) = self.calls(&out, &work, env)?;
         std::fs::create_dir_all(&work).map_err(|cause| Error::writing(Path::new(&work), cause))?;
-        let array = array.submit(None)?;
+        let array = array.submit(None).map_err(|refusal| {
+            array_limit::check(self.shards, &self.site_options).err().unwrap_or(refusal)
+        })?;
         let merge = merge.submit(Some(&array)).map_err(|error| {
             error.context(format!("job {array} was submitted, but its merge was not"))
         })?;
@@ -84,7 +86,10 @@ impl Submission {
         default_out: fn(&Path) -> Result<PathBuf>,
         env: &Env,
     ) -> Result<(String, String)> {
-        array_limit::check(self.shards, &self.site_options)?;
+        // A controller can be slow to answer, so a lower limit is looked for only once sbatch refuses.
+        if self.shards > array_limit::DEFAULT_MAX_TASKS {
+            array_limit::check(self.shards, &self.site_options)?;
+        }
         let baseline = self.baseline.as_deref().map(|run| runs::open(run, env)).transpose()?;
         let plan = Plan::read(&self.suite, env)?;
         plan.check_shardable()?;

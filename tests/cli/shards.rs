@@ -180,25 +180,23 @@ case "$1" in
   *) exit 1;;
 esac
 "#;
-    project.write("bin/scontrol", scontrol);
-    std::fs::set_permissions(project.path("bin/scontrol"), PermissionsExt::from_mode(0o755))
-        .unwrap();
-    for (options, limit) in
-        [(&["--clusters=large"][..], 4000), (&["-M", "capped"], 300), (&[], 1000)]
-    {
-        let submit = |shards: u32| {
-            let mut command = project.command(&["submit", "suite.toml", "--dry-run", "--shards"]);
-            finish(
-                command
-                    .arg(shards.to_string())
-                    .arg("--")
-                    .args(options)
-                    .env("PATH", project.path("bin")),
-            )
-        };
-        assert!(submit(limit).succeeds().stdout.contains(&format!("'--array=1-{limit}'")));
-        submit(limit + 1).is_refused(&["MaxArraySize", &format!("--shards {limit} or fewer")]);
+    for (name, script) in [("bin/scontrol", scontrol), ("bin/sbatch", "#!/bin/sh\nexit 1\n")] {
+        project.write(name, script);
+        std::fs::set_permissions(project.path(name), PermissionsExt::from_mode(0o755)).unwrap();
     }
+    let submit = |shards: u32, options: &[&str]| {
+        let mut command = project.command(&["submit", "suite.toml", "--shards"]);
+        finish(command.arg(shards.to_string()).args(options).env("PATH", project.path("bin")))
+    };
+    for (options, limit) in
+        [(&["--dry-run", "--", "--clusters=large"][..], 4000), (&["--dry-run"], 1000)]
+    {
+        assert!(submit(limit, options).succeeds().stdout.contains(&format!("--array=1-{limit}")));
+        submit(limit + 1, options)
+            .is_refused(&["MaxArraySize", &format!("--shards {limit} or fewer")]);
+    }
+    submit(301, &["--", "-M", "capped"]).is_refused(&["--shards 300 or fewer"]);
+    submit(300, &["--", "-M", "capped"]).is_refused(&["sbatch refused"]);
 }
 
 #[test]
