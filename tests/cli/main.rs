@@ -27,6 +27,7 @@ mod run;
 mod saved;
 mod scores;
 mod shards;
+mod signatures;
 mod skipping;
 mod stored;
 mod support;

@@ -152,6 +152,8 @@ fn every_shipped_card_builds_its_network() {
     let cards: Vec<_> = fs::read_dir(repository("models/cards"))
         .unwrap()
         .map(|folder| folder.unwrap().path().join("model.toml"))
+        // Its weights are the user's, and `signatures.rs` tries it on a stand-in.
+        .filter(|card| !card.ends_with("silero-vad/model.toml"))
         .collect();
     assert!(cards.len() >= 6);
     for card in cards {

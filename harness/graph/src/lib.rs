@@ -12,6 +12,7 @@ mod graph;
 mod mistakes;
 mod node;
 mod onnx;
+mod plain_ports;
 mod simplify;
 mod tensor;
 
@@ -28,4 +29,5 @@ pub use mistakes::Mistake;
 pub use node::{Attribute, Node};
 pub use onnx::proto::Element;
 pub use onnx::{OnnxInfo, inspect};
+pub use plain_ports::OwnClasses;
 pub use tensor::{Data, Tensor};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use chorus_audio::{AudioSpec, FeatureSpec, WindowSpec};
+use chorus_core::backend::InputValue;
 use chorus_core::written::OneOrMany;
 use chorus_core::{Activation, Error, Result, TomlSource};
 use chorus_ensemble::Pooling;
@@ -28,6 +29,14 @@ pub struct Card {
     pub output: Option<String>,
     /// The axes of a frame-wise output after the batch axis, where its shape does not show them.
     pub output_layout: Option<Vec<OutputAxis>>,
+    /// Values for the network's further inputs, by name. One named `attention_mask` needs none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, InputValue>,
+    /// Inputs that take an output of the window before. They start at zero in each recording.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub state: BTreeMap<String, String>,
+    /// What the features are multiplied by, for an integer input whose scale the file does not give.
+    pub input_scale: Option<f64>,
     pub pooling: Option<Pooling>,
     /// The engine for this model, in place of the suite's.
     pub backend: Option<String>,

@@ -18,6 +18,7 @@ use chorus_graph::{Architecture, AstFolder, Graph};
 use serde::{Deserialize, Serialize};
 
 use crate::card::{Card, Labels, OutputAxis};
+use crate::own_classes;
 use crate::python::PythonModel;
 use crate::training::trained_db_multiplier;
 use crate::weights::Origin;
@@ -124,7 +125,8 @@ impl Model {
             }
             _ => None,
         };
-        let classes = read_classes(&card, source, own_labels)?;
+        let mut classes = read_classes(&card, source, own_labels)?;
+        card.settle_further_inputs()?;
         // The card is checked as written, so that a wrong one is wrong for every command.
         let mut front_end = front_end(&card)?;
         if let Some(spec) = card.windows.as_mut().filter(|spec| spec.count.is_some()) {
@@ -144,6 +146,9 @@ impl Model {
         let mut prepared = origin.prepare(&card, source.path(), &front_end, classes.len())?;
         if let Some(python) = &python {
             python.add_to(&mut prepared);
+        }
+        if let Some(own) = prepared.own_classes.as_ref().filter(|_| card.labels.is_some()) {
+            own_classes::put_in_order(&mut classes, own, &card.label_map)?;
         }
         let model = Self {
             name: model_name(source),
@@ -198,6 +203,11 @@ impl Model {
         if seconds == 0.0 {
             return Ok(Arc::clone(&self.front_end));
         }
+        if self.card.has_state() {
+            return Err(Error::input("the windows of a model with `state` cannot be shifted")
+                .in_file(&self.path)
+                .help("remove the shift: its windows must follow each other from the recording's start"));
+        }
         Ok(Arc::new(front_end(&self.card)?.shifted(seconds)))
     }
 
@@ -211,10 +221,18 @@ impl Model {
         format!("{}{weights}", self.front_end.summary())
     }
 
+    /// Covers the network, and what the card gives its further inputs.
+    pub fn fed_network_key(&self) -> Key {
+        match self.card.further_inputs() {
+            further if further.is_empty() => self.network_key,
+            further => Key::of((self.network_key, further)),
+        }
+    }
+
     /// Changes when the model's answers can.
     pub fn content_key(&self) -> Key {
         let key = Key::of((
-            self.network_key,
+            self.fed_network_key(),
             self.front_end.fingerprint(),
             &self.card.output,
             self.card.emits.map(Choice),
@@ -254,7 +272,8 @@ fn front_end(card: &Card) -> Result<FrontEnd> {
     };
     let audio = card.audio.as_ref().ok_or_else(|| missing("audio", "sample_rate"))?;
     let windows = card.windows.as_ref().ok_or_else(|| missing("windows", "seconds"))?;
-    FrontEnd::new(audio, windows, card.features.as_ref())
+    let front_end = FrontEnd::new(audio, windows, card.features.as_ref())?;
+    Ok(if card.has_state() { front_end.evenly_spaced() } else { front_end })
 }
 
 fn check_output_layout(card: &Card, classes: usize) -> Result<()> {

@@ -68,7 +68,13 @@ impl PythonModel {
     /// What stands for the network of a model that has no other form.
     pub(crate) fn alone(card_path: &Path) -> Prepared {
         let network = Network { format: Format::Python, path: card_path.to_owned(), built: None };
-        Prepared { network, birdnet: None, key: Key::of("python"), files: Vec::new() }
+        Prepared {
+            network,
+            birdnet: None,
+            key: Key::of("python"),
+            files: Vec::new(),
+            own_classes: None,
+        }
     }
 
     /// Makes a network's key and files cover this code too.

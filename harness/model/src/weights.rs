@@ -7,7 +7,7 @@ use chorus_audio::FrontEnd;
 use chorus_birdnet::BirdnetFrontEnd;
 use chorus_core::backend::{Format, Network};
 use chorus_core::{Error, HashedFile, Key, Result, Seed, TomlSource, collect_all};
-use chorus_graph::{Architecture, Graph, OnnxInfo, Port, Weights};
+use chorus_graph::{Architecture, Graph, OnnxInfo, OwnClasses, Port, Weights};
 
 use crate::card::Card;
 use crate::hub;
@@ -34,6 +34,7 @@ pub(crate) struct Prepared {
     pub key: Key,
     /// Those that engines read themselves. A built network is in memory.
     pub files: Vec<HashedFile>,
+    pub own_classes: Option<OwnClasses>,
 }
 
 impl Origin {
@@ -83,7 +84,7 @@ impl Origin {
         classes: usize,
     ) -> Result<Option<Graph>> {
         let (architecture, weights) = match self {
-            Self::Onnx(path) => return Graph::read(path).map(Some),
+            Self::Onnx(path) => return read_onnx(path, card).map(Some),
             Self::Tflite(_) | Self::Birdnet(_) => return Ok(None),
             Self::Python => {
                 return Err(Error::input("a Python model has no graph that Chorus can read")
@@ -109,7 +110,7 @@ impl Origin {
         front_end: &FrontEnd,
         classes: usize,
     ) -> Result<Prepared> {
-        let of_file = |format, path: &PathBuf, others: Vec<PathBuf>| {
+        let of_file = |format, path: &PathBuf, others: Vec<PathBuf>| -> Result<Prepared> {
             let files =
                 collect_all([path].into_iter().chain(&others).map(|file| HashedFile::read(file)))?;
             Ok(Prepared {
@@ -117,13 +118,21 @@ impl Origin {
                 birdnet: None,
                 key: Key::of(Vec::from_iter(files.iter().map(HashedFile::hash))),
                 files,
+                own_classes: None,
             })
         };
         let path = match self {
             Self::Onnx(path) => {
                 let signature = chorus_graph::inspect(path)?;
                 check_emits(card, &signature)?;
-                return of_file(Format::Onnx, path, signature.external_files);
+                let mut prepared = of_file(Format::Onnx, path, signature.external_files)?;
+                if signature.has_wrapped_ports {
+                    let graph = HashedFile::while_all_unchanged(&prepared.files, || {
+                        read_onnx(path, card)
+                    })??;
+                    prepared.network.built = Some(Arc::new(graph.to_bytes()));
+                }
+                return Ok(Prepared { own_classes: signature.own_classes, ..prepared });
             }
             Self::Tflite(path) => return of_file(Format::Tflite, path, Vec::new()),
             Self::Birdnet(path) => return birdnet(path, front_end),
@@ -145,16 +154,21 @@ impl Origin {
             birdnet: None,
             key,
             files: Vec::new(),
+            own_classes: None,
         })
     }
 }
 
+/// A card's `input_scale` overrules the scale that the graph gives its input.
+fn read_onnx(path: &Path, card: &Card) -> Result<Graph> {
+    Ok(Graph::read(path)?.with_plain_ports(card.input_scale.is_none()))
+}
+
 /// Refuses to apply an activation twice, unless the card insists.
 fn check_emits(card: &Card, signature: &OnnxInfo) -> Result<()> {
-    let is_read = |port: &Port| {
-        card.output.as_ref().map_or(signature.outputs.len() == 1, |name| *name == port.name)
-    };
-    let output = signature.outputs.iter().position(is_read).filter(|_| card.emits.is_none());
+    let output = Port::signature(&signature.inputs, &signature.outputs)
+        .choose_output(card.output.as_deref(), &card.further_inputs());
+    let output = output.ok().filter(|_| card.emits.is_none());
     let Some(activation) = output.and_then(|output| signature.activations[output]) else {
         return Ok(());
     };
@@ -197,5 +211,6 @@ fn birdnet(path: &Path, front_end: &FrontEnd) -> Result<Prepared> {
         birdnet: Some(birdnet),
         key: Key::of((BIRDNET, file.hash())),
         files: Vec::new(),
+        own_classes: None,
     })
 }

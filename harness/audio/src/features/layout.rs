@@ -54,6 +54,10 @@ impl Layout {
         [Axis::Channels, Axis::Mels, Axis::Frames].map(|axis| (self.len(axis), self.stride(axis)))
     }
 
+    pub fn time_axis(&self) -> usize {
+        self.axes.iter().position(|axis| *axis == Axis::Frames).expect("a layout has frames")
+    }
+
     fn len(&self, axis: Axis) -> usize {
         match axis {
             Axis::Channels => self.channels,

@@ -148,6 +148,17 @@ impl Features {
         self.layout.axes()
     }
 
+    pub fn time_axis(&self) -> usize {
+        self.layout.time_axis()
+    }
+
+    /// The frames that so many samples give by themselves, counted after any resizing.
+    pub fn real_steps(&self, samples: usize) -> usize {
+        let framing = &self.stft.framing;
+        let frames = framing.frames(samples.max(framing.min_len())).min(self.frames);
+        (frames * self.layout.size[1]).div_ceil(self.frames)
+    }
+
     pub fn band_hz(&self) -> [f64; 2] {
         self.rows.band_hz()
     }

@@ -1,8 +1,10 @@
 //! From a recording to a model's inputs: resampling, windows and features.
 
 mod ast;
+mod context;
 mod crops;
 mod edit;
+mod padding;
 mod passes;
 mod patches;
 mod placement;
@@ -42,6 +44,8 @@ pub struct FrontEnd {
     resampler: Resampler,
     edit: Edit,
     placement: Placement,
+    /// The samples before each window that its input starts with.
+    context: usize,
     normalize: Normalize,
     /// `None` for a model that takes the waveform.
     features: Option<Features>,
@@ -65,7 +69,9 @@ impl FrontEnd {
         let placed =
             |unit| Placement::new(windows, rate, unit).map_err(|error| error.at("windows"));
         let mut placement = placed(1)?;
-        let length = windows.frames.map_or(Length::Samples(placement.size), Length::Frames);
+        let context = context::samples(windows, rate).map_err(|error| error.at("windows"))?;
+        let length =
+            windows.frames.map_or(Length::Samples(context + placement.size), Length::Frames);
         let features = features
             .map(|spec| Features::new(spec, rate, length))
             .transpose()
@@ -85,13 +91,14 @@ impl FrontEnd {
                 "here when the card has [features], which has its own",
             )
             .map(|()| features.shape()),
-            None => waveform_shape(windows.layout.as_deref(), placement.size),
+            None => waveform_shape(windows.layout.as_deref(), context + placement.size),
         };
         Ok(Self {
             rate,
             resampler: audio.resampler.unwrap_or_default(),
             edit,
             placement,
+            context,
             normalize: windows.normalize.unwrap_or_default(),
             features,
             shape: shape.map_err(|error| error.at("windows"))?,
@@ -105,6 +112,15 @@ impl FrontEnd {
         let unit = self.placement.unit;
         let units = (seconds * f64::from(self.rate) / unit as f64).round() as isize;
         self.placement.shift = units.saturating_mul(unit as isize);
+        self
+    }
+
+    /// The same front end, but it cuts no further windows where a dataset has labels. A network with
+    /// a state must not hear any out of turn.
+    pub fn evenly_spaced(mut self) -> Self {
+        if matches!(self.coverage, Coverage::Windows) {
+            self.coverage = Coverage::EvenWindows;
+        }
         self
     }
 
@@ -155,12 +171,26 @@ impl FrontEnd {
     /// Every setting with its defaults filled in, however the card spelled it. Front ends with
     /// equal fingerprints give equal features.
     pub fn fingerprint(&self) -> String {
-        let Self { rate, resampler, edit, placement, normalize, features, shape, coverage: _ } =
-            self;
+        let Self {
+            rate,
+            resampler,
+            edit,
+            placement,
+            context,
+            normalize,
+            features,
+            shape,
+            coverage,
+        } = self;
         let settings =
             (rate, Choice(resampler), edit, placement, Choice(normalize), features, shape);
-        let whole = if self.is_whole() { " whole" } else { "" };
-        format!("front end {VERSION} {}{whole}", settings.encoded())
+        let coverage = match coverage {
+            Coverage::Whole(_) => " whole",
+            Coverage::EvenWindows => " evenly spaced",
+            Coverage::Windows | Coverage::Fitted => "",
+        };
+        let context = if *context > 0 { format!(" context: {context}") } else { String::new() };
+        format!("front end {VERSION} {}{coverage}{context}", settings.encoded())
     }
 
     /// Resamples all that the windows will read, which otherwise happens as they read it.
@@ -216,7 +246,8 @@ impl FrontEnd {
         } else {
             ResamplePlan::cached(self.resampler, rate, self.rate).reach() + 1
         };
-        [reach, (self.placement.size * rate as usize).div_ceil(self.rate as usize) + reach]
+        [self.context, self.placement.size]
+            .map(|samples| (samples * rate as usize).div_ceil(self.rate as usize) + reach)
     }
 
     /// The samples of a recording at `rate` that `count` windows in a row advance by.

@@ -49,6 +49,8 @@ pub struct WindowSpec {
     pub hop_seconds: Option<f64>,
     /// The same, for windows of `frames`.
     pub hop_frames: Option<usize>,
+    /// The sound before each window that the model is also given, with zeros before the recording.
+    pub context_seconds: Option<f64>,
     pub tail: Option<Tail>,
     /// A padded tail with less sound than this is dropped.
     pub min_tail_seconds: Option<f64>,

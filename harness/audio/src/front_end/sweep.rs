@@ -90,8 +90,10 @@ impl FrontEnd {
             return Ok(());
         }
         let signals: Vec<_> = signals.into_iter().map(|signal| self.heard(signal)).collect();
-        if let Some(features) =
-            self.features.as_ref().filter(|_| self.normalize != Normalize::Standardize)
+        if let Some(features) = self
+            .features
+            .as_ref()
+            .filter(|_| self.normalize != Normalize::Standardize && self.context == 0)
         {
             let windows = self.windows(clean);
             let mut passes = sums.chunks(features.max_sums());

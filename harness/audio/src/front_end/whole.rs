@@ -19,6 +19,8 @@ type Sink<'a> = dyn FnMut(Level, Window, &[f32]) -> Result<()> + 'a;
 pub(super) enum Coverage {
     /// They have the card's length, and there is one for each labelled window of that length.
     Windows,
+    /// They have the card's length, and lie only where the card places them.
+    EvenWindows,
     Whole(Box<Whole>),
     /// Its one window was made to fit one recording.
     Fitted,
@@ -195,6 +197,7 @@ fn check_keys(spec: &WindowSpec, rate: u32) -> Result<Option<f64>> {
     unused("hop_frames", &spec.hop_frames, when)?;
     unused("count", &spec.count, when)?;
     unused("hop_seconds", &spec.hop_seconds, when)?;
+    unused("context_seconds", &spec.context_seconds, when)?;
     unused("tail", &spec.tail, when)?;
     unused("min_tail_seconds", &spec.min_tail_seconds, when)?;
     optional("max_seconds", spec.max_seconds, 1.0..=MAX_WINDOW_SAMPLES as f64 / f64::from(rate))

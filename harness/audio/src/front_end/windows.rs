@@ -48,6 +48,8 @@ pub struct Windowed<'a> {
     list: Vec<Window>,
     /// Each window's samples in `source`, or a patch's frames.
     ranges: Vec<Range<usize>>,
+    /// For each of the first windows, the samples of its context that lie before the recording.
+    leading_zeros: Vec<usize>,
     samples: Vec<f32>,
     workspace: Workspace,
 }
@@ -88,7 +90,7 @@ impl<'a> Windowed<'a> {
     fn new(front_end: &'a FrontEnd, kept: &Kept, source: Source<'a>, labelled: &[f64]) -> Self {
         let (placement, len) = (&front_end.placement, kept.len());
         let seconds = |samples: usize| samples as f64 / f64::from(front_end.rate);
-        let (mut list, mut ranges) = (Vec::new(), Vec::new());
+        let (mut list, mut ranges, mut leading_zeros) = (Vec::new(), Vec::new(), Vec::new());
         for same in
             placement.starts(front_end.placed_len(len), labelled).chunk_by(|a, b| a.0 == b.0)
         {
@@ -115,13 +117,16 @@ impl<'a> Windowed<'a> {
                 copies: same.len(),
                 is_added: same.iter().all(|(_, is_added)| *is_added),
             });
-            ranges.push(range);
+            let context = front_end.context;
+            leading_zeros.extend(context.checked_sub(range.start).filter(|zeros| *zeros > 0));
+            ranges.push(range.start.saturating_sub(context)..range.end);
         }
         Self {
             front_end,
             source,
             list,
             ranges,
+            leading_zeros,
             samples: Vec::new(),
             workspace: Workspace::default(),
         }
@@ -158,6 +163,9 @@ impl<'a> Windowed<'a> {
             }
         }
         add_noise(added, range, samples);
+        if let Some(&zeros) = self.leading_zeros.get(index) {
+            samples.splice(..0, std::iter::repeat_n(0.0, zeros));
+        }
         self.front_end.write_input(samples, &mut self.workspace, out);
     }
 

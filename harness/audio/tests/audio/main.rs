@@ -1,6 +1,7 @@
 //! Front ends, noise and perturbations, through the crate's public interface.
 
 mod cards;
+mod context;
 mod lpc;
 mod noise;
 mod patches;

@@ -8,7 +8,8 @@ use chorus_core::{Activation, Result};
 use super::external::Extent;
 use super::proto::{GraphProto, NodeProto, SparseTensorProto, TensorProto};
 use super::{decode_file, read};
-use crate::Port;
+use crate::plain_ports::{LEVELS, is_zip_map};
+use crate::{OwnClasses, Port};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct OnnxInfo {
@@ -18,6 +19,9 @@ pub struct OnnxInfo {
     pub activations: Vec<Option<Activation>>,
     /// The files that hold external weights, sorted. They are part of the model's identity.
     pub external_files: Vec<PathBuf>,
+    /// Whether [`Graph::with_plain_ports`](crate::Graph::with_plain_ports) may have work to do.
+    pub has_wrapped_ports: bool,
+    pub own_classes: Option<OwnClasses>,
 }
 
 /// Reads an ONNX file's signature. External weights that lie outside the model's folder, are
@@ -34,12 +38,29 @@ pub fn inspect(path: &Path) -> Result<OnnxInfo> {
         files.extend(extent.map(|extent| extent.file));
     }
     let activations = graph.output.iter().map(|output| last_activation(&graph, &output.name));
+    let (inputs, outputs) =
+        (read::inputs(&graph), Vec::from_iter(graph.output.iter().map(read::port)));
+    let has_levels = inputs.iter().chain(&outputs).any(|port| LEVELS.contains(&port.element));
+    let wraps = |node: &NodeProto| {
+        is_zip_map(&node.domain, &node.op_type)
+            || (has_levels && matches!(&*node.op_type, "QuantizeLinear" | "DequantizeLinear"))
+    };
     Ok(OnnxInfo {
-        inputs: read::inputs(&graph),
-        outputs: graph.output.iter().map(read::port).collect(),
+        inputs,
+        outputs,
+        has_wrapped_ports: graph.node.iter().any(wraps),
+        own_classes: own_classes(&graph),
         activations: activations.collect(),
         external_files: files.into_iter().collect(),
     })
+}
+
+/// Those of the last node that has any: a `ZipMap`, or else the classifier itself.
+fn own_classes(graph: &GraphProto) -> Option<OwnClasses> {
+    let attributes = graph.node.iter().rev().flat_map(|node| &node.attribute);
+    attributes.filter(|attribute| attribute.name.starts_with("classlabels_")).find_map(
+        |attribute| OwnClasses::of(&attribute.name, read::plain_attribute(attribute.clone())),
+    )
 }
 
 fn last_activation<'a>(graph: &'a GraphProto, mut value: &'a String) -> Option<Activation> {

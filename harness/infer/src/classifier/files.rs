@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use chorus_core::backend::{Batch, Output, State};
 use chorus_core::{Error, Result, Score};
 use chorus_ensemble::Track;
 use chorus_model::Kind;
@@ -204,9 +205,11 @@ impl Classifier {
                 loaded.runtime.batch
                     * loaded.model.input_shape().iter().product::<usize>()
             ];
-            sessions
-                .into_iter()
-                .try_for_each(|mut session| session.run(&inputs, &mut Vec::new()))?;
+            for mut session in sessions {
+                let mut state = loaded.model.card.has_state().then(State::default);
+                let batch = Batch { state: state.as_mut(), ..Batch::of(&inputs) };
+                session.run_batch(batch, &mut Output::default())?;
+            }
         }
         Ok(())
     }

@@ -3,15 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use chorus_core::backend::Network;
+use chorus_core::backend::{LoadOptions, Network};
 use chorus_core::{Activation, Error, Key, Result, list_some, nearest};
-use chorus_graph::{Dim, Graph, Node, Port, Tensor};
+use chorus_graph::{Dim, Element, Graph, Node, Port, Tensor};
 use chorus_model::{Card, Emits, Model, Setting, Windows};
 use chorus_tflite::Tflite;
 
 use super::Embedder;
 use crate::Env;
-use crate::engines::{Pipeline, Request};
+use crate::engines::{Pipeline, Request, Runtime};
 
 /// Far above any real embedding; more is a feature map that has not been pooled.
 const MAX_WIDTH: usize = 16_384;
@@ -44,7 +44,7 @@ pub struct Backbone {
 }
 
 enum Body {
-    /// Its one output is the embedding, as `[batch, width]`.
+    /// Its first output is the embedding, as `[batch, width]`, and any others are its state.
     Onnx(Graph),
     /// The whole file.
     Tflite(Tflite),
@@ -68,6 +68,11 @@ impl Backbone {
             None if named.is_some() => {
                 let error = Error::input("a TFLite file's embedding is what its last layer reads");
                 return Err(error.help("remove `embedding`").at("embedding"));
+            }
+            None if model.card.has_state() => {
+                let error =
+                    Error::input("replacing a TFLite file's last layer would cut off its state");
+                return Err(error.in_file(&model.path).help("use the network as ONNX"));
             }
             None => {
                 let (width, network) = expose_embedding(&model.network)?;
@@ -108,7 +113,8 @@ impl Backbone {
                 graph.nodes.push(layer.with("transB", 1));
                 graph.constants.insert(weight, Tensor::f32([classes, self.width()], head.weight));
                 graph.constants.insert(bias, Tensor::f32([classes], head.bias));
-                graph.outputs = vec![batch_of_rows(&graph, &logits, classes)];
+                graph.outputs[0].name = logits;
+                graph.outputs[0].shape.iter_mut().for_each(|axes| axes[1] = Dim::Fixed(classes));
                 graph.to_bytes()
             }
         }
@@ -148,7 +154,7 @@ fn cut_at_embedding(
                 near.unwrap_or_else(|| format!("from the end, its values are {}", last_values()));
             return Err(Error::input(format!("{} has no value `{name}`", model.name)).help(help));
         }
-        None => classifier_input(&graph, model.card.output.as_deref()).ok_or_else(|| {
+        None => classifier_input(&graph, &model.card).ok_or_else(|| {
             Error::input(format!("{} does not end with a linear layer", model.name)).help(format!(
                 "name the value to read with `embedding`; from the end, they are {}",
                 last_values()
@@ -156,13 +162,35 @@ fn cut_at_embedding(
         })?,
     }
     .to_owned();
+    let further = model.card.further_inputs();
+    let features = &graph.inputs[graph.signature().features_input(&further)?];
+    let batch_axis = features.shape.as_ref().and_then(|axes| axes.first().cloned());
+    let batch_axis = batch_axis.unwrap_or_else(|| Dim::Free("batch".into()));
+
     let flat = unused_name(&graph, "embedding");
-    graph.nodes.push(Node::new("Flatten", &[&value], &flat));
-    graph.outputs = vec![Port { shape: None, ..Port::new(&flat, Vec::new()) }];
+    let mut source = value.clone();
+    // The new head computes in f32.
+    let ports = graph.inputs.iter().chain(&graph.outputs);
+    let is_other_float = |element: Element| element.is_float() && element != Element::Float;
+    if graph
+        .constants
+        .values()
+        .map(Tensor::element)
+        .chain(ports.map(|port| port.element))
+        .any(is_other_float)
+    {
+        source = unused_name(&graph, "embedding_f32");
+        graph.nodes.push(Node::new("Cast", &[&value], &source).with("to", Element::Float as i64));
+    }
+    graph.nodes.push(Node::new("Flatten", &[&source], &flat));
+    graph.outputs.retain(|port| further.state.values().any(|name| *name == port.name));
+    graph.outputs.insert(0, Port { shape: None, ..Port::new(&flat, Vec::new()) });
     graph.prune();
 
-    let batch = batch_axis(&graph).fixed().unwrap_or(1);
-    let known = graph.simplify(&[&[batch], &model.input_shape()[..]].concat())?;
+    let options =
+        LoadOptions { output: Some(flat.clone()), ..Runtime::default().options_for(model) };
+    let call = graph.signature().call(&options)?;
+    let (known, batch) = (graph.for_call(&call)?, call.batch);
     let width = match (known.shape(&flat), classifier_width(model, named)) {
         (Some(&[rows, width]), _) if rows == batch && width <= MAX_WIDTH => width,
         (None, Some(width)) => width,
@@ -173,7 +201,7 @@ fn cut_at_embedding(
             return Err(error.help("name a value after the network's pooling with `embedding`"));
         }
     };
-    graph.outputs = vec![batch_of_rows(&graph, &flat, width)];
+    graph.outputs[0] = Port::new(&flat, vec![batch_axis, Dim::Fixed(width)]);
     Ok((graph, width))
 }
 
@@ -183,7 +211,7 @@ fn classifier_width(model: &Model, named: Option<&str>) -> Option<usize> {
     if let Some(port) = graph.outputs.iter().find(|port| Some(port.name.as_str()) == named) {
         return port.shape.as_ref()?.iter().skip(1).map(Dim::fixed).product();
     }
-    let value = named.or_else(|| classifier_input(&graph, model.card.output.as_deref()))?;
+    let value = named.or_else(|| classifier_input(&graph, &model.card))?;
     let layer = graph.nodes.iter().find(|node| is_linear(node) && node.input(0) == Some(value))?;
     graph.constant(layer, 1)?.shape.get(usize::from(layer.int("transB") == Some(1))).copied()
 }
@@ -192,12 +220,10 @@ fn is_linear(node: &Node) -> bool {
     node.is("Gemm") || node.is("MatMul")
 }
 
-/// What the linear layer behind `output` reads.
-fn classifier_input<'a>(graph: &'a Graph, output: Option<&'a str>) -> Option<&'a str> {
-    let mut value = graph.outputs
-        [graph.signature().choose_output(output, &Default::default()).ok()?]
-    .name
-    .as_str();
+/// What the linear layer behind the card's output reads.
+fn classifier_input<'a>(graph: &'a Graph, card: &Card) -> Option<&'a str> {
+    let output = graph.signature().choose_output(card.output.as_deref(), &card.further_inputs());
+    let mut value = graph.outputs[output.ok()?].name.as_str();
     loop {
         let node = graph.nodes.iter().find(|node| node.outputs.iter().any(|name| name == value))?;
         if is_linear(node) {
@@ -206,15 +232,6 @@ fn classifier_input<'a>(graph: &'a Graph, output: Option<&'a str>) -> Option<&'a
         let mut computed = node.inputs.iter().filter(|name| !graph.constants.contains_key(*name));
         value = computed.next().filter(|_| AFTER_CLASSIFIER.iter().any(|op| node.is(op)))?;
     }
-}
-
-fn batch_axis(graph: &Graph) -> Dim {
-    let declared = graph.inputs.first().and_then(|port| port.shape.as_ref()?.first().cloned());
-    declared.unwrap_or_else(|| Dim::Free("batch".into()))
-}
-
-fn batch_of_rows(graph: &Graph, name: &str, width: usize) -> Port {
-    Port::new(name, vec![batch_axis(graph), Dim::Fixed(width)])
 }
 
 /// `name`, lengthened until nothing in the graph has it.

@@ -38,6 +38,11 @@ impl Embedder {
         Self::of(Pipeline::features(front_end))
     }
 
+    /// Gives the raw outputs of a classifier's pipeline.
+    pub fn outputs(pipeline: &Pipeline) -> Self {
+        Self::of(pipeline.clone())
+    }
+
     pub(super) fn of(pipeline: Pipeline) -> Self {
         Self(Sources { models: vec![Arc::new(BySplit::for_all(pipeline))], saved: Vec::new() })
     }

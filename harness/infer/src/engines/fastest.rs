@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use chorus_core::backend::Precision;
+use chorus_core::backend::{Batch, Output, Precision, State};
 use chorus_core::{Error, Result};
 
 use super::choice::readers;
@@ -64,7 +64,8 @@ pub(super) fn measure(reference: LoadedModel, max_batch: usize, env: &Env) -> Re
 
 /// The best of several calls, since other work on the machine only ever adds time.
 fn time_per_window(loaded: &LoadedModel, windows: &[Vec<f32>]) -> Result<Duration> {
-    let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+    let (mut inputs, mut output) = (Vec::new(), Output::default());
+    let mut state = loaded.model.card.has_state().then(State::default);
     windows
         .iter()
         .cycle()
@@ -74,7 +75,7 @@ fn time_per_window(loaded: &LoadedModel, windows: &[Vec<f32>]) -> Result<Duratio
     let (started, mut best, mut calls) = (Instant::now(), Duration::MAX, 0);
     while calls < 2 || started.elapsed() < TIME_FOR_EACH {
         let call = Instant::now();
-        session.run(&inputs, &mut outputs)?;
+        session.run_batch(Batch { state: state.as_mut(), ..Batch::of(&inputs) }, &mut output)?;
         best = best.min(call.elapsed());
         calls += 1;
     }

@@ -3,9 +3,18 @@
 use std::time::{Duration, Instant};
 
 use chorus_core::Result;
-use chorus_core::backend::{Batch, Output, Session};
+use chorus_core::backend::{Batch, Output, Session, State};
 
 use super::LoadedModel;
+
+/// What a network may need to know of a window, besides its features.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Position {
+    /// Windows with one number are those of one recording in one condition, and come in time order.
+    pub sequence: usize,
+    /// The steps along the input's time axis that come before its padding, if it has any.
+    pub real_steps: Option<usize>,
+}
 
 /// One worker's session. Each window goes in with a tag, and its raw outputs come back with that
 /// tag, in the same order.
@@ -16,6 +25,12 @@ pub struct Feeder<'a, Tag> {
     session: Option<Box<dyn Session>>,
     waiting: Vec<Tag>,
     inputs: Vec<f32>,
+    /// Empty until a window that waits has padding.
+    real_steps: Vec<usize>,
+    /// What the network remembers of each sequence, if it has a state. Its batch is then one window.
+    states: Vec<State>,
+    /// That of the last window.
+    sequence: usize,
     output: Output,
     /// The windows that have been pushed.
     pub windows: usize,
@@ -31,6 +46,9 @@ impl<'a, Tag> Feeder<'a, Tag> {
             session: None,
             waiting: Vec::new(),
             inputs: Vec::new(),
+            real_steps: Vec::new(),
+            states: Vec::new(),
+            sequence: 0,
             output: Output::default(),
             windows: 0,
             calls: 0,
@@ -43,6 +61,7 @@ impl<'a, Tag> Feeder<'a, Tag> {
         &mut self,
         tag: Tag,
         features: &[f32],
+        position: Position,
         done: &mut impl FnMut(Tag, &[f32]),
     ) -> Result<()> {
         self.windows += 1;
@@ -51,6 +70,11 @@ impl<'a, Tag> Feeder<'a, Tag> {
             return Ok(());
         };
         self.waiting.push(tag);
+        if let Some(real) = position.real_steps {
+            self.real_steps.resize(self.waiting.len() - 1, full_steps(network));
+            self.real_steps.push(real);
+        }
+        self.sequence = position.sequence;
         network.model.append_input(features, &mut self.inputs);
         if self.waiting.len() == network.runtime.batch { self.flush(done) } else { Ok(()) }
     }
@@ -70,9 +94,17 @@ impl<'a, Tag> Feeder<'a, Tag> {
             None => self.session.insert(network.session()?),
         };
         let shape = model.front_end.shape_of(length);
+        if !self.real_steps.is_empty() {
+            self.real_steps.resize(self.inputs.len() / length, full_steps(network));
+        }
+        let state = model.card.has_state().then(|| {
+            self.states.resize_with(self.states.len().max(self.sequence + 1), State::default);
+            &mut self.states[self.sequence]
+        });
+        let (values, real_steps) = (&self.inputs[..], &self.real_steps[..]);
         session
             .run_batch(
-                Batch { shape: shape.as_deref(), ..Batch::of(&self.inputs) },
+                Batch { values, shape: shape.as_deref(), real_steps, state },
                 &mut self.output,
             )
             .map_err(|error| error.in_file(&model.path))?;
@@ -80,9 +112,16 @@ impl<'a, Tag> Feeder<'a, Tag> {
         self.calls += 1;
         self.time_in_engine += started.elapsed();
         self.inputs.clear();
+        self.real_steps.clear();
         for (tag, row) in self.waiting.drain(..).zip(self.output.values.chunks_exact(width)) {
             done(tag, row);
         }
         Ok(())
     }
+}
+
+/// The steps along the time axis of a window without padding.
+fn full_steps(network: &LoadedModel) -> usize {
+    let front_end = &network.model.front_end;
+    front_end.input_shape()[front_end.time_axis()]
 }

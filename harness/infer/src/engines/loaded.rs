@@ -12,8 +12,8 @@ use chorus_core::{Activation, Error, HashedFile, Key, Logits, Matrix, Probabilit
 use chorus_model::{Emits, Model};
 use chorus_record::EngineInfo;
 
-use super::Feeder;
 use super::layout::OutputLayout;
+use super::{Feeder, Position};
 
 /// How an engine is to run a model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,7 +53,8 @@ impl Runtime {
     pub fn options_for(&self, model: &Model) -> LoadOptions {
         let Self { batch, threads, precision, device } = *self;
         LoadOptions {
-            time_axis: model.front_end.varying_axis(),
+            time_axis: model.birdnet.is_none().then(|| model.front_end.time_axis()),
+            further: model.card.further_inputs(),
             length_varies: model.front_end.varying_axis().is_some(),
             batch,
             output: model.card.output.clone(),
@@ -85,9 +86,20 @@ impl LoadedModel {
         runtime: Runtime,
     ) -> Result<Self> {
         let version = backend.version()?;
+        check_further_inputs(model, backend)?;
         let load = || backend.load(&model.network, &runtime.options_for(model));
         let engine = HashedFile::while_all_unchanged(&model.network_files, load)?
             .map_err(|error| error.in_file(&model.path))?;
+        if model.card.has_state() && engine.batch() != 1 {
+            let cause = format!(
+                "{} takes {} windows at once, but each needs the state of the one before",
+                backend.name(),
+                engine.batch()
+            );
+            return Err(Error::input(cause)
+                .in_file(&model.path)
+                .help("use another backend, or a batch of 1"));
+        }
         let runtime = Runtime { batch: engine.batch(), ..runtime };
         let (model, first_output) = (Arc::clone(model), OnceLock::new());
         let loaded = Self { model, backend, version, runtime, engine, first_output };
@@ -166,12 +178,26 @@ impl LoadedModel {
         self.first_output().0.rows_of_frames(outputs, self.model.classes.len())
     }
 
-    /// A row of raw outputs for each of these windows' features, which have one length.
+    /// A row of raw outputs for each of these windows' features, which have one length. They count
+    /// as one recording's, without padding.
     pub fn outputs(&self, windows: &[Vec<f32>]) -> Result<Matrix> {
+        self.padded_outputs(windows, &[])
+    }
+
+    /// As [`LoadedModel::outputs`], given the [`FrontEnd::real_steps`] of the first windows.
+    pub fn padded_outputs(
+        &self,
+        windows: &[Vec<f32>],
+        real_steps: &[Option<usize>],
+    ) -> Result<Matrix> {
         let mut outputs = Vec::new();
         let mut feeder = Feeder::new(Some(self));
         let mut keep = |(), row: &[f32]| outputs.extend_from_slice(row);
-        windows.iter().try_for_each(|features| feeder.push((), features, &mut keep))?;
+        for (index, features) in windows.iter().enumerate() {
+            let position =
+                Position { sequence: 0, real_steps: real_steps.get(index).copied().flatten() };
+            feeder.push((), features, position, &mut keep)?;
+        }
         feeder.flush(&mut keep)?;
         Ok(Matrix::new(outputs.len().checked_div(windows.len()).unwrap_or(self.width()), outputs))
     }
@@ -217,12 +243,26 @@ impl LoadedModel {
             (self.backend.name(), &version, batch, threads, Choice(precision), Choice(device));
         Key::of((
             env!("CARGO_PKG_VERSION"),
-            self.model.network_key,
+            self.model.fed_network_key(),
             &self.model.card.output,
             front_end.fingerprint(),
             engine,
         ))
     }
+}
+
+/// A backend that knows nothing of these keys would run the network without them, and say nothing.
+fn check_further_inputs(model: &Model, backend: &dyn Backend) -> Result<()> {
+    if backend.feeds_further_inputs() || model.card.further_inputs().is_empty() {
+        return Ok(());
+    }
+    let cause = format!(
+        "{} gives a network only its features, so it cannot honour `inputs`, `state` or `input_scale`",
+        backend.name()
+    );
+    Err(Error::input(cause)
+        .in_file(&model.path)
+        .help("use another backend; docs/backends.md shows which takes what"))
 }
 
 /// Adds to a run's `engines` that `model` ran on `backend` in this way.

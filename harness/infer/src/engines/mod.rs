@@ -9,7 +9,7 @@ mod loaded;
 mod pipeline;
 
 pub use choice::{Choice, Request, joined_label, prepare_backend};
-pub(crate) use feeder::Feeder;
+pub(crate) use feeder::{Feeder, Position};
 pub use loaded::{LoadedModel, Runtime, describe_engine};
 pub use pipeline::Pipeline;
 

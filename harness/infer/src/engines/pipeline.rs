@@ -8,6 +8,7 @@ use chorus_core::Key;
 use super::LoadedModel;
 
 /// A front end, and the network that takes its features.
+#[derive(Clone)]
 pub struct Pipeline {
     /// The model's own, unless its windows are shifted.
     pub front_end: Arc<FrontEnd>,
@@ -53,6 +54,11 @@ impl Pipeline {
     /// [`Pipeline::width`], unless that follows the recording's length.
     pub(crate) fn fixed_width(&self) -> Option<usize> {
         self.front_end.varying_axis().is_none().then(|| self.width())
+    }
+
+    /// Whether each window's row depends on the windows before it.
+    pub fn has_state(&self) -> bool {
+        self.network.as_ref().is_some_and(|network| network.model.card.has_state())
     }
 
     /// The windows in each call of the engine.

@@ -103,6 +103,15 @@ fn the_cache_key_covers_the_version_the_precision_the_output_and_external_weight
 }
 
 #[test]
+fn a_backend_that_knows_nothing_of_further_inputs_is_not_given_a_card_with_any() {
+    let folder = folder();
+    for keys in ["inputs.sr = 16000", "state.h = 'hn'", "input_scale = 2"] {
+        let refusal = LoadedModel::new(&model(&folder, keys), &PLAIN, Runtime::default()).err();
+        assert!(refusal.unwrap().message().contains("plain gives a network only its features"));
+    }
+}
+
+#[test]
 fn probabilities_under_a_card_that_says_logits_are_refused_and_otherwise_come_through_unchanged() {
     const SOFTMAXED: Scripted = Scripted { answer: [0.2, 0.8], ..PLAIN };
     let folder = folder();

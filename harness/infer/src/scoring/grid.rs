@@ -10,7 +10,7 @@ use super::costs::StageClock;
 use super::outputs::Outputs;
 use crate::Env;
 use crate::conditions::{Conditions, Treatment};
-use crate::engines::{Feeder, Pipeline};
+use crate::engines::{Feeder, Pipeline, Position};
 
 /// One recording's raw outputs by pipeline and trial, and the work of filling the gaps.
 pub(crate) struct OutputGrid<'a> {
@@ -141,13 +141,17 @@ impl<'a> OutputGrid<'a> {
             return Ok(());
         }
         let front_ends = self.divisible_front_ends(versions.signal);
-        // What the sections need not do is marked as done, by outputs without windows.
-        let marks = |(trials, pipeline): (&Vec<Option<Outputs>>, &&Pipeline)| {
-            let is_left = pipeline.front_end.needs_whole(versions.signal);
-            trials.iter().map(|done| (is_left || done.is_some()).then(Outputs::default)).collect()
-        };
-        let score = |(index, section): (usize, Result<Signal>)| {
-            let section = section?;
+        // Pipelines with a state are given the feeders that carry it, and the others none.
+        let score = |section: &Signal, carried: Option<&mut Feeders<'a>>| -> Result<_> {
+            // What this pass need not do is marked as done, by outputs without windows.
+            let marks = |(trials, pipeline): (&Vec<Option<Outputs>>, &&Pipeline)| {
+                let is_left = pipeline.has_state() != carried.is_some()
+                    || pipeline.front_end.needs_whole(versions.signal);
+                trials
+                    .iter()
+                    .map(|done| (is_left || done.is_some()).then(Outputs::default))
+                    .collect()
+            };
             let mut part = OutputGrid {
                 pipelines: self.pipelines.clone(),
                 outputs: self.outputs.iter().zip(&self.pipelines).map(marks).collect(),
@@ -155,20 +159,27 @@ impl<'a> OutputGrid<'a> {
                 clock: self.clock,
                 env: self.env,
             };
-            if front_ends.iter().any(|front_end| !front_end.windows(&section).list().is_empty()) {
+            if part.is_complete() {
+                return Ok(Vec::new());
+            }
+            if front_ends.iter().any(|front_end| !front_end.windows(section).list().is_empty()) {
                 let noises = versions
                     .noisy
                     .iter()
-                    .map(|(noise, _)| noise.map(|noise| noise.under(&section)).transpose())
+                    .map(|(noise, _)| noise.map(|noise| noise.under(section)).transpose())
                     .collect::<Result<Vec<_>>>()?;
                 let noisy = noises
                     .iter()
                     .zip(&versions.noisy)
                     .map(|(noise, (_, levels))| (noise.as_ref(), levels.clone()))
                     .collect();
-                part.run_whole(&Versions { signal: &section, noisy, ..*versions })?;
+                let versions = Versions { signal: section, noisy, ..*versions };
+                match carried {
+                    Some(feeders) => part.feed(&versions, feeders)?,
+                    None => part.run_whole(&versions)?,
+                }
             }
-            Ok((index, part.outputs))
+            Ok(part.outputs)
         };
         // A long recording has sections enough.
         let least = if versions.signal.is_too_long_for(&front_ends) { 1 } else { self.threads };
@@ -176,16 +187,30 @@ impl<'a> OutputGrid<'a> {
         let mut sections = versions.signal.sections(&front_ends, least, batch)?;
         let decoded =
             std::iter::from_fn(|| self.clock.time(|costs| &mut costs.decode, || sections.next()));
-        let mut parts: Vec<_> =
-            decoded.enumerate().par_bridge().map(score).collect::<Result<_>>()?;
+        // A state needs the sections in order, and they leave the decoder one at a time.
+        let mut carried = self.feeders();
+        let in_order = decoded.enumerate().map(|(index, section)| {
+            let section = section?;
+            Ok((index, score(&section, Some(&mut carried))?, section))
+        });
+        let finish = |scored: Result<(usize, _, Signal)>| {
+            let (index, with_state, section) = scored?;
+            Ok((index, [with_state, score(&section, None)?]))
+        };
+        let mut parts: Vec<_> = if self.pipelines.iter().all(|pipeline| pipeline.has_state()) {
+            // Other threads would only wait here, when they could take other recordings.
+            in_order.map(finish).collect::<Result<_>>()?
+        } else {
+            in_order.par_bridge().map(finish).collect::<Result<_>>()?
+        };
         parts.sort_by_key(|(index, _)| *index);
-        for (_, part) in parts {
+        for part in parts.into_iter().flat_map(|(_, passes)| passes) {
             for (whole, part) in self.outputs.iter_mut().flatten().zip(part.into_iter().flatten()) {
                 let part = part.filter(|part| part.window_count() > 0);
                 part.into_iter().for_each(|part| whole.get_or_insert_default().append(part));
             }
         }
-        Ok(())
+        self.flush(carried)
     }
 
     fn run(&mut self, versions: &Versions<'_>) -> Result<()> {
@@ -297,6 +322,7 @@ impl<'a> OutputGrid<'a> {
                 Level::Clean => plain.expect("the clean level comes only when asked for"),
                 Level::Noisy { mix, gain } => trials[mix][gain],
             };
+            let position = Position { sequence: trial, real_steps: front_end.real_steps(&window) };
             // Spans are kept in the original's time, where the labels are.
             let window = window.in_original_time(time_scale);
             for (&index, _) in sharing.iter().zip(&gaps).filter(|(_, gaps)| gaps[trial]) {
@@ -307,6 +333,7 @@ impl<'a> OutputGrid<'a> {
                 feeders[index].push(
                     (trial, window.clone()),
                     features,
+                    position,
                     &mut keep_in(&mut self.outputs[index]),
                 )?;
             }

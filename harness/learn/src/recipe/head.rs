@@ -122,12 +122,27 @@ impl HeadMethod {
         Ok(TrainedModel { files, card, classes: dataset.classes.to_vec(), record })
     }
 
-    /// The model keeps the backbone's format, front end and engine, and nothing else of its card.
+    /// The model keeps the backbone's format, front end, further inputs and engine, and nothing else of its card.
     fn file_and_card(&self, backbone: &Backbone, pooling: Option<Pooling>) -> (&'static str, Card) {
-        let Card { audio, windows, features, backend, weights, architecture, .. } =
-            backbone.card.clone();
-        let card =
-            Card { backend, ..folder::card(self.activation, pooling, audio, windows, features) };
+        let Card {
+            audio,
+            windows,
+            features,
+            backend,
+            weights,
+            architecture,
+            inputs,
+            state,
+            input_scale,
+            ..
+        } = backbone.card.clone();
+        let card = Card {
+            backend,
+            inputs,
+            state,
+            input_scale,
+            ..folder::card(self.activation, pooling, audio, windows, features)
+        };
         if weights.tflite.is_none() {
             return (folder::ONNX, card);
         }

@@ -1,9 +1,8 @@
 //! Whether a finished folder still holds the model that its record tells of.
 
 use std::fmt::Display;
-use std::sync::Arc;
 
-use chorus_core::{Error, Result, list_some};
+use chorus_core::{Error, Matrix, Result, list_some};
 use chorus_eval::Metric;
 use chorus_graph::Graph;
 use chorus_infer::Classifier;
@@ -84,15 +83,13 @@ impl Job<'_> {
         let Some((recordings, recorded)) = self.validation.as_ref().zip(recorded) else {
             return Ok(false);
         };
-        let embedder = Embedder::features(Arc::clone(&loaded.model.front_end));
+        let embedder =
+            Embedder::outputs(classifier.pipelines().next().expect("a folder holds a model"));
         let (width, activation) = (embedder.width(), loaded.model.activation);
         let (dataset, pooling) = (&self.recipe.dataset, classifier.system.pooling());
         let validation =
             Validation::new(dataset, recordings, embedder, activation, pooling, self.env)?;
-        let predict = |inputs: &[f32]| {
-            let windows: Vec<Vec<f32>> = inputs.chunks(width).map(<[f32]>::to_vec).collect();
-            loaded.logits(loaded.outputs(&windows)?)
-        };
+        let predict = |outputs: &[f32]| loaded.logits(Matrix::new(width, outputs.to_vec()));
         let loss = validation.scores_of(&[Metric::LogLoss], predict)?[0];
         if is_near(*recorded, loss) {
             return Ok(true);

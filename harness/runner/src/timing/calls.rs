@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use chorus_core::backend::Session;
+use chorus_core::backend::{Batch, Output, Session, State};
 use chorus_core::{Error, Result};
 use chorus_infer::engines::{Choice, Request};
 use chorus_model::Model;
@@ -32,14 +32,17 @@ struct Member {
     batch: usize,
     repeats: usize,
     next: usize,
-    outputs: Vec<f32>,
+    /// Carried from call to call, if the network has one.
+    state: Option<State>,
+    output: Output,
 }
 
 impl Member {
     fn run(&mut self) -> Result<()> {
         let inputs = &self.inputs[self.next * self.length..][..self.batch * self.length];
         self.next = (self.next + self.batch) % self.windows;
-        self.session.run(inputs, &mut self.outputs)
+        self.session
+            .run_batch(Batch { state: self.state.as_mut(), ..Batch::of(inputs) }, &mut self.output)
     }
 }
 
@@ -69,7 +72,6 @@ impl Calls {
             let first = trials.first().map_or(0.0, Duration::as_secs_f64);
             loading.first_call_seconds += first;
             loading.batches.push(batch);
-            let outputs = Vec::new();
             members.push(Member {
                 session,
                 inputs,
@@ -78,7 +80,8 @@ impl Calls {
                 batch,
                 repeats,
                 next: 0,
-                outputs,
+                state: model.card.has_state().then(State::default),
+                output: Output::default(),
             });
         }
         Ok((Self { members, last_seconds: 0.0 }, loading))
@@ -107,10 +110,12 @@ impl Workload for Calls {
         let mut answers = Answers::default();
         for member in &mut self.members {
             member.next = 0;
+            member.state.iter_mut().for_each(|state| *state = State::default());
             for start in (0..member.windows).step_by(member.batch) {
                 member.run()?;
                 let rows = member.batch.min(member.windows - start);
-                answers.add_outputs(&member.outputs[..member.outputs.len() / member.batch * rows]);
+                let outputs = &member.output.values;
+                answers.add_outputs(&outputs[..outputs.len() / member.batch * rows]);
             }
         }
         Ok(answers)

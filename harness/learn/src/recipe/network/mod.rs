@@ -67,6 +67,7 @@ impl NetworkMethod {
             Arc::new(FrontEnd::new(&spec.audio, &spec.windows, spec.features.as_ref())?);
         front_end.check_crops()?;
         front_end.check_trainable().map_err(|error| error.at("windows.whole"))?;
+        front_end.check_no_context()?;
         let input_len: usize = front_end.input_shape().iter().product();
         if training.batch * training.accumulate * input_len > MAX_STEP_VALUES {
             return Err(Error::input("the inputs of one step would take over 4 GiB")
