@@ -54,13 +54,14 @@ impl EngineTrial {
         probe: &Probe,
         load: impl Fn(usize) -> Result<LoadedModel>,
         windows: &[Vec<f32>],
+        real_steps: &[Option<usize>],
         baseline: &mut Option<Matrix>,
         observer: &dyn Observer,
     ) -> Result<Self> {
         let loaded = load(1)?;
         observer.advance(1);
         let started = Instant::now();
-        let first = loaded.outputs(&windows[..1])?;
+        let first = loaded.padded_outputs(&windows[..1], real_steps)?;
         let first_call = started.elapsed();
         let affordable = affordable_windows(first_call, loaded.runtime.batch);
         if affordable < windows.len() {
@@ -76,7 +77,7 @@ impl EngineTrial {
         let (outputs, quickest) = if windows.len() == 1 && first_call > MIN_TIMING {
             (first, first_call)
         } else {
-            quickest_pass(&loaded, windows)?
+            quickest_pass(&loaded, windows, real_steps)?
         };
         observer.advance(1);
         // Refuses outputs that cannot be what the card says they are.
@@ -89,9 +90,9 @@ impl EngineTrial {
             Some(batched) if batched.runtime.batch == loaded.runtime.batch => {
                 Batching::Only(loaded.runtime.batch)
             }
-            Some(batched) => {
-                Batching::LargestDifference(batched.outputs(windows)?.max_difference(&outputs))
-            }
+            Some(batched) => Batching::LargestDifference(
+                batched.padded_outputs(windows, real_steps)?.max_difference(&outputs),
+            ),
         };
         let baseline = baseline.get_or_insert_with(|| outputs.clone());
         if baseline.column_count() != outputs.column_count() {
@@ -145,11 +146,15 @@ fn affordable_windows(call: Duration, batch: usize) -> usize {
     (MAX_PASS.div_duration_f64(call) as usize).max(1).saturating_mul(batch)
 }
 
-fn quickest_pass(loaded: &LoadedModel, windows: &[Vec<f32>]) -> Result<(Matrix, Duration)> {
+fn quickest_pass(
+    loaded: &LoadedModel,
+    windows: &[Vec<f32>],
+    real_steps: &[Option<usize>],
+) -> Result<(Matrix, Duration)> {
     let (started, mut quickest) = (Instant::now(), Duration::MAX);
     loop {
         let pass = Instant::now();
-        let outputs = loaded.outputs(windows)?;
+        let outputs = loaded.padded_outputs(windows, real_steps)?;
         quickest = quickest.min(pass.elapsed());
         if started.elapsed() > MIN_TIMING {
             return Ok((outputs, quickest));

@@ -77,6 +77,7 @@ impl Probe {
             self.reference.as_deref().map(|path| Reference::read(path, model, recording.is_some()));
         let reference = reference.transpose()?.unwrap_or_default();
         let mut stages = reference.front_end_stages(model, recording.as_ref())?;
+        let real_steps = reference.real_steps(model, recording.as_ref());
         let (windows, mut expected) = match (&self.audio, &self.reference) {
             (Some(path), None) => {
                 (windows::sample_file(&model.front_end, path, &mut warnings)?, None)
@@ -99,7 +100,8 @@ impl Probe {
             };
             let observer = env.observer();
             observer.begin(&format!("Trying {}", choice.name()), EngineTrial::STEPS);
-            let run = || EngineTrial::run(self, load, &windows, &mut expected, observer);
+            let run =
+                || EngineTrial::run(self, load, &windows, &real_steps, &mut expected, observer);
             let trial = present.and_then(|()| env.while_waiting(&doing, run));
             observer.end();
             match trial {

@@ -115,6 +115,12 @@ impl Reference {
         }
     }
 
+    /// What the mask was when the user's `logits` were made, as far as a recording tells it.
+    pub fn real_steps(&self, model: &Model, recording: Option<&Audio>) -> Vec<Option<usize>> {
+        let audio = self.audio.as_ref().or(recording).filter(|_| self.logits.is_some());
+        audio.map_or(Vec::new(), |audio| windows::real_steps(&model.front_end, audio.clone()))
+    }
+
     pub fn front_end_stages(&self, model: &Model, recording: Option<&Audio>) -> Result<Vec<Stage>> {
         let mut stages = Vec::new();
         if let (Some(theirs), Some(recording)) = (&self.audio, recording) {

@@ -56,6 +56,14 @@ pub(super) fn first(front_end: &FrontEnd, audio: Audio, max_windows: usize) -> V
     features(front_end, audio, |count| (0..count.min(max_windows)).collect())
 }
 
+/// Where the padding starts in each of the [`first`] windows, for a network that takes a mask.
+pub(super) fn real_steps(front_end: &FrontEnd, audio: Audio) -> Vec<Option<usize>> {
+    let signal = Signal::new(audio);
+    let windows = front_end.windows(&signal);
+    let copies = |window: &Window| std::iter::repeat_n(front_end.real_steps(window), window.copies);
+    windows.list().iter().flat_map(copies).take(MAX_WINDOWS).collect()
+}
+
 /// Synthetic sounds to run a model on where there is no recording. Pure tones are left out: they
 /// drive some networks so far that rounding alone makes engines differ.
 pub fn noises(rate: u32, seconds: f64) -> impl Iterator<Item = Audio> {
