@@ -24,8 +24,8 @@ import soundfile
 # Neither engine is to send a usage report.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import onnxruntime  # noqa: E402
-import openvino  # noqa: E402
+import onnxruntime
+import openvino
 
 TOLERANCE = 1e-3
 TURNS = 2
