@@ -70,7 +70,7 @@ fn each_mistake_is_laid_to_its_own_stage() {
         let project = project();
         project.edit("model.toml", right, wrong);
         let Finished { status, stdout, .. } = check_stages(&project);
-        let stages = stdout.split_once("stage").unwrap().1;
+        let stages = stdout.split_once("stage").unwrap().1.split("These lines").next().unwrap();
         assert!(
             status == Some(1)
                 && stages.matches("DIFFERS").count() == 1
@@ -81,13 +81,32 @@ fn each_mistake_is_laid_to_its_own_stage() {
 }
 
 #[test]
+fn the_lines_that_check_prints_mend_a_card_of_the_wrong_shape() {
+    let project = project();
+    let head = CARD.split("[audio]").next().unwrap();
+    let wrong = "[audio]\nsample_rate = 8000\nresampler = 'scipy'\n[windows]\nseconds = 0.1
+[features]\npreset = 'torchaudio'\nn_fft = 256\nhop = 40\nmels = 12\n";
+    project.write("model.toml", format!("{head}{wrong}"));
+    let Finished { status, stdout, .. } = check_stages(&project);
+    assert!(status == Some(1) && stdout.contains("These lines reproduce"), "{stdout}");
+    let lines = &stdout[stdout.find("[audio]").unwrap()..stdout.rfind(" stage ").unwrap()];
+    project.write("model.toml", format!("{head}{lines}"));
+    check_stages(&project).succeeds();
+}
+
+#[test]
 fn a_reference_that_cannot_be_compared_is_refused() {
     let project = project();
     project
         .bench(&["check", "model.toml", "--reference", "plain.pt"])
         .is_refused(&["plain.pt", "`logits`"]);
     project.edit("model.toml", "mels = 9", "mels = 10");
-    check_stages(&project).is_refused(&["`input`", "[2, 1, 9, 12]", "[1, 10, 12]"]);
+    // With no recording and no `audio`, nothing could explain another shape.
+    project.bench(&["check", "model.toml", "--reference", "input.safetensors"]).is_refused(&[
+        "`input`",
+        "[2, 1, 9, 12]",
+        "[1, 10, 12]",
+    ]);
 }
 
 #[test]

@@ -56,3 +56,42 @@ fn outputs_that_a_multi_label_dataset_does_not_name_are_candidates_too() {
     run_on_all_clips(&project);
     assert_eq!(fitted_outputs(&project), Vec::from_iter(labels.into_iter().enumerate().take(6)));
 }
+
+#[test]
+fn a_wrong_band_is_found_on_the_validation_split_and_a_right_card_is_left_alone() {
+    let project = Project::new();
+    project.add_folder("models/synth-robust", "small");
+    let check = || {
+        let flags = ["--data", "data.toml", "--metric", "brier", "--json"];
+        let finished = project.bench(&[&["check", "small"], &flags[..]].concat());
+        let findings: serde_json::Value =
+            serde_json::from_str(&finished.stdout).expect(&finished.stderr);
+        (finished.status, findings)
+    };
+    let (status, right) = check();
+    assert!(status == Some(0) && right["splits"][0] == "validation", "{right}");
+
+    project.edit("small/model.toml", "[features]", "[features]\nfmin = 2500");
+    let (status, wrong) = check();
+    let best = &wrong["alternatives"][0];
+    assert!(status == Some(1) && best["is_better"] == true, "{wrong}");
+    assert!(best["changes"][0].as_str().unwrap().starts_with("features.fmin"), "{best}");
+}
+
+#[test]
+fn front_ends_are_tried_on_the_test_split_only_if_it_is_named() {
+    let project = Project::new();
+    project.edit("audio/manifest.csv", ",validation", ",test");
+    project.bench(&["check", "small", "--data", "data.toml"]).is_refused(&["--split", "test"]);
+    let named = project.bench(&[
+        "check",
+        "small",
+        "--data",
+        "data.toml",
+        "--split",
+        "test",
+        "--clips",
+        "4",
+    ]);
+    assert!(named.stdout.contains("4 of the 48 clips"), "{named:?}");
+}

@@ -13,7 +13,9 @@ use crate::cli::console::{Console, show, warn_of};
 #[command(after_help = "Examples:
   bench check suites/noise.toml
   bench check configs/datasets/esc10.toml
-  bench check models/my-cnn --audio call.wav")]
+  bench check models/my-cnn --audio call.wav
+  bench check models/my-cnn --audio call.wav --reference mine.safetensors
+  bench check models/my-cnn --data configs/datasets/esc10.toml --split 1")]
 pub struct Arguments {
     /// A suite, dataset, ensemble or recipe file, or a model's folder or card
     file: PathBuf,
@@ -37,7 +39,7 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
         FileKind::Card => check_model::execute(path, arguments.model, &env),
         _ if arguments.model.names_a_file() => {
             let error = Error::input(
-                "--audio and --reference are for one model, and this is no model card",
+                "--audio, --reference and --data are for one model, and this is no model card",
             );
             Err(error.in_file(path).help("check each model by itself"))
         }

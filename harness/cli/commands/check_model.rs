@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chorus::models::Model;
-use chorus::probe::{Batching, EngineTrial, Findings, Probe};
-use chorus::{Env, Result, Windows};
+use chorus::probe::{Batching, EngineTrial, Findings, FoundFrontEnd, Probe, Stage};
+use chorus::{Env, Error, Result, Windows};
 use comfy_table::{Table, presets};
 
-use super::Outcome;
+use super::{Outcome, check_alternatives};
 use crate::cli::console::{show, warn_of};
 
 #[derive(clap::Args)]
@@ -17,7 +17,8 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     audio: Option<PathBuf>,
 
-    /// Your own `audio`, `input` and `logits` tensors from Python, as .safetensors or .pt
+    /// Your own `audio`, `input` and `logits` tensors from Python, as .safetensors or .pt. If the
+    /// card does not give them, the front end that does is searched for
     #[arg(long, value_name = "FILE")]
     reference: Option<PathBuf>,
 
@@ -33,6 +34,9 @@ pub struct Options {
     #[arg(long, value_name = "X", default_value_t = 1e-3)]
     tolerance: f32,
 
+    #[command(flatten)]
+    alternatives: check_alternatives::Options,
+
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
@@ -40,12 +44,21 @@ pub struct Options {
 
 impl Options {
     pub fn names_a_file(&self) -> bool {
-        self.audio.is_some() || self.reference.is_some()
+        self.audio.is_some() || self.reference.is_some() || self.alternatives.names_a_file()
     }
 }
 
 pub fn execute(path: &Path, options: Options, env: &Env) -> Result<Outcome> {
-    let Options { audio, reference, backends, batch, tolerance, json } = options;
+    let Options { audio, reference, backends, batch, tolerance, alternatives, json } = options;
+    if let Some(tuning) = alternatives.tuning() {
+        let backend = match &backends[..] {
+            [] => None,
+            [backend] => Some(backend.as_str()),
+            _ => return Err(Error::input("--data scores on one engine").help("give one --backend")),
+        };
+        let env = env.with(|env| env.choose_backend(backend));
+        return check_alternatives::execute(path, &tuning, json, &env);
+    }
     let model = Arc::new(Model::read(path, Windows::AsCard, env.is_offline())?);
     let probe = Probe { audio, reference, backends, batch: batch.into(), tolerance };
     let findings = probe.run(&model, env)?;
@@ -68,6 +81,9 @@ pub fn execute(path: &Path, options: Options, env: &Env) -> Result<Outcome> {
 }
 
 fn show_engines(probe: &Probe, findings: &Findings) {
+    if findings.trials.is_empty() {
+        return show("\nNo engine was tried, since the card does not give the reference's shape.");
+    }
     let row = |trial: &EngineTrial| {
         let batching = match trial.batching {
             Batching::NotTried => "-".to_owned(),
@@ -116,13 +132,51 @@ fn show_stages(findings: &Findings) {
     if findings.stages.is_empty() {
         return;
     }
+    show_stage_table("against reference", &findings.stages);
+    let is_mended = findings.front_end.as_ref().is_some_and(|found| found.reproduces);
+    match findings.stages.iter().find(|stage| !stage.agrees) {
+        Some(Stage { name, .. }) if is_mended => {
+            show(format_args!("\nThe first difference is in the {name}."))
+        }
+        Some(Stage { name, advice, .. }) => {
+            show(format_args!("\nThe first difference is in the {name}: {advice}."))
+        }
+        None => {}
+    }
+    findings.front_end.iter().for_each(show_front_end);
+}
+
+fn show_stage_table(heading: &str, stages: &[Stage]) {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(["stage", "against reference", ""]);
-    table.add_rows(findings.stages.iter().map(|stage| {
+    table.load_style(presets::NOTHING).set_header(["stage", heading, ""]);
+    table.add_rows(stages.iter().map(|stage| {
         [stage.name, &stage.finding, if stage.agrees { "agrees" } else { "DIFFERS" }]
     }));
     show(format_args!("\n{}", table.trim_fmt()));
-    if let Some(stage) = findings.stages.iter().find(|stage| !stage.agrees) {
-        show(format_args!("\nThe first difference is in the {}: {}.", stage.name, stage.advice));
+}
+
+fn show_front_end(found: &FoundFrontEnd) {
+    show(if found.reproduces {
+        "\nThese lines reproduce the reference. Put them in place of the card's own:"
+    } else {
+        "\nNo front end that was tried reproduces the reference. These lines came nearest:"
+    });
+    show(format_args!("\n{}", found.lines));
+    show_stage_table("with these lines", &found.stages);
+    if !found.reproduces {
+        return show(
+            "\nCheck that the tensor is of this recording, from its start, and made without augmentation or dither.",
+        );
+    }
+    if !found.undecided.is_empty() {
+        show(format_args!(
+            "\nThis recording does not decide `{}`: look in your code, or try one at another rate and with some silence.",
+            found.undecided.join("`, `")
+        ));
+    }
+    if found.has_doubtful_constants {
+        show(
+            "\n`mean` and `std` were fitted to one window, and may hold for no other: check again with another recording.",
+        );
     }
 }

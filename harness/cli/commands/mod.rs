@@ -2,6 +2,7 @@
 
 mod cache;
 mod check;
+mod check_alternatives;
 mod check_dataset;
 mod check_model;
 mod compare;

@@ -21,3 +21,4 @@ tensors = {"audio": audio, "input": features, "logits": logits}
 save_file(
     {name: np.ascontiguousarray(x) for name, x in tensors.items()}, HERE / "stages.safetensors"
 )
+save_file({"input": np.ascontiguousarray(features)}, HERE / "input.safetensors")

@@ -177,10 +177,12 @@ impl BankSettings {
 
 impl Mels {
     fn segments(&self, settings: &BankSettings, last_bin: usize) -> Vec<Segment> {
-        let [low, high] = settings.band_hz.map(|hz| self.to_mel(hz));
-        let edge =
-            |index: usize| self.to_hz(low + (high - low) * index as f64 / (self.count + 1) as f64);
-        let axis = |hz: f64| if self.triangles == Triangles::Mel { self.to_mel(hz) } else { hz };
+        let [low, high] = settings.band_hz.map(|hz| self.scale.to_mel(hz));
+        let edge = |index: usize| {
+            self.scale.to_hz(low + (high - low) * index as f64 / (self.count + 1) as f64)
+        };
+        let axis =
+            |hz: f64| if self.triangles == Triangles::Mel { self.scale.to_mel(hz) } else { hz };
         // The height of the filter that peaks at an edge; the outermost edges have none.
         let height = |index: usize| match self.norm {
             _ if index == 0 || index > self.count => 0.0,
@@ -200,18 +202,20 @@ impl Mels {
         };
         (0..=self.count).map(segment).collect()
     }
+}
 
+impl MelScale {
     /// Slaney's scale is linear up to 15 mels at 1 kHz, then gains 27 mels for a factor of 6.4.
-    fn to_mel(&self, hz: f64) -> f64 {
-        match self.scale {
+    pub fn to_mel(self, hz: f64) -> f64 {
+        match self {
             MelScale::Slaney if hz < 1000.0 => hz * 0.015,
             MelScale::Slaney => 15.0 + 27.0 * (hz / 1000.0).log(6.4),
             _ => 2595.0 * (1.0 + hz / 700.0).log10(),
         }
     }
 
-    fn to_hz(&self, mel: f64) -> f64 {
-        match self.scale {
+    pub fn to_hz(self, mel: f64) -> f64 {
+        match self {
             MelScale::Slaney if mel < 15.0 => mel / 0.015,
             MelScale::Slaney => 1000.0 * 6.4f64.powf((mel - 15.0) / 27.0),
             _ => 700.0 * (10f64.powf(mel / 2595.0) - 1.0),

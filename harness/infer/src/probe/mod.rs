@@ -1,9 +1,11 @@
 //! Checking a model before it is benchmarked: trying it on each engine, comparing its stages
-//! with the user's Python, and drafting its card.
+//! with the user's Python, finding its front end, and drafting its card.
 
+mod alternatives;
 mod draft;
 mod engine_trial;
 mod reference;
+mod search;
 mod windows;
 
 use std::path::PathBuf;
@@ -14,10 +16,12 @@ use chorus_core::{Error, Result};
 use chorus_model::Model;
 use serde::Serialize;
 
+pub use self::alternatives::{Alternative, Tuning, TuningFindings};
 pub use self::draft::{Draft, TO_DO, draft_card};
 pub use self::engine_trial::{Batching, EngineTrial};
 use self::reference::Reference;
 pub use self::reference::Stage;
+pub use self::search::FoundFrontEnd;
 pub use self::windows::noises;
 use crate::Env;
 use crate::engines::{Choice, Request, Runtime};
@@ -36,16 +40,19 @@ pub struct Probe {
     pub tolerance: f32,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Findings {
     pub windows: usize,
     /// Whose outputs the engines are compared with: `reference`, or the first engine's name.
     pub baseline: String,
+    /// Empty if the card's front end does not even give the reference's shape.
     pub trials: Vec<EngineTrial>,
     /// Each engine that was not asked for by name and did not run, with the reason.
     pub refusals: Vec<(String, String)>,
     /// The stages that the reference covers, in the order in which they run.
     pub stages: Vec<Stage>,
+    /// A front end that comes nearer to the reference than the card's.
+    pub front_end: Option<FoundFrontEnd>,
     pub warnings: Vec<String>,
 }
 
@@ -76,7 +83,13 @@ impl Probe {
         let reference =
             self.reference.as_deref().map(|path| Reference::read(path, model, recording.is_some()));
         let reference = reference.transpose()?.unwrap_or_default();
-        let mut stages = reference.front_end_stages(model, recording.as_ref())?;
+        let mut stages =
+            reference.front_end_stages(&search::tables_of(model), recording.as_ref())?;
+        let front_end = search::front_end(model, &reference, recording.as_ref(), &stages, env)?;
+        if let Some(misfit) = reference.misfit {
+            let front_end = Some(front_end.ok_or(misfit)?);
+            return Ok(Findings { stages, front_end, warnings, ..Findings::default() });
+        }
         let real_steps = reference.real_steps(model, recording.as_ref());
         let (windows, mut expected) = match (&self.audio, &self.reference) {
             (Some(path), None) => {
@@ -134,6 +147,7 @@ impl Probe {
             trials,
             refusals,
             stages,
+            front_end,
             warnings,
         })
     }

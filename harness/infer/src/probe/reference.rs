@@ -3,8 +3,9 @@
 
 use std::path::Path;
 
-use chorus_audio::{Audio, AudioSpec, FrontEnd, WindowSpec};
+use chorus_audio::{Audio, AudioSpec, FrontEnd, Resampler, WindowSpec};
 use chorus_core::{Error, Matrix, Result, list_some};
+use chorus_finder::{Tables, relative_error};
 use chorus_model::Model;
 use serde::Serialize;
 
@@ -12,17 +13,20 @@ use super::{EngineTrial, windows};
 
 /// As shares of the reference's own spread. Resamplers of one design differ by a little at the top
 /// of the band, and features of the same samples differ only by rounding.
-const RESAMPLING_TOLERANCE: f64 = 0.005;
-const FEATURE_TOLERANCE: f64 = 0.002;
+pub(super) const RESAMPLING_TOLERANCE: f64 = 0.005;
+pub(super) const FEATURE_TOLERANCE: f64 = 0.002;
 /// A logarithm magnifies what the resamplers leave in quiet bands.
 const COMBINED_TOLERANCE: f64 = 0.02;
 
-const TENSORS_HELP: &str = "save `audio` (the resampled recording), `input` (the windows' features) and `logits`, or some of them; see docs/architectures.md";
+const TENSORS_HELP: &str = "save `audio` (the resampled recording), `input` (the windows' features) and `logits`, or some of them; see docs/wrong-cards.md";
 
 #[derive(Debug, Serialize)]
 pub struct Stage {
     pub name: &'static str,
     pub agrees: bool,
+    /// Before the network, the root mean square difference as a share of the reference's standard
+    /// deviation, or infinity if the shapes differ. For the network, the largest difference.
+    pub error: f64,
     /// The size of the difference, in words.
     pub finding: String,
     /// What to look at if the stage differs.
@@ -31,8 +35,14 @@ pub struct Stage {
 
 #[derive(Default)]
 pub(super) struct Reference {
-    audio: Option<Audio>,
+    /// At the card's rate.
+    pub audio: Option<Audio>,
+    /// The shape and the values of `input`, whatever the card calls for.
+    pub tensor: Option<(Vec<usize>, Vec<f32>)>,
+    /// `input` as the network's windows, if it has the card's shape.
     inputs: Option<Matrix>,
+    /// Why it has not, which is an error unless another front end explains it.
+    pub misfit: Option<Error>,
     logits: Option<Matrix>,
 }
 
@@ -43,16 +53,8 @@ impl Reference {
         // `row` is the shape of one row; axes of size 1 make no difference.
         let rows = |name: &str, row: &[usize], help| {
             let Some(tensor) = tensors.get(name) else { return Ok(None) };
-            let sizes = |shape: &[usize]| {
-                shape.iter().copied().filter(|&size| size != 1).collect::<Vec<_>>()
-            };
-            let (given, wanted) = (sizes(&tensor.shape), sizes(row));
             match tensor.to_f32() {
-                Some(values)
-                    if !values.is_empty()
-                        && given.ends_with(&wanted)
-                        && given.len() <= wanted.len() + 1 =>
-                {
+                Some(values) if !values.is_empty() && has_rows(&tensor.shape, row) => {
                     Ok(Some(Matrix::new(row.iter().product(), values.into_owned())))
                 }
                 _ => Err(refuse(
@@ -71,14 +73,26 @@ impl Reference {
             shape_of("input").and_then(|shape| model.front_end.shape_of(shape.iter().product()));
         let classes = [model.classes.len()];
         let frames = shape_of("logits").filter(|shape| shape.len() > 2).map(|shape| &shape[1..]);
+        let tensor = tensors.get("input").and_then(|tensor| {
+            let values = tensor.to_f32().filter(|values| !values.is_empty())?;
+            Some((tensor.shape.clone(), values.into_owned()))
+        });
+        let inputs = rows(
+            "input",
+            whole.as_deref().unwrap_or(model.front_end.input_shape()),
+            "make the card's `seconds`, `hop`, `mels` and `layout` those used in Python",
+        );
+        let can_search = tensor.is_some() && (has_recording || tensors.contains_key("audio"));
+        let (inputs, misfit) = match inputs {
+            Err(error) if can_search => (None, Some(error)),
+            inputs => (inputs?, None),
+        };
         let reference = Self {
             audio: rows("audio", &[1], "save one channel of one recording")?
                 .map(|samples| Audio { samples: samples.values().to_vec(), rate }),
-            inputs: rows(
-                "input",
-                whole.as_deref().unwrap_or(model.front_end.input_shape()),
-                "make the card's `seconds`, `hop`, `mels` and `layout` those used in Python",
-            )?,
+            tensor,
+            inputs,
+            misfit,
             logits: rows(
                 "logits",
                 frames.unwrap_or(&classes),
@@ -88,12 +102,20 @@ impl Reference {
         if let Some(audio) = &reference.audio {
             model.front_end.check_length(audio.seconds()).map_err(|error| error.in_file(path))?;
         }
+        let samples = reference.audio.as_ref().map(|audio| ("audio", &audio.samples));
+        let features = reference.tensor.as_ref().map(|(_, values)| ("input", values));
+        for (name, values) in samples.into_iter().chain(features) {
+            if let Some(value) = values.iter().find(|value| !value.is_finite()) {
+                let help = "save the tensors of a recording without digital silence";
+                return Err(refuse(format!("`{name}` holds {value}"), help));
+            }
+        }
         let has_audio = reference.audio.is_some();
         let tensors_given = usize::from(has_audio)
-            + usize::from(reference.inputs.is_some())
+            + usize::from(reference.tensor.is_some())
             + usize::from(reference.logits.is_some());
         match (&reference.inputs, &reference.logits) {
-            (None, None) if !has_audio => Err(refuse(
+            (None, None) if tensors_given == 0 => Err(refuse(
                 format!("this file holds only {}", list_some(tensors.keys(), 5)),
                 TENSORS_HELP,
             )),
@@ -121,32 +143,22 @@ impl Reference {
         audio.map_or(Vec::new(), |audio| windows::real_steps(&model.front_end, audio.clone()))
     }
 
-    pub fn front_end_stages(&self, model: &Model, recording: Option<&Audio>) -> Result<Vec<Stage>> {
+    /// How a card with these tables compares, up to the network.
+    pub fn front_end_stages(
+        &self,
+        tables: &Tables,
+        recording: Option<&Audio>,
+    ) -> Result<Vec<Stage>> {
+        let (front_end, rate) = (tables.checked_front_end()?, tables.audio.sample_rate);
+        let resampled = self.audio.as_ref().map(|audio| Audio { rate, ..audio.clone() });
         let mut stages = Vec::new();
-        if let (Some(theirs), Some(recording)) = (&self.audio, recording) {
-            stages.push(resampling(model, recording, theirs)?);
+        if let (Some(theirs), Some(recording)) = (&resampled, recording) {
+            stages.push(resampling(tables.audio.resampler, recording, theirs)?);
         }
-        if let (Some(theirs), Some(audio)) = (&self.inputs, self.audio.as_ref().or(recording)) {
-            let ours = windows::first(&model.front_end, audio.clone(), theirs.row_count());
-            let (name, tolerance, advice) = if audio.rate == model.front_end.sample_rate() {
-                (
-                    "features",
-                    FEATURE_TOLERANCE,
-                    "compare [windows] and [features] with your code, `preset` first",
-                )
-            } else {
-                (
-                    "resampling and features",
-                    COMBINED_TOLERANCE,
-                    "add `audio` to the reference, to tell the two apart",
-                )
-            };
-            stages.push(if ours.len() < theirs.row_count() {
-                let finding = format!("{} windows against {}", ours.len(), theirs.row_count());
-                Stage { name, agrees: false, finding, advice }
-            } else {
-                compare(name, &ours.concat(), theirs.values(), tolerance, advice)
-            });
+        if let (Some((shape, theirs)), Some(audio)) =
+            (&self.tensor, resampled.as_ref().or(recording))
+        {
+            stages.push(features(&front_end, audio, shape, theirs));
         }
         Ok(stages)
     }
@@ -191,22 +203,58 @@ impl Reference {
         Some(Stage {
             name,
             agrees: closest.agrees,
+            error: closest.largest_difference.into(),
             finding: format!("at most {:.1e}, on {}", closest.largest_difference, closest.backend),
             advice,
         })
     }
 }
 
-fn resampling(model: &Model, recording: &Audio, theirs: &Audio) -> Result<Stage> {
+/// Whether a tensor is one or more rows of this shape. Axes of size 1 make no difference.
+fn has_rows(shape: &[usize], row: &[usize]) -> bool {
+    let sizes = |shape: &[usize]| Vec::from_iter(shape.iter().copied().filter(|size| *size != 1));
+    let (given, wanted) = (sizes(shape), sizes(row));
+    given.ends_with(&wanted) && given.len() <= wanted.len() + 1
+}
+
+/// For the features of `audio` at a model's `rate`.
+pub(super) fn tolerance_for(audio: &Audio, rate: u32) -> f64 {
+    if audio.rate == rate { FEATURE_TOLERANCE } else { COMBINED_TOLERANCE }
+}
+
+fn features(front_end: &FrontEnd, audio: &Audio, shape: &[usize], theirs: &[f32]) -> Stage {
+    let (name, advice) = if audio.rate == front_end.sample_rate() {
+        ("features", "compare [windows] and [features] with your code, `preset` first")
+    } else {
+        ("resampling and features", "add `audio` to the reference, to tell the two apart")
+    };
+    let misfit = |finding| Stage { name, agrees: false, error: f64::INFINITY, finding, advice };
+    let whole = front_end.shape_of(theirs.len());
+    let row = whole.as_deref().unwrap_or(front_end.input_shape());
+    if !has_rows(shape, row) {
+        return misfit(format!("rows of {row:?} against the shape {shape:?}"));
+    }
+    let count = theirs.len() / row.iter().product::<usize>();
+    let ours = windows::first(front_end, audio.clone(), count);
+    if ours.len() < count {
+        return misfit(format!("{} windows against {count}", ours.len()));
+    }
+    let ours = ours.concat();
+    if ours.len() != theirs.len() {
+        return misfit(format!("{} values against {}", ours.len(), theirs.len()));
+    }
+    compare(name, &ours, theirs, tolerance_for(audio, front_end.sample_rate()), advice)
+}
+
+fn resampling(resampler: Option<Resampler>, recording: &Audio, theirs: &Audio) -> Result<Stage> {
     let name = "resampling";
     let advice = "compare `sample_rate` and `resampler` with your code, and how it mixes channels";
     let length = recording.seconds() * f64::from(theirs.rate);
     if (length - theirs.samples.len() as f64).abs() > 1.0 {
         let finding = format!("{length:.0} samples against {}", theirs.samples.len());
-        return Ok(Stage { name, agrees: false, finding, advice });
+        return Ok(Stage { name, agrees: false, error: f64::INFINITY, finding, advice });
     }
     // A front end whose one window is the recording's first 30 seconds does nothing but resample.
-    let resampler = model.card.audio.as_ref().and_then(|audio| audio.resampler);
     let audio = AudioSpec { sample_rate: theirs.rate, resampler, ..AudioSpec::default() };
     let window = WindowSpec {
         seconds: Some(theirs.seconds().min(30.0)),
@@ -226,17 +274,9 @@ fn compare(
     tolerance: f64,
     advice: &'static str,
 ) -> Stage {
-    let mean = theirs.iter().map(|&value| f64::from(value)).sum::<f64>() / theirs.len() as f64;
-    let spread: f64 = theirs.iter().map(|&value| (f64::from(value) - mean).powi(2)).sum();
-    let differences =
-        || ours.iter().zip(theirs).map(|(ours, theirs)| f64::from(ours - theirs).abs());
-    let share = (differences().map(|difference| difference.powi(2)).sum::<f64>()
-        / spread.max(f64::MIN_POSITIVE))
-    .sqrt();
-    let finding = format!(
-        "at most {:.1e}; {:.2}% of the reference's spread",
-        differences().fold(0.0, f64::max),
-        100.0 * share
-    );
-    Stage { name, agrees: share <= tolerance, finding, advice }
+    let error = relative_error(ours, theirs);
+    let largest =
+        ours.iter().zip(theirs).map(|(ours, theirs)| (ours - theirs).abs()).fold(0.0, f32::max);
+    let finding = format!("at most {largest:.1e}; {:.2}% of the reference's spread", 100.0 * error);
+    Stage { name, agrees: error <= tolerance, error, finding, advice }
 }
