@@ -32,7 +32,8 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def time_run(bench: Path, suite: Path, folder: Path, rounds: int) -> None:
-    command = [bench, "run", suite, "--no-cache", "--backend", "ort", "--out", folder / "command"]
+    flags = ["--no-cache", "--backend", "ort", "--out", str(folder / "command")]
+    command = [str(bench), "run", str(suite), *flags]
     sides: list[Callable[[], object]] = [
         lambda: subprocess.run(command, check=True, capture_output=True),
         lambda: chorus.run(suite, folder / "module", cache=False, backend="ort", progress=False),

@@ -4,6 +4,7 @@ Worker processes run this, and so does the `chorus` package for a model in memor
 it, because the Python that runs a card's model need not have that package.
 """
 
+import contextlib
 import sys
 import traceback
 from collections.abc import Mapping
@@ -17,20 +18,35 @@ class Refusal(Exception):
     """A model that Chorus cannot use as it is. The arguments are the cause and the remedy."""
 
 
-def call(model: Any, batch: np.ndarray, output: str | None) -> np.ndarray:
-    """The model's answer, contiguous and on the CPU. `output` chooses among several arrays."""
+def call(model: Any, batches: np.ndarray, output: str | None) -> np.ndarray:
+    """The model's answers to `[batches, batch, ...]`. `output` chooses among several arrays."""
     torch = sys.modules.get("torch")
-    if torch is None:
-        result = model(batch)
-    else:
-        with torch.no_grad():
-            is_module = isinstance(model, torch.nn.Module)
-            result = call_module(model, torch.from_numpy(batch)) if is_module else model(batch)
-    return as_array(choose(result, output))
+    is_module = torch is not None and isinstance(model, torch.nn.Module)
+    answers = np.empty(0, np.float32)
+    with contextlib.nullcontext() if torch is None else torch.no_grad():
+        for index, batch in enumerate(batches):
+            result = call_module(model, batch) if is_module else model(batch)
+            answer = as_array(choose(result, output))
+            if len(answer) != len(batch) or answer.size == 0:
+                raise Refusal(
+                    f"the model was given {list(batch.shape)}, and returned {list(answer.shape)}",
+                    "return [batch, classes] or [batch, frames, classes], even for a batch of 1",
+                )
+            if index == 0:
+                answers = np.empty((len(batches), *answer.shape), np.float32)
+            elif answer.shape != answers.shape[1:]:
+                raise Refusal(
+                    f"the model returned {list(answers.shape[1:])}, and then {list(answer.shape)}",
+                    "return one shape, whatever the sound",
+                )
+            # Copied now, since a model may write its next answer to the same array.
+            answers[index] = answer
+    return answers
 
 
-def call_module(module: Any, batch: Any) -> Any:
+def call_module(module: Any, array: np.ndarray) -> Any:
     """Calls a PyTorch module where its weights are, in evaluation mode, and leaves it as it was."""
+    batch = sys.modules["torch"].from_numpy(array)
     weight = next(module.parameters(), None)
     if weight is None:
         weight = next(module.buffers(), batch)
@@ -82,7 +98,7 @@ def as_array(result: Any) -> np.ndarray:
             f"the model returns {returned}",
             "return scores of shape [batch, classes]; for scikit-learn, call predict_proba",
         )
-    return np.ascontiguousarray(array, np.float32)
+    return array
 
 
 def explain(error: BaseException) -> tuple[str, str]:

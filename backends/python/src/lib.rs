@@ -25,6 +25,10 @@ const NEEDS_PYTHON: &str =
     "activate an environment with Python 3.10 or later, or name its interpreter with BENCH_PYTHON";
 /// As a share of the largest output. Sums in another order, as on a GPU, differ by far less.
 const RANDOM_FROM: f32 = 1e-3;
+/// A round trip costs as much as a small network's call, so quick batches travel together: as many
+/// as stay in the processor's cache, and not so many that Ctrl-C has to wait.
+const BYTES_AT_ONCE: usize = 512 << 10;
+const TIME_AT_ONCE: Duration = Duration::from_millis(50);
 
 pub struct Python;
 
@@ -64,6 +68,7 @@ impl Backend for Python {
             trial_calls: Vec::new(),
             libraries: String::new(),
             is_random: false,
+            length_varies: options.length_varies,
         };
         model.try_twice()?;
         Ok(Box::new(model))
@@ -75,6 +80,7 @@ struct PythonModel {
     trial_calls: Vec<Duration>,
     libraries: String,
     is_random: bool,
+    length_varies: bool,
 }
 
 impl PythonModel {
@@ -82,7 +88,7 @@ impl PythonModel {
         let mut session = PythonSession::open(&self.host)?;
         // Positive and uneven, since zeros or negative powers make some models fail.
         let made_up = |index: usize| (index * 7919 % 1009 + 1) as f32 / 1010.0;
-        let inputs: Vec<f32> = (0..self.host.shape.iter().product()).map(made_up).collect();
+        let inputs: Vec<f32> = (0..self.host.values_in_batch()).map(made_up).collect();
         let mut answers = [Vec::new(), Vec::new()];
         for answer in &mut answers {
             let started = Instant::now();
@@ -100,7 +106,14 @@ impl PythonModel {
 
 impl Model for PythonModel {
     fn batch(&self) -> usize {
-        self.host.shape[0]
+        self.host.batch
+    }
+
+    fn batches_at_once(&self) -> usize {
+        let [_, warm] = self.trial_calls[..] else { return 1 };
+        let by_time = TIME_AT_ONCE.as_nanos() / warm.as_nanos().max(1);
+        let by_size = BYTES_AT_ONCE / (size_of::<f32>() * self.host.values_in_batch());
+        if self.length_varies { 1 } else { by_size.min(by_time as usize).max(1) }
     }
 
     fn session(&self) -> Result<Box<dyn Session>> {

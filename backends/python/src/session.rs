@@ -3,16 +3,16 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use chorus_core::Result;
 use chorus_core::backend::{Batch, LoadOptions, Output, Session};
 use chorus_core::python::{PythonCode, SharedFunction};
-use chorus_core::{Error, Result};
 
 use crate::worker::{Launcher, Worker};
 
 /// What all sessions of one model share.
 pub struct Host {
-    /// Of a call's inputs, from the batch on.
-    pub shape: Vec<usize>,
+    pub batch: usize,
+    pub input_shape: Vec<usize>,
     place: Place,
 }
 
@@ -39,7 +39,11 @@ impl Host {
                 Place::ThisProcess { function: function.clone(), output: options.output.clone() }
             }
         };
-        Ok(Self { shape: [&[options.batch], &options.input_shape[..]].concat(), place })
+        Ok(Self { batch: options.batch, input_shape: options.input_shape.clone(), place })
+    }
+
+    pub fn values_in_batch(&self) -> usize {
+        self.batch * self.input_shape.iter().product::<usize>()
     }
 }
 
@@ -69,46 +73,40 @@ impl PythonSession {
         self.worker.as_mut().map_or(Ok(String::new()), Worker::libraries)
     }
 
-    /// Returns the shape of one input's output.
+    /// `each` is the shape of one input. Returns that of one input's output.
     fn call(
         &mut self,
         inputs: &[f32],
-        shape: &[usize],
+        each: Option<&[usize]>,
         outputs: &mut Vec<f32>,
     ) -> Result<Vec<usize>> {
+        let (batch, each) = (self.host.batch, each.unwrap_or(&self.host.input_shape));
+        let batches = inputs.len() / (batch * each.iter().product::<usize>()).max(1);
+        let shape = [&[batches, batch], each].concat();
         let answered = match (&self.host.place, &mut self.worker) {
             (Place::ThisProcess { function, output }, _) => {
-                function.0.call(inputs, shape, output.as_deref(), outputs)?
+                function.0.call(inputs, &shape, output.as_deref(), outputs)?
             }
             (Place::Workers { .. }, worker) => {
                 let started = Instant::now();
                 let worker = worker.as_mut().expect("the session was opened with one");
-                let (answered, in_model) = worker.call(inputs, shape, outputs)?;
+                let (answered, in_model) = worker.call(inputs, &shape, outputs)?;
                 self.in_transit = started.elapsed().saturating_sub(in_model);
                 answered
             }
         };
-        match &answered[..] {
-            [batch] if *batch == shape[0] => Ok(vec![1]),
-            [batch, each @ ..] if *batch == shape[0] && !outputs.is_empty() => Ok(each.to_vec()),
-            _ => Err(Error::input(format!(
-                "the model was given {shape:?}, and returned {answered:?}"
-            ))
-            .help("return [batch, classes] or [batch, frames, classes], even for a batch of 1")),
-        }
+        // A model of one class may leave that axis out.
+        Ok(if answered.len() > 2 { answered[2..].to_vec() } else { vec![1] })
     }
 }
 
 impl Session for PythonSession {
     fn run(&mut self, inputs: &[f32], output: &mut Vec<f32>) -> Result<()> {
-        let host = Arc::clone(&self.host);
-        self.call(inputs, &host.shape, output).map(drop)
+        self.call(inputs, None, output).map(drop)
     }
 
     fn run_batch(&mut self, batch: Batch<'_>, output: &mut Output) -> Result<()> {
-        let (size, usual) = self.host.shape.split_at(1);
-        let shape = [size, batch.shape.unwrap_or(usual)].concat();
-        output.shape = Some(self.call(batch.values, &shape, &mut output.values)?);
+        output.shape = Some(self.call(batch.values, batch.shape, &mut output.values)?);
         Ok(())
     }
 

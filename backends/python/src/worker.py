@@ -115,11 +115,11 @@ def serve() -> None:
         if rank == 0:
             send_text(b"\0txt", libraries())
             continue
-        batch = np.empty(struct.unpack(f"={rank}Q", requests.read(8 * rank)), np.float32)
-        requests.readinto(batch)
+        batches = np.empty(struct.unpack(f"={rank}Q", requests.read(8 * rank)), np.float32)
+        requests.readinto(batches)
         try:
             started = time.perf_counter_ns()
-            scores = call(model, batch, order["output"])
+            scores = call(model, batches, order["output"])
             elapsed = time.perf_counter_ns() - started
         except BaseException as error:
             refuse(*explain(error))

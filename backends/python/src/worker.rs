@@ -6,7 +6,7 @@
 //! | --- | --- |
 //! | The text of `worker.py` | A greeting, after anything that Python printed as it started |
 //! | A line of JSON that names the model | `txt`, once it is loaded |
-//! | An array | `out`, the nanoseconds in the model, and an array |
+//! | An array of batches | `out`, the nanoseconds in the model, and an array of answers |
 //! | A rank of 0 | `txt`, and the versions of the imported packages |
 //!
 //! Any reply may instead be `err`, with a cause and a remedy. Anything else is the traceback that

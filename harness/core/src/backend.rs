@@ -47,6 +47,12 @@ pub trait Model: Send + Sync {
     /// The number of inputs in each call: the batch asked for, unless the file fixes another.
     fn batch(&self) -> usize;
 
+    /// The most batches that one [`Session::run_batch`] takes, one after the other. A backend in
+    /// another process or thread saves a round trip for each.
+    fn batches_at_once(&self) -> usize {
+        1
+    }
+
     /// State for one worker. Sessions share weights where the engine allows.
     fn session(&self) -> Result<Box<dyn Session>>;
 
@@ -97,7 +103,7 @@ pub trait Session: Send {
 /// The inputs of one call.
 #[derive(Debug)]
 pub struct Batch<'a> {
-    /// [`Model::batch`] inputs, row-major.
+    /// [`Model::batch`] inputs, row-major; or up to [`Model::batches_at_once`] times as many.
     pub values: &'a [f32],
     /// The shape of each, given only under [`LoadOptions::length_varies`].
     pub shape: Option<&'a [usize]>,

@@ -29,8 +29,9 @@ pub struct Script {
 
 /// A model that is a value in this process.
 pub trait Function: Send + Sync {
-    /// Calls it on row-major `inputs`, whose `shape` starts with the batch. Replaces `outputs` with
-    /// its result, or with the part of that which `output` names, and returns that array's shape.
+    /// Calls it on each batch of the row-major `inputs`, whose `shape` is `[batches, batch, ...]`.
+    /// Replaces `outputs` with its results, or with the part of each that `output` names, and
+    /// returns their shape, which starts in the same way.
     fn call(
         &self,
         inputs: &[f32],

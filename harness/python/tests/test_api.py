@@ -205,6 +205,30 @@ def test_predict_refuses_what_it_would_have_to_guess(samples, rate, expected):
         chorus.load(model()).predict(samples, sample_rate=rate)
 
 
+@pytest.mark.parametrize("batch", [1, 5])
+def test_a_function_gets_exactly_the_batch_and_may_reuse_its_arrays(batch):
+    answer = np.empty((batch, 2), "float32")
+
+    def thrifty(windows):
+        assert windows.shape == (batch, RATE // 4)
+        answer[:] = by_pitch(windows)
+        windows[:] = 0
+        return {"logits": answer, "embedding": windows}
+
+    found = run(model(thrifty, output="logits"), noise=NOISE, batch=batch).table("scores")
+    pd.testing.assert_frame_equal(found, run(model(), noise=NOISE).table("scores"), rtol=1e-4)
+
+
+def test_a_whole_recording_goes_in_at_its_length_and_frames_come_out_as_rows():
+    def framewise(recordings):
+        return np.stack([by_pitch(samples.reshape(-1, RATE // 4)) for samples in recordings])
+
+    whole = chorus.load(model(framewise, windows={"whole": True}))
+    samples = np.concatenate([SAMPLES, np.sin(np.arange(RATE // 4) / 4)])
+    expected = chorus.load(model()).predict(samples, RATE)
+    pd.testing.assert_frame_equal(whole.predict(samples, RATE), expected, rtol=1e-4)
+
+
 def test_files_get_the_commands_scores(starter):
     ensemble = starter / "configs/ensembles/synth-trio.toml"
     bench("predict", ensemble, "tones", "--out", "scores.csv")

@@ -76,7 +76,7 @@ impl<'a, Tag> Feeder<'a, Tag> {
         }
         self.sequence = position.sequence;
         network.model.append_input(features, &mut self.inputs);
-        if self.waiting.len() == network.runtime.batch { self.flush(done) } else { Ok(()) }
+        if self.waiting.len() == network.windows_at_once { self.flush(done) } else { Ok(()) }
     }
 
     /// Runs the windows that wait, if any.
@@ -86,9 +86,10 @@ impl<'a, Tag> Feeder<'a, Tag> {
         };
         let started = Instant::now();
         let (model, batch) = (&network.model, network.runtime.batch);
+        let slots = self.waiting.len().next_multiple_of(batch);
         let length = self.inputs.len() / self.waiting.len();
         // Copies fill the batch, because zeros make some networks divide by zero.
-        (self.waiting.len()..batch).for_each(|_| self.inputs.extend_from_within(..length));
+        (self.waiting.len()..slots).for_each(|_| self.inputs.extend_from_within(..length));
         let session = match &mut self.session {
             Some(session) => session,
             None => self.session.insert(network.session()?),
@@ -108,8 +109,8 @@ impl<'a, Tag> Feeder<'a, Tag> {
                 &mut self.output,
             )
             .map_err(|error| error.in_file(&model.path))?;
-        let width = network.check_output(&self.output)?;
-        self.calls += 1;
+        let width = network.check_output(&self.output, slots)?;
+        self.calls += slots / batch;
         self.time_in_engine += started.elapsed();
         self.inputs.clear();
         self.real_steps.clear();

@@ -74,6 +74,8 @@ pub struct LoadedModel {
     /// Its batch is the one that the network takes, which may not be the one asked for.
     pub runtime: Runtime,
     engine: Box<dyn backend::Model>,
+    /// The most that one call takes: a batch, or for some backends several.
+    pub(super) windows_at_once: usize,
     /// The layout and the number of one window's outputs, from the call that loading makes.
     first_output: OnceLock<(OutputLayout, usize)>,
 }
@@ -101,8 +103,10 @@ impl LoadedModel {
                 .help("use another backend, or a batch of 1"));
         }
         let runtime = Runtime { batch: engine.batch(), ..runtime };
+        let windows_at_once = runtime.batch * engine.batches_at_once();
         let (model, first_output) = (Arc::clone(model), OnceLock::new());
-        let loaded = Self { model, backend, version, runtime, engine, first_output };
+        let loaded =
+            Self { model, backend, version, runtime, engine, windows_at_once, first_output };
         let model = &loaded.model;
         let answer = loaded.outputs(&test_features(&model.front_end, 1))?;
         let is_distribution = loaded.rows_of_frames(answer.clone()).rows().all(|row| {
@@ -150,10 +154,10 @@ impl LoadedModel {
     }
 
     /// Checks one call's output against the card, and gives the number of each window's values.
-    pub(super) fn check_output(&self, output: &Output) -> Result<usize> {
-        let (model, width) = (&self.model, output.values.len() / self.runtime.batch);
+    pub(super) fn check_output(&self, output: &Output, windows: usize) -> Result<usize> {
+        let (model, width) = (&self.model, output.values.len() / windows);
         let shape = output.shape.as_deref().unwrap_or(std::slice::from_ref(&width));
-        if shape.iter().product::<usize>() * self.runtime.batch != output.values.len() {
+        if shape.iter().product::<usize>() * windows != output.values.len() {
             return Err(model.wrong_width(width));
         }
         match self.first_output.get() {
