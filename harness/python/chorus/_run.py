@@ -127,6 +127,8 @@ class Run:
             page = (self.folder / "report.html").read_text(encoding="utf-8")
         except OSError:
             return None
+        # Otherwise the links of its contents would lead to the notebook's own page.
+        page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)
         # In a frame of its own, the report's styles and the notebook's leave each other alone.
         style = "width: 100%; height: 80vh; min-height: 600px; border: 0; background: white"
         return (

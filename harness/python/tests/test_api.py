@@ -58,8 +58,8 @@ def test_dictionaries_stand_for_datasets_and_ensembles_and_take_numpys_values():
         ablation={},
     )
     clean = found.results.query("metric == 'accuracy' and condition == 'clean'")
-    assert dict(zip(clean.system, clean.value)) == {"mine": 1, "pair": 0}
-    assert found.table("ablation").value.max() == 1
+    accuracy = dict(zip(clean.system, clean.value))
+    assert (accuracy["mine"], accuracy["pair"], accuracy["pair: averaged by max"]) == (1, 0, 1)
 
 
 def test_gates_judge_a_run_against_an_earlier_one():

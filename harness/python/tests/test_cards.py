@@ -148,3 +148,24 @@ def test_a_model_is_timed_beside_its_export(starter):
     medians = run_suite().results.query("metric == 'latency_p50_ms'")
     assert list(medians.backend) == ["python", "ort"]
     assert (medians.value > 0).all()
+
+
+def test_a_python_model_teaches_a_network():
+    write_card()
+    shutil.copytree("tones", "split/train")
+    Path("split.toml").write_text("task = 'multiclass'\nroot = 'split'\n")
+    Path("student.toml").write_text("""
+        dataset = "split.toml"
+        train = "train"
+        architecture = "block-cnn"
+        network.grid = [2, 1]
+        audio.sample_rate = 8000
+        windows.seconds = 0.25
+        features = { preset = "librosa", n_fft = 256, hop = 128, mels = 16, standardize = true }
+        distil = { teacher = "mine", weight = 0.5 }
+        training = { epochs = 1, batch = 4, learning_rate = 0.01 }
+    """)
+    bench("train", "student.toml", "--out", "taught")
+    write_card("def load(): return lambda windows: -by_pitch(windows)")
+    bench("train", "student.toml", "--out", "misled")
+    assert Path("taught/model.onnx").read_bytes() != Path("misled/model.onnx").read_bytes()
