@@ -19,8 +19,11 @@ use crate::errors::{raise, refuse};
 
 const TICK: Duration = Duration::from_millis(50);
 
+/// Something that the calling thread does for a worker.
+type Errand = Box<dyn FnOnce(Python<'_>, &Job) + Send>;
+
 enum Message {
-    Errand(Box<dyn FnOnce(Python<'_>, &Job) + Send>),
+    Errand(Errand),
     Finished,
 }
 
