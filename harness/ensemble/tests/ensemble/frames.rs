@@ -38,7 +38,7 @@ fn a_tail_between_the_frames_adds_rows_only_for_its_new_time() {
 fn shifted_frames_stay_at_their_own_times_also_through_an_ensemble() {
     let plain = frames(&[0.0, 1.0, 2.0], &[0.1, 0.9, 0.1]);
     let shifted = frames(&[1.0, 2.0, 3.0], &[0.7, 0.1, 0.1]);
-    let alone = combiner("members = [{ model = 'a' }]", &[("a", Sigmoid)]);
+    let alone = combiner("average = 'max'\nmembers = [{ model = 'a' }]", &[("a", Sigmoid)]);
     let nested = [alone.combine(&[&plain]), alone.combine(&[&shifted])];
     for tracks in [[&plain, &shifted], nested.each_ref()] {
         let merged = merge_shifted(&tracks, Average::Probabilities);
