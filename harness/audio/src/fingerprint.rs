@@ -3,7 +3,6 @@
 //! A [`Fingerprint`] is cheap and suggests which pairs to look at; [`is_near_copy`] decides.
 
 use std::f32::consts::PI;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use chorus_core::Result;
@@ -61,13 +60,9 @@ impl Fingerprint {
     }
 
     /// Numbers to look recordings up by: a copy shares several, and another recording seldom one.
-    pub fn landmarks(&self) -> impl Iterator<Item = u32> {
+    pub fn landmarks(&self) -> impl Iterator<Item = u64> {
         let runs = self.0.iter().flat_map(|peaks| peaks.windows(LANDMARK_BANDS));
-        runs.map(|run| {
-            let mut hasher = DefaultHasher::new();
-            run.hash(&mut hasher);
-            hasher.finish() as u32
-        })
+        runs.map(|run| run.iter().fold(0, |packed, &peak| packed << u16::BITS | u64::from(peak)))
     }
 
     /// The share of the bands that both have in which they peak at the same frequency.

@@ -37,23 +37,20 @@ enum Action {
         #[arg(long, value_name = "N")]
         days: Option<u16>,
     },
-    /// Remove all logits; engines and downloaded weights stay
+    /// Remove all logits, and the unpacked recordings and fingerprints of datasets; engines and downloaded weights stay
     Clear,
 }
 
 pub fn execute(Arguments { action }: Arguments) -> Result<Outcome> {
-    let (max_bytes, days) = match action.unwrap_or(Action::Show) {
+    let removed = match action.unwrap_or(Action::Show) {
         Action::Show => return describe().map(|()| Outcome::Done),
-        Action::Prune { keep, days } => {
-            (keep.as_deref().map_or_else(upkeep::limit, upkeep::parse_size)?, days)
-        }
-        Action::Clear => (0, None),
+        Action::Prune { keep, days } => upkeep::prune(
+            &local_folder(),
+            keep.as_deref().map_or_else(upkeep::limit, upkeep::parse_size)?,
+            days.map(|days| Duration::from_hours(24 * u64::from(days))),
+        )?,
+        Action::Clear => upkeep::clear()?,
     };
-    let removed = upkeep::prune(
-        &local_folder(),
-        max_bytes,
-        days.map(|days| Duration::from_hours(24 * u64::from(days))),
-    )?;
     show(format_args!("Removed {} files, {}.", removed.files, size(removed.bytes)));
     Ok(Outcome::Done)
 }

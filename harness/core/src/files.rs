@@ -42,6 +42,16 @@ pub fn write_to_cache(path: &Path, bytes: &[u8]) -> Result<()> {
     file.publish_unsynced()
 }
 
+/// As [`write_to_cache`], but leaves a file alone that is right already: another command may be using it.
+pub fn mend_in_cache(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = StagedFile::create_in_turn(path)?;
+    if fs::read(path).is_ok_and(|stored| stored == bytes) {
+        return Ok(());
+    }
+    file.append(bytes)?;
+    file.publish_unsynced()
+}
+
 /// The BLAKE3 hash of a file's content.
 pub fn hash_file(path: &Path) -> Result<blake3::Hash> {
     let hash = || Ok(blake3::Hasher::new().update_reader(fs::File::open(path)?)?.finalize());

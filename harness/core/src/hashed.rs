@@ -80,6 +80,11 @@ impl HashedFile {
         Ok(Self { path: path.to_owned(), hash, trusted: Arc::new(Mutex::new(trusted)) })
     }
 
+    /// Stands for a file that is not there, and is known only by its `name`. No work can use it.
+    pub fn absent(path: &Path, name: &str) -> Self {
+        Self { path: path.to_owned(), hash: blake3::hash(name.as_bytes()), trusted: Arc::default() }
+    }
+
     pub fn hash(&self) -> blake3::Hash {
         self.hash
     }
@@ -121,8 +126,12 @@ impl HashedFile {
     }
 
     fn changed(&self) -> Error {
+        Self::changed_in_use(&self.path)
+    }
+
+    pub fn changed_in_use(path: &Path) -> Error {
         Error::input("the file changed while this command was using it")
-            .in_file(&self.path)
+            .in_file(path)
             .help("wait until nothing writes to it, and repeat the command")
     }
 }

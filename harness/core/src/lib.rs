@@ -15,11 +15,13 @@ mod names;
 pub mod python;
 mod score;
 mod scores;
+mod seal;
 mod seed;
 pub mod signature;
 mod staged;
 pub mod tensor;
 mod toml_file;
+pub mod wildcards;
 pub mod written;
 
 pub use account::{Account, LeftOut};
@@ -31,6 +33,7 @@ pub use key::Key;
 pub use names::{list_some, nearest};
 pub use score::Score;
 pub use scores::{Activation, Logits, Matrix, MatrixOf, Probabilities, Span, Task, Thresholds};
+pub use seal::Seal;
 pub use seed::Seed;
 pub use staged::{
     FolderLock, StagedFile, StagedFolder, WorkFolder, finish_publishing, is_partial_file,

@@ -110,14 +110,6 @@ impl<T: Copy + Default> MatrixOf<T> {
 }
 
 impl Matrix {
-    /// A row's highest column and its value; the first of equals, as NumPy's `argmax` gives.
-    pub fn top(&self, row: usize) -> (usize, f32) {
-        let row = self.row(row);
-        let best = (1..row.len())
-            .fold(0, |best, column| if row[column] > row[best] { column } else { best });
-        (best, row[best])
-    }
-
     /// The largest absolute difference from a matrix of the same shape; NaN if either holds one.
     pub fn max_difference(&self, other: &Self) -> f32 {
         assert_eq!((self.columns, self.values.len()), (other.columns, other.values.len()));

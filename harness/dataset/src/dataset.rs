@@ -81,18 +81,7 @@ impl Dataset {
     /// If any of them is missing, the error names them all, with those whose headers cannot be
     /// read. With `skip_unreadable` they are returned instead, and fail when they are decoded.
     pub fn select(&self, splits: &[impl AsRef<str>]) -> Result<Vec<&Clip>> {
-        let known = self.splits();
-        let wanted = chorus_core::collect_all(
-            splits.iter().map(|split| self.split_called(split.as_ref(), &known)),
-        )?;
-        let clips: Vec<&Clip> = self
-            .clips
-            .iter()
-            .filter(|clip| {
-                wanted.is_empty()
-                    || clip.split.as_deref().is_some_and(|split| wanted.contains(&split))
-            })
-            .collect();
+        let clips = self.in_splits(splits)?;
         if self.skip_unreadable || clips.iter().all(|clip| clip.exists) {
             return Ok(clips);
         }
@@ -101,6 +90,18 @@ impl Dataset {
             .filter(|clip| clip.exists)
             .filter_map(|clip| decode::probe(&clip.path).err());
         Error::join(self.missing(&clips).into_iter().chain(unreadable)).map_or(Ok(clips), Err)
+    }
+
+    /// As [`select`](Self::select), whether or not their files are there.
+    pub(crate) fn in_splits(&self, splits: &[impl AsRef<str>]) -> Result<Vec<&Clip>> {
+        let known = self.splits();
+        let wanted = chorus_core::collect_all(
+            splits.iter().map(|split| self.split_called(split.as_ref(), &known)),
+        )?;
+        let is_wanted = |clip: &&Clip| {
+            wanted.is_empty() || clip.split.as_deref().is_some_and(|split| wanted.contains(&split))
+        };
+        Ok(self.clips.iter().filter(is_wanted).collect())
     }
 
     /// Checks that `name` is a manifest column, for slicing by [`Clip::column`].
@@ -115,7 +116,7 @@ impl Dataset {
     }
 
     /// One error that names the missing ones among `clips`.
-    pub(crate) fn missing(&self, clips: &[&Clip]) -> Option<Error> {
+    pub fn missing(&self, clips: &[&Clip]) -> Option<Error> {
         let missing: Vec<&str> =
             clips.iter().filter(|clip| !clip.exists).map(|clip| clip.name.as_str()).collect();
         // When nothing is there, the root is at fault and the names tell little.

@@ -12,6 +12,7 @@ use crate::annotations::{format_of, holds_detections, is_named_after_a_recording
 use crate::file::AnnotationFormat;
 use crate::label_parser::presence;
 use crate::listing::{FileTree, Location, file_name};
+use crate::packed::PackedFile;
 use crate::tables::audio_folder_tables;
 
 const LABEL_COLUMNS: [&str; 12] = [
@@ -66,22 +67,26 @@ pub fn draft(source: &Path, home: &Path) -> Result<String> {
         tree = FileTree::new(above.to_owned());
     }
     let annotated = if only.is_some() { None } else { annotated(&tree)? };
-    let tables = tables(&tree, only)?;
-    let draft =
-        match annotated.map_or_else(|| manifests(&tree, &tables), |draft| Ok(Some(draft)))? {
-            Some(draft) => draft,
-            None if only.is_some() => {
-                let error = Error::input("no column of this table names the recordings near it");
-                return Err(error.in_file(&source).help("put it in the folder that holds them"));
-            }
-            None if tree.audio()?.is_empty() => {
-                let error = Error::input(format!("{} holds no recordings", display_path(&source)));
-                return Err(error.help(
+    let packed = match only {
+        Some(only) => Vec::from_iter(PackedFile::open(only, None)?),
+        None => PackedFile::all_under(&tree, None)?,
+    };
+    let tables = if packed.is_empty() { tables(&tree, only)? } else { Vec::new() };
+    let known = packed.first().map(|file| of_packed(file, &tree, only)).transpose()?.or(annotated);
+    let draft = match known.map_or_else(|| manifests(&tree, &tables), |draft| Ok(Some(draft)))? {
+        Some(draft) => draft,
+        None if only.is_some() => {
+            let error = Error::input("no column of this table names the recordings near it");
+            return Err(error.in_file(&source).help("put it in the folder that holds them"));
+        }
+        None if tree.audio()?.is_empty() => {
+            let error = Error::input(format!("{} holds no recordings", display_path(&source)));
+            return Err(error.help(
                 "name the folder that holds the WAV, FLAC, Ogg or MP3 files, in subfolders or not",
             ));
-            }
-            None => Draft { task: "multiclass", keys: NO_MANIFEST.into(), ..Draft::default() },
-        };
+        }
+        None => Draft { task: "multiclass", keys: NO_MANIFEST.into(), ..Draft::default() },
+    };
     let unused = tables.iter().filter(|table| !draft.manifests.contains(&table.id)).map(|table| {
         let note = if table.finds_audio { "" } else { " (its recordings are not here)" };
         format!("{}{note}", table.id.replace(char::is_control, " "))
@@ -145,12 +150,30 @@ fn annotated(tree: &FileTree) -> Result<Option<Draft>> {
     Ok(Some(Draft { task: "multilabel", keys, ..Draft::default() }))
 }
 
+/// All the files of a Parquet dataset have the columns of its `first`.
+fn of_packed(first: &PackedFile, tree: &FileTree, only: Option<&Path>) -> Result<Draft> {
+    let candidate = Candidate {
+        id: String::new(),
+        table: first.table()?,
+        file: first.audio_column(),
+        is_prefix: false,
+        is_packed: true,
+        finds_audio: true,
+        subfolder: String::new(),
+    };
+    let manifest = only.and_then(|path| tree.id_of_file(path)).map(|id| line("manifest", &id));
+    let (task, keys) = candidate.describe();
+    Ok(Draft { task, keys: manifest.unwrap_or_default() + &keys, ..Draft::default() })
+}
+
 /// A table with a column of recordings.
 struct Candidate {
     id: String,
     table: Table,
     file: usize,
     is_prefix: bool,
+    /// Whether each row holds a recording of its own, whatever its name.
+    is_packed: bool,
     finds_audio: bool,
     subfolder: String,
 }
@@ -160,7 +183,9 @@ fn tables(tree: &FileTree, only: Option<&Path>) -> Result<Vec<Candidate>> {
     let is_table = |file: &&Location| match only {
         Some(only) => file.path == only,
         None => {
-            has_extension(&file.path, &["csv", "tsv", "jsonl"]) && !holds_detections(&file.path)
+            has_extension(&file.path, &["parquet"])
+                || (has_extension(&file.path, &["csv", "tsv", "jsonl"])
+                    && !holds_detections(&file.path))
         }
     };
     let files = tree.files()?.iter().filter(is_table);
@@ -235,6 +260,7 @@ impl Candidate {
             file: column,
             finds_audio: !folders.is_empty(),
             is_prefix: prefix_column == Some(column),
+            is_packed: false,
             subfolder: folders.into_iter().next().unwrap_or_default(),
             table,
         })
@@ -295,8 +321,8 @@ impl Candidate {
         };
         let secondary = self.heading(&["secondary_labels"]);
         // UrbanSound8K's `start` and `end` are times in the source, and each of its files has one row.
-        let files_repeat =
-            self.cells(Some(self.file)).collect::<HashSet<_>>().len() < self.table.rows.len();
+        let files_repeat = !self.is_packed
+            && self.cells(Some(self.file)).collect::<HashSet<_>>().len() < self.table.rows.len();
         let times =
             self.heading(&START_COLUMNS).zip(self.heading(&END_COLUMNS)).filter(|_| files_repeat);
         let window_end = self.heading(&["seconds"]).filter(|_| files_repeat && times.is_none());

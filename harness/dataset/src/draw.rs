@@ -6,7 +6,8 @@ use chorus_core::{Error, Result, Seed, Task, list_some};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::leakage::{hashes_where, sketches};
+use crate::copy_cache::{CopyCache, stamped};
+use crate::leakage::hashes_where;
 use crate::stratify::{Group, deal};
 use crate::{Clip, Dataset};
 
@@ -92,7 +93,7 @@ fn count<T: Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> HashMap<T, 
 /// Keeps the first by id of the clips that have the same samples, or none if their labels differ.
 fn drop_duplicates(dataset: &mut Dataset) {
     let clips = Vec::from_iter(&dataset.clips);
-    let sketches = sketches(&clips, dataset.channel);
+    let sketches = CopyCache::open(dataset).sketches(&stamped(&clips));
     let alike = count(sketches.iter().flatten());
     let hashes = hashes_where(&clips, &sketches, dataset.channel, |sketch| alike[&sketch] > 1);
     let (mut firsts, mut is_kept) = (HashMap::new(), vec![true; clips.len()]);

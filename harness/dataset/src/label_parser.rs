@@ -44,9 +44,13 @@ impl<'a> LabelParser<'a> {
         let rules = &self.file.labels;
         let mut written = Vec::new();
         for cell in cells {
-            written
-                .extend(self.split(cell)?.into_iter().map(tidy).filter(|label| !label.is_empty()));
+            // Only a JSON parser undoes the escapes in such a list.
+            match cell.starts_with("[\"").then(|| serde_json::from_str::<Vec<String>>(cell)) {
+                Some(Ok(labels)) => written.extend(labels.iter().map(|label| tidy(label))),
+                _ => written.extend(self.split(cell)?.into_iter().map(tidy)),
+            }
         }
+        written.retain(|label| !label.is_empty());
         if written.is_empty() {
             match &rules.default {
                 Some(default) => written.push(default.to_string()),

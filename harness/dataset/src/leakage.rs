@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 
-use chorus_audio::{Opened, Signal, decode};
+use chorus_audio::{Opened, Signal};
 use chorus_core::Result;
 use rayon::prelude::*;
 
+use crate::copy_cache::{CopyCache, stamped};
 use crate::near_copies::NearCopySearch;
 use crate::{Clip, Dataset};
 
@@ -72,13 +73,14 @@ impl Dataset {
 
     /// For each of `clips`, an exact or a near copy of it among `others`, which are of other splits.
     ///
-    /// Only files whose [sketches](decode::sketch) agree are decoded whole. Near copies need each
+    /// Only files whose [sketches](chorus_audio::decode::sketch) agree are decoded whole. Near copies need each
     /// file's first second, once.
     pub fn copies_of(&self, clips: &[&Clip], others: &[&Clip]) -> Vec<Option<Leak>> {
         if others.is_empty() {
             return vec![None; clips.len()];
         }
-        let (ours, theirs) = (sketches(clips, self.channel), sketches(others, self.channel));
+        let (mut cache, files) = (CopyCache::open(self), [clips, others].map(stamped));
+        let [ours, theirs] = files.each_ref().map(|files| cache.sketches(files));
         let [in_ours, in_theirs] =
             [&ours, &theirs].map(|all| HashSet::<&u64>::from_iter(all.iter().flatten()));
         let is_shared = |sketch| in_ours.contains(&sketch) && in_theirs.contains(&sketch);
@@ -86,7 +88,8 @@ impl Dataset {
         let sources = LeakIndex::new(others.iter().copied().zip(hashes(others, &theirs)));
         let hashed = clips.iter().zip(hashes(clips, &ours));
         let exact = Vec::from_iter(hashed.map(|(clip, hash)| sources.by_audio(clip, hash)));
-        let near = NearCopySearch::new(self).find(clips, others, |clip, _| exact[clip].is_none());
+        let mut search = NearCopySearch::new(&mut cache, &files[0], &files[1]);
+        let near = search.find(|clip, _| exact[clip].is_none());
         let found = exact.into_iter().zip(near);
         found.map(|(exact, near)| exact.or_else(|| Leak::near_copy_of(others[near?]))).collect()
     }
@@ -101,11 +104,6 @@ impl Leak {
     fn from_clip(other: &Clip, cause: LeakCause) -> Option<Self> {
         Some(Self { cause, other: other.name.clone(), split: other.split.clone()? })
     }
-}
-
-/// Each clip's [sketch](decode::sketch), if it can be read.
-pub(crate) fn sketches(clips: &[&Clip], channel: Option<usize>) -> Vec<Option<u64>> {
-    clips.par_iter().map(|clip| decode::sketch(&clip.path, channel).ok()).collect()
 }
 
 /// The hash of each clip's samples, but only where its sketch says that it `may_be_copy`.

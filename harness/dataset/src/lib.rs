@@ -3,8 +3,10 @@
 mod accounts;
 mod annotations;
 mod audit;
+mod class_labels;
 mod class_list;
 mod clip;
+mod copy_cache;
 mod dataset;
 mod detections;
 mod draft;
@@ -24,11 +26,13 @@ mod manifest;
 mod name_pattern;
 mod namesakes;
 mod near_copies;
+mod packed;
 mod selection;
 mod stratify;
 mod tables;
 mod text;
 mod time_base;
+mod unpacked;
 mod windows;
 
 pub use audit::{AudioSummary, Audit, AuditedClip};
@@ -44,6 +48,11 @@ pub use leakage::{Leak, LeakCause};
 pub use selection::{Recording, Recordings, Unreadable, check_skipping};
 pub use tables::{BESIDE_THIS_FILE, manifest_path};
 pub use time_base::TimeBase;
+
+/// The files that reading datasets has left in the cache. Any that is removed is made again.
+pub fn cached_files() -> Vec<std::path::PathBuf> {
+    [unpacked::cached_files(), copy_cache::cached_files()].concat()
+}
 
 /// The JSON Schema of a dataset file.
 pub fn schema(generator: schemars::SchemaGenerator) -> schemars::Schema {

@@ -24,6 +24,8 @@ pub(crate) enum TableOrigin {
     Named,
     /// It is a `metadata` file of a Hugging Face audio folder, with paths relative to itself.
     AudioFolder,
+    /// It is a Parquet file that holds the recordings, in this column.
+    Packed { audio: usize },
     /// It was made from the paths of the recordings.
     Folders,
 }
@@ -84,8 +86,11 @@ impl ColumnRoles {
                     .at("columns")
             })
         };
-        let name = optional("file_prefix", &columns.file_prefix, &[])?
-            .map_or_else(|| required("file", &columns.file, &FILE_COLUMNS), Ok)?;
+        let name = match origin {
+            TableOrigin::Packed { audio } => audio,
+            _ => optional("file_prefix", &columns.file_prefix, &[])?
+                .map_or_else(|| required("file", &columns.file, &FILE_COLUMNS), Ok)?,
+        };
         let label = (file.annotations.is_none() && columns.multi_hot.is_empty()).then(|| {
             if file.labels.default.is_some() {
                 optional("label", &columns.label, &LABEL_COLUMNS)
@@ -123,6 +128,8 @@ impl ColumnRoles {
 pub(crate) struct EntryBuilder<'a, 'f> {
     file: &'f DatasetFile,
     tree: &'a FileTree,
+    /// The recordings that were unpacked from the tables, by their ids.
+    pub unpacked: HashMap<String, Location>,
     parser: &'a mut LabelParser<'f>,
     entries: Vec<Entry>,
     indices: HashMap<(String, Option<String>), usize>,
@@ -137,6 +144,7 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
         Self {
             file,
             tree,
+            unpacked: HashMap::new(),
             parser,
             entries: Vec::new(),
             indices: HashMap::new(),
@@ -236,6 +244,7 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
                     table.headings[column]
                 ))
                 .help("name the recording; remove the row only if it labels none")),
+                TableOrigin::Packed { .. } => Ok(self.unpacked[name].clone()),
                 _ if walked.contains_key(name) => Ok(walked[name].clone()),
                 _ if self.file.columns.file_prefix.is_some() => tree.find_by_prefix(name),
                 TableOrigin::AudioFolder => tree.find_beside(name, folder(&manifest)),

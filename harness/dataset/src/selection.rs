@@ -18,6 +18,11 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// Without audio it has only its labels, and its hash and header are stand-ins.
+    pub fn has_audio(&self) -> bool {
+        self.clip.exists
+    }
+
     /// All its samples, if the file is still the one that was hashed.
     pub fn decode(&self, channel: Option<usize>) -> Result<Audio> {
         Ok(self.file.while_unchanged(|| decode::read(&self.clip.path, channel))??.audio)
@@ -71,6 +76,24 @@ impl Recordings {
         }
         check_skipping(dataset, recordings.readable.len(), &recordings.skipped)?;
         Ok(recordings)
+    }
+
+    /// As [`select`](Self::select), for saved predictions, if none of those clips' files is there.
+    pub fn without_audio(dataset: &Dataset, splits: &[impl AsRef<str>]) -> Option<Self> {
+        let clips = dataset.in_splits(splits).ok()?;
+        if clips.is_empty() || clips.iter().any(|clip| clip.exists) {
+            return None;
+        }
+        let stand_in = |clip: &Clip| {
+            let (file, header) =
+                (HashedFile::absent(&clip.path, &clip.id), Header::new(1, 1, None));
+            Recording { clip: clip.clone(), hash: file.hash(), header, file }
+        };
+        Some(Self { readable: clips.into_iter().map(stand_in).collect(), skipped: Vec::new() })
+    }
+
+    pub fn have_audio(&self) -> bool {
+        self.readable.iter().all(Recording::has_audio)
     }
 
     /// Which of the dataset's clips are scored. `skipped` holds those that were skipped on selection,

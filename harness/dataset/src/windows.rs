@@ -97,6 +97,11 @@ impl Dataset {
         self.window_rule.is_some()
     }
 
+    /// Whether its windows are laid from end to end of each recording, and not listed with the labels.
+    pub fn tiles_windows(&self) -> bool {
+        self.window_rule.is_some_and(|rule| !rule.listed)
+    }
+
     /// The scored windows of a clip that lasts `seconds`, each with its ascending labels (exactly
     /// one unless the task is multi-label). `None` where whole clips are scored.
     pub fn windows(&self, clip: &Clip, seconds: f64) -> Option<Vec<(Span, Vec<usize>)>> {

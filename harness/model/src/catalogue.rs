@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use chorus_core::files::display_path;
+use chorus_core::files::{display_path, folder_of};
+use chorus_core::wildcards::{self, Match};
 use chorus_core::{Error, FileKind, Result, Task, TomlSource, collect_all};
 use chorus_dataset::Dataset;
 use chorus_ensemble::{Average, EnsembleSpec};
@@ -278,6 +279,27 @@ impl Catalogue {
             )),
         }
     }
+}
+
+/// Reads the system at each path that fits `written`, which `source` has at `key`. Where all those
+/// paths end alike, as in `runs/*/predictions.csv`, each is named after what `*` stands for.
+pub fn each_match(
+    source: &TomlSource,
+    key: &str,
+    written: &str,
+    mut read: impl FnMut(&str) -> Result<System>,
+) -> Result<Vec<System>> {
+    let found = wildcards::matches(folder_of(source.path()), written);
+    let found = found.map_err(|error| source.locate(error.at(key)))?;
+    let last_part = written.trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next();
+    let ends_alike = last_part.is_some_and(|part| !part.contains('*'));
+    collect_all(found.into_iter().map(|Match { written, mut names }| {
+        let system = read(&written)?;
+        if !ends_alike && let Some(last) = names.last_mut() {
+            last.clone_from(&system.name);
+        }
+        Ok(if names.is_empty() { system } else { System { name: names.join("-"), ..system } })
+    }))
 }
 
 fn check_folds_agree(models: &BySplit<Arc<Model>>) -> Result<()> {

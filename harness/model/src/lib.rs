@@ -18,7 +18,7 @@ mod weights;
 
 pub use by_split::BySplit;
 pub use card::{Card, Emits, Labels, OutputAxis, WeightsSpec};
-pub use catalogue::Catalogue;
+pub use catalogue::{Catalogue, each_match};
 pub use data::{UNKNOWN, read_dataset, read_taxonomy};
 pub use folds::Folds;
 pub use model::{Model, Windows};

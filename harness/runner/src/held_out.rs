@@ -4,6 +4,7 @@ use chorus_core::{Error, Result};
 use chorus_dataset::{Clip, Recordings};
 
 use crate::plan::{Plan, select};
+use crate::without_audio;
 
 pub(crate) struct HeldOut {
     pub recordings: Recordings,
@@ -16,6 +17,7 @@ impl Plan {
     /// their group or their audio with a scored one.
     pub(crate) fn held_out(&self, splits: &[impl AsRef<str>], key: &str) -> Result<HeldOut> {
         let mut recordings = select(&self.dataset, splits, key, &self.source)?;
+        without_audio::check(&self.suite, &self.dataset, &self.systems, &recordings)?;
         let scored = self.recordings.splits();
         let refuse = |cause: String, help: &str| {
             Err(self.source.locate(Error::input(cause).help(help).at(key)))

@@ -16,6 +16,7 @@ pub mod schemas;
 pub mod shard;
 pub mod suite;
 pub mod timing;
+mod without_audio;
 
 pub use options::RunOptions;
 pub use plan::Plan;

@@ -15,11 +15,12 @@ use chorus_infer::engines::{Choice, Request, Runtime};
 use chorus_model::training::{TrainingRecord, record_folder};
 use chorus_model::{
     Catalogue, ConfiguredModel, Folds, Model, Setting, System, Windows, distinct_models,
-    read_dataset,
+    each_match, read_dataset,
 };
 use chorus_record::DatasetInfo;
 
 use crate::suite::Suite;
+use crate::without_audio;
 
 /// What reports call the data of a latency suite that names none.
 const NO_DATASET: &str = "Synthetic noise";
@@ -105,6 +106,12 @@ impl Plan {
         let mut catalogue = Catalogue::new(windows, Folds::HeldOut(splits), env.is_offline())
             .scored_on(dataset.as_ref());
         let systems = problems.keep(read_systems(&suite, &source, &mut catalogue));
+        let recordings = recordings.filter(|recordings| {
+            let both = dataset.as_ref().zip(systems.as_ref());
+            both.is_none_or(|(dataset, systems)| {
+                problems.keep(without_audio::check(&suite, dataset, systems, recordings)).is_some()
+            })
+        });
         let (
             Some(mut requests),
             Some(mut conditions),
@@ -258,7 +265,9 @@ pub(crate) fn select(
     let is_known =
         |split: &str| known.iter().any(|name| name.to_lowercase() == split.trim().to_lowercase());
     let is_suites_fault = !splits.iter().all(|split| is_known(split.as_ref()));
-    Recordings::select(dataset, splits)
+    // Whether the suite can do without the audio is known once its systems are read.
+    Recordings::without_audio(dataset, splits)
+        .map_or_else(|| Recordings::select(dataset, splits), Ok)
         .map_err(|error| if is_suites_fault { source.locate(error.at(key)) } else { error })
 }
 
@@ -295,17 +304,15 @@ fn read_systems(
 ) -> Result<Vec<System>> {
     let mut systems = Vec::new();
     for (index, written) in suite.models.iter().enumerate() {
-        systems.push(catalogue.model(source, &format!("models.{index}"), written));
+        let key = format!("models.{index}");
+        systems.push(each_match(source, &key, written, |one| catalogue.model(source, &key, one)));
     }
     for (index, written) in suite.ensembles.iter().enumerate() {
-        systems.push(catalogue.ensemble(
-            source,
-            &format!("ensembles.{index}"),
-            written,
-            &Setting::default(),
-        ));
+        let key = format!("ensembles.{index}");
+        let read = |one: &str| catalogue.ensemble(source, &key, one, &Setting::default());
+        systems.push(each_match(source, &key, written, read));
     }
-    let systems = collect_all(systems)?;
+    let systems = collect_all(systems)?.concat();
     for (index, system) in systems.iter().enumerate() {
         if let Some(other) = systems[..index].iter().find(|other| other.name == system.name) {
             let error = Error::input(format!(
@@ -315,7 +322,7 @@ fn read_systems(
                 system.name
             ));
             return Err(source.locate(error.help(
-                "list each once; a model is named after its folder, and an ensemble after its file",
+                "list each once; a model is named after its folder, and a table or an ensemble after its file, or after the folder that `*` fits in runs/*/predictions.csv",
             )));
         }
     }

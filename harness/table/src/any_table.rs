@@ -7,7 +7,7 @@ use chorus_core::{Error, Result, Score};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::spreadsheet::unguard;
-use crate::{Cells, ParquetTable, Table};
+use crate::{Cells, ParquetFile, ParquetTable, Table};
 
 /// A Parquet file, or any text file that [`Table`] reads.
 pub struct AnyTable<'a> {
@@ -29,15 +29,11 @@ impl<'a> AnyTable<'a> {
             let headings = table.headings.iter().map(|heading| unguard(heading).to_owned());
             return Ok(Self { path, headings: headings.collect(), body: Body::Text(table) });
         }
-        let unreadable = |error: Error| {
-            let help = "save it again as Parquet with plain columns of text and numbers, or as CSV";
-            error.in_file(path).help(help)
-        };
-        let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
-        let table = ParquetTable::parse(bytes).map_err(unreadable)?;
+        let table = ParquetTable::read(&ParquetFile::open(path)?)?;
         let headings: Vec<String> = table.headings().map(|name| name.nfc().collect()).collect();
-        let columns = (0..headings.len()).map(|column| table.cells(column).map_err(unreadable));
-        Ok(Self { path, body: Body::Parquet(columns.collect::<Result<_>>()?), headings })
+        let columns = (0..headings.len()).map(|column| table.cells(column));
+        let columns = columns.collect::<Result<_>>().map_err(|error| error.in_file(path))?;
+        Ok(Self { path, body: Body::Parquet(columns), headings })
     }
 
     /// The column of the first of `names` that the table has, whatever its case and punctuation.

@@ -27,13 +27,17 @@ pub fn section(view: &View) -> Section {
             format!("Any of {} for each {}", count(dataset.classes, "class"), view.unit())
         }
     });
+    let audio = if dataset.seconds > 0.0 {
+        format!("{} of audio", duration(dataset.seconds))
+    } else {
+        "without their audio".to_owned()
+    };
     let data = format!(
-        "{}{}: {} in {}, {} of audio",
+        "{}{}: {} in {}, {audio}",
         dataset.name,
         if dataset.synthetic { " (synthetic)" } else { "" },
         count(dataset.clips, "clip"),
         count(dataset.groups, "recording group"),
-        duration(dataset.seconds)
     );
     let noise = view.sweeps.iter().any(|sweep| sweep.is_noise).then(|| {
         format!("SNR set {}; {} for each clip", where_set(view), count(info.repeats, "draw"))

@@ -8,6 +8,7 @@ use chorus_audio::{Opened, QualityFlag};
 use chorus_core::{Error, Result};
 use rayon::prelude::*;
 
+use crate::copy_cache::{CopyCache, stamped};
 use crate::leakage::LeakIndex;
 use crate::near_copies::NearCopySearch;
 use crate::{Clip, Dataset, Leak};
@@ -71,15 +72,17 @@ impl Dataset {
         let hashes = sounds.iter().map(|sound| sound.as_ref().map(|sound| sound.hash));
         let hashed: Vec<_> = self.clips.iter().zip(hashes).collect();
         let sources = LeakIndex::new(hashed.iter().copied());
-        let (all, mut search) = (Vec::from_iter(&self.clips), NearCopySearch::new(self));
+        let all = Vec::from_iter(&self.clips);
+        let (mut cache, files) = (CopyCache::open(self), stamped(&all));
+        let mut search = NearCopySearch::new(&mut cache, &files, &files);
         let differ = |clip: usize, other: usize| hashed[clip].1 != hashed[other].1;
-        let earlier = search.find(&all, &all, |clip, other| other < clip && differ(clip, other));
+        let earlier = search.find(|clip, other| other < clip && differ(clip, other));
         let near_copies = all
             .iter()
             .zip(earlier)
             .filter_map(|(clip, other)| Some([all[other?], *clip]))
             .collect();
-        let in_other_split = search.find(&all, &all, |clip, other| {
+        let in_other_split = search.find(|clip, other| {
             let splits = all[clip].split.as_ref().zip(all[other].split.as_ref());
             splits.is_some_and(|(ours, theirs)| ours != theirs) && differ(clip, other)
         });

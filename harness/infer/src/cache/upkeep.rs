@@ -97,18 +97,33 @@ pub fn prune(folder: &Path, max_bytes: u64, max_age: Option<Duration>) -> Result
         if left <= max_bytes && !is_old {
             break;
         }
-        match fs::remove_file(&file.path) {
-            // Another run may be pruning too.
-            Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
-                return Err(Error::writing(&file.path, cause));
-            }
-            _ => {}
-        }
+        remove(&file.path)?;
         left -= file.bytes;
         removed = Usage { files: removed.files + 1, bytes: removed.bytes + file.bytes };
     }
     write_to_cache(&folder.join(TALLY_FILE), left.to_string().as_bytes())?;
     Ok(removed)
+}
+
+/// Removes all local logits, and what reading datasets has left in the cache. Returns what went.
+pub fn clear() -> Result<Usage> {
+    let mut removed = prune(&super::local_folder(), 0, None)?;
+    for file in chorus_dataset::cached_files() {
+        removed.files += 1;
+        removed.bytes += file.metadata().map_or(0, |metadata| metadata.len());
+        remove(&file)?;
+    }
+    Ok(removed)
+}
+
+fn remove(file: &Path) -> Result<()> {
+    match fs::remove_file(file) {
+        // Another run may be pruning too.
+        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
+            Err(Error::writing(file, cause))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Adds this process's writes to the local cache's tally, and prunes if that passes the limit.

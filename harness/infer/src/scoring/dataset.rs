@@ -69,6 +69,8 @@ impl Scorer<'_> {
             // Once a file has failed, the rest are only decoded, so that all bad ones are named at once.
             let outcome = if is_lost.load(Ordering::Relaxed) {
                 self.decode(&recording.clip.path).map(|_| None)
+            } else if !recording.has_audio() {
+                Ok(Some((self.facts_without_audio(recording), self.empty_grid(None, 1))))
             } else {
                 self.outputs_of(&AudioFile::of(dataset, recording), threads).map(Some)
             };
@@ -115,6 +117,14 @@ impl Scorer<'_> {
             check_skipping(dataset, readable, &scored.skipped)?;
         }
         Ok(scored)
+    }
+
+    /// The recording counts as long enough for all its labelled windows and all saved rows.
+    fn facts_without_audio(&self, Recording { clip, .. }: &Recording) -> Facts {
+        let saved = self.sources.saved.iter().filter_map(|saved| saved.last_end(clip));
+        let ends = clip.events.iter().map(|event| event.span.end).chain(saved);
+        let seconds = ends.reduce(f64::max).filter(|end| *end > 0.0);
+        Facts { seconds: seconds.unwrap_or(1.0), ..Facts::default() }
     }
 }
 

@@ -212,10 +212,9 @@ impl Saved {
             };
             let events =
                 clip.events.iter().filter_map(|event| Some((Some(event.span), event.label?)));
-            let windows = header
-                .seconds()
-                .and_then(|seconds| dataset.windows(clip, seconds))
-                .unwrap_or_default();
+            let seconds = header.seconds().or((!dataset.tiles_windows()).then_some(f64::INFINITY));
+            let windows =
+                seconds.and_then(|seconds| dataset.windows(clip, seconds)).unwrap_or_default();
             let windows = windows
                 .iter()
                 .flat_map(|(span, labels)| labels.iter().map(|label| (Some(*span), *label)));

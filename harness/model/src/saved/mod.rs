@@ -176,8 +176,14 @@ impl Saved {
         self.is_list() && self.card.labels.is_none()
     }
 
-    fn is_timed(&self) -> bool {
+    pub fn is_timed(&self) -> bool {
         self.scores.segments[0].1.is_some()
+    }
+
+    /// Where the last of a clip's windows ends, if it has any.
+    pub fn last_end(&self, clip: &Clip) -> Option<f64> {
+        let windows = self.segments_of(clip).iter().filter_map(|row| self.scores.segments[*row].1);
+        windows.map(|window| window.end).reduce(f64::max)
     }
 
     /// The track of a clip that lasts `seconds`, and that [`check_covers`](Self::check_covers) has passed.

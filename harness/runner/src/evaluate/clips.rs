@@ -109,8 +109,8 @@ pub(super) fn rows(collected: &Collected<'_>, leaks: &[Option<Leak>]) -> Vec<Cli
     let scored =
         collected.scored.recordings.iter().zip(leaks).map(|((recording, facts), leak)| ClipRow {
             hash: recording.hash.to_string(),
-            seconds: Some(facts.seconds),
-            sample_rate: Some(recording.header.rate as usize),
+            seconds: recording.has_audio().then_some(facts.seconds),
+            sample_rate: recording.has_audio().then_some(recording.header.rate as usize),
             flags: facts.flags.join("; "),
             leak: leak.as_ref().map(Leak::to_string).unwrap_or_default(),
             ..named(&recording.clip)
@@ -146,6 +146,7 @@ pub(super) fn summarise(
     }
     // The same clips in another order are the same data.
     contents.sort_unstable();
+    let heard = scored.recordings.iter().filter(|(recording, _)| recording.has_audio());
     let is_learned = |leak: &&Leak| matches!(leak.cause, LeakCause::Learned(_));
     DatasetInfo {
         task: Some(dataset.task),
@@ -154,7 +155,7 @@ pub(super) fn summarise(
         clips: scored.recordings.len(),
         windows: dataset.has_windows().then_some(units.len()),
         groups: units.iter().map(|unit| &unit.group).collect::<BTreeSet<_>>().len(),
-        seconds: scored.recordings.iter().map(|(_, facts)| facts.seconds).sum(),
+        seconds: heard.map(|(_, facts)| facts.seconds).sum(),
         classes_with_positive: units
             .iter()
             .flat_map(|unit| &unit.labels)

@@ -22,6 +22,9 @@ const HEIGHT: usize = 80;
 const RANGE_DB: f64 = 70.0;
 
 pub(super) fn gather(plan: &Plan, collected: &Collected<'_>, tables: &Tables) -> Result<Media> {
+    if !plan.recordings.have_audio() {
+        return Ok(Media::default());
+    }
     // The best system's mistakes are the ones that the others are least likely to mend.
     let merit = |value| plan.metrics[0].direction().merit(value);
     let ranked = tables

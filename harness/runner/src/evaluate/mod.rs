@@ -233,6 +233,9 @@ impl<'a> Evaluation<'a> {
             self.plan.models().map(|(_, model)| (model.name.as_str(), &*model.front_end)),
             self.plan.recordings.readable.iter().map(hearing::named),
         );
+        if !self.plan.recordings.have_audio() {
+            warnings.push(crate::without_audio::WARNING.to_owned());
+        }
         let of_files = scored.recordings.iter().flat_map(|(recording, facts)| {
             facts.warnings.iter().cloned().chain(recording.clip.events_past(facts.seconds))
         });

@@ -12,7 +12,7 @@ use chorus_core::files::{display_path, has_extension, read_text};
 use chorus_core::{Error, Result, list_some, nearest};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::ParquetTable;
+use crate::ParquetFile;
 pub use delimited::split_line;
 
 /// A table with a header. Cells are trimmed and in NFC, and blank rows are left out.
@@ -61,30 +61,24 @@ impl Table {
     /// above it; without any, the header is the first row that is as wide as the body.
     pub fn read(path: &Path, expected: &[&str]) -> Result<Self> {
         if has_extension(path, &["parquet"]) {
-            let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
-            let help =
-                "save it again as Parquet with columns of text, numbers and lists, or as CSV";
-            return Self::from_parquet(path, bytes).map_err(|error| error.in_file(path).help(help));
+            return Self::from_parquet(&ParquetFile::open(path)?);
         }
         Self::parse(path, &read_lines(path)?, expected)
     }
 
-    /// A row's number stands for its line.
-    fn from_parquet(path: &Path, bytes: Vec<u8>) -> Result<Self> {
-        let table = ParquetTable::parse(bytes)?;
-        let headings: Arc<[String]> = table.headings().map(tidy).collect();
+    /// A row's number stands for its line. A column of stored files gives their names.
+    pub fn from_parquet(file: &ParquetFile) -> Result<Self> {
+        let headings: Arc<[String]> = file.headings().map(tidy).collect();
         let mut rows = Vec::new();
-        for (column, heading) in headings.iter().enumerate() {
-            let cells = table
-                .written(column)
-                .map_err(|error| error.context(format!("column `{heading}`")))?;
+        for column in 0..headings.len() {
+            let cells = file.written(column)?;
             rows.extend(
                 (rows.len()..cells.len()).map(|row| Row { line: row + 1, cells: Vec::new() }),
             );
             rows.iter_mut().zip(cells).for_each(|(row, cell)| row.cells.push(cell));
         }
         let layout = Layout { rows_given: rows.len(), ..Layout::default() };
-        Ok(Self { path: path.to_owned(), headings, rows, layout })
+        Ok(Self { path: file.path().to_owned(), headings, rows, layout })
     }
 
     /// Like [`read`](Self::read), for the text that [`read_lines`] gave for `path`.
