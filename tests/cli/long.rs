@@ -136,3 +136,11 @@ fn long_recordings_train_from_the_disk_and_validate_as_a_suite_scores_them() {
     let recorded = train::record(&project, "tones")["scores"]["log_loss"].as_f64().unwrap();
     assert!((train::score(&project, "tones", "'validation'", "log_loss") - recorded).abs() < 1e-4);
 }
+
+#[test]
+fn a_recording_too_long_to_hold_is_not_compared_with_a_reference() {
+    let project = project_with_a_recording_of((1 << 24) + 1);
+    project
+        .bench(&["check", "small", "--audio", "audio/test-0.wav", "--reference", "any.safetensors"])
+        .is_refused(&["test-0.wav", "too long to compare"]);
+}

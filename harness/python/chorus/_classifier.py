@@ -57,7 +57,7 @@ class Classifier:
         """A row for each window of one recording: `start_s`, `end_s`, and each class's probability.
 
         `audio` is a file, or floats from -1 to 1 with their `sample_rate`. Stereo, with its channels
-        on either axis, is averaged. Windows cover the recording from end to end.
+        on either axis, is mixed as a file is. Windows cover the recording from end to end.
         """
         if isinstance(audio, (str, os.PathLike)):
             if sample_rate is not None:

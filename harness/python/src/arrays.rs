@@ -8,7 +8,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::errors::refuse;
+use crate::errors::{raise, refuse};
 
 /// Mono, or stereo with its channels on either axis. More rows could as well be a batch.
 pub fn audio(samples: &PyReadonlyArrayDyn<'_, f32>, rate: u32) -> PyResult<Audio> {
@@ -20,7 +20,8 @@ pub fn audio(samples: &PyReadonlyArrayDyn<'_, f32>, rate: u32) -> PyResult<Audio
         [2, frames] | [frames, 2] if frames != 2 => {
             let channels = Axis(usize::from(shape[1] == 2));
             let (left, right) = (view.index_axis(channels, 0), view.index_axis(channels, 1));
-            left.iter().zip(&right).map(|(left, right)| 0.5 * (left + right)).collect()
+            let sample = |frame: usize, channel: usize| [&left, &right][channel][frame];
+            return Audio::from_stereo(frames, rate, sample).map_err(raise);
         }
         _ => {
             let remedy =

@@ -183,7 +183,8 @@ def test_predict_gives_the_softmax_of_each_window_for_any_layout():
     assert list(frame.end_s) == [0.25, 0.5, 0.75, 1]
     np.testing.assert_allclose(frame[["high", "low"]], weights / weights.sum(1)[:, None], rtol=1e-4)
     stereo = np.stack([2 * SAMPLES, 0 * SAMPLES])
-    for same in [stereo, stereo.T, SAMPLES[None], list(SAMPLES), np.repeat(SAMPLES, 2)[::2]]:
+    opposed = np.stack([SAMPLES, -SAMPLES])
+    for same in [stereo, stereo.T, opposed, SAMPLES[None], list(SAMPLES), np.repeat(SAMPLES, 2)[::2]]:
         pd.testing.assert_frame_equal(classifier.predict(same, sample_rate=RATE), frame)
     with ThreadPoolExecutor(3) as pool:
         assert all(pool.map(lambda _: classifier.predict(SAMPLES, RATE).equals(frame), range(12)))

@@ -13,6 +13,7 @@ mod pcm;
 mod polarity;
 mod reader;
 mod source;
+mod stereo;
 #[cfg(test)]
 mod tests;
 mod wav;
@@ -110,7 +111,7 @@ pub fn probe(path: &Path) -> Result<Header> {
 /// A number, found with a few small reads, that tells most recordings apart.
 ///
 /// It is the same for the same samples under other metadata, and across WAV and FLAC. Equal
-/// sketches do not prove equal samples, and sketches are comparable within one process only.
+/// sketches do not prove equal samples, and another release of Rust may give other sketches.
 pub fn sketch(path: &Path, channel: Option<usize>) -> Result<u64> {
     const OPENING_SAMPLES: usize = 256;
     with_file(path, |mut source| {

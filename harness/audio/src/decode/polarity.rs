@@ -3,8 +3,6 @@
 //! A whole file gets one verdict. Two spaced microphones hear many a whistle in opposite phase, so
 //! a verdict for each moment would change ordinary recordings.
 
-use std::path::Path;
-
 use chorus_core::{Error, Result};
 
 use super::Header;
@@ -148,7 +146,7 @@ impl Correlations {
 /// The downmix of a suspect file. `pass` decodes all of it through a mixer.
 pub(super) fn settle(
     header: Header,
-    path: &Path,
+    refuse: impl FnOnce(Error) -> Error,
     pass: impl Fn(&mut Mixer) -> Result<()>,
 ) -> Result<Downmix> {
     let stride = if header.frames.unwrap_or(0) <= MAX_FRAMES_IN_FULL { 1 } else { STRIDE };
@@ -163,11 +161,9 @@ pub(super) fn settle(
     }
     let mended = Downmix::Inverting(as_stored.opposed_channels());
     if measure(mended.clone())?.cancel() {
-        return Err(Error::input(
+        return Err(refuse(Error::input(
             "the channels cancel in some parts of the recording and not in others, so no one mix holds all its sound",
-        )
-        .in_file(path)
-        .help("choose one with `channel` in the dataset file, or with --channel"));
+        )));
     }
     Ok(mended)
 }

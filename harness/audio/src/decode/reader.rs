@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use chorus_core::Result;
 use chorus_core::files::display_path;
+use chorus_core::{Error, Result};
 
 use super::downmix::{Downmix, Mixer};
 use super::polarity::{self, Correlations};
@@ -91,7 +91,12 @@ impl Reader {
                 Ok(())
             })
         };
-        let settle = || polarity::settle(self.header(), &self.path, pass);
+        let refuse = |error: Error| {
+            error
+                .in_file(&self.path)
+                .help("choose one with `channel` in the dataset file, or with --channel")
+        };
+        let settle = || polarity::settle(self.header(), refuse, pass);
         match self.verdict.get_or_init(settle).clone()? {
             Downmix::Mean => self.mixer.correlations = None,
             downmix => {

@@ -151,12 +151,12 @@ impl Prediction {
         }
         // Hours of answers are worth keeping even if the command then fails for a few files.
         output.finish()?;
-        if let Some(error) = Error::join(summary.unreadable.iter().cloned().map(|cause| {
-            cause.help("the other files were scored; mend these, or pass --skip-unreadable")
-        }))
-        .filter(|_| !self.skip_unreadable)
-        {
-            return Err(error);
+        if !(summary.unreadable.is_empty() || self.skip_unreadable) {
+            let count =
+                Error::input(format!("{} of the files have no scores", summary.unreadable.len()))
+                    .help("the other files were scored; mend these, or pass --skip-unreadable");
+            let causes = summary.unreadable.into_iter().chain([count]);
+            return Err(Error::join(causes).expect("there is an error"));
         }
         summary
             .warnings

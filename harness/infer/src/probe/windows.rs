@@ -2,17 +2,27 @@
 
 use std::path::Path;
 
-use chorus_audio::{Audio, FrontEnd, Signal, Window, decode, probes};
-use chorus_core::Result;
+use chorus_audio::{Audio, FrontEnd, Signal, Window, probes};
+use chorus_core::{Error, Result};
 
 /// Enough to show a flipped decision, and few enough for a large network on a slow engine.
 pub(super) const MAX_WINDOWS: usize = 16;
 const SYNTHETIC_WINDOWS: usize = 3;
+/// A recording that is compared with a reference is held whole, in several copies.
+const MAX_HELD_SAMPLES: usize = 1 << 24;
 
 pub(super) fn read_audio(path: &Path, warnings: &mut Vec<String>) -> Result<Audio> {
-    let decoded = decode::read(path, None)?;
-    warnings.extend(decoded.warnings);
-    Ok(decoded.audio)
+    let opened = Signal::open_clean(path, None, |_| ())?;
+    let (samples, rate) = (opened.signal.sample_count(), opened.signal.rate());
+    if samples > MAX_HELD_SAMPLES {
+        let cause = format!(
+            "the recording is too long to compare with a reference: at its rate, the limit is {} s",
+            MAX_HELD_SAMPLES / rate as usize
+        );
+        return Err(Error::input(cause).in_file(path).help("save the reference for a shorter one"));
+    }
+    warnings.extend(opened.warnings);
+    opened.signal.into_audio()
 }
 
 /// The features of the windows that `choose` picks by number, given how many there are. A window
