@@ -207,3 +207,9 @@ fn whole_recordings_of_unlike_lengths_run_under_noise_from_the_cache_and_on_the_
         assert!(project.table(timing).iter().all(|setup| setup["status"] == "timed"));
     }
 }
+
+#[test]
+fn frames_whose_times_a_context_leaves_in_doubt_are_refused() {
+    let project = detector("seconds = 0.4\ncontext_seconds = 0.1");
+    project.bench(&["predict", ".", "chirp.wav"]).is_refused(&["context_seconds", "frames"]);
+}

@@ -155,8 +155,18 @@ impl Features {
     /// The frames that so many samples give by themselves, counted after any resizing.
     pub fn real_steps(&self, samples: usize) -> usize {
         let framing = &self.stft.framing;
-        let frames = framing.frames(samples.max(framing.min_len())).min(self.frames);
-        (frames * self.layout.size[1]).div_ceil(self.frames)
+        let frames = match self.preset {
+            // Whisper pads first, and masks in every frame whose centre holds sound.
+            Preset::Whisper => samples.div_ceil(framing.hop),
+            _ => framing.frames(samples.max(framing.min_len())),
+        };
+        (frames.min(self.frames) * self.layout.size[1]).div_ceil(self.frames)
+    }
+
+    /// The samples that the frames stand for, if `frames` has added some to a window's own or cut some off.
+    pub fn fixed_extent(&self) -> Option<usize> {
+        let Length::Samples(window) = self.length else { return None };
+        (self.stft.framing.frames(window) != self.frames).then(|| self.frames * self.hop())
     }
 
     pub fn band_hz(&self) -> [f64; 2] {

@@ -64,3 +64,21 @@ fn a_spectrograms_real_steps_are_the_frames_of_the_sound_alone() {
         assert_eq!(front_end.time_axis(), axis);
     }
 }
+
+#[test]
+fn a_fixed_number_of_frames_has_its_own_time_and_its_padding_is_masked_in_a_full_window() {
+    // Kaldi gives 1 + (16000 - 400) // 160 frames. Hugging Face masks in every 160th of Whisper's samples.
+    for (keys, seconds, real_steps, input_seconds) in [
+        ("preset = 'kaldi', frames = 128", 1.0, 98, 1.28),
+        ("preset = 'librosa', hop = 160, frames = 50", 1.0, 50, 0.5),
+        ("preset = 'whisper'", 0.315, 32, 1.0),
+    ] {
+        let front_end = front_end(&format!(
+            "audio.sample_rate = 16000\nwindows.seconds = 1\nfeatures = {{ mels = 8, {keys} }}"
+        ));
+        let signal = Signal::new(calls(seconds, 16_000));
+        let window = front_end.windows(&signal).list()[0].clone();
+        assert_eq!(front_end.real_steps(&window), Some(real_steps), "{keys}");
+        assert!((front_end.input_seconds(&window) - input_seconds).abs() < 1e-9, "{keys}");
+    }
+}

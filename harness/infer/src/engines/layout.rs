@@ -44,7 +44,14 @@ impl OutputLayout {
             (None, Some([rows, _])) if rows == classes => Self::ClassesFirst,
             (None, _) => Self::OneRow,
         };
-        layout.check(model, shape).map(|()| layout)
+        layout.check(model, shape)?;
+        if layout != Self::OneRow && model.front_end.has_context() {
+            let cause = "nothing shows whether its frames cover the context or only the window";
+            return Err(unfitting(model, shape, cause).help(
+                "remove `context_seconds` and lengthen `seconds`; `hop_seconds` makes windows overlap",
+            ));
+        }
+        Ok(layout)
     }
 
     /// Refuses one window's output if it does not have the card's classes in this layout.

@@ -1,6 +1,6 @@
 //! The times of a frame-wise model's rows.
 
-use chorus_audio::Window;
+use chorus_audio::{FrontEnd, Window};
 use chorus_core::Span;
 
 /// A frame with less than this share of sound in it tells of padding, or of its other part.
@@ -8,12 +8,17 @@ const SLIVER: f64 = 0.01;
 
 /// Each frame's time in the recording, with its place among all the windows' frames.
 ///
-/// The `count` frames of a window divide it evenly, padding and all. A frame over padding is left
+/// The `count` frames of a window divide its input evenly, padding and all. A frame over padding is left
 /// out, and one across a cut that trimming made comes once for each side.
-pub(super) fn frame_times(windows: &[Window], count: usize) -> Vec<(Span, usize)> {
+pub(super) fn frame_times(
+    front_end: &FrontEnd,
+    windows: &[Window],
+    count: usize,
+) -> Vec<(Span, usize)> {
     let mut frames = Vec::with_capacity(windows.len() * count);
     for (index, window) in windows.iter().enumerate() {
-        let edge = |frame: usize| window.padded_seconds * frame as f64 / count as f64;
+        let seconds = front_end.input_seconds(window);
+        let edge = |frame: usize| seconds * frame as f64 / count as f64;
         // The seconds of the input that come before this stretch.
         let mut before = 0.0;
         for stretch in window.stretches() {

@@ -74,7 +74,8 @@ impl Outputs {
         let (width, activation) = (self.values.len() / self.windows.len(), loaded.model.activation);
         let logits = loaded.logits(Matrix::new(width, self.values))?;
         if loaded.has_frames() {
-            let frames = frame_times(&self.windows, logits.row_count() / self.windows.len());
+            let count = logits.row_count() / self.windows.len();
+            let frames = frame_times(&loaded.model.front_end, &self.windows, count);
             return Ok(Track::from_frames(&frames, logits, activation));
         }
         Ok(track_of(&self.windows, logits, activation))
