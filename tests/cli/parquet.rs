@@ -71,14 +71,37 @@ fn unpacked_audio_follows_its_source_is_mended_and_goes_with_cache_clear() {
     assert_eq!(lengths(&project), TEST_CLIPS);
 
     let shard = |name: &str| project.path(&format!("hub/data/{name}.parquet"));
-    fs::rename(shard("test-00001-of-00002"), shard("test-00000-of-00002")).unwrap();
-    project.write("answers.csv", "file,prediction\naudio.wav,owl\n");
-    assert_eq!(lengths(&project), ["test/audio.wav 400"]);
+    fs::copy(shard("test-00001-of-00002"), shard("test-00000-of-00002")).unwrap();
+    project.write("answers.csv", "file,prediction\n0-audio.wav,owl\n1-audio.wav,owl\n");
+    assert_eq!(lengths(&project), ["test/0-audio.wav 400", "test/1-audio.wav 400"]);
 
     let mine = unpacked()[0].with_file_name("notes.txt");
     fs::write(&mine, "mine").unwrap();
     project.bench(&["cache", "clear"]).succeeds();
     assert_eq!(unpacked(), [mine]);
+}
+
+#[test]
+fn a_missing_or_a_stale_shard_is_refused_unless_the_files_are_named() {
+    let project = hub();
+    let shard = |name: &str| project.path(&format!("hub/data/test-{name}.parquet"));
+    fs::copy(shard("00000-of-00002"), shard("00000-of-00001")).unwrap();
+    project.run(&[]).is_refused(&["`test`", "saved more than once"]);
+    fs::remove_file(shard("00000-of-00001")).unwrap();
+    fs::remove_file(shard("00000-of-00002")).unwrap();
+    project.run(&[]).is_refused(&["1 of the 2 files", "`test`"]);
+    project.write("data.toml", "task = 'multiclass'\nmanifest = 'hub/data/test-*.parquet'\n");
+    project.run(&[]).is_refused(&["1 of the 2 files"]);
+    project.edit("data.toml", "*", "00001-of-00002");
+    project.bench(&["check", "data.toml"]).succeeds();
+}
+
+#[test]
+fn a_list_of_zeros_and_ones_is_not_taken_for_two_classes() {
+    let project = Project::empty();
+    project.write("list.csv", "file,label\na.wav,\"[0, 1, 0]\"\n");
+    project.write("data.toml", "task = 'multilabel'\nmanifest = 'list.csv'");
+    project.bench(&["check", "data.toml"]).is_refused(&["[0, 1, 0]", "multi_hot"]);
 }
 
 #[test]
@@ -110,7 +133,8 @@ fn a_manifest_may_have_columns_of_any_type() {
     assert_eq!(cells("site"), ["pond", "wood"]);
     assert_eq!(cells("day"), ["2020-05-17", ""]);
     assert_eq!(cells("time"), ["2020-05-17 04:30:00", ""]);
-    assert_eq!(cells("gain"), ["1.50", "-2.25"]);
+    assert_eq!(cells("gain"), ["1.05", "-0.05"]);
+    assert_eq!(cells("length"), ["0.5", "120"]);
     assert_eq!(cells("rating"), ["2.5", "4"]);
     assert_eq!(cells("empty"), ["", ""]);
 }

@@ -44,10 +44,17 @@ impl<'a> LabelParser<'a> {
         let rules = &self.file.labels;
         let mut written = Vec::new();
         for cell in cells {
+            let before = written.len();
             // Only a JSON parser undoes the escapes in such a list.
             match cell.starts_with("[\"").then(|| serde_json::from_str::<Vec<String>>(cell)) {
                 Some(Ok(labels)) => written.extend(labels.iter().map(|label| tidy(label))),
                 _ => written.extend(self.split(cell)?.into_iter().map(tidy)),
+            }
+            let is_bit = |item: &String| matches!(item.as_str(), "0" | "1" | "0.0" | "1.0");
+            // A list of labels does not repeat one.
+            if written.len() - before > 2 && written[before..].iter().all(is_bit) {
+                return Err(Error::input(format!("`{cell}` has a 0 or a 1 for each class, but does not name them"))
+                    .help("list the names of the classes that are present; or save a column for each class, and name those under `multi_hot`"));
             }
         }
         written.retain(|label| !label.is_empty());

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use chorus_core::files::{display_path, has_extension};
+use chorus_core::files::{display_path, folder_of, has_extension};
 use chorus_core::{Error, Result, collect_all, list_some};
 use chorus_table::{ParquetFile, Table, same_heading};
 use rayon::prelude::*;
@@ -80,6 +80,7 @@ impl PackedFile {
         subsets.sort();
         subsets.dedup();
         if subsets.len() < 2 {
+            check_shards(files.iter().map(|own| own.file.path()))?;
             return Ok(files);
         }
         let shown = list_some(subsets.iter().map(|folder| display_path(folder)), 10);
@@ -104,12 +105,62 @@ impl PackedFile {
     }
 }
 
+fn is_number(text: &str) -> bool {
+    text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// What the name `SPLIT-NUMBER-of-COUNT.parquet` says. A hash may follow the count.
+struct Shard<'a> {
+    split: &'a str,
+    number: usize,
+    count: usize,
+}
+
+impl<'a> Shard<'a> {
+    fn of(path: &'a Path) -> Option<Self> {
+        let stem = path.file_stem().filter(|_| has_extension(path, &["parquet"]))?.to_str()?;
+        let (start, end) = stem.rsplit_once("-of-")?;
+        let (split, number) = start.rsplit_once('-').filter(|(_, number)| is_number(number))?;
+        Some(Self {
+            split,
+            number: number.parse().ok()?,
+            count: end.split('-').next()?.parse().ok()?,
+        })
+    }
+}
+
+/// Refuses a split that lacks some of its files, or that has those of an earlier upload too.
+pub(crate) fn check_shards<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<()> {
+    let mut splits = BTreeMap::<_, Vec<Shard<'_>>>::new();
+    for (path, shard) in paths.filter_map(|path| Some((path, Shard::of(path)?))) {
+        splits.entry((folder_of(path), shard.split)).or_default().push(shard);
+    }
+    let check = |((folder, split), shards): ((&Path, &str), Vec<Shard<'_>>)| {
+        let (count, numbers) =
+            (shards[0].count, HashSet::<usize>::from_iter(shards.iter().map(|own| own.number)));
+        let (cause, help) =
+            if numbers.len() < shards.len() || shards.iter().any(|own| own.count != count) {
+                (format!("the split `{split}` was saved more than once"), "remove the older files")
+            } else if numbers.len() < count {
+                let missing = count - numbers.len();
+                (
+                    format!("{missing} of the {count} files of the split `{split}` are missing"),
+                    "download them",
+                )
+            } else {
+                return Ok(());
+            };
+        Err(Error::input(cause)
+            .in_file(folder)
+            .help(format!("{help}, or name each file to read in `manifest`")))
+    };
+    collect_all(splits.into_iter().map(check)).map(drop)
+}
+
 /// `test-00000-of-00002.parquet`, `test.parquet` and `test/0000.parquet` are of the split `test`.
 fn split_of(path: &Path) -> Option<String> {
     let stem = path.file_stem()?.to_str()?;
-    let is_number = |text: &str| text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_digit());
-    let of_shard = stem.split_once("-of-").and_then(|(start, _)| start.rsplit_once('-'));
-    let of_shard = of_shard.filter(|(_, number)| is_number(number)).map(|(split, _)| split);
+    let of_shard = Shard::of(path).map(|shard| shard.split);
     let folder = path.parent().and_then(Path::file_name).and_then(|name| name.to_str());
     let of_folder = folder.filter(|name| is_split_name(name) || is_number(stem));
     of_shard.or(Some(stem).filter(|stem| is_split_name(stem))).or(of_folder).map(str::to_owned)

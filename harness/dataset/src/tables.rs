@@ -182,7 +182,12 @@ fn manifest_paths(written: &str, root: &Path, source: &TomlSource) -> Result<Vec
             .help(format!("a manifest's path is relative to the dataset's root, or to this file if it starts with `{BESIDE_THIS_FILE}`"))),
     }
     };
-    wildcards::matches(folder, &rest)?.into_iter().map(existing).collect()
+    let paths: Vec<PathBuf> =
+        wildcards::matches(folder, &rest)?.into_iter().map(existing).collect::<Result<_>>()?;
+    if rest.contains('*') {
+        packed::check_shards(paths.iter().map(PathBuf::as_path))?;
+    }
+    Ok(paths)
 }
 
 fn read_manifest(path: &Path, expected: &[&str]) -> Result<Table> {

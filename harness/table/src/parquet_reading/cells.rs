@@ -1,9 +1,13 @@
 //! From Arrow's arrays to text and numbers.
 
+use std::fmt::Display;
+
 use polars_arrow::array::{
-    Array, BinaryViewArray, Float32Array, Float64Array, ListArray, Utf8ViewArray, get_display,
+    Array, BinaryViewArray, Float32Array, Float64Array, ListArray, PrimitiveArray, Utf8ViewArray,
+    get_display,
 };
-use polars_arrow::datatypes::ArrowDataType;
+use polars_arrow::datatypes::{ArrowDataType, TimeUnit};
+use polars_arrow::types::{NativeType, i256};
 
 use crate::tidy;
 
@@ -30,6 +34,10 @@ pub(super) fn written(array: &dyn Array) -> Vec<String> {
     if let Some(numbers) = typed::<Float32Array>(array) {
         return each(numbers.iter(), |number| format!("{number:?}"));
     }
+    // Polars would print 1.05 as 1.5, and a duration in its own ticks.
+    if let Some((unscaled, decimals)) = fixed_point(array) {
+        return each(unscaled.into_iter(), |digits| with_point(&digits, decimals));
+    }
     if let Some(lists) = typed::<ListArray<i64>>(array) {
         return each(lists.iter(), |items| serde_json::Value::from(written(&*items)).to_string());
     }
@@ -42,16 +50,55 @@ pub(super) fn written(array: &dyn Array) -> Vec<String> {
     (0..array.len()).map(text).collect()
 }
 
+/// A decimal's or a duration's integers, and how many of their digits come after the point.
+/// A duration is in seconds.
+fn fixed_point(array: &dyn Array) -> Option<(Vec<Option<String>>, usize)> {
+    fn digits<T: NativeType + Display>(array: &dyn Array) -> Option<Vec<Option<String>>> {
+        Some(typed::<PrimitiveArray<T>>(array)?.iter().map(|cell| cell.map(T::to_string)).collect())
+    }
+    Some(match *array.dtype() {
+        ArrowDataType::Decimal(_, scale) => (digits::<i128>(array)?, scale),
+        ArrowDataType::Decimal256(_, scale) => (digits::<i256>(array)?, scale),
+        ArrowDataType::Duration(unit) => {
+            let decimals = match unit {
+                TimeUnit::Second => 0,
+                TimeUnit::Millisecond => 3,
+                TimeUnit::Microsecond => 6,
+                TimeUnit::Nanosecond => 9,
+            };
+            (digits::<i64>(array)?, decimals)
+        }
+        _ => return None,
+    })
+}
+
+/// Without the zeros at the end, since a reader of text may take `1.000` for a thousand.
+fn with_point(integer: &str, decimals: usize) -> String {
+    let (sign, digits) = integer.strip_prefix('-').map_or(("", integer), |digits| ("-", digits));
+    let digits = format!("{digits:0>width$}", width = decimals + 1);
+    let (whole, fraction) = digits.split_at(digits.len() - decimals);
+    match fraction.trim_end_matches('0') {
+        "" => format!("{sign}{whole}"),
+        fraction => format!("{sign}{whole}.{fraction}"),
+    }
+}
+
 pub(super) fn is_numeric(kind: &ArrowDataType) -> bool {
     use ArrowDataType::*;
-    matches!(kind, Boolean | Float16 | Float32 | Float64 | Decimal(..))
-        || matches!(kind, Int8 | Int16 | Int32 | Int64 | UInt8 | UInt16 | UInt32 | UInt64)
+    matches!(
+        kind,
+        Boolean | Float16 | Float32 | Float64 | Decimal(..) | Decimal256(..) | Duration(_)
+    ) || matches!(kind, Int8 | Int16 | Int32 | Int64 | UInt8 | UInt16 | UInt32 | UInt64)
 }
 
 /// A missing cell is NaN. `None` if the array is not [numeric](is_numeric).
 pub(super) fn numbers(array: &dyn Array) -> Option<Vec<f64>> {
     if !is_numeric(array.dtype()) {
         return None;
+    }
+    if let Some((unscaled, decimals)) = fixed_point(array) {
+        let number = |digits: Option<String>| with_point(&digits?, decimals).parse().ok();
+        return Some(unscaled.into_iter().map(|cell| number(cell).unwrap_or(f64::NAN)).collect());
     }
     let cast = polars_compute::cast::cast_default(array, &ArrowDataType::Float64).ok()?;
     let numbers = typed::<Float64Array>(&*cast)?.iter();

@@ -1,6 +1,5 @@
 //! A Parquet file, of which only the wanted columns and row groups are read.
 
-use std::cell::LazyCell;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
@@ -52,17 +51,7 @@ impl ParquetFile {
             read_metadata(reader).map(|metadata| {
                 let schema = parquet_to_arrow_schema(metadata.schema().fields());
                 let mut fields = Vec::from_iter(schema.iter_values().cloned());
-                // Only the schema that Arrow adds tells polars that two bytes are a 16-bit float.
-                let is_two_bytes =
-                    |field: &&mut Field| field.dtype == ArrowDataType::FixedSizeBinary(2);
-                let added = LazyCell::new(|| infer_schema(&metadata).unwrap_or_default());
-                for field in fields.iter_mut().filter(is_two_bytes) {
-                    if added.get(&field.name).is_some_and(|own| own.dtype == ArrowDataType::Float16)
-                    {
-                        field.dtype = ArrowDataType::Float16;
-                    }
-                }
-                drop(added);
+                restore_arrow_types(&mut fields, &metadata);
                 Self { path: path.to_owned(), in_memory, metadata, fields }
             })
         })
@@ -181,6 +170,20 @@ impl ParquetFile {
         file.seek(SeekFrom::Start(range.start))?;
         file.read_exact(&mut bytes)?;
         Ok(bytes.into())
+    }
+}
+
+/// Only the schema that Arrow adds to a file tells polars of 16-bit floats and of durations.
+fn restore_arrow_types(fields: &mut [Field], metadata: &FileMetadata) {
+    use ArrowDataType::{Duration, FixedSizeBinary, Float16, Int64};
+    if !fields.iter().any(|field| matches!(field.dtype, FixedSizeBinary(2) | Int64)) {
+        return;
+    }
+    let added = infer_schema(metadata).unwrap_or_default();
+    for field in fields {
+        if let Some(kind @ (Float16 | Duration(_))) = added.get(&field.name).map(|own| &own.dtype) {
+            field.dtype = kind.clone();
+        }
     }
 }
 
