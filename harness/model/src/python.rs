@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
-use chorus_core::backend::{Format, Network};
+use chorus_core::backend::Format;
 use chorus_core::files::{folder_of, real_path};
 use chorus_core::python::{PythonCode, Script};
 use chorus_core::{Error, HashedFile, Key, Result, TomlSource, collect_all};
@@ -63,18 +63,6 @@ impl PythonModel {
         let key = Key::of((names, Vec::from_iter(files.iter().map(HashedFile::hash))));
         let has_known_inputs = card.depends_on.is_some();
         Ok(Some(Self { code: PythonCode::Script(script), has_known_inputs, files, key }))
-    }
-
-    /// What stands for the network of a model that has no other form.
-    pub(crate) fn alone(card_path: &Path) -> Prepared {
-        let network = Network { format: Format::Python, path: card_path.to_owned(), built: None };
-        Prepared {
-            network,
-            birdnet: None,
-            key: Key::of("python"),
-            files: Vec::new(),
-            own_classes: None,
-        }
     }
 
     /// Makes a network's key and files cover this code too.

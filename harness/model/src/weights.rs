@@ -11,7 +11,6 @@ use chorus_graph::{Architecture, Graph, OnnxInfo, OwnClasses, Port, Weights};
 
 use crate::card::Card;
 use crate::hub;
-use crate::python::PythonModel;
 
 const BIRDNET: &str = "birdnet-2.4";
 
@@ -136,7 +135,7 @@ impl Origin {
             }
             Self::Tflite(path) => return of_file(Format::Tflite, path, Vec::new()),
             Self::Birdnet(path) => return birdnet(path, front_end),
-            Self::Python => return Ok(PythonModel::alone(card_path)),
+            Self::Python => return Ok(python_stand_in(card_path)),
             Self::Checkpoint(_, path) => path,
             Self::Random(..) => card_path,
         };
@@ -213,4 +212,16 @@ fn birdnet(path: &Path, front_end: &FrontEnd) -> Result<Prepared> {
         files: Vec::new(),
         own_classes: None,
     })
+}
+
+/// What stands for the network of a model that exists only in Python.
+fn python_stand_in(card_path: &Path) -> Prepared {
+    let network = Network { format: Format::Python, path: card_path.to_owned(), built: None };
+    Prepared {
+        network,
+        birdnet: None,
+        key: Key::of("python"),
+        files: Vec::new(),
+        own_classes: None,
+    }
 }
