@@ -18,15 +18,20 @@ class Refusal(Exception):
     """A model that Chorus cannot use as it is. The arguments are the cause and the remedy."""
 
 
-def call(model: Any, batches: np.ndarray, output: str | None) -> np.ndarray:
-    """The model's answers to `[batches, batch, ...]`. `output` chooses among several arrays."""
+def call(
+    model: Any, batches: np.ndarray, output: str | None, labels: list[str] | None = None
+) -> np.ndarray:
+    """The model's answers to `[batches, batch, ...]`.
+
+    `output` chooses among several arrays, and `labels` puts a frame's columns in order.
+    """
     torch = sys.modules.get("torch")
     is_module = torch is not None and isinstance(model, torch.nn.Module)
     answers = np.empty(0, np.float32)
     with contextlib.nullcontext() if torch is None else torch.no_grad():
         for index, batch in enumerate(batches):
             result = call_module(model, batch) if is_module else model(batch)
-            answer = as_array(choose(result, output))
+            answer = as_array(in_label_order(choose(result, output), labels))
             if len(answer) != len(batch) or answer.size == 0:
                 raise Refusal(
                     f"the model was given {list(batch.shape)}, and returned {list(answer.shape)}",
@@ -55,8 +60,13 @@ def call_module(module: Any, array: np.ndarray) -> Any:
     if not getattr(module, "training", False):
         return module(batch)
     modes = [(part, part.training) for part in module.modules()]
-    module.eval()
     try:
+        try:
+            module.eval()
+        except NotImplementedError:
+            # A graph from `torch.export` has its mode built in, but modules around it do not.
+            for part, _ in modes:
+                part.training = False
         return module(batch)
     finally:
         for part, was_training in modes:
@@ -84,6 +94,27 @@ def choose(result: Any, output: str | None) -> Any:
 def is_batch(item: Any) -> bool:
     """Tells one of several outputs from one row of a single output."""
     return len(getattr(item, "shape", ())) > 1
+
+
+def in_label_order(result: Any, labels: list[str] | None) -> Any:
+    """A frame's values. Columns with names are never read by their position alone."""
+    if not hasattr(result, "columns"):
+        return result
+    headings = list(result.columns)
+    # Pandas' nullable numbers would come out as objects.
+    is_numeric = all(getattr(dtype, "kind", "O") in "fiub" for dtype in result.dtypes)
+    values = np.asarray(result.astype("float32") if is_numeric else result)
+    if len(headings) < 2 or headings == list(range(len(headings))):
+        return values
+    names = [str(heading) for heading in headings]
+    if labels is None or sorted(names) != sorted(labels):
+        problem = "cannot be checked against the card's" if labels is None else "are not its"
+        raise Refusal(
+            f"the model returns a frame whose headings ({', '.join(names[:12])}) {problem} labels",
+            "return an array in the order of the labels, such as `frame[labels].to_numpy()`",
+        )
+    places = {name: place for place, name in enumerate(names)}
+    return values[:, [places[label] for label in labels]]
 
 
 def as_array(result: Any) -> np.ndarray:

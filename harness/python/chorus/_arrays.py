@@ -22,6 +22,11 @@ def to_numpy(values: Any) -> np.ndarray:
     elif hasattr(values, "toarray"):
         values = values.toarray()
     try:
-        return np.asarray(values)
+        array = np.asarray(values)
     except ValueError as error:
         raise InputError(f"this is no array: {error}", "give rows of one length") from None
+    # A frame of pandas' nullable numbers, or of booleans beside numbers, comes out as objects.
+    is_frame = array.dtype == object and hasattr(values, "columns")
+    if is_frame and all(getattr(dtype, "kind", "O") in "fiub" for dtype in values.dtypes):
+        return np.asarray(values.to_numpy(dtype="float64", na_value=np.nan))
+    return array

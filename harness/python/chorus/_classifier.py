@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,16 @@ def load(
     With `offline`, nothing is installed or downloaded.
     """
     return Classifier(_native.Classifier(system, backend, threads, offline, Progress()))
+
+
+def whole_hertz(sample_rate: Any) -> int:
+    with contextlib.suppress(TypeError, ValueError):
+        if 0 < sample_rate < 2**32 and not sample_rate % 1:
+            return int(sample_rate)
+    raise InputError(
+        f"`sample_rate` is {sample_rate!r}",
+        "give the samples' own rate, as a whole number of hertz",
+    )
 
 
 class Classifier:
@@ -65,10 +76,7 @@ class Classifier:
             if os.path.isdir(audio):
                 raise InputError(f"{os.fspath(audio)} is a folder", "use `predict_files`")
             return self.predict_files([audio]).drop(columns="file")
-        if sample_rate is None or not 0 < sample_rate < 2**32 or sample_rate % 1:
-            raise InputError(
-                f"`sample_rate` is {sample_rate}", "give the samples' own rate, in whole hertz"
-            )
+        rate = whole_hertz(sample_rate)
         samples = to_numpy(audio)
         if samples.dtype.kind != "f":
             raise InputError(
@@ -76,7 +84,7 @@ class Classifier:
                 "give floats from -1 to 1; for 16-bit samples, divide by 32768",
             )
         floats = samples.astype("float32", order="C", copy=False)
-        return self._frame(self._native.score(floats, int(sample_rate)))
+        return self._frame(self._native.score(floats, rate))
 
     def predict_files(
         self,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from . import _native
 from ._arrays import to_numpy
 from ._errors import InputError
+from ._frames import as_names, check_same_rows, class_names, in_order_of, without_window_columns
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,15 +39,21 @@ def metrics(
     `truth` has each clip's class: its column's number, or its name. `classes` names the columns,
     unless `scores` is a frame that does. For a multi-label task, `truth` is a table of 0 and 1.
 
+    Pandas objects must share one index. The `file`, `start_s` and `end_s` of a frame from `predict`
+    are no classes.
+
     Clips of one of `groups`, such as a site or a recording, are resampled together. Without it,
     clips count as independent. docs/metrics.md defines the metrics, and gives each task's defaults.
     """
     import pandas as pd
 
-    truth = in_order_of(scores, truth)
-    headings = list(scores.columns) if isinstance(scores, pd.DataFrame) else []
-    if classes is None and len(headings) > 1:
-        classes = headings
+    check_same_rows({"scores": scores, "truth": truth, "groups": groups})
+    scores = without_window_columns(scores)
+    known = class_names(scores, classes)
+    labels, table = as_truth(in_order_of(scores, known, truth), known), as_scores(scores)
+    if isinstance(labels, tuple) and table.shape[1] == 2 and is_true_first(labels[1]):
+        # The second column is the positive class.
+        labels, table = (labels[0], labels[1][::-1]), table[:, ::-1].copy()
     options = {
         "names": [metrics] if isinstance(metrics, str) else list(metrics),
         "groups": None if groups is None else as_names(groups, "groups"),
@@ -56,24 +63,12 @@ def metrics(
         "seed": seed,
         "threads": threads,
     }
-    rows = _native.metrics(as_truth(truth, classes), as_scores(scores), options)
+    rows = _native.metrics(labels, table, options)
     return pd.DataFrame(rows, columns=["metric", "value", "lo", "hi"])
 
 
-def in_order_of(scores: Any, truth: Any) -> Any:
-    """Two frames are matched by their headings, and never by their order alone."""
-    import pandas as pd
-
-    if not (isinstance(truth, pd.DataFrame) and isinstance(scores, pd.DataFrame)):
-        return truth
-    if truth.shape[1] == 1 or truth.columns.equals(scores.columns):
-        return truth
-    if strays := set(truth.columns) ^ set(scores.columns):
-        raise InputError(
-            f"only one of the two frames has the column `{min(map(str, strays))}`",
-            "give both the same columns, or give arrays, which are matched by their order",
-        )
-    return truth[scores.columns]
+def is_true_first(classes: list[str]) -> bool:
+    return [name.lower() for name in classes] == ["true", "false"]
 
 
 def as_scores(scores: Any) -> np.ndarray:
@@ -89,9 +84,7 @@ def as_scores(scores: Any) -> np.ndarray:
     return np.ascontiguousarray(table, "float32" if array.dtype == "float32" else "float64")
 
 
-def as_truth(
-    truth: Any, classes: Iterable[object] | None
-) -> np.ndarray | tuple[list[str], list[str]]:
+def as_truth(truth: Any, known: list[str] | None) -> np.ndarray | tuple[list[str], list[str]]:
     import numpy as np
 
     array = to_numpy(truth)
@@ -103,25 +96,20 @@ def as_truth(
             raise InputError("the truth holds more than 0 and 1", "round soft labels first")
         return np.ascontiguousarray(present)
     is_whole = array.dtype.kind in "iub" or (array.dtype.kind == "f" and (array % 1 == 0).all())
-    known = None if classes is None else as_names(list(classes), "classes")
+    if is_whole and known is not None and {name.lower() for name in known} == {"true", "false"}:
+        # 1 is True, wherever its column is.
+        name_of = {str(int(name.lower() == "true")): name for name in known}
+        return [
+            name_of.get(name, name) for name in as_names(array.astype("int64"), "labels")
+        ], known
     # Numbers are places among classes whose names are words.
     if is_whole and array.ndim == 1 and not any(name.lstrip("-").isdigit() for name in known or ()):
         return array.astype("int64")
-    names = as_names(array, "labels")
+    # Among classes that are numbers, True is 1.
+    names = as_names(array.astype("int64") if array.dtype == bool else array, "labels")
     if known is None:
         raise InputError(
             "the truth holds names, and the scores' columns have none",
             "give `classes`, in the order of the columns",
         )
     return names, known
-
-
-def as_names(values: Any, what: str) -> list[str]:
-    import pandas as pd
-
-    array = to_numpy(values)
-    if array.ndim != 1 or pd.isna(array).any():
-        raise InputError(f"the {what} have gaps, or are no list", "give one for each")
-    # 3.0 and 3 are one name.
-    whole = array.astype("int64") if array.dtype.kind == "f" and (array % 1 == 0).all() else array
-    return [str(value) for value in whole.tolist()]

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._errors import RunWarning
+from ._errors import InputError, RunWarning
 from ._progress import Progress
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def run(
     """
     options = {
         "out": out,
-        "baseline": baseline,
+        "baseline": None if baseline is None else folder_of(baseline),
         "gates": gates,
         "backend": backend,
         "threads": threads,
@@ -65,7 +65,17 @@ def compare(
     out: str | os.PathLike[str] | None = None,
 ) -> Run:
     """The paired differences between two runs, `after` minus `before`, in the table `differences`."""
-    return warn_of(Run(_native.compare(before, after, out)))
+    return warn_of(Run(_native.compare(folder_of(before), folder_of(after), out)))
+
+
+def folder_of(run: str | os.PathLike[str] | Run) -> str | os.PathLike[str]:
+    """Runs are compared from their folders, so a `Run`'s must still hold it."""
+    if isinstance(run, Run) and not run._is_in_its_folder():
+        raise InputError(
+            f"{run.folder} no longer holds this run: it has been replaced or removed",
+            "give each run its own `out`, and run this one again",
+        )
+    return run
 
 
 def warn_of(run: Run) -> Run:
@@ -79,6 +89,17 @@ class Run:
 
     def __init__(self, native: _native.Run) -> None:
         self._native = native
+        self._record = self._stored_record()
+
+    def _stored_record(self) -> bytes | None:
+        """`run.json`, whose times tell even two runs of one suite apart."""
+        try:
+            return (self.folder / "run.json").read_bytes()
+        except OSError:
+            return None
+
+    def _is_in_its_folder(self) -> bool:
+        return self._record is not None and self._record == self._stored_record()
 
     @property
     def results(self) -> pd.DataFrame:
@@ -123,6 +144,8 @@ class Run:
     def _repr_html_(self) -> str | None:
         import html
 
+        if not self._is_in_its_folder():
+            return None
         try:
             page = (self.folder / "report.html").read_text(encoding="utf-8")
         except OSError:

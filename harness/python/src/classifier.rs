@@ -39,7 +39,12 @@ impl Classifier {
         let (env, caller) = (settings.cache(Cache::Off).build().map_err(raise)?, given.caller());
         let classifier = job::work(py, &env, caller.as_deref(), Some(&progress), |env| {
             let classifier = match &given {
-                Given::Path(path) => chorus::Classifier::open(path, Windows::EndToEnd, env),
+                Given::Path(path) => {
+                    // A Python model's files are checked at each use, and the current folder may
+                    // change before then. What is no local path may name a download.
+                    let whole = std::path::absolute(path).ok().filter(|whole| whole.exists());
+                    chorus::Classifier::open(whole.as_ref().unwrap_or(path), Windows::EndToEnd, env)
+                }
                 Given::Table(table, _) => {
                     chorus::Classifier::from_table(table, Windows::EndToEnd, env)
                 }

@@ -15,14 +15,17 @@ use crate::job::Caller;
 
 pub struct PyFunction {
     callable: Arc<Py<PyAny>>,
+    /// Where they are given as a list. The columns of a frame that it returns are matched to them.
+    labels: Option<Arc<[String]>>,
     caller: Arc<Caller>,
     /// The saved copy, and the Python object whose end deletes it.
     saved: OnceLock<Result<(Script, Py<PyAny>)>>,
 }
 
 impl PyFunction {
-    pub fn new(callable: Py<PyAny>, caller: Arc<Caller>) -> Self {
-        Self { callable: Arc::new(callable), caller, saved: OnceLock::new() }
+    pub fn new(callable: Py<PyAny>, labels: Option<Vec<String>>, caller: Arc<Caller>) -> Self {
+        let labels = labels.map(Arc::from);
+        Self { callable: Arc::new(callable), labels, caller, saved: OnceLock::new() }
     }
 }
 
@@ -47,9 +50,10 @@ impl Function for PyFunction {
         // The array owns this copy, since the model may keep it or write to it.
         let (inputs, shape) = (inputs.to_vec(), shape.to_vec());
         let (callable, output) = (Arc::clone(&self.callable), output.map(str::to_owned));
+        let labels = self.labels.clone();
         let (values, shape) = self.caller.ask(move |py| {
             let (adapter, batch) = (adapter(py)?, inputs.into_pyarray(py).reshape(shape)?);
-            match adapter.call_method1("call", (&*callable, batch, output)) {
+            match adapter.call_method1("call", (&*callable, batch, output, labels.as_deref())) {
                 Ok(scores) => {
                     let scores: PyReadonlyArrayDyn<'_, f32> = scores.extract()?;
                     Ok(Ok((scores.as_array().iter().copied().collect(), scores.shape().to_vec())))

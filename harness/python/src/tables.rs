@@ -58,7 +58,7 @@ struct Reader<'py> {
     memory: InMemory,
     caller: Arc<Caller>,
     /// By the callable's address, so that a model which is named twice is one model.
-    functions: HashMap<usize, Arc<PyFunction>>,
+    functions: HashMap<(usize, Option<Vec<String>>), Arc<PyFunction>>,
 }
 
 impl Reader<'_> {
@@ -128,8 +128,13 @@ impl Reader<'_> {
         let mut card = self.table(model.getattr("card")?.cast()?, depth)?;
         let name: String = model.getattr("name")?.extract()?;
         let callable = model.getattr("function")?;
-        let function = self.functions.entry(callable.as_ptr().addr()).or_insert_with(|| {
-            Arc::new(PyFunction::new(callable.unbind(), Arc::clone(&self.caller)))
+        let labels: Option<Vec<String>> = card
+            .get("labels")
+            .and_then(Value::as_array)
+            .map(|labels| labels.iter().filter_map(Value::as_str).map(str::to_owned).collect());
+        let identity = (callable.as_ptr().addr(), labels.clone());
+        let function = self.functions.entry(identity).or_insert_with(|| {
+            Arc::new(PyFunction::new(callable.unbind(), labels, Arc::clone(&self.caller)))
         });
         let written = self.memory.add_function(&name, function.clone()).map_err(raise)?;
         // A card that also names the function's export keeps it.

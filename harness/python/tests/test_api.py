@@ -1,12 +1,15 @@
 """Runs, classifiers and models in memory."""
 
 import ast
+import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import chorus
 import numpy as np
@@ -184,7 +187,14 @@ def test_predict_gives_the_softmax_of_each_window_for_any_layout():
     np.testing.assert_allclose(frame[["high", "low"]], weights / weights.sum(1)[:, None], rtol=1e-4)
     stereo = np.stack([2 * SAMPLES, 0 * SAMPLES])
     opposed = np.stack([SAMPLES, -SAMPLES])
-    for same in [stereo, stereo.T, opposed, SAMPLES[None], list(SAMPLES), np.repeat(SAMPLES, 2)[::2]]:
+    for same in [
+        stereo,
+        stereo.T,
+        opposed,
+        SAMPLES[None],
+        list(SAMPLES),
+        np.repeat(SAMPLES, 2)[::2],
+    ]:
         pd.testing.assert_frame_equal(classifier.predict(same, sample_rate=RATE), frame)
     with ThreadPoolExecutor(3) as pool:
         assert all(pool.map(lambda _: classifier.predict(SAMPLES, RATE).equals(frame), range(12)))
@@ -194,6 +204,7 @@ def test_predict_gives_the_softmax_of_each_window_for_any_layout():
     ("samples", "rate", "expected"),
     [
         (SAMPLES, None, "`sample_rate` is None"),
+        (SAMPLES, "8000", "`sample_rate` is '8000'"),
         (SAMPLES.astype("int16"), RATE, "divide by 32768"),
         (np.zeros((3, 100)), RATE, r"shape \[3, 100\]"),
         (np.zeros(0), RATE, "empty"),
@@ -265,3 +276,59 @@ def test_the_stubs_declare_what_the_native_module_has():
     assert declared(stubs) == public(chorus._native)
     for node in (node for node in stubs if isinstance(node, ast.ClassDef)):
         assert declared(node.body) == public(getattr(chorus._native, node.name))
+
+
+def test_a_run_whose_folder_was_replaced_is_not_compared():
+    first, second = run(model()), run(model(lambda windows: -by_pitch(windows)))
+    with pytest.raises(chorus.InputError, match="no longer holds this run"):
+        chorus.compare(first, second)
+    with pytest.raises(chorus.InputError, match="no longer holds this run"):
+        chorus.run({"dataset": "tones.toml", "models": [model()]}, "third", baseline=first)
+    assert first._repr_html_() is None and second._repr_html_()
+
+
+def test_a_models_frame_is_read_by_its_headings():
+    def scores(headings, order):
+        def framed(windows):
+            return pd.DataFrame(by_pitch(windows), columns=headings, dtype="Float64")[order]
+
+        return chorus.load(model(framed)).predict(SAMPLES, RATE)
+
+    expected = chorus.load(model()).predict(SAMPLES, RATE)
+    pd.testing.assert_frame_equal(scores(["high", "low"], ["low", "high"]), expected)
+    pd.testing.assert_frame_equal(scores([0, 1], [0, 1]), expected)
+    with pytest.raises(chorus.InputError, match="are not its labels"):
+        scores(["high", "other"], ["other", "high"])
+
+
+def test_an_exported_module_runs_though_it_refuses_a_change_of_mode(monkeypatch):
+    class Exported:
+        training = True
+
+        def parameters(self):
+            return iter([])
+
+        buffers = parameters
+
+        def modules(self):
+            return [self]
+
+        def eval(self):
+            raise NotImplementedError("Calling eval() is not supported yet.")
+
+        def __call__(self, batch):
+            assert not self.training
+            return by_pitch(batch)
+
+    def from_numpy(array):
+        tensor = SimpleNamespace(device="cpu", dtype=array.dtype, to=lambda *_: array)
+        tensor.is_floating_point = lambda: True
+        return tensor
+
+    expected, module = chorus.load(model()).predict(SAMPLES, RATE), Exported()
+    torch = SimpleNamespace(
+        nn=SimpleNamespace(Module=Exported), no_grad=contextlib.nullcontext, from_numpy=from_numpy
+    )
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    pd.testing.assert_frame_equal(chorus.load(model(module)).predict(SAMPLES, RATE), expected)
+    assert module.training

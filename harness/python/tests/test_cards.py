@@ -57,6 +57,11 @@ def test_a_model_that_prints_reads_and_forks_goes_through_a_sweep():
         ("def load(): return lambda x: by_pitch(x)[0]", 2, ["[1, 2000]", "returned [2]"]),
         ("def load(): return lambda x: x[:, :3]", 2, ["lists 2 labels", "3"]),
         ("def load(): return lambda x: (x, x)", 2, ["several arrays", '"0", "1"']),
+        (
+            "import pandas\ndef load(): return lambda x: pandas.DataFrame({'low': [0], 'high': [1]})",
+            2,
+            ["headings (low, high)", "to_numpy"],
+        ),
         ("import os\ndef load(): return lambda x: os._exit(7)", 3, ["ended", "7"]),
         ("import ctypes\ndef load(): ctypes.string_at(0)", 3, ["Segmentation fault", "in load"]),
     ],
@@ -169,3 +174,19 @@ def test_a_python_model_teaches_a_network():
     write_card("def load(): return lambda windows: -by_pitch(windows)")
     bench("train", "student.toml", "--out", "misled")
     assert Path("taught/model.onnx").read_bytes() != Path("misled/model.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("edited", ["model.py", "sign"])
+def test_a_loaded_model_never_mixes_old_files_with_new(edited, monkeypatch):
+    body = "def load(): return lambda x, sign=float(open('sign').read()): sign * by_pitch(x)"
+    write_card(body, "depends_on = ['sign']")
+    Path("mine/sign").write_text("1")
+    classifier = chorus.load("mine", threads=2)
+    # Another current folder is no change to its files.
+    monkeypatch.chdir("tones")
+    assert (classifier.predict_files("high").high > 0.5).all()
+    path = Path("../mine", edited)
+    path.write_text("-1" if edited == "sign" else path.read_text().replace("sign *", "-sign *"))
+    with pytest.raises(chorus.InputError, match="the file changed"):
+        classifier.predict_files("high")
+    assert (chorus.load("../mine").predict_files("high").high < 0.5).all()

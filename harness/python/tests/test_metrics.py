@@ -11,6 +11,8 @@ CLASSES = RANDOM.integers(4, size=300)
 LOGITS = RANDOM.normal(size=(300, 4)) + np.eye(4)[CLASSES]
 PROBABILITIES = np.exp(LOGITS) / np.exp(LOGITS).sum(1, keepdims=True)
 PRESENT = LOGITS + RANDOM.normal(size=LOGITS.shape) > 1
+NAMES = ["wren", "owl", "tit", "bat"]
+FRAME = pd.DataFrame(PROBABILITIES, columns=NAMES)
 
 
 def check(truth, scores, expected, **options):
@@ -65,6 +67,33 @@ def test_a_binary_task_from_one_column_or_two():
     check(truth, np.stack([1 - scores, scores], 1), expected)
 
 
+@pytest.mark.parametrize("headings", [[True, False], ["True", "False"]])
+def test_true_is_the_positive_class_wherever_its_column_is(headings):
+    truth, scores = CLASSES == 0, PROBABILITIES[:, 0]
+    expected = {
+        "f1": sk.f1_score(truth, scores >= 0.5),
+        "accuracy": sk.accuracy_score(truth, scores >= 0.5),
+    }
+    frame = pd.DataFrame(np.stack([scores, 1 - scores], 1), columns=headings)
+    check(truth, frame, expected)
+    check(truth.astype(int), frame.iloc[:, ::-1], expected)
+    check(truth, frame.to_numpy(), expected, classes=headings)
+
+
+def test_a_frame_of_truth_is_matched_to_the_classes_by_name():
+    truth = pd.DataFrame(PRESENT, columns=NAMES).iloc[:, ::-1]
+    expected = {"macro_ap": sk.average_precision_score(PRESENT, PROBABILITIES)}
+    check(truth, PROBABILITIES, expected, classes=NAMES)
+    check(truth.convert_dtypes(), FRAME.convert_dtypes(), expected)
+
+
+def test_the_file_and_times_from_predict_are_no_classes():
+    frame = pd.DataFrame({"file": "a.wav", "start_s": 0.0, "end_s": 1.0, **FRAME})
+    expected = {"accuracy": sk.accuracy_score(CLASSES, LOGITS.argmax(1))}
+    check(CLASSES, frame, expected)
+    check(np.array(NAMES)[CLASSES], frame.drop(columns="file"), expected)
+
+
 def test_copies_in_one_group_do_not_narrow_an_interval():
     def width(copies, **options):
         rows = np.repeat(np.arange(300), copies)
@@ -91,6 +120,13 @@ def test_copies_in_one_group_do_not_narrow_an_interval():
         (CLASSES, PROBABILITIES, {"metrics": "macro_f2"}, "did you mean `macro_f1`"),
         (CLASSES, PROBABILITIES, {"metrics": "f1"}, "no meaning"),
         (CLASSES, PROBABILITIES, {"groups": [None] * 300}, "gaps"),
+        (CLASSES, FRAME, {"classes": NAMES[::-1]}, "`wren` is `bat` by `classes`"),
+        (CLASSES == 0, FRAME.wren, {"classes": ["wren", "other"]}, "`wren` is `other`"),
+        (CLASSES, PROBABILITIES, {"classes": set(NAMES)}, "no order"),
+        (pd.Series(CLASSES)[::-1], FRAME, {}, "different indexes"),
+        (CLASSES, FRAME, {"groups": pd.Series(CLASSES)[::-1]}, "different indexes"),
+        (FRAME > 0.3, PROBABILITIES, {"classes": list("abcd")}, "has the column `a`"),
+        (CLASSES, FRAME.astype("Float64").mask(FRAME > 0.5), {}, "a score is NaN"),
     ],
 )
 def test_what_cannot_be_read_one_way_is_refused(truth, scores, options, expected):

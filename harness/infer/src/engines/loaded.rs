@@ -78,6 +78,9 @@ pub struct LoadedModel {
     pub(super) windows_at_once: usize,
     /// The layout and the number of one window's outputs, from the call that loading makes.
     first_output: OnceLock<(OutputLayout, usize)>,
+    /// Set once a Python model's files are found changed. It stays if they are put back, since an
+    /// idle worker may have read them in between.
+    changed_files: OnceLock<Error>,
 }
 
 impl LoadedModel {
@@ -105,8 +108,16 @@ impl LoadedModel {
         let runtime = Runtime { batch: engine.batch(), ..runtime };
         let windows_at_once = runtime.batch * engine.batches_at_once();
         let (model, first_output) = (Arc::clone(model), OnceLock::new());
-        let loaded =
-            Self { model, backend, version, runtime, engine, windows_at_once, first_output };
+        let loaded = Self {
+            model,
+            backend,
+            version,
+            runtime,
+            engine,
+            windows_at_once,
+            first_output,
+            changed_files: OnceLock::new(),
+        };
         let model = &loaded.model;
         let answer = loaded.outputs(&test_features(&model.front_end, 1))?;
         let is_distribution = loaded.rows_of_frames(answer.clone()).rows().all(|row| {
@@ -136,7 +147,18 @@ impl LoadedModel {
     }
 
     pub fn session(&self) -> Result<Box<dyn Session>> {
-        self.engine.session()
+        if !self.backend.reads(Format::Python) {
+            return self.engine.session();
+        }
+        if let Some(error) = self.changed_files.get() {
+            return Err(error.clone());
+        }
+        // A session may start a worker process, which reads the model's files anew.
+        let open = || self.engine.session();
+        HashedFile::while_all_unchanged(&self.model.network_files, open).map_err(|error| {
+            let remedy = "wait until nothing writes to it, and load the model again";
+            self.changed_files.get_or_init(|| error.help(remedy)).clone()
+        })?
     }
 
     fn first_output(&self) -> (OutputLayout, usize) {
