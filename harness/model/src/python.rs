@@ -48,15 +48,13 @@ impl PythonModel {
 
         let at_key = |error: Error| error.at("weights.python");
         let script = script(written, source).map_err(at_key)?;
-        let mut files = vec![HashedFile::read(&script.path).map_err(at_key)?];
+        let mut files = vec![hashed(&script.path).map_err(at_key)?];
         let mut names = vec![script.loader.clone()];
         for (index, written) in card.depends_on.iter().flat_map(|list| list.iter()).enumerate() {
             let at_key = |error: Error| error.at(index).at("depends_on");
             let named = source.resolve(written);
             let paths = files_in(&named).map_err(at_key)?;
-            files.extend(
-                collect_all(paths.iter().map(|path| HashedFile::read(path))).map_err(at_key)?,
-            );
+            files.extend(collect_all(paths.iter().map(|path| hashed(path))).map_err(at_key)?);
             let inner = paths.iter().map(|path| path.strip_prefix(&named).unwrap_or(path));
             names.extend(inner.map(|inner| format!("{written}/{}", inner.display())));
         }
@@ -74,6 +72,11 @@ impl PythonModel {
             prepared.network.path.clone_from(&script.path);
         }
     }
+}
+
+/// By its absolute path, since a notebook may change its folder while it keeps the model.
+fn hashed(path: &Path) -> Result<HashedFile> {
+    HashedFile::read(&std::path::absolute(path).map_err(|cause| Error::reading(path, &cause))?)
 }
 
 fn script(written: &str, source: &TomlSource) -> Result<Script> {
