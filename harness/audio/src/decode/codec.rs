@@ -99,7 +99,9 @@ impl Codec {
                 {
                     let mut tolerant = Box::new(nanomp3::Decoder::new());
                     let mut samples = vec![0.0; nanomp3::MAX_SAMPLES_PER_FRAME];
-                    latest.iter().for_each(|earlier| _ = tolerant.decode(earlier, &mut samples));
+                    for earlier in latest.iter().filter(|frame| !has_mixed_blocks_at_8_khz(frame)) {
+                        _ = tolerant.decode(earlier, &mut samples);
+                    }
                     *self = Self::Nanomp3(tolerant, samples);
                     self.append(packet, rate, mixer, out)
                 }
@@ -111,6 +113,7 @@ impl Codec {
                     append_decoded(decoded, rate, mixer, out)
                 }
             },
+            Self::Nanomp3(..) if has_mixed_blocks_at_8_khz(&packet.data) => Ok(Outcome::Damaged),
             Self::Nanomp3(decoder, samples) => Ok(match decoder.decode(&packet.data, samples).1 {
                 Ok(frame) if frame.sample_rate != rate => Outcome::OtherRate,
                 Ok(frame) => {
@@ -131,6 +134,27 @@ impl Codec {
             }
         }
     }
+}
+
+/// Whether an MP3 frame mixes long and short blocks at 8 kHz. nanomp3 panics on those, and FFmpeg
+/// does not support them either.
+fn has_mixed_blocks_at_8_khz(frame: &[u8]) -> bool {
+    const BITS_PER_CHANNEL: usize = 63;
+    /// Where a channel's side information has its window switch, block type and mixed flag.
+    const BLOCK_BITS: usize = 38;
+    let &[_, kind, rate, mode, ..] = frame else { return false };
+    // MPEG 2.5, Layer III, the third rate.
+    if kind & 0x1e != 0x02 || rate & 0x0c != 0x08 {
+        return false;
+    }
+    let (channels, header_bits) =
+        (if mode >> 6 == 3 { 1 } else { 2 }, if kind & 1 == 1 { 32 } else { 48 });
+    let bit = |at: usize| frame.get(at / 8).is_some_and(|byte| (byte << (at % 8)) & 0x80 != 0);
+    (0..channels).any(|channel| {
+        // The reservoir's offset and a private bit for each channel come first.
+        let at = header_bits + 8 + channels + channel * BITS_PER_CHANNEL + BLOCK_BITS;
+        [0, 1, 2, 3].map(|offset| bit(at + offset)) == [true, true, false, true]
+    })
 }
 
 /// The identification header of Opus (RFC 7845, section 5.1).

@@ -89,3 +89,10 @@ fn an_mp3_may_start_within_a_frame() {
     let late = &whole("gapless.mp3")[7000..7100];
     assert!(samples.windows(late.len()).any(|window| window == late));
 }
+
+/// `fuzz/run audio` made the file from one of the others.
+#[test]
+fn a_frame_that_would_panic_the_mp3_decoder_counts_as_damaged() {
+    let Decoded { warnings, .. } = decode(&reference_bytes("fuzzed-mixed-blocks.mp3")).unwrap();
+    assert!(warnings[0].contains("damaged"), "{warnings:?}");
+}
