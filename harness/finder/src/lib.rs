@@ -16,6 +16,7 @@ mod alternatives;
 mod analysis;
 mod band;
 mod cepstra;
+mod excerpt;
 mod gauss_newton;
 mod numbers;
 mod pcen;
@@ -35,6 +36,7 @@ mod windows;
 use chorus_audio::Audio;
 
 pub use self::alternatives::likely_alternatives;
+use self::excerpt::Excerpt;
 use self::numbers::{digits, mean_and_deviation};
 use self::sound::{Sound, inputs};
 use self::spectrogram::{MAX_STARTS, Search};
@@ -45,7 +47,7 @@ const USUAL_RATES: [u32; 7] = [16_000, 22_050, 32_000, 44_100, 48_000, 24_000, 8
 /// Nothing is nearer than this but by rounding.
 const EXACT: f64 = 1e-3;
 /// The most times that [`find`] reports progress.
-pub const STEPS: u64 = MAX_STARTS as u64 + 1;
+pub const STEPS: u64 = 2 * MAX_STARTS as u64 + 1;
 
 /// A user's tensor, whose values are finite and in row-major order.
 #[derive(Debug, Clone, Copy)]
@@ -107,17 +109,22 @@ pub fn find(evidence: Evidence<'_>, goes_on: impl Fn() -> bool) -> Option<Found>
             rates.extend((!rates.contains(&rate)).then_some(rate));
         }
     }
+    let excerpt = Excerpt::fullest(&audio, tensor, card);
     let sound = Sound::new(audio, &card.audio);
     let mut nearest = Nearest { sound: &sound, values: tensor.values, best: None };
     nearest.offer(waveform::search(&sound, tensor, card, &rates));
 
     // Within the tolerance, a further start may still be much nearer.
     let near_enough = EXACT.max(tolerance / 4.0);
-    if nearest.error() > tolerance {
-        Search::new(&sound, tensor, card, &rates, input_rank).run(|offer| {
-            nearest.offer(offer);
-            goes_on() && nearest.error() > near_enough
-        });
+    let mut is_wanted = true;
+    for excerpt in std::iter::once(None).chain(excerpt.as_ref().map(Some)) {
+        if is_wanted && nearest.error() > tolerance {
+            Search::new(&sound, tensor, excerpt, card, &rates, input_rank).run(|offer| {
+                nearest.offer(offer);
+                is_wanted = goes_on();
+                is_wanted && nearest.error() > near_enough
+            });
+        }
     }
     // These keep what the stages know nothing of, such as `resize`, and need no long tensor.
     let is_from_stages = nearest.error() <= tolerance

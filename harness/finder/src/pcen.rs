@@ -6,10 +6,9 @@ use chorus_audio::{FeatureSpec, Log, MelNorm, Normalize, PcenSpec, PcenStart};
 use crate::Tables;
 use crate::analysis::Analysis;
 use crate::gauss_newton::{Residuals, minimise};
-use crate::numbers::Line;
 use crate::rows::Rows;
 use crate::scaling::{per_window, without_scaling};
-use crate::target::{Target, sample};
+use crate::target::Target;
 
 /// librosa's manual multiplies the spectrogram by this first.
 const THIRTY_TWO_BITS: f64 = 2_147_483_648.0;
@@ -98,7 +97,7 @@ pub(crate) fn solve(target: &Target<'_>, base: &Tables, card: &Tables) -> Option
         let residuals = |point: [f64; 4]| {
             let mut ours = target.ours(&at(point))?;
             if is_scaled {
-                bring_nearest(&mut ours, target)?;
+                target.bring_nearest(&mut ours)?;
             }
             let misses = ours.iter().zip(&target.values).map(|(a, b)| (a - b) / scale as f32);
             // The first frames may have the wrong padding, and are better as rows of their own.
@@ -137,15 +136,4 @@ pub(crate) fn solve(target: &Target<'_>, base: &Tables, card: &Tables) -> Option
         fitted.extend([fit(base, false), scaled]);
     }
     target.likeliest(fitted.iter().flat_map(|one| [in_seconds(one), one.clone()]).collect(), card)
-}
-
-/// Shifts and scales each window of `ours` to lie nearest to the tensor's.
-fn bring_nearest(ours: &mut [f32], target: &Target<'_>) -> Option<()> {
-    let len = target.window_len();
-    for (ours, theirs) in ours.chunks_exact_mut(len).zip(target.values.chunks_exact(len)) {
-        let line = Line::through(&sample(ours.iter().copied().zip(theirs.iter().copied()), len))?;
-        ours.iter_mut()
-            .for_each(|own| *own = (line.slope * f64::from(*own) + line.intercept) as f32);
-    }
-    Some(())
 }

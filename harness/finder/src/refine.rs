@@ -180,6 +180,7 @@ impl<'a> Refinement<'a> {
         if self.best.preemphasis > 0.0 {
             let usual = [0.5, 0.7, 0.8, 0.85, 0.9, 0.9375, 0.95, 0.96, 0.98, 0.99, 1.0];
             self.try_each(usual, |own, factor| own.preemphasis = factor);
+            self.try_each([false, true], |own, removes| own.remove_dc = removes);
         }
         self.try_each(TAPERS, |own, (taper, _)| own.taper = taper);
         if self.best.rate != self.source_rate {

@@ -208,11 +208,13 @@ fn tidied(value: f64) -> f64 {
     [rounded(value, 1), f32::EPSILON.into()].into_iter().find(is_near).unwrap_or(value)
 }
 
-/// The offset in `range` with the lowest error: the best power of ten, then golden sections around it.
+/// The offset in `range` with the lowest error: the best power of ten, unless golden sections around
+/// it find a clearly better one.
 fn best_offset(range: [f64; 2], error: impl Fn(f64) -> f64) -> Option<f64> {
     let at = |exponent: f64| error(10f64.powf(exponent));
     let [low, high] = range.map(|offset| offset.clamp(1e-30, 1e30).log10().round() as i32);
-    let (_, best) = lowest((low..=high).map(f64::from).map(|exponent| (at(exponent), exponent)))?;
+    let (best_error, best) =
+        lowest((low..=high).map(f64::from).map(|exponent| (at(exponent), exponent)))?;
     let share = (5f64.sqrt() - 1.0) / 2.0;
     // `inner` is the best so far, and divides the way from `far` to `near` in the golden ratio.
     let (mut far, mut near) = (best - 1.0, best + 1.0);
@@ -225,5 +227,5 @@ fn best_offset(range: [f64; 2], error: impl Fn(f64) -> f64) -> Option<f64> {
             _ => (far, near) = (near, probe),
         }
     }
-    Some(10f64.powf(inner))
+    Some(10f64.powf(if 1.1 * inner_error < best_error { inner } else { best }))
 }

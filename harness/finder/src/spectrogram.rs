@@ -1,11 +1,13 @@
 //! The stages in their order, for a tensor that holds spectrograms.
 
 use std::cell::LazyCell;
+use std::ops::Range;
 
 use chorus_audio::{Axis, FeatureSpec, Log, MelScale, Taper, Triangles};
 
 use crate::analysis::{Alignment, Analysis, plain_logarithm};
 use crate::band::{Band, bands};
+use crate::excerpt::Excerpt;
 use crate::numbers::lowest;
 use crate::reading::Reading;
 use crate::refine::{NEARLY_EXACT, Refinement};
@@ -29,6 +31,8 @@ const MAX_KALDI_CEPSTRA: usize = 40;
 /// At these losses the rows are 3% and 60% apart.
 const ROUGHLY_RIGHT: f64 = -7.0;
 const HOPELESS: f64 = -1.0;
+/// The distances from the tensor that a detail of the filters may account for.
+const SLIGHTLY_OFF: Range<f64> = 1e-4..0.1;
 
 pub(crate) struct Search<'a> {
     sound: &'a Sound,
@@ -36,6 +40,8 @@ pub(crate) struct Search<'a> {
     card: &'a Tables,
     /// Those that the model may have.
     rates: &'a [u32],
+    /// The sound of the window that `readings` hold, on which stages 1 to 3 work.
+    heard: &'a Sound,
     readings: Vec<Reading>,
 }
 
@@ -50,13 +56,18 @@ impl<'a> Search<'a> {
     pub fn new(
         sound: &'a Sound,
         tensor: Tensor<'a>,
+        excerpt: Option<&'a Excerpt<'a>>,
         card: &'a Tables,
         rates: &'a [u32],
         input_rank: usize,
     ) -> Self {
         let layout: &[Axis] =
             card.features.as_ref().and_then(|own| own.layout.as_deref()).unwrap_or(&[]);
-        Self { sound, tensor, card, rates, readings: Reading::all(tensor, layout, input_rank) }
+        let (heard, read, skipped) =
+            excerpt.map_or((sound, tensor, 0), |own| (&own.sound, own.tensor(), own.skipped));
+        let mut readings = Reading::all(read, layout, input_rank);
+        readings.iter_mut().for_each(|reading| reading.window_count += skipped);
+        Self { sound, tensor, card, rates, heard, readings }
     }
 
     /// Follows the likeliest starts, and hands `offer` each front end that explains the rows better
@@ -98,7 +109,7 @@ impl<'a> Search<'a> {
         if self.readings.is_empty() {
             return Vec::new();
         }
-        let samples = self.sound.start(rate, self.sound.spec.resampler.unwrap_or_default());
+        let samples = self.heard.start(rate, self.sound.spec.resampler.unwrap_or_default());
         let envelopes = Envelopes::of(&samples, rate, Loudness::OfBands);
         let energies = LazyCell::new(|| Envelopes::of(&samples, rate, Loudness::OfWhole));
         let lengths = known_lengths(self.sound, self.card, rate);
@@ -180,7 +191,7 @@ impl<'a> Search<'a> {
     /// Stage 3. Gives the loss with the analysis.
     fn refine(&self, start: &Start, tries_pcen: bool) -> Option<(f64, Analysis)> {
         let refine = |analysis: Analysis| {
-            let rows = Rows::new(self.sound, &self.readings[start.reading], &analysis)?;
+            let rows = Rows::new(self.heard, &self.readings[start.reading], &analysis)?;
             let mut refinement = Refinement::new(&rows, analysis, self.sound.signal.rate());
             refinement.run(self.rates);
             lowest([(refinement.loss, refinement.best)])
@@ -189,8 +200,15 @@ impl<'a> Search<'a> {
             analysis.with(|own| own.alignment = Alignment::Around(own.centre()))
         };
         let mut best = refine(start.analysis.clone())?;
-        if tries_pcen && best.0 > ROUGHLY_RIGHT && best.1.later.mfcc.is_none() {
-            best = lowest(refine(pcen::start(&start.analysis)).into_iter().chain([best]))?;
+        if tries_pcen
+            && best.0 > ROUGHLY_RIGHT
+            && best.1.later.mfcc.is_none()
+            && let Some(other) = refine(pcen::start(&start.analysis)).filter(|own| own.0 < best.0)
+        {
+            // PCEN can imitate a logarithm, and may have won by a better framing alone.
+            let plain = freed(&other.1).with(|own| own.later = best.1.later.clone());
+            let plain = (best.0 < HOPELESS).then(|| refine(plain)).flatten();
+            best = lowest(plain.into_iter().chain([other]))?;
         }
         // The hop and the start were fitted under a rough window function, and may move under a better one.
         if (ROUGHLY_RIGHT..HOPELESS).contains(&best.0) {
@@ -216,7 +234,34 @@ impl<'a> Search<'a> {
         let solved = self.solve_scaling(&all, &placed);
         let best =
             solved.filter(|solved| all.distance(solved) <= 1.1 * all.distance(&placed) + 1e-4);
-        Some((lengths.fit(&all, best.unwrap_or(placed)), count))
+        let tables = lengths.fit(&all, best.unwrap_or(placed));
+        Some((self.with_nearest_filters(&all, tables, analysis), count))
+    }
+
+    /// The rows are blind to a filter's height, which is all that the triangles and the last hertz of
+    /// the band change where a filter holds a bin or two. The tensor itself shows it.
+    fn with_nearest_filters(
+        &self,
+        target: &Target<'_>,
+        tables: Tables,
+        analysis: &Analysis,
+    ) -> Tables {
+        if analysis.scale == MelScale::None || !SLIGHTLY_OFF.contains(&target.distance(&tables)) {
+            return tables;
+        }
+        let mut others = Vec::new();
+        for triangles in [Triangles::Hz, Triangles::Mel] {
+            for step in [1.0, 10.0] {
+                let [low, high] = analysis.band_hz.map(|hz| (hz / step).round() * step);
+                let other = tables.with_features(|own| {
+                    own.triangles = Some(triangles);
+                    (own.fmin, own.fmax) = (Some(low), Some(high.min(analysis.nyquist())));
+                });
+                others.extend((other != tables && !others.contains(&other)).then_some(other));
+            }
+        }
+        let solved = others.iter().filter_map(|other| self.solve_scaling(target, other));
+        target.nearest(tables, solved.collect())
     }
 
     fn tables(&self, reading: &Reading, analysis: &Analysis) -> Tables {

@@ -78,6 +78,27 @@ impl<'a> Target<'a> {
         if distance.is_nan() { f64::INFINITY } else { distance }
     }
 
+    /// Shifts and scales each window of `ours` to lie nearest to the tensor's.
+    pub fn bring_nearest(&self, ours: &mut [f32]) -> Option<()> {
+        let len = self.window_len();
+        for (ours, theirs) in ours.chunks_exact_mut(len).zip(self.values.chunks_exact(len)) {
+            let line =
+                Line::through(&sample(ours.iter().copied().zip(theirs.iter().copied()), len))?;
+            ours.iter_mut()
+                .for_each(|own| *own = (line.slope * f64::from(*own) + line.intercept) as f32);
+        }
+        Some(())
+    }
+
+    /// Like [`Self::distance`], but blind to a wrong shift or scale of each window.
+    pub fn distance_in_shape(&self, tables: &Tables) -> f64 {
+        let fitted = self.ours(tables).and_then(|mut ours| {
+            self.bring_nearest(&mut ours)?;
+            Some(self.distance_of(&ours, Line::IDENTITY))
+        });
+        fitted.unwrap_or(f64::INFINITY).min(self.distance(tables))
+    }
+
     /// `tables` with the `mean` and `std` that bring them nearest, and that distance.
     pub fn rescaled(&self, tables: &Tables) -> Option<(f64, Tables)> {
         let scaled = |mean: f64, std: f64| {
@@ -98,9 +119,18 @@ impl<'a> Target<'a> {
 
     /// The nearest of `candidates`, unless `current` is about as near.
     pub fn nearest(&self, current: Tables, candidates: Vec<Tables>) -> Tables {
+        self.nearest_by(Self::distance, current, candidates)
+    }
+
+    pub fn nearest_by(
+        &self,
+        distance: fn(&Self, &Tables) -> f64,
+        current: Tables,
+        candidates: Vec<Tables>,
+    ) -> Tables {
         let scored: Vec<_> =
-            candidates.into_par_iter().map(|one| (self.distance(&one), one)).collect();
-        let limit = 0.995 * self.distance(&current) - ROUNDING / 4.0;
+            candidates.into_par_iter().map(|one| (distance(self, &one), one)).collect();
+        let limit = 0.995 * distance(self, &current) - ROUNDING / 4.0;
         let Some((best, _)) = lowest(scored.iter().map(|(distance, _)| (*distance, ()))) else {
             return current;
         };

@@ -112,7 +112,8 @@ pub(crate) fn place(
     // A card's patches of one spectrogram have no `seconds`, and count their own frames.
     let patches = with(card.windows.clone()).with_features(|own| own.frames = Some(0));
     let own = if card.windows.frames.is_some() { patches } else { with(own) };
-    let best = target.nearest(own, candidates.map(with).collect());
+    // The scaling rests on the first window so far, and may be wrong for the others.
+    let best = target.nearest_by(Target::distance_in_shape, own, candidates.map(with).collect());
     // Where no spacing gives so many windows, the first window is still worth reporting.
     if target.distance(&best).is_finite() { best } else { tables.clone() }
 }

@@ -1,6 +1,6 @@
 //! The search, on what librosa, torchaudio and Kaldi made of one recording in `reference/make.py`.
 
-use chorus_audio::Audio;
+use chorus_audio::{Audio, Signal};
 use chorus_finder::{Evidence, Found, Tables, Tensor, find, likely_alternatives};
 use safetensors::SafeTensors;
 
@@ -36,6 +36,36 @@ fn finds(name: &str, card: &str, expected: &str) {
     for line in expected.split("; ").chain(["sample_rate = 8000", "resampler = \"kaiser_fast\""]) {
         assert!(lines.lines().any(|own| own == line), "no `{line}` in\n{lines}");
     }
+}
+
+/// The search reproduces what a card with these `features` makes of two windows of `samples`.
+#[track_caller]
+fn recovers(samples: Vec<f32>, features: &str) {
+    let head = "[audio]\nsample_rate = 12000\n[windows]\nseconds = 0.35\n[features]\n";
+    let truth: Tables = toml::from_str(&format!("{head}{}", features.replace("; ", "\n"))).unwrap();
+    let front_end = truth.front_end().unwrap();
+    let signal = Signal::new(Audio { samples: samples.clone(), rate: 12_000 });
+    let shape = [&[2], front_end.input_shape()].concat();
+    let mut values = vec![0.0; shape.iter().product()];
+    let (mut windows, len) = (front_end.windows(&signal), values.len() / 2);
+    for (index, out) in values.chunks_exact_mut(len).enumerate() {
+        windows.features(index, out);
+    }
+    let found = search(samples, (shape, values), &format!("{head}preset = 'librosa'")).unwrap();
+    assert!(found.error < 1e-4, "{}\n{}", found.error, found.tables.lines());
+}
+
+#[test]
+fn a_removed_mean_is_found_beside_an_unusual_preemphasis() {
+    let framing = "preset = 'kaldi'; window = 'hamming_symmetric'; preemphasis = 0.9; hop = 60";
+    recovers(tensor("recording").1, &format!("{framing}; mels = 40; frames = 0"));
+}
+
+#[test]
+fn a_later_window_stands_in_for_one_that_is_mostly_at_its_floor() {
+    let mut samples = tensor("recording").1;
+    samples[200..4200].fill(0.0);
+    recovers(samples, "preset = 'librosa'; n_fft = 256; hop = 64; mels = 24");
 }
 
 #[test]
