@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use crate::card::{Card, Labels, OutputAxis};
 use crate::own_classes;
 use crate::python::PythonModel;
-use crate::training::trained_db_multiplier;
+use crate::training::{TrainingRecord, record_folder};
 use crate::weights::Origin;
 
 const CARD_FILE: &str = "model.toml";
@@ -169,7 +169,7 @@ impl Model {
 
     /// A model that Chorus trained keeps the features that it learned from.
     fn with_trained_features(mut self) -> Result<Self> {
-        let trained = trained_db_multiplier(&self)?;
+        let trained = self.trained_db_multiplier()?;
         if let Some(features) = self.card.features.as_mut().filter(|_| trained.is_some()) {
             features.db_multiplier = trained;
             self.front_end = Arc::new(front_end(&self.card)?);
@@ -261,6 +261,21 @@ impl Model {
             display_path(&self.network.path)
         ))
         .help(format!("{labels} needs one entry per output, in the model's order"))
+    }
+
+    /// Where its `training.json` lies, if it has one.
+    pub fn record_folder(&self) -> &Path {
+        record_folder(&self.path, &self.network.path)
+    }
+
+    /// The `db_multiplier` that Chorus trained it with, where its card leaves that to a default
+    /// that has changed since 0.1.0.
+    fn trained_db_multiplier(&self) -> Result<Option<f64>> {
+        if !self.card.features.as_ref().is_some_and(|spec| spec.has_changed_db_default()) {
+            return Ok(None);
+        }
+        let record = TrainingRecord::read(self.record_folder())?;
+        Ok(record.map(|record| record.db_multiplier.unwrap_or(20.0)))
     }
 }
 

@@ -3,13 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use chorus_audio::FeatureSpec;
 use chorus_core::files::{folder_of, read_text};
 use chorus_core::{Error, Result};
 use chorus_dataset::{Dataset, Recording};
 use serde::{Deserialize, Serialize};
-
-use crate::Model;
 
 /// The version of the folder's format.
 const FORMAT_VERSION: u32 = 1;
@@ -114,19 +111,9 @@ fn has_record(folder: &Path) -> bool {
 
 /// Where a model's record lies if it has one: beside its card, or beside the weights that a card
 /// in another folder names.
-pub fn record_folder(model: &Model) -> &Path {
-    let (card_folder, weights) = (folder_of(&model.path), &model.network.path);
+pub(crate) fn record_folder<'a>(card: &'a Path, weights: &'a Path) -> &'a Path {
+    let card_folder = folder_of(card);
     if has_record(card_folder) || !weights.is_file() { card_folder } else { folder_of(weights) }
-}
-
-/// The `db_multiplier` that Chorus trained a model with, where its card leaves that to a default
-/// that has changed since 0.1.0.
-pub(crate) fn trained_db_multiplier(model: &Model) -> Result<Option<f64>> {
-    if !model.card.features.as_ref().is_some_and(FeatureSpec::has_changed_db_default) {
-        return Ok(None);
-    }
-    let record = TrainingRecord::read(record_folder(model))?;
-    Ok(record.map(|record| record.db_multiplier.unwrap_or(20.0)))
 }
 
 /// With 100,000 training files and as many scored ones, two share a digest by chance in one run of 28,000.

@@ -12,7 +12,7 @@ use chorus_infer::Env;
 use chorus_infer::cache::upkeep;
 use chorus_infer::conditions::{Conditions, Treatment};
 use chorus_infer::engines::{Choice, Request, Runtime};
-use chorus_model::training::{TrainingRecord, record_folder};
+use chorus_model::training::TrainingRecord;
 use chorus_model::{
     Catalogue, ConfiguredModel, Folds, Model, Setting, System, Windows, distinct_models,
     each_match, read_dataset,
@@ -170,7 +170,7 @@ impl Plan {
 fn trained_models(systems: &[System]) -> Result<Vec<TrainedModel>> {
     let read = |(fold, model): (Option<&str>, &Arc<Model>)| {
         let (name, fold) = (model.name.clone(), fold.map(str::to_owned));
-        let record = TrainingRecord::read(record_folder(model))?;
+        let record = TrainingRecord::read(model.record_folder())?;
         Ok(record.map(|record| TrainedModel { name, fold, record }))
     };
     let models =

@@ -6,7 +6,7 @@ use chorus_dataset::Dataset;
 use chorus_ensemble::Pooling;
 use chorus_infer::Env;
 use chorus_infer::embed::{Backbone, Linear, Standardizer};
-use chorus_model::training::{TrainingRecord, record_folder};
+use chorus_model::training::TrainingRecord;
 use chorus_model::{Card, WeightsSpec, Windows};
 use rand::RngExt;
 use schemars::JsonSchema;
@@ -157,7 +157,7 @@ pub(super) fn add_backbone(
     provenance: &mut TrainingProvenance<'_>,
 ) -> Result<Key> {
     let model = &backbone.embedder.pipeline().loaded().model;
-    provenance.add_model(record_folder(model)).map_err(|error| error.at("head.backbone"))?;
+    provenance.add_model(model.record_folder()).map_err(|error| error.at("head.backbone"))?;
     Ok(model.content_key())
 }
 

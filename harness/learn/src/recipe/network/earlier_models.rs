@@ -6,7 +6,6 @@ use chorus_core::files::{folder_of, read_text};
 use chorus_core::{Error, FileKind, HashedFile, Key, Result, TomlSource};
 use chorus_dataset::read_labels;
 use chorus_graph::Architecture;
-use chorus_model::training::record_folder;
 use chorus_model::{Card, hub};
 
 use super::{NetworkMethod, Teacher};
@@ -73,7 +72,7 @@ impl EarlierModels {
                 let path = resolve(job, written)?;
                 let teacher = Teacher::read(&path, &job.recipe.dataset, *activation, offline)?;
                 for model in teacher.models() {
-                    provenance.add_model(record_folder(model))?;
+                    provenance.add_model(model.record_folder())?;
                 }
                 Ok(teacher)
             };
