@@ -122,9 +122,15 @@ impl Probe {
                     baseline.get_or_insert_with(|| trial.backend.clone());
                     trials.push(trial);
                 }
-                Err(error) if self.backends.is_empty() => refusals.push((choice.name(), error)),
+                Err(error) if self.backends.is_empty() || front_end.is_some() => {
+                    refusals.push((choice.name(), error));
+                }
                 Err(error) => return Err(error),
             }
+        }
+        // A card with the right number of features in the wrong shape loads nowhere, and the search has mended it.
+        if trials.is_empty() && front_end.is_some() {
+            return Ok(Findings { stages, front_end, warnings, ..Findings::default() });
         }
         let Some(first) = trials.first() else {
             let reasons = Error::join(refusals.into_iter().map(|(_, error)| error));
