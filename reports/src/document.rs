@@ -1,11 +1,12 @@
 //! What a report says, apart from how HTML, Markdown or a terminal shows it. Every string is plain
-//! text, which each of those escapes in its own way.
+//! text, which each of those escapes in its own way. In sentences, backticks mark code.
 
 use std::collections::HashSet;
 
 use chorus_record::Interval;
 
 use crate::chart::{Look, Plot, SpectrogramChart};
+use crate::findings::{Finding, Findings, Importance, MAX_ITEMS};
 use crate::text;
 
 pub struct Document {
@@ -14,17 +15,8 @@ pub struct Document {
     pub facts: Vec<String>,
     /// A label for every plot, such as `Synthetic data`; usually empty.
     pub stamp: &'static str,
-    /// The first is the report's main conclusion, unless an alarm comes before it.
-    pub findings: Vec<Finding>,
+    pub findings: Findings,
     pub sections: Vec<Section>,
-}
-
-pub struct Finding {
-    pub text: String,
-    /// Whether this is a warning that a figure may mislead.
-    pub caution: bool,
-    /// Whether it is a caution that must be read before any figure.
-    pub is_alarm: bool,
 }
 
 /// A section without blocks is not shown, but its findings still open the report.
@@ -73,7 +65,10 @@ pub struct Entry {
     /// Secondary text, such as an interval, in smaller type. A narrow terminal drops it.
     pub detail: String,
     pub numeric: bool,
+    /// Bold, for a lead that a paired test supports.
     pub strong: bool,
+    /// Red, for a failure or a supported loss.
+    pub is_bad: bool,
     pub look: Option<Look>,
 }
 
@@ -84,6 +79,14 @@ impl Entry {
 
     pub fn number(text: impl Into<String>) -> Self {
         Self { numeric: true, ..Self::text(text) }
+    }
+
+    pub fn bad(self) -> Self {
+        self.bad_if(true)
+    }
+
+    pub fn bad_if(self, is_bad: bool) -> Self {
+        Self { is_bad, ..self }
     }
 
     pub fn count(count: usize) -> Self {
@@ -108,21 +111,29 @@ impl Table {
     /// A report is for reading; the run folder's CSV files hold the rest.
     const MAX_ROWS: usize = 60;
 
-    /// Keeps the first rows, and says that `file` has them all if there are more.
+    /// Keeps the first rows and those with bad news, and says that `file` has them all if there are more.
     pub fn new<H: Into<String>>(
         title: impl Into<String>,
         header: impl IntoIterator<Item = H>,
         rows: impl IntoIterator<Item = Vec<Entry>>,
         file: &str,
     ) -> Self {
-        let mut rest = rows.into_iter();
-        let rows: Vec<_> = rest.by_ref().take(Self::MAX_ROWS).collect();
-        let caption = match rest.count() {
+        let (mut total, mut later_bad) = (0, 0);
+        let is_kept = |row: &Vec<Entry>| {
+            total += 1;
+            let is_later_bad = total > Self::MAX_ROWS
+                && later_bad < MAX_ITEMS
+                && row.iter().any(|entry| entry.is_bad);
+            later_bad += usize::from(is_later_bad);
+            total <= Self::MAX_ROWS || is_later_bad
+        };
+        let rows: Vec<_> = rows.into_iter().filter(is_kept).collect();
+        let caption = match total - rows.len() {
             0 => String::new(),
-            more => format!(
-                "The first {} of {} rows; {file} has them all.",
+            _ => format!(
+                "This shows {} of {} rows; {file} has them all.",
                 rows.len(),
-                text::thousands(rows.len() + more)
+                text::thousands(total)
             ),
         };
         Self {
@@ -197,38 +208,52 @@ impl Section {
         self.blocks.extend(Some(block.into()).filter(Block::shows));
     }
 
-    pub fn finding(&mut self, text: impl Into<String>) {
-        self.findings.push(Finding { text: text.into(), caution: false, is_alarm: false });
+    /// Adds a finding, which [`Finding::list`] can then give its items.
+    pub fn find(&mut self, importance: Importance, text: impl Into<String>) -> &mut Finding {
+        self.findings.push(Finding::new(importance, text));
+        self.findings.last_mut().expect("one was just added")
     }
 
-    pub fn caution(&mut self, text: impl Into<String>) {
-        self.findings.push(Finding { text: text.into(), caution: true, is_alarm: false });
+    pub fn alarm(&mut self, text: impl Into<String>) -> &mut Finding {
+        self.find(Importance::Alarm, text)
     }
 
-    /// A caution that opens the report.
-    pub fn alarm(&mut self, text: impl Into<String>) {
-        self.findings.push(Finding { text: text.into(), caution: true, is_alarm: true });
+    pub fn failure(&mut self, text: impl Into<String>) -> &mut Finding {
+        self.find(Importance::Failure, text)
+    }
+
+    pub fn loss(&mut self, text: impl Into<String>) -> &mut Finding {
+        self.find(Importance::Loss, text)
+    }
+
+    pub fn answer(&mut self, text: impl Into<String>) -> &mut Finding {
+        self.find(Importance::Answer, text)
+    }
+
+    pub fn caution(&mut self, text: impl Into<String>) -> &mut Finding {
+        self.find(Importance::Caution, text)
+    }
+
+    pub fn detail(&mut self, text: impl Into<String>) -> &mut Finding {
+        self.find(Importance::Detail, text)
+    }
+
+    /// A remark that is true of most runs, and so stays in its section.
+    pub fn aside(&mut self, text: impl Into<String>) {
+        self.add(Block::Paragraph(text.into()));
     }
 }
 
 impl Document {
-    /// Gathers the sections' findings, and gives every plot a file name of its own.
+    /// Ranks the sections' findings, and gives every plot a file name of its own.
     pub fn new(
         title: String,
         facts: Vec<String>,
         stamp: &'static str,
         mut sections: Vec<Section>,
     ) -> Self {
-        let mut findings: Vec<_> =
-            sections.iter_mut().flat_map(|section| section.findings.drain(..)).collect();
-        if findings.iter().all(|finding| finding.caution) {
-            findings.push(Finding {
-                text: "This run ranks no systems: it holds no score against labels.".into(),
-                caution: false,
-                is_alarm: false,
-            });
-        }
-        findings.sort_by_key(|finding| (!finding.is_alarm, finding.caution));
+        let findings = sections.iter_mut().flat_map(|section| section.findings.drain(..));
+        let findings = Findings::rank(findings.collect());
         sections.retain(|section| !section.blocks.is_empty());
         let mut taken = HashSet::new();
         sections.iter_mut().for_each(|section| name_plots(&mut section.blocks, &mut taken));

@@ -6,6 +6,7 @@
 
 mod chart;
 mod document;
+mod findings;
 mod folder;
 mod history;
 mod measured;

@@ -18,6 +18,17 @@ pub fn printable(text: &str) -> String {
         .collect()
 }
 
+/// The pieces of a sentence, each with whether backticks mark it as code.
+pub fn code_spans(text: &str) -> Vec<(bool, &str)> {
+    let pieces: Vec<&str> = text.split('`').collect();
+    let is_marked =
+        pieces.len() % 2 == 1 && pieces.iter().skip(1).rev().skip(1).all(|piece| !piece.is_empty());
+    if !is_marked {
+        return vec![(false, text)];
+    }
+    pieces.into_iter().enumerate().map(|(index, piece)| (index % 2 == 1, piece)).collect()
+}
+
 pub fn fixed(value: f64, decimals: usize) -> String {
     if value.is_nan() {
         return NO_VALUE.into();

@@ -7,7 +7,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::chart::{Panel, Plot};
 use crate::document::{AudioClip, Block, Document, Entry, Table};
-use crate::text::slug;
+use crate::findings::{Finding, Findings, Importance};
+use crate::text::{code_spans, slug};
 
 const STYLE: &str = include_str!("report.css");
 /// A table of more rows scrolls under its header.
@@ -20,10 +21,6 @@ pub type Drawings<'a> = HashMap<&'a str, (Vec<Panel>, usize)>;
 
 pub fn render(document: &Document, drawings: &Drawings) -> String {
     let mut page = Page { stamp: document.stamp, drawings, figures: 0, tables: 0, folded: false };
-    let (alarms, findings): (Vec<_>, Vec<_>) =
-        document.findings.iter().partition(|finding| finding.is_alarm);
-    let (cautions, results): (Vec<_>, Vec<_>) =
-        findings.into_iter().partition(|finding| finding.caution);
     let markup = html! {
         (DOCTYPE)
         html lang="en" {
@@ -40,18 +37,7 @@ pub fn render(document: &Document, drawings: &Drawings) -> String {
                     h1 { (document.title) }
                     ul.byline { @for fact in &document.facts { li { (fact) } } }
                 }
-                section #findings aria-label="Findings" {
-                    @if !alarms.is_empty() {
-                        aside.alarm { h2 { "Read this first" } ul { @for finding in &alarms { li { (finding.text) } } } }
-                    }
-                    @if let Some((answer, rest)) = results.split_first() {
-                        p.answer { (answer.text) }
-                        @if !rest.is_empty() { ul { @for finding in rest { li { (finding.text) } } } }
-                    }
-                    @if !cautions.is_empty() {
-                        aside { h2 { "Read with care" } ul { @for finding in &cautions { li { (finding.text) } } } }
-                    }
-                }
+                (findings(&document.findings))
                 nav aria-label="Contents" {
                     ol { @for section in &document.sections { li { a href={ "#" (slug(section.title)) } { (section.title) } } } }
                 }
@@ -64,6 +50,44 @@ pub fn render(document: &Document, drawings: &Drawings) -> String {
         }
     };
     markup.into_string()
+}
+
+fn findings(findings: &Findings) -> Markup {
+    use Importance::{Alarm, Answer, Caution, Detail, Failure, Loss};
+    let bullets = |findings: &[&Finding]| {
+        html! { ul { @for one in findings { li.bad[one.is_bad_news()] { (prose(&one.text)) (items(one)) } } } }
+    };
+    let [alarms, cautions, details] = [Alarm, Caution, Detail].map(|kind| findings.of(&[kind]));
+    let results = findings.of(&[Failure, Loss, Answer]);
+    html! {
+        section #findings aria-label="Findings" {
+            @if !alarms.is_empty() { aside.alarm { h2 { "Read this first" } (bullets(&alarms)) } }
+            @if let Some((first, rest)) = results.split_first() {
+                div.lead.bad[first.is_bad_news()] { p.answer { (prose(&first.text)) } (items(first)) }
+                @if !rest.is_empty() { (bullets(rest)) }
+            }
+            @if !cautions.is_empty() { aside { h2 { "Read with care" } (bullets(&cautions)) } }
+            @if !details.is_empty() { div.details { (bullets(&details)) } }
+            @if !findings.folded.is_empty() {
+                details { summary { (findings.folded_heading()) } (bullets(&Vec::from_iter(&findings.folded))) }
+            }
+        }
+    }
+}
+
+fn items(finding: &Finding) -> Markup {
+    html! {
+        @if !finding.open_items().is_empty() { (list(finding.open_items())) }
+        @if let Some(more) = finding.more() { details { summary { (more.heading) } (list(&more.items)) } }
+    }
+}
+
+fn list(items: &[String]) -> Markup {
+    html! { ul { @for item in items { li { (prose(item)) } } } }
+}
+
+fn prose(text: &str) -> Markup {
+    html! { @for (is_code, piece) in code_spans(text) { @if is_code { code { (piece) } } @else { (piece) } } }
 }
 
 struct Page<'a> {
@@ -83,9 +107,9 @@ impl Page<'_> {
         html! {
             @for block in blocks {
                 @match block {
-                    Block::Paragraph(text) => p { (text) },
-                    Block::Note(text) => p.note { (text) },
-                    Block::List(items) => ul { @for item in items { li { (item) } } },
+                    Block::Paragraph(text) => p { (prose(text)) },
+                    Block::Note(text) => p.note { (prose(text)) },
+                    Block::List(items) => (list(items)),
                     Block::Facts(pairs) => (facts(pairs)),
                     Block::Table(table) => (self.table(table)),
                     Block::Plot(plot) => (self.plot(plot)),
@@ -105,7 +129,7 @@ impl Page<'_> {
 
     /// Collapsed tables and plots are not numbered, so that the visible numbers have no gaps.
     fn caption(&self, kind: &str, number: usize, title: &str, caption: &str) -> Markup {
-        html! { figcaption { b { @if !self.folded { (kind) " " (number) ". " } (title) "." } " " (caption) (self.stamp()) } }
+        html! { figcaption { b { @if !self.folded { (kind) " " (number) ". " } (title) "." } " " (prose(caption)) (self.stamp()) } }
     }
 
     fn plot(&mut self, plot: &Plot) -> Markup {
@@ -147,6 +171,7 @@ impl Page<'_> {
 fn entry(entry: &Entry) -> Markup {
     html! {
         @if let Some(look) = entry.look { span.name { (Panel::swatch(look).svg) span { (entry.text) } } }
+        @else if entry.is_bad { span.bad { (entry.text) } }
         @else if entry.strong { b { (entry.text) } }
         @else { (entry.text) }
         @if !entry.detail.is_empty() { " " small { (entry.detail) } }
@@ -154,7 +179,7 @@ fn entry(entry: &Entry) -> Markup {
 }
 
 fn facts(pairs: &[(&str, String)]) -> Markup {
-    html! { dl { @for (term, text) in pairs { dt { (term) } dd { (text) } } } }
+    html! { dl { @for (term, text) in pairs { dt { (term) } dd { (prose(text)) } } } }
 }
 
 fn clip(clip: &AudioClip) -> Markup {

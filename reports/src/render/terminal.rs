@@ -7,6 +7,7 @@ use comfy_table::{
 };
 
 use crate::document::{Block, Document, Entry, Table};
+use crate::findings::{Findings, Importance};
 use crate::text::printable;
 
 const WIDTH: u16 = 100;
@@ -16,18 +17,33 @@ const TEXT_COLUMN_WIDTH: u16 = 42;
 pub fn render(document: &Document) -> String {
     let mut parts =
         vec![hanging([("", document.title.as_str()), ("", &document.facts.join(" · "))])];
-    parts.push(hanging(
-        document
-            .findings
-            .iter()
-            .map(|finding| (if finding.caution { "! " } else { "• " }, finding.text.as_str())),
-    ));
+    parts.push(findings(&document.findings));
     for block in document.blocks() {
         if let Block::Table(table @ Table { headline: true, .. }) = block {
             parts.push(format!("{}\n{}", hanging([("", table.title.as_str())]), fitted(table)));
         }
     }
     parts.join("\n\n") + "\n"
+}
+
+fn findings(findings: &Findings) -> String {
+    let mut lines: Vec<(&str, String)> = Vec::new();
+    for finding in &findings.open {
+        let bullet = match finding.importance {
+            Importance::Failure | Importance::Loss => "✗ ",
+            Importance::Alarm | Importance::Caution => "! ",
+            Importance::Answer | Importance::Detail => "• ",
+        };
+        lines.push((bullet, finding.text.clone()));
+        lines.extend(finding.open_items().iter().map(|item| ("  - ", item.clone())));
+        lines.extend(
+            finding.more().map(|more| ("  - ", format!("{} in {}", more.heading, more.file))),
+        );
+    }
+    if !findings.folded.is_empty() {
+        lines.push(("• ", format!("{} in report.html", findings.folded_heading())));
+    }
+    hanging(lines.iter().map(|(bullet, text)| (*bullet, text.as_str())))
 }
 
 /// Wraps each text beside its bullet.

@@ -4,7 +4,7 @@ use chorus_record::{AblationRow, CLEAN, Cell, DiversityRow, Interval, MetricInfo
 
 use super::ranking::significance_legend;
 use crate::chart::{Axis, Look, Plot, Row, RowChart};
-use crate::document::{Block, Entry, Finding, Section, Table};
+use crate::document::{Block, Entry, Section, Table};
 use crate::text;
 use crate::view::{Condition, View, grouped};
 
@@ -43,12 +43,10 @@ pub fn section(view: &View) -> Section {
     for (ensemble, rows) in grouped(rows, |row| row.ensemble.as_str()) {
         let mut conditions = grouped(rows, |row| Condition::of(&row.cell));
         let (_, clean) = conditions.remove(0);
-        section.finding(finding(ensemble, &clean, metric));
-        section.findings.extend(noisy_finding(ensemble, &conditions, metric).map(|text| Finding {
-            text,
-            caution: false,
-            is_alarm: false,
-        }));
+        section.answer(finding(ensemble, &clean, metric));
+        if let Some(text) = noisy_finding(ensemble, &conditions, metric) {
+            section.answer(text);
+        }
         let caption = "Each variant minus the ensemble as written, on the same recordings, with its 95% interval. \
             Verdicts are corrected for the number of variants, so a line can miss zero and still not count.";
         let plot = |name: &str, title: String| {

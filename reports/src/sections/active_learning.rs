@@ -32,7 +32,7 @@ pub fn section(view: &View) -> Section {
         return section;
     }
     let is_for_labels = view.run.info.suite["active_learning"]["mode"] == "label";
-    section.finding(finding(&strategies, if is_for_labels { "f1" } else { ENRICHMENT }));
+    section.answer(finding(&strategies, if is_for_labels { "f1" } else { ENRICHMENT }));
     section.add(Block::Paragraph(method(view.run)));
     section.add(table(&strategies));
 

@@ -27,7 +27,7 @@ pub fn section(view: &View) -> Section {
         figures.min_by(|a, b| merit(metric, Some(&a.1)).total_cmp(&merit(metric, Some(&b.1))))
     {
         let title = text::in_sentence(&metric.title);
-        section.finding(format!(
+        section.detail(format!(
             "Under the chain “{}”, {}'s {title} is {}, against {} on clean audio.",
             chain.label(),
             best.system,

@@ -65,8 +65,10 @@ pub fn section(view: &View) -> Section {
 fn add_findings(section: &mut Section, view: &View, rows: &[&DifferenceRow]) {
     let with = |change| rows.iter().filter(|row| row.change == change).count();
     let (all, first) = (count(rows.len(), "figure"), rows[0]);
-    section.finding(match (with(FigureChange::Worse), with(FigureChange::Better)) {
-        _ if with(FigureChange::Same) == rows.len() => "Every figure is the same as in the earlier run.".into(),
+    let text = match (with(FigureChange::Worse), with(FigureChange::Better)) {
+        _ if with(FigureChange::Same) == rows.len() => {
+            "Every figure is the same as in the earlier run.".into()
+        }
         (0, 0) => format!("Against the earlier run, the data shows no clear change in {all}."),
         (worse, better) => format!(
             "Against the earlier run, of {all}, {worse} got worse and {better} better: {} of {} went from {} to {} (difference {}).",
@@ -76,13 +78,18 @@ fn add_findings(section: &mut Section, view: &View, rows: &[&DifferenceRow]) {
             digits(&first.metric)(first.after),
             range(&first.difference, digits(&first.metric)),
         ),
-    });
+    };
+    if with(FigureChange::Worse) > 0 {
+        section.loss(text)
+    } else {
+        section.answer(text)
+    };
     let clean: Vec<_> =
         view.run.tables.changes.iter().filter(|row| row.cell.condition == CLEAN).collect();
     let those = |change| clean.iter().filter(|row| row.change == change).count();
     if !clean.is_empty() {
         let (broken, fixed) = (those(AnswerChange::Broken), those(AnswerChange::Fixed));
-        section.finding(format!(
+        section.answer(format!(
             "On clean audio, {} changed: {broken} for the worse and {fixed} for the better.",
             count(clean.len(), "answer")
         ));

@@ -7,8 +7,6 @@ use crate::measured::{self, gate_digits, gate_outcome, gate_place, gate_rule};
 use crate::text::count;
 use crate::view::{View, distinct};
 
-const MAX_FINDINGS: usize = 3;
-
 pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("Gates");
     let mut rows: Vec<&GateRow> = view.run.tables.gates.iter().collect();
@@ -19,17 +17,21 @@ pub fn section(view: &View) -> Section {
         distinct(rows.iter().filter(|row| keep(row)).map(|row| row.gate)).len()
     };
     let is_open = |row: &GateRow| row.verdict == Verdict::Inconclusive && !row.strict;
-    section.finding(match (gates(|_| true), gates(GateRow::fails_run), gates(is_open)) {
+    section.answer(match (gates(|_| true), gates(GateRow::fails_run), gates(is_open)) {
         (1, 0, 0) => "The gate holds.".into(),
         (all, 0, 0) => format!("All {all} gates hold."),
         (all, 0, open) => format!("No gate failed, but {open} of {all} could not be decided."),
         (all, failed, _) => format!("{failed} of {} failed.", count(all, "gate")),
     });
     rows.sort_by_key(|row| (!row.fails_run(), row.verdict == Verdict::Pass));
-    for row in rows.iter().take(MAX_FINDINGS).filter(|row| row.verdict != Verdict::Pass) {
+    for row in rows.iter().filter(|row| row.verdict != Verdict::Pass) {
         let state = if row.verdict == Verdict::Fail { "failed" } else { "is inconclusive" };
         let text = format!("Gate {} {state}: {}.", row.gate, gate_outcome(row));
-        if row.fails_run() { section.finding(text) } else { section.caution(text) }
+        if row.fails_run() {
+            section.failure(text)
+        } else {
+            section.caution(text)
+        };
     }
 
     let entries = rows.iter().map(|row| {
@@ -45,7 +47,7 @@ pub fn section(view: &View) -> Section {
             Entry::text(format!("{}. {}", row.gate, gate_rule(row))),
             Entry::text(gate_place(row)),
             Entry { text: format!("{what}{}", figure.text), ..figure },
-            Entry { strong: row.fails_run(), ..Entry::text(verdict) },
+            if row.fails_run() { Entry::text(verdict).bad() } else { Entry::text(verdict) },
         ]
     });
     let caption = "A quality gate judges the measured value, and its 95% interval is only shown. A timing gate takes fresh samples until its interval lies on one side of the limit.";

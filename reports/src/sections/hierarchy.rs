@@ -26,7 +26,7 @@ pub fn section(view: &View) -> Section {
             format!("; it answers “unknown” for {}", percent(row.coverage.value))
         });
         let (share, right) = (percent(finest.coverage.value), percent(finest.accuracy));
-        section.finding(format!(
+        section.detail(format!(
             "{} names the {} of {share} of {}s, and is right for {right} of those{unknown}.",
             best.system,
             finest.level,

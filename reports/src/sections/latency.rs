@@ -23,7 +23,7 @@ pub fn section(view: &View) -> Section {
     let mut simple = medians.clone();
     simple.retain(|(setup, _)| Some((setup.batch, setup.threads)) == simplest);
     if let Some(text) = finding(&timings, &simple, speedups) {
-        section.finding(text);
+        section.answer(text);
     }
 
     let rows = timings.rows.iter().map(|row| {

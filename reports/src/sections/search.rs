@@ -18,7 +18,7 @@ pub fn section(view: &View) -> Section {
         .iter()
         .filter(|row| row.metric == metric.name && row.cell.condition == CLEAN);
     for (ensemble, rows) in grouped(rows, |row| row.ensemble.as_str()) {
-        section.finding(finding(view, ensemble, &rows, metric));
+        section.answer(finding(view, ensemble, &rows, metric));
         section.add(Block::Paragraph(format!(
             "{} The result is {ensemble}-tuned.toml, in the run folder.",
             method(view)
@@ -104,9 +104,9 @@ fn add_budget(section: &mut Section, ensemble: &str, rows: &[&BudgetRow], metric
         )
     };
     if measured <= winner.budget_seconds {
-        section.finding(sentence("within"));
+        section.answer(sentence("within"));
     } else {
-        section.caution(sentence("over"));
+        section.failure(sentence("over"));
     }
 
     let looks = [

@@ -16,7 +16,9 @@ pub fn section(view: &View) -> Section {
     let mut section = Section::new("Slices");
     let rows: Vec<_> =
         view.run.tables.slices.iter().filter(|row| row.cell.condition == CLEAN).collect();
-    leakage(view, &rows).into_iter().for_each(|finding| section.caution(finding));
+    if let Some(finding) = leakage(view, &rows) {
+        section.caution(finding);
+    }
     let mut tables = Vec::new();
     for (column, rows) in grouped(rows, |row| row.column.as_str()) {
         let metrics = distinct(rows.iter().map(|row| row.metric.as_str()));

@@ -29,7 +29,9 @@ pub fn section(view: &View) -> Section {
     if findings.len() > MAX_TOLD {
         findings.sort_by(|a, b| a.0.total_cmp(&b.0));
     }
-    findings.into_iter().take(MAX_TOLD).for_each(|(_, finding)| section.finding(finding));
+    for (_, finding) in findings {
+        section.detail(finding);
+    }
 
     let plot = |metric: &MetricInfo| {
         let title = format!(

@@ -26,7 +26,7 @@ pub fn section(view: &View) -> Section {
         let largest = largest.map(|row| {
             format!(" The largest stage is {}, with {} of the time.", row.stage, percent(row.share))
         });
-        section.finding(format!(
+        section.answer(format!(
             "From files to scores, {system} reaches {} on {} at {}.{}",
             phrase(speed, "times real time"),
             setup.backend,

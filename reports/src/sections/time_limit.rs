@@ -32,7 +32,7 @@ pub fn section(view: &View) -> Section {
             TimeLimitVerdict::TooSlow => format!("misses the limit of {limit} by {margin}"),
             TimeLimitVerdict::TooClose => format!("is too close to the limit of {limit} to call"),
         };
-        section.finding(format!(
+        section.answer(format!(
             "For {job} on {}, {system} on {} is projected to take {}, which {verdict}.",
             count(best.cores, "core"),
             best.setup.backend,

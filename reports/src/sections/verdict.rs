@@ -35,7 +35,7 @@ pub fn section(view: &View) -> Section {
     };
     let rivals: Vec<_> =
         rivals.into_iter().filter(|rival| !level.contains(&rival.system)).collect();
-    section.finding(
+    section.answer(
         format!("{standing} {}", support(view, best, metric, &rivals, level.is_empty())).trim(),
     );
 
@@ -46,15 +46,19 @@ pub fn section(view: &View) -> Section {
         .filter_map(|scored| Some((scored.backend, value(scored)?)))
         .collect();
     match engines[..] {
-        [(_, most), .., (_, least)] if score(most) == score(least) => section.finding(format!(
-            "Its {title} is the same on {}.",
-            names(engines.iter().map(|(name, _)| *name))
-        )),
-        [(first, most), .., (last, least)] => section.finding(format!(
-            "Its {title} depends on the engine: from {} on {first} to {} on {last}.",
-            score(most),
-            score(least)
-        )),
+        [(_, most), .., (_, least)] if score(most) == score(least) => {
+            _ = section.detail(format!(
+                "Its {title} is the same on {}.",
+                names(engines.iter().map(|(name, _)| *name))
+            ))
+        }
+        [(first, most), .., (last, least)] => {
+            _ = section.detail(format!(
+                "Its {title} depends on the engine: from {} on {first} to {} on {last}.",
+                score(most),
+                score(least)
+            ))
+        }
         _ => {}
     }
     if figure.lo.is_nan() && dataset.groups == 1 {

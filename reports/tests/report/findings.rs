@@ -80,7 +80,7 @@ fn ties_losses_and_lone_systems_are_told_as_such() {
     assert_says(&run, &["model-1 and model-2 share the best accuracy"]);
     assert_says(
         &made_up::run(&numbered("model-", 1), &["ort"], &numbered("c", 2)),
-        &["model-1's accuracy on clean audio is 0.700 (95% interval 0.560–0.745). •"],
+        &["model-1's accuracy on clean audio is 0.700 (95% interval 0.560–0.745). !"],
     );
     assert_says(&Run::default(), &["This run ranks no systems"]);
 }
