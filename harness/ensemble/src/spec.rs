@@ -27,6 +27,17 @@ pub struct EnsembleSpec {
 }
 
 impl EnsembleSpec {
+    /// An ensemble that only averages.
+    pub fn of_members(average: Average, members: Vec<MemberSpec>) -> Self {
+        Self { average, activation: None, pooling: None, members, rules: Vec::new() }
+    }
+
+    /// Every path in the file, for moving it to another folder.
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let members = self.members.iter_mut();
+        members.flat_map(|member| member.model.iter_mut().chain(&mut member.ensemble))
+    }
+
     /// This ensemble under another average, without the settings that that one cannot take.
     pub fn with_average(&self, average: Average) -> Self {
         let mut spec = Self { average, ..self.clone() };

@@ -112,13 +112,8 @@ impl System {
     /// The plain mean of `members`, each with its shifted copies: of their logits if `like` is a
     /// logit average, and else of their probabilities.
     pub fn mean_of(members: Vec<Vec<Self>>, like: Average) -> Result<Self> {
-        let spec = EnsembleSpec {
-            average: if like == Average::Logits { like } else { Average::Probabilities },
-            activation: None,
-            pooling: None,
-            members: vec![MemberSpec::default(); members.len()],
-            rules: Vec::new(),
-        };
+        let average = if like == Average::Logits { like } else { Average::Probabilities };
+        let spec = EnsembleSpec::of_members(average, vec![MemberSpec::default(); members.len()]);
         let Self { name, path, .. } = members[0][0].clone();
         Self::ensemble(name, path, spec, members)
     }

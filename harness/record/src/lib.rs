@@ -2,6 +2,7 @@
 //! run folder, and reports, comparisons and gates work from what that folder holds.
 
 mod ablation;
+mod ending;
 mod gates;
 mod info;
 mod label_order;
@@ -16,6 +17,7 @@ pub use ablation::*;
 pub use chorus_eval::gate::Verdict;
 pub use chorus_eval::{Direction, Interval, Metric};
 use chorus_table::Records;
+pub use ending::Ending;
 pub use gates::*;
 pub use info::*;
 pub use label_order::*;

@@ -4,6 +4,7 @@
 //! [`Run`](chorus_record::Run).
 
 mod ablation;
+mod ensemble_file;
 mod evaluate;
 mod figures;
 pub mod gates;

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use chorus_core::files::read_text;
 use chorus_core::{Error, Result, StagedFolder, finish_publishing};
-use chorus_record::{FORMAT_VERSION, Media, Run, RunInfo, Scores, Tables};
+use chorus_record::{Ending, FORMAT_VERSION, Media, Run, RunInfo, Scores, Tables};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -74,8 +74,8 @@ pub fn write(run: &Run, destination: Destination) -> Result<()> {
     let run_file =
         RunFile { info: stored.info, rows, media: media::write(stored.media, &staging)? };
     staging.stream(RUN_FILE, |file| serde_json::to_writer_pretty(file, &run_file))?;
-    // An earlier search's ensemble may be in use, even by this run.
-    replace(staging, |name| !name.ends_with("-tuned.toml"))
+    // An ensemble that an earlier run made may be in use, even by this run.
+    replace(staging, |name| !Ending::ends(name))
 }
 
 /// Reads a finished run folder. Figures come back as they were stored: to six decimals or six

@@ -1,9 +1,6 @@
 //! The members that a search or an ablation can choose from, and their scores on a split.
 
-use std::path::Path;
-
-use chorus_core::files::{display_path, folder_of, written_from};
-use chorus_core::{Error, Probabilities, Result};
+use chorus_core::{Probabilities, Result};
 use chorus_ensemble::Track;
 use chorus_infer::Classifiers;
 use chorus_infer::columns::Columns;
@@ -117,23 +114,6 @@ impl<'a> Candidates<'a> {
             copies => System::mean_of(vec![copies.to_vec()], self.ensemble.spec.average)
                 .expect("an ensemble of one member is valid"),
         }
-    }
-
-    /// An ensemble file to be saved in `home`.
-    pub fn file(&self, config: &EnsembleConfig, home: &Path) -> Result<String> {
-        let source = &self.entry.system.path;
-        let folder =
-            folder_of(source).canonicalize().map_err(|cause| Error::reading(source, &cause))?;
-        let mut spec = config.spec.clone();
-        for path in spec
-            .members
-            .iter_mut()
-            .flat_map(|member| member.model.iter_mut().chain(&mut member.ensemble))
-        {
-            *path =
-                written_from(home, Path::new(&display_path(&folder.join(path.replace('\\', "/")))));
-        }
-        Ok(toml::to_string(&spec).expect("an ensemble is plain data"))
     }
 }
 

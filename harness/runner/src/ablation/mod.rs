@@ -17,7 +17,7 @@ use std::path::Path;
 
 use chorus_core::{Error, Result, Seed};
 use chorus_infer::columns::Columns;
-use chorus_record::Run;
+use chorus_record::{Ending, Run};
 
 use self::candidates::Candidates;
 use self::config::EnsembleConfig;
@@ -25,10 +25,10 @@ use self::cost::Stopwatch;
 use self::split::ScoredSplit;
 use self::tables::AblationTables;
 use self::tuning::{SEARCH_RESAMPLES, Tuner, Tuning};
-use crate::Plan;
 use crate::evaluate::Evaluation;
 use crate::held_out::HeldOut;
 use crate::suite::ablation::AblationSpec;
+use crate::{Plan, ensemble_file};
 
 /// The number of variants is linear in the members, and the diversity table is quadratic.
 const MAX_MEMBERS: usize = 64;
@@ -104,10 +104,7 @@ impl<'a> Ablation<'a> {
         let (evaluation, plan) = (self.evaluation, self.evaluation.plan);
         let scored = ScoredSplit::of(evaluation.kept.get().expect("the evaluation ran first"));
         let truth = scored.truth(plan, plan.suite.resamples);
-        let held_out = self.held_out.as_ref().map(|HeldOut { recordings, warning }| {
-            run.info.warnings.extend(warning.clone());
-            split::score(evaluation, recordings, run)
-        });
+        let held_out = self.held_out.as_ref().map(|split| evaluation.held_out_tracks(split, run));
         let held_out = held_out.transpose()?;
         let to_tune_on = held_out.as_ref().map(ScoredSplit::of).or(self.spec.folds.map(|_| scored));
 
@@ -186,12 +183,9 @@ impl<'a> Ablation<'a> {
                 error.message()
             ));
         }
-        let text = format!(
-            "# Tuned for {} on clean audio. Paths are relative to this file.\n{}",
-            plan.metrics[0].name(),
-            candidates.file(winner, self.out)?
-        );
-        run.info.attachments.insert(format!("{name}-tuned.toml"), text);
+        let spec = ensemble_file::moved(winner.spec.clone(), candidates.entry.system, self.out)?;
+        let comment = format!("Tuned for {} on clean audio.", plan.metrics[0].name());
+        ensemble_file::attach(run, name, Ending::Tuned, &comment, &spec);
         Ok(())
     }
 }

@@ -2,16 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use chorus_core::{Result, Seed};
-use chorus_dataset::Recordings;
+use chorus_core::Seed;
 use chorus_eval::{Resamples, Truth};
-use chorus_infer::conditions::Conditions;
 use chorus_infer::scoring::Tracks;
 use chorus_infer::units::Units;
-use chorus_record::{Run, Unit};
+use chorus_record::Unit;
 
 use crate::Plan;
-use crate::evaluate::Evaluation;
 
 #[derive(Clone, Copy)]
 pub struct ScoredSplit<'a> {
@@ -47,24 +44,6 @@ impl<'a> ScoredSplit<'a> {
         let places: HashMap<&str, usize> = groups.into_iter().zip(0..).collect();
         self.rows().map(|unit| places[unit.group.as_str()] % count).collect()
     }
-}
-
-/// What [`ScoredSplit::of`] takes, for clean audio.
-pub fn score(
-    evaluation: &Evaluation<'_>,
-    recordings: &Recordings,
-    run: &mut Run,
-) -> Result<(Vec<Units>, Tracks)> {
-    let (dataset, conditions) = (&evaluation.plan.dataset, Conditions::clean());
-    let scorer = evaluation.classifiers.scorer(&conditions, dataset.channel);
-    let scored =
-        scorer.score_dataset(dataset, recordings, &mut run.info, |recording, facts, tracks| {
-            (Units::of(dataset, recording, facts.seconds), tracks)
-        })?;
-    let skipped = scored.skipped.iter().map(|file| format!("skipped {}", file.cause.message()));
-    run.info.warnings.extend(skipped);
-    let (units, tracks): (_, Vec<_>) = scored.kept.into_iter().unzip();
-    Ok((units, Tracks::join(tracks)))
 }
 
 /// The minimum number of ensembles in one parallel task. On a large split they are scored one at a

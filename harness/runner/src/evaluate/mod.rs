@@ -7,6 +7,7 @@ mod hierarchy;
 mod label_order;
 mod media;
 mod probes;
+mod tuning_split;
 
 use std::sync::OnceLock;
 
@@ -170,10 +171,9 @@ impl<'a> Evaluation<'a> {
         let settings = self.settings(&conditions, &slicings);
 
         let mut tables = figures::measure(&collected.scores, &settings);
-        if let Some(HeldOut { recordings, warning }) = &self.calibration {
-            run.info.warnings.extend(warning.clone());
-            let (validation, _) = self.score(&Conditions::clean(), recordings, run)?;
-            tables.append(figures::calibrate(&validation.scores, &collected.scores, &settings));
+        if let Some(held_out) = &self.calibration {
+            let validation = self.held_out_scores(held_out, run)?;
+            tables.append(figures::calibrate(&validation, &collected.scores, &settings));
         }
         tables.hierarchy = self.hierarchy_rows(&collected.scores, &settings);
         tables.band_snr = bands::snr_rows(plan, &collected, &bands_hz);
