@@ -74,6 +74,8 @@ pub struct LearnOptions {
     /// One for each class. They are the `weight` of PyTorch's `CrossEntropyLoss`, whose mean is
     /// over the targets' weights, or the `pos_weight` of its `BCEWithLogitsLoss`.
     pub class_weights: Option<Vec<f32>>,
+    /// The exponent of focal loss, which plays down the answers that are right already. 0 turns it off.
+    pub focal_gamma: f32,
     pub optimiser: Optimiser,
     pub weight_decay: f32,
     /// Starts of the names of parameters that stay as they are. A frozen batch normalisation
@@ -82,11 +84,12 @@ pub struct LearnOptions {
 }
 
 impl LearnOptions {
-    /// AdamW with no decay, no class weights and nothing frozen.
+    /// AdamW with no decay, no class weights, no focal loss and nothing frozen.
     pub fn new(activation: Activation) -> Self {
         Self {
             activation,
             class_weights: None,
+            focal_gamma: 0.0,
             optimiser: Optimiser::AdamW,
             weight_decay: 0.0,
             frozen: Vec::new(),

@@ -75,7 +75,7 @@ impl CandleLearner {
             let tape = self.network.tape(batch.inputs, &self.variables)?;
             let mut forward = tape.forward(batch.inputs, &weights, seed.nth(index))?;
             let (loss, mut logit_gradient) = loss::with_gradient(
-                self.options.activation,
+                &self.options,
                 &forward.logits,
                 batch.targets,
                 &self.class_weights,

@@ -37,6 +37,9 @@ pub struct TrainingSpec {
     pub warm_up: f64,
     #[serde(default)]
     pub class_weights: ClassWeights,
+    /// The exponent of focal loss; 0 is plain cross-entropy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub focal_gamma: f32,
     #[serde(default)]
     pub label_smoothing: f32,
     #[serde(default)]
@@ -89,6 +92,11 @@ pub fn one() -> usize {
     1
 }
 
+/// A key that is left out where it has its default keeps the hashes of earlier models as they are.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 impl TrainingSpec {
     /// One epoch, with every other key left out.
     pub fn one_epoch(batch: usize, learning_rate: f64) -> Self {
@@ -104,6 +112,7 @@ impl TrainingSpec {
         within("learning_rate", self.learning_rate, 1e-12..=10.0)?;
         within("weight_decay", self.weight_decay, 0.0..=10.0)?;
         within("warm_up", self.warm_up, 0.0..=0.9)?;
+        within("focal_gamma", self.focal_gamma, 0.0..=10.0)?;
         within("label_smoothing", self.label_smoothing, 0.0..=0.9)?;
         within("dropout", self.dropout, 0.0..=0.99)?;
         within("validate_every", self.validate_every, 1..=MAX_EPOCHS)?;
@@ -121,6 +130,7 @@ impl TrainingSpec {
         LearnOptions {
             activation,
             class_weights: self.class_weights.of(totals),
+            focal_gamma: self.focal_gamma,
             optimiser: self.optimiser,
             weight_decay: self.weight_decay,
             frozen: self.freeze.to_vec(),

@@ -1,7 +1,7 @@
 """Writes cases.json: short trainings in PyTorch, in double precision.
 
 Weights and inputs come from the formula of the graph crate's fixtures. A tensor is recorded as its
-norm and its product with that formula's noise. Needs torch, timm, transformers and onnx.
+norm and its product with that formula's noise. Needs torch, torchvision, timm, transformers and onnx.
 """
 
 import json
@@ -13,6 +13,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 from torch.optim.swa_utils import update_bn
+from torchvision.ops import sigmoid_focal_loss
 from transformers import ASTConfig, ASTForAudioClassification
 
 HERE = Path(__file__).parent
@@ -54,6 +55,22 @@ def digest(tensors: dict[str, torch.Tensor]) -> dict[str, list[float]]:
     return {ours(name): pair(ours(name), tensor) for name, tensor in tensors.items()}
 
 
+def sigmoid_focal(logits, targets, weights, gamma: float) -> torch.Tensor:
+    """torchvision's, with `pos_weight` in the cross-entropy that it scales."""
+    focal = sigmoid_focal_loss(logits, targets, alpha=-1, gamma=gamma)
+    plain, weighted = (
+        nn.BCEWithLogitsLoss(pos_weight=given, reduction="none")(logits, targets)
+        for given in [None, weights]
+    )
+    return (focal * weighted / plain).mean()
+
+
+def softmax_focal(logits, targets, weights, gamma: float) -> torch.Tensor:
+    """Each class's term of the cross-entropy, times (1 - p) ** gamma."""
+    terms = -weights * targets * (1 - logits.softmax(1)) ** gamma * logits.log_softmax(1)
+    return terms.sum() / (weights * targets).sum()
+
+
 def train(name: str, net: nn.Module, architecture: str, shape: tuple[int, ...], **given) -> None:
     case = DEFAULTS | given | {"architecture": architecture, "input": shape}
     net.double().train()
@@ -79,6 +96,9 @@ def train(name: str, net: nn.Module, architecture: str, shape: tuple[int, ...], 
         targets = (torch.arange(case["batch"]) + index) % CLASSES
         if case["soft"]:
             targets = functional.one_hot(targets, CLASSES).double() * 0.7 + 0.1
+        if "focal_gamma" in case:
+            loss_of = {"softmax": softmax_focal, "sigmoid": sigmoid_focal}[case["activation"]]
+            return loss_of(logits(inputs(index)), targets, weights, case["focal_gamma"])
         if case["activation"] == "softmax":
             return functional.cross_entropy(logits(inputs(index)), targets, weights)
         return nn.BCEWithLogitsLoss(pos_weight=weights)(logits(inputs(index)), targets)
@@ -158,6 +178,18 @@ def block_cnns() -> None:
     train("linear", net, "block-cnn", (9, 1, 1), network=network, steps=4)
 
 
+def focal() -> None:
+    def linear(name: str, **given) -> None:
+        net = nn.Sequential(*head(nn.AdaptiveAvgPool2d(1), 9))
+        network = {"channels": [], "grid": [1, 1], "dense": []}
+        train(name, net, "block-cnn", (9, 1, 1), network=network, steps=4, soft=True, **given)
+
+    weights = [3.0, 1.0, 0.5]
+    linear("focal-sigmoid", activation="sigmoid", focal_gamma=2.0)
+    linear("focal-sigmoid-weighted", activation="sigmoid", focal_gamma=0.5, class_weights=weights)
+    linear("focal-softmax", focal_gamma=1.5, class_weights=weights)
+
+
 def recurrent() -> None:
     for index, pool in enumerate(["average", "max", "last-frame", "final-states", "attention"]):
         network = {"hidden": 6, "layers": 2 - index % 2, "pool": pool}
@@ -180,5 +212,6 @@ if __name__ == "__main__":
     block_cnns()
     recurrent()
     large()
+    focal()
     lines = (f'"{name}":{json.dumps(case, separators=(",", ":"))}' for name, case in CASES.items())
     (HERE / "cases.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -24,6 +24,8 @@ struct Case {
     activation: Activation,
     soft: bool,
     class_weights: Option<Vec<f32>>,
+    #[serde(default)]
+    focal_gamma: f32,
     optimiser: Optimiser,
     weight_decay: f32,
     learning_rate: f32,
@@ -49,6 +51,7 @@ impl Case {
         let options = LearnOptions {
             activation: self.activation,
             class_weights: self.class_weights.clone(),
+            focal_gamma: self.focal_gamma,
             optimiser: self.optimiser,
             weight_decay: self.weight_decay,
             frozen: self.frozen.clone(),
@@ -169,6 +172,9 @@ cases! {
     the_attention_head_with_binary_cross_entropy: "attention",
     kernels_of_five: "wide-kernel",
     a_linear_head_alone: "linear",
+    focal_loss_under_a_sigmoid: "focal-sigmoid",
+    focal_loss_under_a_sigmoid_with_class_weights: "focal-sigmoid-weighted",
+    focal_loss_under_a_softmax: "focal-softmax",
     bilstm_by_its_maximum: "bilstm-max",
     bilstm_by_its_last_frame: "bilstm-last-frame",
     bilstm_by_its_final_states: "bilstm-final-states",
