@@ -147,6 +147,7 @@ fn ensembling(criterion: &mut Criterion) {
             pooling: None,
             members: vec![MemberSpec::default(); 7],
             rules: Vec::new(),
+            cascade: None,
         };
         let combiner = Combiner::new(&spec, &members).unwrap();
         // A track keeps its probabilities once it has them, so each turn starts from a fresh copy.

@@ -54,6 +54,7 @@ fn main() {
             pooling: None,
             members: vec![MemberSpec::default(); MEMBERS],
             rules,
+            cascade: None,
         };
         let once = || {
             let start = Instant::now();

@@ -1,6 +1,7 @@
 //! Carrying scores from one grid of windows to another, by time.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use chorus_core::{Activation, MatrixOf, Probabilities, Span};
 
@@ -98,6 +99,55 @@ pub(crate) fn regrid<'a, T: Value>(
         }
     }
     Regridded { scores: Cow::Owned(moved), uncovered }
+}
+
+/// The rows of `track`, in order, from which [`regrid`] works out these `rows` of `grid`.
+pub(crate) fn source_rows(track: &Track, grid: &[Span], rows: &[usize]) -> Vec<usize> {
+    let blend = Blend::of(track, track.activation());
+    if blend != Blend::Detections && same_grid(track.windows(), grid) {
+        return rows.to_vec();
+    }
+    let (own, mut sources, mut found) = (Grid::new(track.windows()), Vec::new(), Vec::new());
+    for row in rows {
+        own.find_sources(grid[*row], blend, &mut sources);
+        found.extend(sources.iter().map(|(source, _)| *source));
+    }
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+/// The indices of the `windows` that share more than a sliver with any of `wanted`, which is in order.
+pub fn overlapping_rows(windows: &[Span], wanted: &[Span]) -> Vec<usize> {
+    let wanted = Grid::new(wanted);
+    (0..windows.len()).filter(|row| wanted.overlapping(windows[*row]).next().is_some()).collect()
+}
+
+/// The windows of `source` that can go into some `wanted` windows of `made`: as one of its members,
+/// or as a copy of it that [is shifted](crate::merge_shifted).
+pub fn windows_behind(
+    wanted: &[Span],
+    made: &Track,
+    source: &Track,
+    is_shifted: bool,
+) -> Vec<Span> {
+    let is_row_by_row = match is_shifted {
+        true => made.windows().len() == source.windows().len() && !source.has_frames(),
+        false => made.windows() == source.windows() && made.added_rows() == source.added_rows(),
+    };
+    let rows = if is_row_by_row {
+        let wanted: HashSet<_> = wanted.iter().map(span_bits).collect();
+        let is_wanted = |row: &usize| wanted.contains(&span_bits(&made.windows()[*row]));
+        (0..made.windows().len()).filter(is_wanted).collect()
+    } else {
+        overlapping_rows(source.windows(), wanted)
+    };
+    rows.into_iter().map(|row| source.windows()[row]).collect()
+}
+
+/// A window's exact times, in a form that can be hashed.
+pub fn span_bits(window: &Span) -> [u64; 2] {
+    [window.start, window.end].map(f64::to_bits)
 }
 
 /// The first track's windows, and any of a later one's that lie wholly outside those before: a

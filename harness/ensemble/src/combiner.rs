@@ -8,7 +8,7 @@ use crate::average::{average_logits, average_scores};
 use crate::compatibility::Combination;
 use crate::member::{ClassIndex, ResolvedMember};
 use crate::rank::to_quantiles;
-use crate::rows::normalise_rows;
+use crate::rows::{Value, normalise_rows};
 use crate::{Average, EnsembleSpec, Member, Pooling, Rules, Track, thresholds};
 
 /// Averages members' tracks and applies the ensemble's rules. Cheap to make, so an ablation or
@@ -102,16 +102,31 @@ impl Combiner {
     }
 
     fn average_and_apply_rules(&self, tracks: &[&Track]) -> Track {
-        if self.average == Average::Logits {
-            let (grid, views) = self.views(tracks, ResolvedMember::logits);
-            let logits = average_logits(&self.weighted_members(), &views);
-            return self.rules.apply(Track::from_logits(grid, logits, self.activation));
+        let (averaged, _) = self.average_onto(&self.terms(tracks), joint_grid(tracks));
+        self.rules.apply(averaged)
+    }
+
+    /// The average of some members on these windows, before the rules. With it come, for each
+    /// member, the rows that none of its own windows overlaps.
+    pub(crate) fn average_onto(
+        &self,
+        terms: &[(&ResolvedMember, &Track)],
+        grid: Vec<Span>,
+    ) -> (Track, Vec<Vec<usize>>) {
+        fn uncovered<T: Value>(views: Vec<Regridded<'_, T>>) -> Vec<Vec<usize>> {
+            views.into_iter().map(|view| view.uncovered).collect()
         }
-        let (grid, mut views) = self.views(tracks, ResolvedMember::scores);
+        let members: Vec<&ResolvedMember> = terms.iter().map(|(member, _)| *member).collect();
+        if self.average == Average::Logits {
+            let views = views(terms, &grid, ResolvedMember::logits);
+            let logits = average_logits(&members, &views);
+            return (Track::from_logits(grid, logits, self.activation), uncovered(views));
+        }
+        let mut views = views(terms, &grid, ResolvedMember::scores);
         if self.needs_all_recordings() {
             views.chunks_mut(1).for_each(to_quantiles);
         }
-        self.finish(grid, &views)
+        (self.average_of_scores(&members, grid, &views), uncovered(views))
     }
 
     /// Many recordings, in parallel: `members[m][r]` is member `m`'s track for recording `r`.
@@ -119,91 +134,137 @@ impl Combiner {
     /// The ensemble's own windows get the scores that they have without the members'
     /// [added rows](Track::with_added_rows), and so those that they have on unlabelled audio.
     pub fn combine_all(&self, members: &[&[Track]]) -> Vec<Track> {
-        if members.iter().copied().flatten().all(|track| track.added_rows().is_empty()) {
-            return self.combine_every_row(members);
-        }
-        let is_alike = |(a, b): (&Track, &Track)| {
-            a.windows() == b.windows() && a.added_rows() == b.added_rows()
-        };
-        let is_row_by_row = self.rules.is_empty()
-            && !self.needs_all_recordings()
-            && members.iter().all(|tracks| tracks.iter().zip(members[0]).all(is_alike));
-        if is_row_by_row {
-            let combined = self.combine_every_row(members).into_iter().zip(members[0]);
-            return combined
-                .map(|(track, first)| track.with_added_rows(first.added_rows().to_vec()))
-                .collect();
-        }
-        let without_added =
-            |tracks: &&[Track]| tracks.par_iter().map(Track::without_added_rows).collect();
-        let own: Vec<Vec<Track>> = members.iter().map(without_added).collect();
-        let own = self.combine_every_row(&own.iter().map(Vec::as_slice).collect::<Vec<_>>());
-        // A window between the ensemble's own has no neighbours at the spacing that such rules are made for.
-        if self.rules.follow_time() {
-            return own;
-        }
-        own.par_iter()
-            .zip(self.combine_every_row(members))
-            .map(|(own, all)| own.with_rows_of(&all))
-            .collect()
-    }
-
-    fn combine_every_row(&self, members: &[&[Track]]) -> Vec<Track> {
         assert!(
             members.iter().all(|tracks| tracks.len() == members[0].len()),
             "each member needs a track for each recording"
         );
-        let recordings = (0..members[0].len())
-            .into_par_iter()
-            .map(|index| members.iter().map(|tracks| &tracks[index]).collect::<Vec<_>>());
+        let recordings: Vec<Vec<&Track>> = (0..members[0].len())
+            .map(|index| members.iter().map(|tracks| &tracks[index]).collect())
+            .collect();
         if !self.needs_all_recordings() {
-            return recordings.map(|tracks| self.combine(&tracks)).collect();
+            let combine = |tracks: &Vec<&Track>| {
+                let combine = |tracks: &[&Track]| Some(self.combine(tracks));
+                around_added_rows(tracks, self.rules.is_empty(), &self.rules, combine)
+                    .expect("combining gives a track")
+            };
+            return recordings.par_iter().map(combine).collect();
         }
-        let (grids, mut views): (Vec<_>, Vec<_>) =
-            recordings.map(|tracks| self.views(&tracks, ResolvedMember::scores)).unzip();
-        for _ in self.weighted() {
+        if members.iter().copied().flatten().all(|track| track.added_rows().is_empty()) {
+            return self.combine_ranks(&recordings);
+        }
+        let without_added =
+            |tracks: &Vec<&Track>| tracks.iter().map(|track| track.without_added_rows()).collect();
+        let own: Vec<Vec<Track>> = recordings.par_iter().map(without_added).collect();
+        let own = self.combine_ranks(&own.iter().map(Vec::from_iter).collect::<Vec<_>>());
+        if self.rules.follow_time() {
+            return own;
+        }
+        own.par_iter()
+            .zip(self.combine_ranks(&recordings))
+            .map(|(own, all)| own.with_rows_of(&all))
+            .collect()
+    }
+
+    /// Each of `recordings` has a track for each member.
+    fn combine_ranks(&self, recordings: &[Vec<&Track>]) -> Vec<Track> {
+        let regridded = recordings.par_iter().map(|tracks| {
+            let grid = joint_grid(tracks);
+            let views = views(&self.terms(tracks), &grid, ResolvedMember::scores);
+            (grid, views)
+        });
+        let (grids, mut views): (Vec<_>, Vec<_>) = regridded.unzip();
+        let members: Vec<&ResolvedMember> = self.weighted().map(|(_, member)| member).collect();
+        for _ in &members {
             // Each member in turn leaves the front of every recording's list, and returns ranked at its back.
             let mut member: Vec<_> = views.iter_mut().map(|views| views.remove(0)).collect();
             to_quantiles(&mut member);
             views.iter_mut().zip(member).for_each(|(views, ranked)| views.push(ranked));
         }
-        let finished =
-            grids.into_par_iter().zip(views).map(|(grid, views)| self.finish(grid, &views));
+        let finished = grids
+            .into_par_iter()
+            .zip(views)
+            .map(|(grid, views)| self.rules.apply(self.average_of_scores(&members, grid, &views)));
         finished
-            .zip(members[0])
-            .map(|(track, first)| track.with_frames(first.has_frames()))
+            .zip(recordings)
+            .map(|(track, members)| track.with_frames(members[0].has_frames()))
             .collect()
     }
 
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    pub(crate) fn average(&self) -> Average {
+        self.average
+    }
+
+    pub(crate) fn resolved(&self) -> &[ResolvedMember] {
+        &self.resolved
+    }
+
+    /// False for a class whose score is always 0.
+    pub(crate) fn can_name(&self, class: usize) -> bool {
+        self.resolved.iter().any(|member| member.weights[class] > 0.0) && !self.rules.silence(class)
+    }
+
     /// The members that have some weight, with their indices.
-    fn weighted(&self) -> impl Iterator<Item = (usize, &ResolvedMember)> {
+    pub(crate) fn weighted(&self) -> impl Iterator<Item = (usize, &ResolvedMember)> {
         self.resolved
             .iter()
             .enumerate()
             .filter(|(_, member)| member.weights.iter().any(|weight| *weight > 0.0))
     }
 
-    fn weighted_members(&self) -> Vec<&ResolvedMember> {
-        self.weighted().map(|(_, member)| member).collect()
-    }
-
-    fn views<'a, View>(
-        &self,
-        tracks: &[&'a Track],
-        view: impl Fn(&ResolvedMember, &'a Track, &[Span]) -> View,
-    ) -> (Vec<Span>, Vec<View>) {
+    fn terms<'a>(&self, tracks: &[&'a Track]) -> Vec<(&ResolvedMember, &'a Track)> {
         assert_eq!(tracks.len(), self.resolved.len(), "each member needs a track");
-        let grid = joint_grid(tracks);
-        let views =
-            self.weighted().map(|(index, member)| view(member, tracks[index], &grid)).collect();
-        (grid, views)
+        self.weighted().map(|(index, member)| (member, tracks[index])).collect()
     }
 
-    fn finish(&self, grid: Vec<Span>, views: &[Regridded<'_, Score>]) -> Track {
-        let mut scores = average_scores(self.average, &self.weighted_members(), views);
+    fn average_of_scores(
+        &self,
+        members: &[&ResolvedMember],
+        grid: Vec<Span>,
+        views: &[Regridded<'_, Score>],
+    ) -> Track {
+        let mut scores = average_scores(self.average, members, views);
         if self.activation == Activation::Softmax {
             normalise_rows(&mut scores, None);
         }
-        self.rules.apply(Track::from_probabilities(grid, scores.into(), self.activation))
+        Track::from_probabilities(grid, scores.into(), self.activation)
     }
+}
+
+fn views<'a, View>(
+    terms: &[(&ResolvedMember, &'a Track)],
+    grid: &[Span],
+    view: impl Fn(&ResolvedMember, &'a Track, &[Span]) -> View,
+) -> Vec<View> {
+    terms.iter().map(|(member, track)| view(member, track, grid)).collect()
+}
+
+/// Has `combine` make one track of a recording's `tracks`, so that their added rows have no effect
+/// on its own windows. `is_row_by_row` says that it takes each window by itself.
+pub(crate) fn around_added_rows(
+    tracks: &[&Track],
+    is_row_by_row: bool,
+    rules: &Rules,
+    mut combine: impl FnMut(&[&Track]) -> Option<Track>,
+) -> Option<Track> {
+    let is_alike = |track: &&Track| {
+        track.windows() == tracks[0].windows() && track.added_rows() == tracks[0].added_rows()
+    };
+    if tracks.iter().all(|track| track.added_rows().is_empty())
+        || (is_row_by_row && tracks.iter().all(is_alike))
+    {
+        return Some(combine(tracks)?.with_added_rows(tracks[0].added_rows().to_vec()));
+    }
+    let own: Vec<Track> = tracks.iter().map(|track| track.without_added_rows()).collect();
+    let own = combine(&Vec::from_iter(&own));
+    // A window between the ensemble's own has no neighbours at the spacing that such rules are made for.
+    if rules.follow_time() {
+        return own;
+    }
+    // Both are tried, so that a cascade asks for the scores of both at once.
+    let all = combine(tracks);
+    Some(own?.with_rows_of(&all?))
 }

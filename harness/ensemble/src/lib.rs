@@ -6,6 +6,7 @@
 
 mod align;
 mod average;
+mod cascade;
 mod checks;
 mod combiner;
 mod compatibility;
@@ -21,7 +22,10 @@ mod taxonomy;
 mod thresholds;
 mod track;
 
-pub use align::{Aligned, align, same_window};
+pub use align::{Aligned, align, overlapping_rows, same_window, span_bits, windows_behind};
+pub use cascade::{
+    Answer, Cascade, CascadeSpec, Input, Needed, Per, StageSpec, StageTracks, StopRule,
+};
 pub use combiner::Combiner;
 pub use member::Member;
 pub use pooling::Pooling;

@@ -8,7 +8,7 @@ use chorus_core::backend::Precision;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Pooling, Rule};
+use crate::{CascadeSpec, Pooling, Rule};
 
 /// An ensemble file. [`Combiner::new`](crate::Combiner::new) checks all but the members' paths
 /// and engines.
@@ -24,18 +24,22 @@ pub struct EnsembleSpec {
     pub members: Vec<MemberSpec>,
     #[serde(default, rename = "rule", skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Rule>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cascade: Option<CascadeSpec>,
 }
 
 impl EnsembleSpec {
-    /// An ensemble that only averages.
-    pub fn of_members(average: Average, members: Vec<MemberSpec>) -> Self {
-        Self { average, activation: None, pooling: None, members, rules: Vec::new() }
-    }
-
     /// Every path in the file, for moving it to another folder.
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let members = self.members.iter_mut();
-        members.flat_map(|member| member.model.iter_mut().chain(&mut member.ensemble))
+        let stages = self.cascade.iter_mut().flat_map(|cascade| &mut cascade.stages);
+        let paths = members.flat_map(|member| member.model.iter_mut().chain(&mut member.ensemble));
+        paths.chain(stages.flat_map(|stage| &mut stage.model))
+    }
+
+    /// An ensemble that only averages.
+    pub fn of_members(average: Average, members: Vec<MemberSpec>) -> Self {
+        Self { average, activation: None, pooling: None, members, rules: Vec::new(), cascade: None }
     }
 
     /// This ensemble under another average, without the settings that that one cannot take.
@@ -101,7 +105,7 @@ impl Default for MemberSpec {
     }
 }
 
-fn is_one(value: &f64) -> bool {
+pub(crate) fn is_one(value: &f64) -> bool {
     *value == 1.0
 }
 

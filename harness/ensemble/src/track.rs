@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 
 use chorus_core::{Activation, Logits, MatrixOf, Probabilities, Span};
 
+use crate::align::span_bits;
+
 /// One system's scores for one recording: a row per window, in time order.
 ///
 /// A track keeps its logits, so that nested logit averages are exact. The other form of its
@@ -18,6 +20,8 @@ pub struct Track {
     has_frames: bool,
     /// The rows, in ascending order, whose windows the system itself does not place.
     added: Vec<usize>,
+    /// Empty unless the track is a cascade's.
+    left_after: Vec<usize>,
     // At least one of these is always set.
     logits: OnceLock<Logits>,
     probabilities: OnceLock<Probabilities>,
@@ -59,11 +63,21 @@ impl Track {
         Self { added, ..self }
     }
 
+    pub(crate) fn with_left_after(self, left_after: Vec<usize>) -> Self {
+        Self { left_after, ..self }
+    }
+
+    /// For a cascade's track, the index of the last stage that scored each row; otherwise empty.
+    pub fn left_after(&self) -> &[usize] {
+        &self.left_after
+    }
+
     pub(crate) fn with_frames(self, has_frames: bool) -> Self {
         Self { has_frames, ..self }
     }
 
-    pub(crate) fn has_frames(&self) -> bool {
+    /// Whether the rows are frames, and not the windows that a network takes.
+    pub fn has_frames(&self) -> bool {
         self.has_frames
     }
 
@@ -73,15 +87,19 @@ impl Track {
 
     pub(crate) fn without_added_rows(&self) -> Self {
         let own = (0..self.windows.len()).filter(|row| self.added.binary_search(row).is_err());
-        self.of_rows(&own.map(|row| (self, row)).collect::<Vec<_>>())
+        self.only_rows(&own.collect::<Vec<_>>())
+    }
+
+    /// A track of these rows, which are in order.
+    pub(crate) fn only_rows(&self, rows: &[usize]) -> Self {
+        self.of_rows(&rows.iter().map(|row| (self, *row)).collect::<Vec<_>>())
     }
 
     /// This track, and as added rows those of `more` whose windows it lacks.
     pub(crate) fn with_rows_of(&self, more: &Self) -> Self {
-        let bits = |window: &Span| [window.start, window.end].map(f64::to_bits);
-        let own: HashSet<_> = self.windows.iter().map(bits).collect();
+        let own: HashSet<_> = self.windows.iter().map(span_bits).collect();
         let lacking =
-            (0..more.windows.len()).filter(|row| !own.contains(&bits(&more.windows[*row])));
+            (0..more.windows.len()).filter(|row| !own.contains(&span_bits(&more.windows[*row])));
         let mut rows: Vec<_> = (0..self.windows.len()).map(|row| (self, row)).collect();
         rows.extend(lacking.map(|row| (more, row)));
         rows.sort_by(|(a, row), (b, other)| {
@@ -104,6 +122,9 @@ impl Track {
         Self {
             windows: rows.iter().map(|(track, row)| track.windows[*row]).collect(),
             added: Vec::new(),
+            left_after: Vec::from_iter(
+                rows.iter().filter_map(|(track, row)| track.left_after.get(*row).copied()),
+            ),
             logits: logits.map_or_else(OnceLock::new, OnceLock::from),
             probabilities: probabilities.map_or_else(OnceLock::new, OnceLock::from),
             ..*self
@@ -160,6 +181,7 @@ impl Track {
                 is_detections: false,
                 has_frames: false,
                 added: Vec::new(),
+                left_after: Vec::new(),
                 logits,
                 probabilities,
             },

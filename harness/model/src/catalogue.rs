@@ -8,9 +8,10 @@ use chorus_core::files::{display_path, folder_of};
 use chorus_core::wildcards::{self, Match};
 use chorus_core::{Error, FileKind, Result, Task, TomlSource, collect_all};
 use chorus_dataset::Dataset;
-use chorus_ensemble::{Average, EnsembleSpec};
+use chorus_ensemble::{Average, EnsembleSpec, MemberSpec, StageSpec};
 
 use crate::by_split::BySplit;
+use crate::cascade::check_stages;
 use crate::folds::{Folds, has_folds, name_without_split};
 use crate::model::{Model, Windows};
 use crate::saved::Saved;
@@ -237,22 +238,71 @@ impl Catalogue {
         file: &TomlSource,
         setting: &Setting,
     ) -> Result<System> {
-        let members = collect_all(spec.members.iter().enumerate().map(|(index, member)| {
-            let shifts = [0.0].into_iter().chain(member.shifts.iter().copied());
-            shifts.map(|shift| self.member(file, &spec, index, setting, shift)).collect()
+        if let Some(cascade) = &spec.cascade {
+            check_stages(cascade, &spec).map_err(|error| file.locate(error.at("cascade")))?;
+        }
+        let stages = spec.cascade.iter().flat_map(|cascade| &cascade.stages);
+        let members = collect_all((0..spec.members.len()).map(|index| {
+            let own = stages.clone().find(|stage| stage.exact_member(&spec.members) == Some(index));
+            let (member, key) = (&spec.members[index], format!("members.{index}"));
+            self.copies(file, &spec, &key, member, own, setting)
+        }))?;
+        let stages = collect_all(stages.enumerate().map(|(index, stage)| {
+            let member = stage.member_index(&spec.members).map(|member| &spec.members[member]);
+            let mut member = member.cloned().unwrap_or_default();
+            if stage.model.is_some() {
+                let (model, shifts) = (stage.model.clone(), member.shifts);
+                member = MemberSpec { model, shifts, ..MemberSpec::default() };
+            }
+            self.copies(
+                file,
+                &spec,
+                &format!("cascade.stage.{index}"),
+                &member,
+                Some(stage),
+                setting,
+            )
         }))?;
         let system = System::ensemble(file.stem(), file.path().to_owned(), spec, members)
+            .and_then(|whole| if stages.is_empty() { Ok(whole) } else { whole.with_stages(stages) })
             .map_err(|error| file.locate(error))?;
         Ok(System { in_memory: file.is_in_memory().then(|| file.clone()), ..system })
+    }
+
+    /// Reads a member, and a copy for each of its shifts, to run as its `stage` says if it has one.
+    fn copies(
+        &mut self,
+        file: &TomlSource,
+        spec: &EnsembleSpec,
+        key: &str,
+        member: &MemberSpec,
+        stage: Option<&StageSpec>,
+        outer: &Setting,
+    ) -> Result<Vec<System>> {
+        let backend = stage.and_then(|stage| stage.backend.as_ref()).or(member.backend.as_ref());
+        let precision = stage.and_then(|stage| stage.precision).or(member.precision);
+        // Few windows reach most stages, and a batch that is mostly padding would waste the gain.
+        let batch = stage.and_then(|stage| stage.batch).or(outer.batch);
+        let batch = batch.or(spec.cascade.as_ref().map(|_| 1));
+        let copy = |shift: &f64| {
+            let setting = Setting {
+                backend: backend.or(outer.backend.as_ref()).cloned(),
+                precision: precision.or(outer.precision),
+                batch,
+                shift: outer.shift + shift,
+            };
+            self.member(file, key, member, setting, spec.average)
+        };
+        [0.0].iter().chain(&member.shifts).map(copy).collect()
     }
 
     fn member(
         &mut self,
         file: &TomlSource,
-        spec: &EnsembleSpec,
-        index: usize,
-        outer: &Setting,
-        shift: f64,
+        key: &str,
+        member: &MemberSpec,
+        setting: Setting,
+        average: Average,
     ) -> Result<System> {
         self.members_read += 1;
         if self.members_read > MAX_MEMBERS {
@@ -262,16 +312,9 @@ impl Catalogue {
             .in_file(&self.open.first().cloned().unwrap_or_else(|| file.path().to_owned()))
             .help("use fewer members, shifts or levels of nesting"));
         }
-        let member = &spec.members[index];
-        let setting = Setting {
-            backend: member.backend.clone().or(outer.backend.clone()),
-            precision: member.precision.or(outer.precision),
-            shift: outer.shift + shift,
-        };
-        let key = format!("members.{index}");
         match (&member.model, &member.ensemble) {
-            (Some(model), None) => self.model_in(file, &key, model, setting, spec.average),
-            (None, Some(ensemble)) => self.ensemble(file, &key, ensemble, &setting),
+            (Some(model), None) => self.model_in(file, key, model, setting, average),
+            (None, Some(ensemble)) => self.ensemble(file, key, ensemble, &setting),
             _ => Err(file.locate(
                 Error::input("a member needs either `model` or `ensemble`")
                     .help("write it like { model = \"../models/a\" }")

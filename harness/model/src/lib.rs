@@ -3,6 +3,7 @@
 
 mod by_split;
 mod card;
+mod cascade;
 mod catalogue;
 mod data;
 mod folds;
@@ -18,6 +19,7 @@ mod weights;
 
 pub use by_split::BySplit;
 pub use card::{Card, Emits, Labels, OutputAxis, WeightsSpec};
+pub use cascade::{IsScored, MAX_BATCH, Stages};
 pub use catalogue::{Catalogue, each_match};
 pub use data::{UNKNOWN, read_dataset, read_taxonomy};
 pub use folds::Folds;

@@ -13,6 +13,7 @@ use chorus_ensemble::{
 use chorus_record::SystemInfo;
 
 use crate::by_split::BySplit;
+use crate::cascade::Stages;
 use crate::model::Model;
 use crate::saved::Saved;
 
@@ -44,6 +45,32 @@ pub struct Ensemble {
     pub combiner: Combiner,
     /// For each member, the system itself and then a copy for each of its shifts.
     pub members: Vec<Vec<System>>,
+    /// Set if it is a cascade.
+    pub stages: Option<Stages>,
+}
+
+impl Ensemble {
+    /// The systems of its stages, if it has any, and then its members; with repeats.
+    pub fn parts(&self) -> impl Iterator<Item = &System> {
+        self.stages.iter().flat_map(|stages| &stages.systems).chain(&self.members).flatten()
+    }
+
+    /// A member's track for each recording, with those of its shifted `copies` merged in.
+    pub(crate) fn merged_tracks<'a>(
+        &self,
+        copies: &[System],
+        of_source: &impl Fn(Source<'_>) -> &'a [Track],
+    ) -> Cow<'a, [Track]> {
+        let mut copies: Vec<_> = copies.iter().map(|copy| copy.tracks(of_source)).collect();
+        if copies.len() == 1 {
+            return copies.remove(0);
+        }
+        let merged = |recording: usize| {
+            let tracks: Vec<&Track> = copies.iter().map(|tracks| &tracks[recording]).collect();
+            merge_shifted(&tracks, self.spec.average)
+        };
+        (0..copies[0].len()).map(merged).collect()
+    }
 }
 
 /// Where a system's scores start from.
@@ -74,28 +101,22 @@ pub fn distinct_models<'a>(
 pub struct Setting {
     pub backend: Option<String>,
     pub precision: Option<Precision>,
+    /// The windows in each call of the engine, where a cascade decides that.
+    pub batch: Option<usize>,
     /// Seconds by which the windows are moved.
     pub shift: f64,
 }
 
 impl System {
     /// `members` are as in [`Ensemble::members`]. Errors name their key in `spec`.
+    /// One with a cascade needs [its stages](Self::with_stages) next.
     pub fn ensemble(
         name: String,
         path: PathBuf,
         spec: EnsembleSpec,
         members: Vec<Vec<Self>>,
     ) -> Result<Self> {
-        let described = members.iter().map(|copies| &copies[0]);
-        let described: Vec<Member<'_>> = described
-            .map(|member| Member {
-                name: &member.name,
-                classes: &member.classes,
-                activation: member.activation,
-                pooling: member.named_pooling,
-                thresholds: member.thresholds().map_or(&[], |thresholds| thresholds),
-            })
-            .collect();
+        let described = Vec::from_iter(members.iter().map(|copies| copies[0].described()));
         let combiner = Combiner::new(&spec, &described)?;
         Ok(Self {
             name,
@@ -105,7 +126,7 @@ impl System {
             activation: combiner.activation(),
             named_pooling: Some(combiner.pooling())
                 .filter(|pooling| *pooling != Pooling::default_for(combiner.activation())),
-            kind: Kind::Ensemble(Box::new(Ensemble { spec, combiner, members })),
+            kind: Kind::Ensemble(Box::new(Ensemble { spec, combiner, members, stages: None })),
         })
     }
 
@@ -116,6 +137,17 @@ impl System {
         let spec = EnsembleSpec::of_members(average, vec![MemberSpec::default(); members.len()]);
         let Self { name, path, .. } = members[0][0].clone();
         Self::ensemble(name, path, spec, members)
+    }
+
+    /// What an ensemble needs to know of it.
+    pub fn described(&self) -> Member<'_> {
+        Member {
+            name: &self.name,
+            classes: &self.classes,
+            activation: self.activation,
+            pooling: self.named_pooling,
+            thresholds: self.thresholds().map_or(&[], |thresholds| thresholds),
+        }
     }
 
     /// The text of its card or its ensemble file.
@@ -139,9 +171,7 @@ impl System {
         match &self.kind {
             Kind::Model(model) => vec![Source::Model(model)],
             Kind::Saved(saved) => vec![Source::Saved(saved)],
-            Kind::Ensemble(ensemble) => {
-                ensemble.members.iter().flatten().flat_map(Self::sources).collect()
-            }
+            Kind::Ensemble(ensemble) => ensemble.parts().flat_map(Self::sources).collect(),
         }
     }
 
@@ -178,19 +208,10 @@ impl System {
             Kind::Saved(saved) => return Cow::Borrowed(of_source(Source::Saved(saved))),
             Kind::Ensemble(ensemble) => ensemble,
         };
-        let member = |copies: &Vec<Self>| {
-            let mut copies: Vec<_> = copies.iter().map(|copy| copy.tracks(of_source)).collect();
-            if copies.len() == 1 {
-                return copies.remove(0);
-            }
-            let merged = |recording: usize| {
-                merge_shifted(
-                    &copies.iter().map(|tracks| &tracks[recording]).collect::<Vec<_>>(),
-                    ensemble.spec.average,
-                )
-            };
-            (0..copies[0].len()).map(merged).collect()
-        };
+        if let Some(stages) = &ensemble.stages {
+            return Cow::Owned(ensemble.run_stages(stages, of_source));
+        }
+        let member = |copies: &Vec<Self>| ensemble.merged_tracks(copies, of_source);
         let members: Vec<Cow<'a, [Track]>> = ensemble.members.iter().map(member).collect();
         Cow::Owned(
             ensemble.combiner.combine_all(&members.iter().map(AsRef::as_ref).collect::<Vec<_>>()),
@@ -216,8 +237,9 @@ impl System {
                     .iter()
                     .map(|rule| format!(", {}", rule.name()))
                     .collect::<String>();
+                let stages = if ensemble.stages.is_some() { ", as a cascade" } else { "" };
                 let summary = format!(
-                    "{} members, averaged by {}{rules}",
+                    "{} members, averaged by {}{rules}{stages}",
                     members.len(),
                     ensemble.spec.average
                 );

@@ -1,6 +1,7 @@
 //! Post-processing: an ordered list of rules over one recording's probabilities.
 
 mod classes;
+mod reach;
 mod recording;
 mod spec;
 mod time;
@@ -128,7 +129,8 @@ fn resolve(rule: &Rule, classes: &[String]) -> Result<Vec<f32>> {
     Ok(Vec::new())
 }
 
-fn by_class(
+/// A value for each of `classes`: its own if it is `named`, and else `rest`.
+pub(crate) fn by_class(
     what: &str,
     named: &BTreeMap<String, f64>,
     rest: f64,

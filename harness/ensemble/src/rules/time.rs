@@ -9,7 +9,7 @@ use chorus_core::{MatrixOf, Score, Span};
 use crate::rows::{Value, fold_row};
 
 /// Window edges are rounded to samples; that must not decide whether an event is long enough.
-const SLACK_SECONDS: f64 = 0.005;
+pub(super) const SLACK_SECONDS: f64 = 0.005;
 
 /// At a recording's ends, the weights that fall inside it are scaled to sum to 1.
 pub(super) fn smooth(scores: &MatrixOf<Score>, kernel: &[f64]) -> MatrixOf<Score> {

@@ -1,4 +1,5 @@
 mod alignment;
+mod cascades;
 mod frames;
 mod members;
 mod order;

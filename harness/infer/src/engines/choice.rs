@@ -67,8 +67,9 @@ impl Request {
         Ok(Self { choice, runtime: Runtime::default() })
     }
 
-    /// This request, unless the model's ensemble file or its card names an engine or a precision.
+    /// This request, unless the model's ensemble file or its card names an engine, a precision or a batch.
     pub fn for_model(self, model: &Model, setting: &Setting, env: &Env) -> Result<Self> {
+        let batch = setting.batch.unwrap_or(self.runtime.batch);
         let choice = match setting.backend.as_ref().or(model.card.backend.as_ref()) {
             Some(name) => {
                 Choice::parse(name, env.backends()).map_err(|error| error.in_file(&model.path))?
@@ -77,13 +78,13 @@ impl Request {
             None if model.network.format == Format::Python => {
                 let choice = readers(model, env).next().map_or(Choice::Auto, Choice::Named);
                 let precision = setting.precision.unwrap_or_default();
-                let runtime = Runtime { precision, device: Device::Cpu, ..self.runtime };
+                let runtime = Runtime { batch, precision, device: Device::Cpu, ..self.runtime };
                 return Ok(Self { choice, runtime });
             }
             None => self.choice,
         };
         let precision = setting.precision.unwrap_or(self.runtime.precision);
-        Ok(Self { choice, runtime: Runtime { precision, ..self.runtime } })
+        Ok(Self { choice, runtime: Runtime { batch, precision, ..self.runtime } })
     }
 
     pub fn label(&self) -> String {

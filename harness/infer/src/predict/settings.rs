@@ -44,7 +44,7 @@ impl Prediction {
 /// A system's own hash covers its models, but not the files of the ensembles within it.
 fn system_key(system: &System) -> Key {
     let members = match &system.kind {
-        Kind::Ensemble(ensemble) => ensemble.members.iter().flatten().map(system_key).collect(),
+        Kind::Ensemble(ensemble) => ensemble.parts().map(system_key).collect(),
         Kind::Model(_) | Kind::Saved(_) => Vec::new(),
     };
     Key::of((system.describe().hash, &*system.classes, members))

@@ -30,9 +30,12 @@ pub struct Candidate {
 }
 
 impl<'a> Candidates<'a> {
-    /// `None` unless the system is an ensemble.
+    /// `None` unless the system is an ensemble whose members score every window.
     pub fn new(entry: &'a EvaluatedSystem<'a>, classifiers: &'a Classifiers) -> Option<Self> {
         let Kind::Ensemble(ensemble) = &entry.system.kind else { return None };
+        if ensemble.stages.is_some() {
+            return None;
+        }
         let list = (0..ensemble.members.len())
             .map(|member| Candidate { member, request: entry.request })
             .collect();

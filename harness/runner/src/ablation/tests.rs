@@ -103,6 +103,7 @@ fn full(members: usize, rules: Vec<Rule>) -> EnsembleConfig {
         pooling: None,
         members,
         rules,
+        cascade: None,
     })
 }
 
