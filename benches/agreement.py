@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs every test network on every engine through `bench check`, against PyTorch's logits.
 
-Prints the Markdown table in docs/architectures.md. EXPORTS is what export_models.py wrote.
+Prints a Markdown table, which docs/results.md sums up. EXPORTS is what export_models.py wrote.
 The exit status is 1 if an engine refuses a file or differs by more than 0.001.
 Needs torch and safetensors for --insect-cnn, and nothing otherwise.
 """

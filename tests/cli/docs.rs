@@ -1,5 +1,6 @@
-//! The manual's examples are valid, and its links lead somewhere.
+//! The manual's examples are valid, its links lead somewhere, and its reference has every key.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -8,12 +9,23 @@ use serde_json::Value;
 
 use crate::support::{Project, repository};
 
+/// The files at or under these paths of the repository that have one of the extensions, with their text.
+fn texts(paths: &[&str], extensions: &[&str]) -> Vec<(PathBuf, String)> {
+    let mut paths: Vec<PathBuf> = paths.iter().map(|path| repository(path)).collect();
+    let mut texts = Vec::new();
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
+        } else if extensions.iter().any(|wanted| path.extension().is_some_and(|own| own == *wanted))
+        {
+            texts.push((path.clone(), fs::read_to_string(path).unwrap()));
+        }
+    }
+    texts
+}
+
 fn pages() -> Vec<(PathBuf, String)> {
-    let docs = fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let paths = docs
-        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
-        .chain([repository("README.md")]);
-    paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
+    texts(&["docs", "README.md"], &["md"])
 }
 
 fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
@@ -23,7 +35,18 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
         .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
-/// The schemas that `bench init` writes.
+/// The schemas that `bench init` writes, by their paths.
+fn schemas() -> Vec<(PathBuf, Value)> {
+    let project = Project::empty();
+    project.bench(&["init", "demo"]).succeeds();
+    let read = |path: PathBuf| {
+        let schema = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        (path, schema)
+    };
+    let entries = fs::read_dir(project.path("demo/schemas")).unwrap();
+    entries.map(|entry| read(entry.unwrap().path())).collect()
+}
+
 struct Validator {
     schemas: Schemas,
     indices: Vec<SchemaIndex>,
@@ -31,13 +54,9 @@ struct Validator {
 
 impl Validator {
     fn new() -> Self {
-        let project = Project::empty();
-        project.bench(&["init", "demo"]).succeeds();
         let mut compiler = Compiler::new();
         let mut validator = Self { schemas: Schemas::new(), indices: Vec::new() };
-        for entry in fs::read_dir(project.path("demo/schemas")).unwrap() {
-            let path = entry.unwrap().path();
-            let mut schema = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        for (path, mut schema) in schemas() {
             allow_missing_keys(&mut schema);
             let name = path.to_str().unwrap();
             compiler.add_resource(name, schema).unwrap();
@@ -77,23 +96,14 @@ fn every_toml_example_and_shipped_file_fits_a_schema() {
     for wrong in ["[noise]\nkinds = ['mauve']", "modles = []"] {
         assert!(validator.faults(wrong).is_some(), "{wrong}");
     }
-    let mut texts: Vec<(PathBuf, String)> = pages()
+    let mut examples: Vec<(PathBuf, String)> = pages()
         .iter()
         .flat_map(|(path, page)| blocks(page, "toml").map(|block| (path.clone(), block.to_owned())))
         .collect();
-    let mut paths = Vec::from(["suites", "configs", "models"].map(repository));
-    while let Some(path) = paths.pop() {
-        match fs::read_dir(&path) {
-            Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
-            Err(_) if path.extension().is_some_and(|extension| extension == "toml") => {
-                texts.push((path.clone(), fs::read_to_string(path).unwrap()))
-            }
-            Err(_) => {}
-        }
-    }
+    examples.extend(texts(&["suites", "configs", "models"], &["toml"]));
     let wrong: Vec<_> =
-        texts.iter().filter_map(|(path, text)| Some((path, validator.faults(text)?))).collect();
-    assert!(texts.len() > 50 && wrong.is_empty(), "{wrong:#?}");
+        examples.iter().filter_map(|(path, text)| Some((path, validator.faults(text)?))).collect();
+    assert!(examples.len() > 50 && wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
@@ -139,7 +149,7 @@ fn every_link_leads_to_a_page_and_a_heading() {
             .replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
     };
     let mut broken = Vec::new();
-    for (path, page) in pages() {
+    for (path, page) in texts(&["docs", "README.md", "CHANGELOG.md"], &["md"]) {
         let prose: String = page.split("```").step_by(2).collect();
         for link in prose
             .split("](")
@@ -161,4 +171,47 @@ fn every_link_leads_to_a_page_and_a_heading() {
         }
     }
     assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn every_page_that_a_message_or_a_comment_names_exists() {
+    let folders = ["backends", "benches", "configs", "harness", "models", "reports", "suites"];
+    let mut named = BTreeSet::new();
+    for (_, text) in texts(&folders, &["rs", "py", "toml"]) {
+        let words = text.split(|c: char| !c.is_alphanumeric() && !"/-.".contains(c));
+        let paths = words.map(|word| word.trim_end_matches('.'));
+        let is_page = |path: &&str| path.starts_with("docs/") && path.ends_with(".md");
+        named.extend(paths.filter(is_page).map(str::to_owned));
+    }
+    let missing: Vec<_> = named.iter().filter(|page| !repository(page).exists()).collect();
+    assert!(named.len() > 10 && missing.is_empty(), "{missing:#?}");
+}
+
+fn collect_keys<'a>(schema: &'a Value, keys: &mut BTreeSet<&'a str>) {
+    match schema {
+        Value::Object(keywords) => {
+            if let Some(Value::Object(properties)) = keywords.get("properties") {
+                keys.extend(properties.keys().map(String::as_str));
+            }
+            keywords.values().for_each(|inner| collect_keys(inner, keys));
+        }
+        Value::Array(items) => items.iter().for_each(|inner| collect_keys(inner, keys)),
+        _ => {}
+    }
+}
+
+#[test]
+fn the_reference_names_every_key() {
+    let pages = texts(&["docs/reference"], &["md"]);
+    // Between backticks lie both inline code and, as their fences have three, the examples.
+    let code = pages.iter().flat_map(|(_, page)| page.split('`').skip(1).step_by(2));
+    let words: BTreeSet<&str> =
+        code.flat_map(|code| code.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
+    let schemas = schemas();
+    let mut keys = BTreeSet::new();
+    for (_, schema) in &schemas {
+        collect_keys(schema, &mut keys);
+    }
+    let missing: Vec<_> = keys.difference(&words).collect();
+    assert!(keys.len() > 200 && missing.is_empty(), "docs/reference lacks {missing:?}");
 }

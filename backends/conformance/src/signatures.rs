@@ -9,7 +9,7 @@ use chorus_core::backend::{Batch, InputValue, Model, Output, Padding, State};
 use crate::Case;
 use crate::case::F32_ROUNDING;
 
-const MANUAL: &str = include_str!("../../../docs/backends.md");
+const MANUAL: &str = include_str!("../../../docs/reference/engines.md");
 const STEPS: usize = 16;
 
 /// Values between -1 and 1, which differ with `seed`.

@@ -104,7 +104,7 @@ pub fn draft(source: &Path, home: &Path) -> Result<String> {
         format!("{NOT_USED}{names}. `bench init --dataset TABLE` drafts a file for one.\n")
     });
     Ok(format!(
-        "# A draft: check each line. docs/datasets.md lists the other keys.\n{}task = \"{}\"\n{}{}",
+        "# A draft: check each line. docs/reference/datasets.md lists the other keys.\n{}task = \"{}\"\n{}{}",
         unused.unwrap_or_default(),
         draft.task,
         line("root", &written_from(home, &real_path(&tree.root().join(&draft.subfolder)))),

@@ -2,7 +2,7 @@
 //!
 //! Percentiles of the resamples fail on small data: they have no width at 0 of n, and they repeat a
 //! metric's bias instead of undoing it. So the resamples give a variance and a bias, and those give
-//! a score interval; `docs/metrics.md` has the method and its measured coverage.
+//! a score interval; `docs/methods.md` has the method, and `docs/results.md` its coverage.
 
 use std::sync::OnceLock;
 

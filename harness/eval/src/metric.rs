@@ -15,7 +15,7 @@ const ANY: &[Task] = &[Task::Binary, Task::Multiclass, Task::Multilabel];
 
 macro_rules! metrics {
     ($($variant:ident: $name:literal, $title:literal, $tasks:expr;)+) => {
-        /// A metric; `docs/metrics.md` defines each.
+        /// A metric; `docs/reference/metrics.md` defines each.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         pub enum Metric {
             $($variant,)+
@@ -163,7 +163,7 @@ impl Metric {
             Self::TopK(_) => Self::Accuracy,
             _ => Self::MacroF1,
         };
-        let mut help = format!("use `{instead}` or another metric in docs/metrics.md");
+        let mut help = format!("use `{instead}` or another metric in docs/reference/metrics.md");
         if self.tasks() == BINARY {
             help +=
                 "; a dataset of two classes can say task = \"binary\" and name its positive class";

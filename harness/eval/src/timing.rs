@@ -1,4 +1,4 @@
-//! Statistics of measured times; `docs/methodology.md` has the reasons.
+//! Statistics of measured times; `docs/methods.md` has the reasons.
 //!
 //! Calls in one process share its memory layout and the machine's load at that time, so they are
 //! not independent. Every interval here therefore rests on launches: fresh processes, each of which

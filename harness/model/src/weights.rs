@@ -185,7 +185,7 @@ fn architecture(card: &Card) -> Result<Architecture> {
         let error = Error::input("these weights do not say what network they belong to");
         return Err(error
             .help(
-                "add `architecture`, such as \"efficientnet_b0\"; docs/architectures.md lists them",
+                "add `architecture`, such as \"efficientnet_b0\"; docs/reference/model-cards.md lists them",
             )
             .at("weights"));
     };

@@ -5,7 +5,7 @@
     chorus.load("models/owl").predict(samples, sample_rate=48000)
     chorus.metrics(truth, scores, ["macro_ap"], groups=sites)
 
-`chorus.Model` makes any callable a model. docs/python.md, which `bench init DIR` writes, has more.
+`chorus.Model` makes any callable a model. docs/guides/python.md, which `bench init DIR` writes, has more.
 """
 
 # The `bench` command starts through here, so NumPy and pandas are imported only where they are used.

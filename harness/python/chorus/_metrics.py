@@ -43,7 +43,7 @@ def metrics(
     are no classes.
 
     Clips of one of `groups`, such as a site or a recording, are resampled together. Without it,
-    clips count as independent. docs/metrics.md defines the metrics, and gives each task's defaults.
+    clips count as independent. docs/reference/metrics.md gives the metrics and their defaults.
     """
     import pandas as pd
 

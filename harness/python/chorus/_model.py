@@ -22,7 +22,7 @@ class Model:
     is given a tensor on its own device, in evaluation mode.
 
     It is called on the thread that called Chorus, one batch at a time, and is never cached.
-    docs/models.md lists the other keys.
+    docs/reference/model-cards.md lists the other keys.
     """
 
     def __init__(

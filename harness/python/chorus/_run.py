@@ -107,7 +107,7 @@ class Run:
         return self.table("results")
 
     def table(self, name: str) -> pd.DataFrame:
-        """One of `tables`, such as `comparisons`. docs/run-folder.md describes their columns."""
+        """One of `tables`, such as `comparisons`. docs/reference/run-folder.md describes their columns."""
         import pandas as pd
 
         return pd.DataFrame(self._native.table(name), copy=False)

@@ -14,7 +14,7 @@ import pytest
 @pytest.mark.filterwarnings("ignore::chorus.RunWarning")
 def test_the_page_runs(starter):
     shutil.copytree(starter, ".", dirs_exist_ok=True)
-    page = Path("docs/python.md").read_text()
+    page = Path("docs/guides/python.md").read_text()
     *examples, script = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     names = {}
     for example in examples:
@@ -33,7 +33,7 @@ def test_the_page_runs(starter):
 
 
 def test_the_notebook_runs_and_shows_the_report(starter):
-    notebook = nbformat.read(starter / "docs/python.ipynb", as_version=4)
+    notebook = nbformat.read(starter / "docs/guides/python.ipynb", as_version=4)
     slow = "import time\ndef slow(x):\n time.sleep(0.2)\n return x[:, :2]\n"
     slow += "chorus.load(chorus.Model(slow, labels=['a', 'b'], activation='sigmoid', "
     slow += "audio={'sample_rate': 8000}, windows={'seconds': 1})).predict_files('tones')"

@@ -1,4 +1,4 @@
-"""A tiny network for each attribute of each operator in docs/candle.md."""
+"""A tiny network for each attribute of each operator in docs/reference/engines.md."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

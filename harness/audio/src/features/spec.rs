@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A spectrogram. A key that is left out takes the preset's value; `docs/front-ends.md` lists them.
+/// A spectrogram. A key that is left out takes the preset's value; `docs/reference/front-ends.md` lists them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FeatureSpec {

@@ -104,7 +104,7 @@ impl ChainSpec {
             (None, ..) => {
                 let error = Error::input("a chain needs `preset`, or both `name` and `steps`");
                 return Err(error
-                    .help("write preset = \"standard\", or see docs/noise.md for steps")
+                    .help("write preset = \"standard\", or see docs/reference/suites.md for steps")
                     .at("steps"));
             }
         };

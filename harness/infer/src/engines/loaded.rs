@@ -288,7 +288,7 @@ fn check_further_inputs(model: &Model, backend: &dyn Backend) -> Result<()> {
     );
     Err(Error::input(cause)
         .in_file(&model.path)
-        .help("use another backend; docs/backends.md shows which takes what"))
+        .help("use another backend; docs/reference/engines.md shows which takes what"))
 }
 
 /// Adds to a run's `engines` that `model` ran on `backend` in this way.

@@ -132,7 +132,7 @@ impl Tuning {
         let metric = Metric::from_name(name).filter(|metric| *metric != Metric::FlipRate);
         let metric = metric.ok_or_else(|| {
             Error::input(format!("`{name}` is no metric of clean audio"))
-                .help("docs/metrics.md lists them")
+                .help("docs/reference/metrics.md lists them")
         })?;
         metric.check(dataset.task).map(|()| metric)
     }

@@ -18,7 +18,7 @@ pub(super) const FEATURE_TOLERANCE: f64 = 0.002;
 /// A logarithm magnifies what the resamplers leave in quiet bands.
 const COMBINED_TOLERANCE: f64 = 0.02;
 
-const TENSORS_HELP: &str = "save `audio` (the resampled recording), `input` (the windows' features) and `logits`, or some of them; see docs/wrong-cards.md";
+const TENSORS_HELP: &str = "save `audio` (the resampled recording), `input` (the windows' features) and `logits`, or some of them; see docs/guides/models.md";
 
 #[derive(Debug, Serialize)]
 pub struct Stage {

@@ -108,7 +108,7 @@ fn check_metric(gate: &GateSpec, plan: &Plan) -> Result<()> {
             let error = Error::input(format!("there is no metric `{}`", gate.metric));
             let help = match nearest(&gate.metric, known.iter().map(String::as_str)) {
                 Some(near) => format!("did you mean `{near}`?"),
-                None => "docs/metrics.md and docs/timing.md list them".to_owned(),
+                None => "docs/reference/metrics.md lists them".to_owned(),
             };
             return Err(error.help(help).at("metric"));
         }

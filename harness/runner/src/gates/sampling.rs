@@ -96,7 +96,7 @@ mod tests {
         (count(Verdict::Fail), count(Verdict::Inconclusive))
     }
 
-    /// docs/ci.md has the figures that this prints.
+    /// docs/results.md has the figures that this prints.
     #[test]
     fn false_alarms_are_rare_and_slowdowns_are_found_even_with_few_launches() {
         for (launch_seconds, most_alarms, fewest_found) in

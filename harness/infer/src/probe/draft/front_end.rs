@@ -70,7 +70,7 @@ pub(super) fn tables(shape: &[Option<usize>]) -> String {
             "\n[features]\n{}",
             to_do(
                 "preset = \"librosa\"",
-                "or \"torchaudio\", \"kaldi\"; docs/front-ends.md has the other keys"
+                "or \"torchaudio\", \"kaldi\"; docs/reference/front-ends.md has the other keys"
             )
         ),
         to_do("n_fft = 512", "as in training"),

@@ -174,7 +174,7 @@ fn checkpoint(file: &Path) -> Result<CardDraft> {
     }
     let (pool, question) = match found.architecture {
         _ if found.has_attention_head => {
-            ("attention", "see that your head is the one in docs/architectures.md")
+            ("attention", "see that your head is the one in docs/reference/model-cards.md")
         }
         Architecture::Bilstm => ("average", "or \"max\", \"last-frame\", \"final-states\""),
         _ => ("average", "or \"max\""),

@@ -121,7 +121,8 @@ impl Ports {
         if !self.constants.is_empty() {
             let value = |port: &Port| (port.name.clone(), likely_value(port).to_owned());
             let line = inline_table("inputs", self.constants.iter().map(value));
-            keys += &to_do(&line, "what each of these inputs gets; see docs/backends.md");
+            keys +=
+                &to_do(&line, "what each of these inputs gets; see docs/reference/model-cards.md");
         }
         if !self.state.is_empty() {
             let pairs = self.state.iter().map(|(input, output)| (input.clone(), quoted(output)));
