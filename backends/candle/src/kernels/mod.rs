@@ -1,5 +1,6 @@
 //! The tuned backend's arithmetic, on plain slices. Vector width is chosen at run time.
 
+pub mod depthwise;
 pub mod lanes;
 pub mod math;
 pub mod norm;

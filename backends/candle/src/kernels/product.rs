@@ -1,5 +1,6 @@
 //! The matrix product behind convolutions, linear layers, attention and recurrent layers.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use multiversion::multiversion;
@@ -40,6 +41,8 @@ pub struct Packed {
     /// From `start`, which is on a cache line: the bias, then each strip.
     data: Vec<f32>,
     start: usize,
+    /// Each strip's place in `data`, and the rows and columns that it holds.
+    strips: Vec<(usize, Range<usize>, Range<usize>)>,
     depth: usize,
     width: usize,
     epilogue: Epilogue,
@@ -59,12 +62,14 @@ impl Packed {
                 && bias.len() <= width
                 && Epilogue::POOLS.contains(&epilogue.pool)
         );
-        let mut packed = Self { isa, data: Vec::new(), start: 0, depth, width, epilogue };
+        let mut packed =
+            Self { isa, data: Vec::new(), start: 0, strips: Vec::new(), depth, width, epilogue };
         let mut data = vec![0.0; (depth + 1) * packed.padded(width) + LINE];
         packed.start = data.as_ptr().align_offset(LINE * size_of::<f32>()).min(LINE);
         data[packed.start..][..bias.len()].copy_from_slice(bias);
         let is_row_major = matrix.columns.is_sorted_by(|&left, &right| left + 1 == right);
-        for (at, rows, columns) in packed.strips() {
+        packed.strips = packed.lay_out_strips().collect();
+        for (at, rows, columns) in packed.strips.iter().cloned() {
             for (line, &row) in
                 data[at..].chunks_mut(packed.padded(columns.len())).zip(&matrix.rows[rows])
             {
@@ -82,6 +87,23 @@ impl Packed {
         Self { data, ..packed }
     }
 
+    /// A copy in which each row is multiplied by its own factor. The bias stays as it is.
+    pub fn with_scaled_rows(&self, factors: &[f32]) -> Self {
+        let mut data: Vec<f32> = Vec::with_capacity(self.data.len());
+        let start = data.as_ptr().align_offset(LINE * size_of::<f32>()).min(LINE);
+        data.resize(start, 0.0);
+        data.extend(&self.data[self.start..][..self.padded(self.width)]);
+        let mut strips = self.strips.clone();
+        for (at, rows, columns) in &mut strips {
+            let lines = self.data[*at..].chunks(self.padded(columns.len()));
+            *at = data.len();
+            for (line, factor) in lines.zip(&factors[rows.clone()]) {
+                data.extend(line.iter().map(|value| value * factor));
+            }
+        }
+        Self { data, start, strips, ..*self }
+    }
+
     pub fn width(&self) -> usize {
         self.width
     }
@@ -90,8 +112,7 @@ impl Packed {
         width.next_multiple_of(self.isa.lanes())
     }
 
-    /// Each strip's place in `data`, and the rows and columns that it holds.
-    fn strips(&self) -> impl Iterator<Item = (usize, Range<usize>, Range<usize>)> {
+    fn lay_out_strips(&self) -> impl Iterator<Item = (usize, Range<usize>, Range<usize>)> {
         // A maximum cannot be taken of partial sums.
         let parts = if self.epilogue.pool > 1 { 1 } else { self.depth.div_ceil(MAX_DEPTH) };
         let lanes = self.isa.lanes();
@@ -114,10 +135,16 @@ impl Packed {
 
     /// Writes `left * self + bias`, a row at every `stride` floats of `out`.
     pub fn multiply(&self, left: Gathered, out: &mut [f32], stride: usize) {
+        // SAFETY: `overwrite` stores nothing but numbers.
+        self.overwrite(left, unsafe { &mut *(&raw mut *out as *mut [MaybeUninit<f32>]) }, stride);
+    }
+
+    /// As [`Packed::multiply`], for memory that holds nothing yet.
+    pub fn overwrite(&self, left: Gathered, out: &mut [MaybeUninit<f32>], stride: usize) {
         let pool = self.epilogue.pool;
         assert!(left.columns.len() == self.depth);
-        left.check(pool, out, stride, self.width);
-        for (at, rows, columns) in self.strips() {
+        left.check(pool, out.len(), stride, self.width);
+        for (at, rows, columns) in self.strips.iter().cloned() {
             let strip = Strip {
                 left: left.data.as_ptr(),
                 rows: left.rows,
@@ -128,7 +155,7 @@ impl Packed {
                 clip: self.epilogue.clip.filter(|_| rows.end == self.depth),
                 columns: &left.columns[rows],
                 pool,
-                out: out[columns.start..].as_mut_ptr(),
+                out: out[columns.start..].as_mut_ptr().cast(),
                 out_stride: stride,
             };
             // SAFETY: the assertions bound `left` and `out`, and `data` was laid out by the same strips.
@@ -154,7 +181,7 @@ impl Unpacked<'_> {
     pub fn multiply(&self, left: Gathered, out: &mut [f32], stride: usize, adds: bool) {
         let (isa, width, zeros) = (Isa::best(), self.groups * LANES, &[ZERO; MAX_VECTORS]);
         assert!(left.columns.len() * self.groups <= self.rows.len());
-        left.check(1, out, stride, width);
+        left.check(1, out.len(), stride, width);
         let mut column = 0;
         while column < width {
             let strip = Strip {
@@ -178,13 +205,11 @@ impl Unpacked<'_> {
 }
 
 impl Gathered<'_> {
-    /// Panics unless it lies within its data, and its product's rows fit `out`.
-    fn check(&self, pool: usize, out: &[f32], stride: usize, width: usize) {
+    /// Panics unless it lies within its data, and its product's rows fit in `room` floats.
+    fn check(&self, pool: usize, room: usize, stride: usize, width: usize) {
         assert!(!self.rows.is_empty() && self.rows.len().is_multiple_of(pool));
         assert!(largest(self.rows).saturating_add(largest(self.columns)) < self.data.len());
-        assert!(
-            (self.rows.len() / pool - 1).saturating_mul(stride).saturating_add(width) <= out.len()
-        );
+        assert!((self.rows.len() / pool - 1).saturating_mul(stride).saturating_add(width) <= room);
     }
 }
 

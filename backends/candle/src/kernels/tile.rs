@@ -1,6 +1,6 @@
 //! The inner loops of the matrix product: a tile of the result stays in registers.
 
-use super::vector::{Isa, Kind, Vector};
+use super::vector::{Isa, Vector, Vectorised};
 
 /// The most vectors across a tile. Three of them, times a tile's rows, fill the registers.
 pub const MAX_VECTORS: usize = 3;
@@ -31,30 +31,16 @@ pub struct Strip<'a> {
 /// their comments say; `out` has `width` floats at each of `rows.len() / pool` strides; `pool`
 /// divides the rows, and is 1 if `bias` is `None`; `width` is from 1 to `MAX_VECTORS` vectors.
 pub unsafe fn compute(isa: Isa, strip: &Strip) {
-    // SAFETY: an `Isa` names only instructions that the processor has.
-    unsafe {
-        match isa.kind() {
-            #[cfg(target_arch = "x86_64")]
-            Kind::Avx512 => with_avx512(strip),
-            #[cfg(target_arch = "x86_64")]
-            Kind::Avx2 => with_avx2(strip),
-            Kind::Portable => by_width::<[f32; 4], 4>(strip),
-        }
+    // SAFETY: the caller's promise.
+    unsafe { isa.run(strip) }
+}
+
+impl Vectorised for &Strip<'_> {
+    #[inline(always)]
+    unsafe fn run<V: Vector>(self) {
+        // SAFETY: as for `compute`. Only the widest vectors come with 32 registers.
+        unsafe { if V::LANES == 16 { by_width::<V, 8>(self) } else { by_width::<V, 4>(self) } }
     }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f")]
-unsafe fn with_avx512(strip: &Strip) {
-    // SAFETY: as for `compute`.
-    unsafe { by_width::<std::arch::x86_64::__m512, 8>(strip) }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,fma")]
-unsafe fn with_avx2(strip: &Strip) {
-    // SAFETY: as for `compute`.
-    unsafe { by_width::<std::arch::x86_64::__m256, 4>(strip) }
 }
 
 #[inline(always)]

@@ -1,11 +1,11 @@
-//! The few vector instructions that the matrix product needs, for each instruction set.
+//! The few vector instructions that the kernels need, for each instruction set.
 
 /// An instruction set that this processor has. Only [`Isa::available`] makes one.
 #[derive(Debug, Clone, Copy)]
 pub struct Isa(Kind);
 
 #[derive(Debug, Clone, Copy)]
-pub enum Kind {
+enum Kind {
     #[cfg(target_arch = "x86_64")]
     Avx512,
     #[cfg(target_arch = "x86_64")]
@@ -30,8 +30,19 @@ impl Isa {
         Self::available().next().unwrap_or(Self(Kind::Portable))
     }
 
-    pub fn kind(self) -> Kind {
-        self.0
+    /// # Safety
+    /// That of `kernel`.
+    pub unsafe fn run(self, kernel: impl Vectorised) {
+        // SAFETY: an `Isa` names only instructions that the processor has.
+        unsafe {
+            match self.0 {
+                #[cfg(target_arch = "x86_64")]
+                Kind::Avx512 => x86::with_avx512(kernel),
+                #[cfg(target_arch = "x86_64")]
+                Kind::Avx2 => x86::with_avx2(kernel),
+                Kind::Portable => kernel.run::<[f32; 4]>(),
+            }
+        }
     }
 
     pub fn lanes(self) -> usize {
@@ -43,6 +54,12 @@ impl Isa {
             Kind::Portable => <[f32; 4]>::LANES,
         }
     }
+}
+
+/// Work that is written once for all instruction sets. `run` must be inlined, so that it is compiled
+/// for each of them.
+pub trait Vectorised {
+    unsafe fn run<V: Vector>(self);
 }
 
 /// A register of `f32` lanes.
@@ -97,7 +114,19 @@ impl Vector for [f32; 4] {
 mod x86 {
     use std::arch::x86_64::*;
 
-    use super::Vector;
+    use super::{Vector, Vectorised};
+
+    #[target_feature(enable = "avx512f")]
+    pub unsafe fn with_avx512(kernel: impl Vectorised) {
+        // SAFETY: as for `Isa::run`.
+        unsafe { kernel.run::<__m512>() }
+    }
+
+    #[target_feature(enable = "avx2,fma")]
+    pub unsafe fn with_avx2(kernel: impl Vectorised) {
+        // SAFETY: as for `Isa::run`.
+        unsafe { kernel.run::<__m256>() }
+    }
 
     impl Vector for __m512 {
         const LANES: usize = 16;

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 
 use multiversion::multiversion;
 
-use super::lanes::{LANES, Lanes, ZERO};
+use super::lanes::{LANES, Lanes, ZERO, no_loop_vectorisation};
 use super::math::larger;
 
 const A: f32 = 0.625;
@@ -207,27 +207,40 @@ pub fn transform_output(
             sums.as_flattened_mut(),
             [SIDE, 1],
         );
-        // Each maximum ends up in the first place of its window.
-        #[allow(clippy::needless_range_loop, reason = "it indexes two rows")]
-        for (first, second, span) in [(0, 1, 2), (2, 3, 2), (0, 2, 4)] {
-            if tall >= span {
-                for x in 0..SIDE {
-                    sums[first][x] = maxima(sums[first][x], sums[second][x]);
+        let mut store = |y: usize, x: usize, sum: Lanes| {
+            image[y * line + x * pixel + group] = from_fn(|lane| {
+                let floored = larger(low, sum[lane] + bias[lane]);
+                if high < floored { high } else { floored }
+            });
+        };
+        // Maxima are taken in registers. In place, they compile to masked stores, which are slow.
+        match (epilogue.pool, size) {
+            ([2, 2], [2, 2]) => {
+                for (y, x) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+                    let pair = |row: &[Lanes; SIDE]| maxima(row[2 * x], row[2 * x + 1]);
+                    store(y, x, maxima(pair(&sums[2 * y]), pair(&sums[2 * y + 1])));
                 }
             }
-            if wide >= span {
-                for row in sums.iter_mut() {
-                    row[first] = maxima(row[first], row[second]);
+            ([1, 1], _) => {
+                for (y, row) in sums[..size[0]].iter().enumerate() {
+                    for (x, &sum) in row[..size[1]].iter().enumerate() {
+                        store(y, x, sum);
+                    }
                 }
             }
-        }
-        for y in 0..size[0] {
-            for x in 0..size[1] {
-                let sum = sums[y * tall][x * wide];
-                image[y * line + x * pixel + group] = from_fn(|lane| {
-                    let floored = larger(low, sum[lane] + bias[lane]);
-                    if high < floored { high } else { floored }
-                });
+            _ => {
+                for y in 0..size[0] {
+                    for x in 0..size[1] {
+                        let mut largest = sums[y * tall][x * wide];
+                        for row in &sums[y * tall..][..tall] {
+                            for &sum in &row[x * wide..][..wide] {
+                                largest = maxima(largest, sum);
+                                no_loop_vectorisation();
+                            }
+                        }
+                        store(y, x, largest);
+                    }
+                }
             }
         }
     }

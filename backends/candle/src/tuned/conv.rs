@@ -1,12 +1,15 @@
 //! Convolution and pooling on channels-last images.
 
+use std::mem::MaybeUninit;
+
 use candle_core::{Result, Tensor};
 
 use super::elementwise::contiguous;
 use super::layer::Layer;
 use super::matmul::pack;
-use super::sink::{Partition, Sink, with_values};
+use super::sink::{Partition, Sink, Work, with_values};
 use super::{Kernel, eager, winograd};
+use crate::kernels::depthwise::Depthwise;
 use crate::kernels::product::{Epilogue, Gathered, Packed};
 use crate::kernels::runs::{self, Merge, Runs, offsets};
 use crate::kernels::slide::{self, Filter};
@@ -39,7 +42,20 @@ pub fn conv(layer: &Layer, input: &[usize], window: Window, groups: usize) -> Re
         return dense(layer, image(input), window, groups);
     }
     let weights = layer.weights.flatten_from(1)?.t()?.flatten_all()?.to_vec1()?;
-    Ok(per_channel(Filter::Weighted { weights, bias: layer.bias.clone() }, window))
+    let bias = layer.bias.clone();
+    if !Depthwise::suits(&window, groups) {
+        return Ok(per_channel(Filter::Weighted { weights, bias }, window));
+    }
+    let layer = Depthwise::new(weights, bias, window);
+    Ok(Box::new(move |sink, inputs| {
+        let rows = OutputRows::new(sink, &inputs[0], &window)?;
+        let work: Work<MaybeUninit<f32>> = &|data, first, out| {
+            let (image, y) = rows.locate(data, first);
+            layer.row(image, [rows.shape[0], rows.shape[1]], y, out);
+        };
+        // SAFETY: a block is one row, all of which `row` writes.
+        unsafe { sink.overwrite(&rows.input, rows.partition(), work) }
+    }))
 }
 
 pub fn mean_pool(window: Window, channels: usize) -> Kernel {
@@ -50,24 +66,50 @@ pub fn mean_pool(window: Window, channels: usize) -> Kernel {
 
 pub fn per_channel(filter: Filter, window: Window) -> Kernel {
     Box::new(move |sink, inputs| {
-        let [_, channels, height, width] = image(inputs[0].dims());
-        let [_, _, rows, columns] = image(sink.shape);
-        let (order, length) = (channels_last(inputs[0].rank()), columns * channels);
-        let x = contiguous(sink, &inputs[0].permute(&order[..])?)?;
-        let partition =
-            Partition { order: &order, length, cost: 4 * window[0].kernel * window[1].kernel };
-        sink.fill(&x, partition, &|data, first, out| {
-            let (row, size) = (first / length, height * width * channels);
-            slide::row(
-                &filter,
-                &window,
-                &data[row / rows * size..][..size],
-                [height, width, channels],
-                row % rows,
-                out,
-            );
+        let rows = OutputRows::new(sink, &inputs[0], &window)?;
+        sink.fill(&rows.input, rows.partition(), &|data, first, out| {
+            let (image, y) = rows.locate(data, first);
+            slide::row(&filter, &window, image, rows.shape, y, out);
         })
     })
+}
+
+/// The work of a window that treats each channel apart, with a block for each row of its output.
+struct OutputRows {
+    /// Contiguous, with its channels last.
+    input: Tensor,
+    /// The height, width and channels of one input image.
+    shape: [usize; 3],
+    order: Vec<usize>,
+    rows_in_image: usize,
+    length: usize,
+    taps: usize,
+}
+
+impl OutputRows {
+    fn new(sink: &Sink, x: &Tensor, window: &Window) -> Result<Self> {
+        let [_, channels, height, width] = image(x.dims());
+        let [_, _, rows_in_image, columns] = image(sink.shape);
+        let order = channels_last(x.rank());
+        Ok(Self {
+            input: contiguous(sink, &x.permute(&order[..])?)?,
+            shape: [height, width, channels],
+            order,
+            rows_in_image,
+            length: columns * channels,
+            taps: window[0].kernel * window[1].kernel,
+        })
+    }
+
+    fn partition(&self) -> Partition<'_> {
+        Partition { order: &self.order, length: self.length, cost: 4 * self.taps }
+    }
+
+    /// The input image and the output row of the block that starts at `first`.
+    fn locate<'a>(&self, data: &'a [f32], first: usize) -> (&'a [f32], usize) {
+        let (row, size) = (first / self.length, self.shape.iter().product::<usize>());
+        (&data[row / self.rows_in_image * size..][..size], row % self.rows_in_image)
+    }
 }
 
 /// Where each patch starts in the padded images, and where each of its taps and first `depth` channels
@@ -92,40 +134,74 @@ fn patches(
     [patches, taps]
 }
 
-/// A product of the padded image's patches, read in place, with each group's weights.
 fn dense(layer: &Layer, input: [usize; 4], window: Window, groups: usize) -> Result<Kernel> {
-    let [outputs, depth, ..] = image(layer.weights.dims());
-    let [tall, wide] = layer.pool.unwrap_or([WindowAxis::UNIT; 2]).map(|slide| slide.kernel);
-    let [patches, taps] = patches(input, window, depth, [tall, wide]);
-    let pool = tall * wide;
-    let weights = layer.weights.permute(channels_last(layer.weights.rank()))?;
-    let rows = offsets(&weights.dims()[1..], &weights.stride()[1..]);
-    let columns = offsets(&[outputs], &weights.stride()[..1]);
-    let packed: Vec<Packed> = with_values(&[weights], |data| {
-        let groups = columns.chunks(outputs / groups).zip(layer.bias.chunks(outputs / groups));
-        let epilogue = Epilogue { clip: layer.clip, pool };
-        let pack = |(columns, bias)| {
-            Packed::new(Gathered { data: data[0], rows: &rows, columns }, bias, epilogue)
-        };
-        Ok(groups.map(pack).collect())
-    })?;
+    let (product, weights) = PatchProduct::new(layer, input, window, groups)?;
+    Ok(Box::new(move |sink, inputs| product.run(sink, &inputs[0], &weights)))
+}
 
+/// A pointwise convolution of one group. Its second input has a factor for each channel of its first.
+pub fn gated(layer: &Layer, input: &[usize], window: Window) -> Result<Kernel> {
+    let (product, weights) = PatchProduct::new(layer, image(input), window, 1)?;
     Ok(Box::new(move |sink, inputs| {
-        let order = channels_last(inputs[0].rank());
-        let x = padded(sink, &inputs[0].permute(&order[..])?, input, &window)?;
+        let gate = inputs[1].flatten_all()?.to_vec1()?;
+        product.run(sink, &inputs[0], &[weights[0].with_scaled_rows(&gate)])
+    }))
+}
+
+/// A product of the padded image's patches, read in place, with each group's weights.
+struct PatchProduct {
+    input: [usize; 4],
+    window: Window,
+    patches: Vec<usize>,
+    taps: Vec<usize>,
+    pool: usize,
+}
+
+impl PatchProduct {
+    fn new(
+        layer: &Layer,
+        input: [usize; 4],
+        window: Window,
+        groups: usize,
+    ) -> Result<(Self, Vec<Packed>)> {
+        let [outputs, depth, ..] = image(layer.weights.dims());
+        let [tall, wide] = layer.pool.unwrap_or([WindowAxis::UNIT; 2]).map(|slide| slide.kernel);
+        let [patches, taps] = patches(input, window, depth, [tall, wide]);
+        let pool = tall * wide;
+        let weights = layer.weights.permute(channels_last(layer.weights.rank()))?;
+        let rows = offsets(&weights.dims()[1..], &weights.stride()[1..]);
+        let columns = offsets(&[outputs], &weights.stride()[..1]);
+        let packed = with_values(&[weights], |data| {
+            let groups = columns.chunks(outputs / groups).zip(layer.bias.chunks(outputs / groups));
+            let epilogue = Epilogue { clip: layer.clip, pool };
+            let pack = |(columns, bias)| {
+                Packed::new(Gathered { data: data[0], rows: &rows, columns }, bias, epilogue)
+            };
+            Ok(groups.map(pack).collect())
+        })?;
+        Ok((Self { input, window, patches, taps, pool }, packed))
+    }
+
+    fn run(&self, sink: &Sink, x: &Tensor, weights: &[Packed]) -> Result<Tensor> {
+        let Self { input, window, patches, taps, pool } = self;
+        let (depth, width) = (input[1] / weights.len(), weights[0].width());
+        let (order, outputs) = (channels_last(x.rank()), width * weights.len());
+        let x = padded(sink, &x.permute(&order[..])?, *input, window)?;
         let partition = Partition {
             order: &order,
             length: sink.block_rows(patches.len()) / pool * outputs,
             cost: taps.len() * pool,
         };
-        sink.fill(&x, partition, &|data, first, out| {
+        let work: Work<MaybeUninit<f32>> = &|data, first, out| {
             let rows = &patches[first / outputs * pool..][..out.len() / outputs * pool];
-            for (group, weights) in packed.iter().enumerate() {
-                let patches = Gathered { data: &data[group * depth..], rows, columns: &taps };
-                weights.multiply(patches, &mut out[group * weights.width()..], outputs);
+            for (group, weights) in weights.iter().enumerate() {
+                let patches = Gathered { data: &data[group * depth..], rows, columns: taps };
+                weights.overwrite(patches, &mut out[group * width..], outputs);
             }
-        })
-    }))
+        };
+        // SAFETY: a block is whole pixels, and the groups together write every channel.
+        unsafe { sink.overwrite(&x, partition, work) }
+    }
 }
 
 /// The gradient of a convolution's weights: within each group, the patches' transpose times

@@ -1,8 +1,10 @@
 //! Copies, reductions and row-wise operators, which keep their input's layout where they can.
 
+use std::mem::MaybeUninit;
+
 use candle_core::{Result, Tensor};
 
-use super::sink::{CHUNK, Partition, Sink, inverse, memory_order};
+use super::sink::{CHUNK, Partition, Sink, Work, inverse, memory_order};
 use crate::kernels::math;
 use crate::kernels::runs::{self, Merge, Runs, offsets};
 use crate::plan::{Reduction, Unary};
@@ -17,8 +19,15 @@ fn copy_rows(
     change: &(dyn Fn(&mut [f32]) + Sync),
 ) -> Result<Tensor> {
     let source = x.broadcast_as(sink.shape)?.permute(order)?;
-    let runs = Runs::new(source.dims(), source.stride());
     let partition = Partition { order, length: CHUNK.next_multiple_of(width), cost: 0 };
+    if source.is_contiguous() {
+        let work: Work<MaybeUninit<f32>> = &|data, first, block| {
+            change(block.write_copy_of_slice(&data[first..][..block.len()]));
+        };
+        // SAFETY: the copy covers the block.
+        return unsafe { sink.overwrite(&source, partition, work) };
+    }
+    let runs = Runs::new(source.dims(), source.stride());
     sink.fill(&source, partition, &|data, first, block| {
         runs::merge(Merge::Assign, block, data, &runs, first, &[0]);
         change(block);

@@ -72,10 +72,12 @@ impl Fuser<'_> {
             (&Op::Unary(function), _) => Some(self.extend(step, x, None, PostOp::Map(function))?),
             (&Op::Binary(kind), _) => self.binary(step, kind)?,
             (Op::MaxPool(_), _) => self.absorb(step, x, None)?,
-            (&Op::Conv { window, groups }, Some(weights)) => Some(Group::new(
-                Producer::Layer(Layer::new(weights.clone(), Some((window, groups)))),
-                &[x],
-            )),
+            (&Op::Conv { window, groups }, Some(weights)) => {
+                let is_pointwise = groups == 1 && window.iter().all(|axis| axis.kernel == 1);
+                let gated = is_pointwise.then(|| self.take_gate(x, weights.dims()[0])).flatten();
+                let layer = Layer::new(weights.clone(), Some((window, groups)));
+                Some(Group::new(Producer::Layer(layer), &gated.unwrap_or_else(|| vec![x])))
+            }
             (Op::MatMul, Some(weights)) if weights.rank() == 2 => {
                 Some(Group::new(Producer::Layer(Layer::new(weights.t()?, None)), &[x]))
             }
@@ -133,6 +135,24 @@ impl Fuser<'_> {
             _ => false,
         };
         Ok(absorbed.then(|| self.take(x)).flatten())
+    }
+
+    /// The two factors of `x`, if it is one image times a gate for each channel, as in squeeze and
+    /// excitation, and a layer of so many `outputs` has fewer weights to gate than `x` has values.
+    fn take_gate(&mut self, x: Id, outputs: usize) -> Option<Vec<Id>> {
+        let group = self.open(x)?;
+        let (Producer::Copy, &[image], [PostOp::With(Merge::Mul)], &[gate]) =
+            (&group.producer, &group.inputs[..], &group.post_ops[..], &group.operands[..])
+        else {
+            return None;
+        };
+        let shape = self.plan.shape(x);
+        let by_channel = [&[1, shape[1]], &vec![1; shape.len() - 2][..]].concat();
+        let pays = shape[2..].iter().product::<usize>() * shape[0] > outputs;
+        if !pays || self.plan.shape(image) != shape || self.plan.shape(gate) != by_channel {
+            return None;
+        }
+        self.take(x).map(|_| vec![image, gate])
     }
 
     fn attention(&mut self, weights: Id, values: Id) -> Option<Group> {

@@ -1,10 +1,12 @@
 //! Linear layers, products of two computed values, and attention. All read strided views in place.
 
+use std::mem::MaybeUninit;
+
 use candle_core::{Result, Tensor};
 
 use super::Kernel;
 use super::layer::Layer;
-use super::sink::{Partition, Sink, with_values};
+use super::sink::{Partition, Sink, Work, with_values};
 use crate::kernels::math;
 use crate::kernels::product::{BLOCK_ROWS, Epilogue, Gathered, Packed};
 use crate::kernels::runs::offsets;
@@ -57,10 +59,12 @@ pub fn linear(layer: &Layer) -> Result<Kernel> {
             length: sink.block_rows(rows.len()) * width,
             cost: columns.len(),
         };
-        sink.fill(x, partition, &|data, first, out| {
+        let work: Work<MaybeUninit<f32>> = &|data, first, out| {
             let rows = &rows[first / width..][..out.len() / width];
-            weights.multiply(Gathered { data, rows, columns: &columns }, out, width);
-        })
+            weights.overwrite(Gathered { data, rows, columns: &columns }, out, width);
+        };
+        // SAFETY: a block is whole rows of the product.
+        unsafe { sink.overwrite(x, partition, work) }
     }))
 }
 

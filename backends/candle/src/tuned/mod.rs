@@ -37,6 +37,9 @@ pub fn compile(plan: &Plan, threads: usize) -> Result<Program> {
                     Box::new(move |sink, inputs| matmul::products(sink, inputs, Some(&attention)))
                 }
                 Producer::Layer(layer) => match layer.conv {
+                    Some((window, _)) if inputs.len() == 2 => {
+                        conv::gated(&layer, plan.shape(inputs[0]), window)?
+                    }
                     Some((window, groups)) => {
                         conv::conv(&layer, plan.shape(inputs[0]), window, groups)?
                     }

@@ -2,6 +2,7 @@
 //! threads, and applies the fused element-wise steps to each block while that is in cache.
 
 use std::cmp::Reverse;
+use std::mem::MaybeUninit;
 
 use candle_core::{CpuStorage, CustomOp1, Layout, Result, Shape, Storage, Tensor, bail};
 use rayon::prelude::*;
@@ -30,7 +31,7 @@ pub enum PostOp {
 }
 
 /// Fills a block, given the input's values and the index of the block's first element.
-pub type Work<'a> = &'a (dyn Fn(&[f32], usize, &mut [f32]) + Sync);
+pub type Work<'a, Value = f32> = &'a (dyn Fn(&[f32], usize, &mut [Value]) + Sync);
 
 /// How a kernel's result is laid out and divided.
 pub struct Partition<'a> {
@@ -52,7 +53,27 @@ pub struct Sink<'a> {
 
 impl Sink<'_> {
     /// The result is a view with the sink's shape, so layouts pass from step to step as strides.
+    /// Each block starts as zeros.
     pub fn fill(&self, input: &Tensor, partition: Partition, work: Work) -> Result<Tensor> {
+        let clear_first: Work<MaybeUninit<f32>> = &|data, first, block| {
+            block.fill(MaybeUninit::new(0.0));
+            // SAFETY: it has just been cleared.
+            work(data, first, unsafe { block.assume_init_mut() });
+        };
+        // SAFETY: `clear_first` writes the whole block.
+        unsafe { self.overwrite(input, partition, clear_first) }
+    }
+
+    /// As [`Sink::fill`], without the clearing, which takes a tenth of EfficientNet's time.
+    ///
+    /// # Safety
+    /// `work` writes every element of its block.
+    pub unsafe fn overwrite(
+        &self,
+        input: &Tensor,
+        partition: Partition,
+        work: Work<MaybeUninit<f32>>,
+    ) -> Result<Tensor> {
         let order = partition.order;
         let operands =
             self.operands.iter().map(|operand| operand.broadcast_as(self.shape)?.permute(order));
@@ -107,7 +128,7 @@ struct Fill<'a> {
     sink: &'a Sink<'a>,
     operands: Vec<Tensor>,
     partition: Partition<'a>,
-    work: Work<'a>,
+    work: Work<'a, MaybeUninit<f32>>,
 }
 
 impl CustomOp1 for Fill<'_> {
@@ -126,8 +147,10 @@ impl CustomOp1 for Fill<'_> {
             .map(|operand| Runs::new(operand.dims(), operand.stride()))
             .collect();
         with_values(&self.operands, |operands| {
-            let fill = |(index, block): (usize, &mut [f32])| {
+            let fill = |(index, block): (usize, &mut [MaybeUninit<f32>])| {
                 work(input, index * length, block);
+                // SAFETY: the promise made to `Sink::overwrite`.
+                let block = unsafe { block.assume_init_mut() };
                 for (first, chunk) in (index * length..).step_by(CHUNK).zip(block.chunks_mut(CHUNK))
                 {
                     let mut next = 0;
@@ -143,12 +166,16 @@ impl CustomOp1 for Fill<'_> {
                     }
                 }
             };
-            let mut out = vec![0.0; shape.elem_count()];
-            if threads > 1 && out.len().saturating_mul(cost + MOVE_COST) > PARALLEL_WORK {
-                out.par_chunks_mut(*length).enumerate().for_each(fill);
+            let count = shape.elem_count();
+            let mut out = Vec::with_capacity(count);
+            let blocks = &mut out.spare_capacity_mut()[..count];
+            if threads > 1 && count.saturating_mul(cost + MOVE_COST) > PARALLEL_WORK {
+                blocks.par_chunks_mut(*length).enumerate().for_each(fill);
             } else {
-                out.chunks_mut(*length).enumerate().for_each(fill);
+                blocks.chunks_mut(*length).enumerate().for_each(fill);
             }
+            // SAFETY: the blocks cover it, and each has been written.
+            unsafe { out.set_len(count) };
             Ok((CpuStorage::F32(out), shape))
         })
     }

@@ -106,6 +106,23 @@ fn dense_grouped_and_depthwise_convolutions() {
 }
 
 #[test]
+fn a_gate_for_each_channel_joins_the_next_pointwise_convolution() {
+    let pointwise = Op::Conv { window: [slide(1, 2, 1), slide(1, 1, 0)], groups: 1 };
+    // The last two cases keep the product apart: each image has its own gate, or the image is small.
+    for (shape, steps) in
+        [([1, 800, 5, 9], 2), ([1, 21, 7, 9], 2), ([2, 21, 7, 9], 3), ([1, 21, 2, 3], 3)]
+    {
+        let gated = Trial::new(&shape)
+            .then(Op::Reduce { kind: Reduction::Mean, axes: vec![2, 3] }, &[])
+            .map(Unary::Sigmoid)
+            .with(Op::Binary(Binary::Mul), &[Plan::INPUT])
+            .then(pointwise.clone(), &[&[35, shape[1], 1, 1]])
+            .then(Op::Binary(Binary::Add), &[&[35, 1, 1]]);
+        assert_eq!(gated.check(), steps, "{shape:?}");
+    }
+}
+
+#[test]
 fn winograd_convolutions() {
     let cases = [
         (1, 16, 32, 1, (2, 2)),
