@@ -30,6 +30,9 @@ def call(
     answers = np.empty(0, np.float32)
     with contextlib.nullcontext() if torch is None else torch.no_grad():
         for index, batch in enumerate(batches):
+            if not batch.flags.writeable:
+                # The memory is shared with Chorus, and a model may keep its input or write to it.
+                batch = batch.copy()
             result = call_module(model, batch) if is_module else model(batch)
             answer = as_array(in_label_order(choose(result, output), labels))
             if len(answer) != len(batch) or answer.size == 0:

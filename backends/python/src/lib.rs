@@ -2,6 +2,7 @@
 //! worker processes, and one in memory is called through [`Function`](chorus_core::python::Function).
 
 mod session;
+mod shared_inputs;
 mod worker;
 
 use std::fmt::Display;
@@ -26,8 +27,8 @@ const NEEDS_PYTHON: &str =
 /// As a share of the largest output. Sums in another order, as on a GPU, differ by far less.
 const RANDOM_FROM: f32 = 1e-3;
 /// A round trip costs as much as a small network's call, so quick batches travel together: as many
-/// as stay in the processor's cache, and not so many that Ctrl-C has to wait.
-const BYTES_AT_ONCE: usize = 512 << 10;
+/// as stay in the processor's last cache, and not so many that Ctrl-C has to wait.
+const BYTES_AT_ONCE: usize = 4 << 20;
 const TIME_AT_ONCE: Duration = Duration::from_millis(50);
 
 pub struct Python;

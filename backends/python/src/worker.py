@@ -5,6 +5,8 @@
 
 import faulthandler
 import json
+import math
+import mmap
 import os
 import signal
 import struct
@@ -15,12 +17,11 @@ from typing import IO, Any
 
 GREETING = b"\0chorus worker\n"
 LENGTH = struct.Struct("=Q")
-PIPE_BYTES = 1 << 20
 
 
 def take_pipes() -> tuple[Any, IO[bytes]]:
     """Moves the pipes out of the model's reach: it reads nothing, and prints to standard error."""
-    requests, replies = open(os.dup(0), "rb", PIPE_BYTES), open(os.dup(1), "wb", PIPE_BYTES)
+    requests, replies = open(os.dup(0), "rb"), open(os.dup(1), "wb")
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
     os.dup2(2, 1)
@@ -33,13 +34,6 @@ def take_pipes() -> tuple[Any, IO[bytes]]:
 
     if sys.platform != "win32":
         os.register_at_fork(after_in_child=let_go)
-    if sys.platform == "linux":
-        import fcntl
-
-        try:
-            fcntl.fcntl(requests, getattr(fcntl, "F_SETPIPE_SZ", 1031), PIPE_BYTES)
-        except OSError:
-            pass  # A smaller pipe is only slower.
     return requests, replies
 
 
@@ -88,6 +82,10 @@ def serve() -> None:
 
     send(GREETING)
     order = json.loads(requests.readline())
+    shared = open(order["inputs"], "rb")
+    if sys.platform != "win32":
+        # Both ends have it open, so it needs no name, and a killed command leaves nothing behind.
+        os.unlink(order["inputs"])
     try:
         import numpy as np
     except ImportError as error:
@@ -110,13 +108,16 @@ def serve() -> None:
         return refuse(f"{name}() returns a {type(model).__name__}, which cannot be called", remedy)
     send_text(b"\0txt", "")
 
+    inputs = np.empty(0, np.float32)
     while header := requests.read(LENGTH.size):
         (rank,) = LENGTH.unpack(header)
         if rank == 0:
             send_text(b"\0txt", libraries())
             continue
-        batches = np.empty(struct.unpack(f"={rank}Q", requests.read(8 * rank)), np.float32)
-        requests.readinto(batches)
+        shape = struct.unpack(f"={rank}Q", requests.read(8 * rank))
+        if inputs.size < math.prod(shape):
+            inputs = np.frombuffer(mmap.mmap(shared.fileno(), 0, access=mmap.ACCESS_READ), "f4")
+        batches = inputs[: math.prod(shape)].reshape(shape)
         try:
             started = time.perf_counter_ns()
             scores = call(model, batches, order["output"])

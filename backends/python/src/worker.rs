@@ -5,8 +5,8 @@
 //! | to the worker | its reply |
 //! | --- | --- |
 //! | The text of `worker.py` | A greeting, after anything that Python printed as it started |
-//! | A line of JSON that names the model | `txt`, once it is loaded |
-//! | An array of batches | `out`, the nanoseconds in the model, and an array of answers |
+//! | A line of JSON that names the model and the shared file | `txt`, once it is loaded |
+//! | The rank and shape of an array of batches, whose `f32`s are in the shared file | `out`, the nanoseconds in the model, and an array of answers |
 //! | A rank of 0 | `txt`, and the versions of the imported packages |
 //!
 //! Any reply may instead be `err`, with a cause and a remedy. Anything else is the traceback that
@@ -22,6 +22,7 @@ use chorus_core::python::Script;
 use chorus_core::{Error, Result};
 
 use crate::ADAPTER;
+use crate::shared_inputs::SharedInputs;
 
 const SOURCE: &str = include_str!("worker.py");
 const GREETING: &[u8] = b"\0chorus worker\n";
@@ -39,7 +40,7 @@ const THREAD_VARIABLES: [&str; 7] = [
 /// All that starting a worker takes. Its paths are absolute, so that the current folder may change.
 pub struct Launcher {
     python: PathBuf,
-    order: String,
+    order: serde_json::Value,
     threads: usize,
 }
 
@@ -47,28 +48,26 @@ pub struct Worker {
     child: Child,
     requests: ChildStdin,
     replies: BufReader<ChildStdout>,
-    message: Vec<u8>,
+    inputs: SharedInputs,
 }
 
 impl Launcher {
     pub fn new(script: &Script, output: Option<&str>, threads: usize) -> Result<Self> {
-        let text = |path: &Path| {
-            let whole = std::path::absolute(path).map_err(|cause| Error::reading(path, &cause))?;
-            let refusal = |_| Error::input("the path is not UTF-8").in_file(path).help("rename it");
-            whole.into_os_string().into_string().map_err(refusal)
-        };
         let order = serde_json::json!({
-            "path": text(&script.path)?,
-            "folder": text(&script.folder)?,
+            "path": absolute_text(&script.path)?,
+            "folder": absolute_text(&script.folder)?,
             "loader": script.loader,
             "output": output,
             "adapter": ADAPTER,
         });
-        Ok(Self { python: crate::interpreter()?, order: format!("{order}\n"), threads })
+        Ok(Self { python: crate::interpreter()?, order, threads })
     }
 
     /// Returns once the model is loaded.
     pub fn start(&self) -> Result<Worker> {
+        let inputs = SharedInputs::new().map_err(cannot_share)?;
+        let mut order = self.order.clone();
+        order["inputs"] = absolute_text(inputs.path())?.into();
         // `-c` puts the current folder on the path, where a `json.py` would hide Python's own.
         let bootstrap = format!(
             "import sys; sys.path[:] = filter(None, sys.path); exec(sys.stdin.buffer.read({}))",
@@ -83,12 +82,12 @@ impl Launcher {
             .map_err(|cause| crate::cannot_start(&self.python, cause))?;
         let requests = child.stdin.take().expect("the input is piped");
         let replies = BufReader::new(child.stdout.take().expect("the output is piped"));
-        let mut worker = Worker { child, requests, replies, message: Vec::new() };
+        let mut worker = Worker { child, requests, replies, inputs };
         if !worker.greet().unwrap_or(false) {
             let cause = format!("{} ended as it started", display_path(&self.python));
             return Err(Error::failure(cause).help(crate::NEEDS_PYTHON));
         }
-        worker.ask_for_text(self.order.as_bytes())?;
+        worker.ask_for_text(format!("{order}\n").as_bytes())?;
         Ok(worker)
     }
 }
@@ -121,13 +120,10 @@ impl Worker {
         shape: &[usize],
         outputs: &mut Vec<f32>,
     ) -> Result<(Vec<usize>, Duration)> {
-        // In one piece, so that the worker is woken once.
-        let mut message = std::mem::take(&mut self.message);
-        message.clear();
+        self.inputs.write(inputs).map_err(cannot_share)?;
         let header = [shape.len()].into_iter().chain(shape.iter().copied());
-        message.extend(header.flat_map(|number| (number as u64).to_ne_bytes()));
-        message.extend_from_slice(bytemuck::cast_slice(inputs));
-        let reply = self.ask(&message, b"\0out", |replies| {
+        let message: Vec<u8> = header.flat_map(|number| (number as u64).to_ne_bytes()).collect();
+        self.ask(&message, b"\0out", |replies| {
             let elapsed = Duration::from_nanos(read_number(replies)?);
             let rank = read_number(replies)?;
             let shape = (0..rank).map(|_| Ok(read_number(replies)? as usize));
@@ -135,9 +131,7 @@ impl Worker {
             outputs.resize(shape.iter().product(), 0.0);
             replies.read_exact(bytemuck::cast_slice_mut(outputs))?;
             Ok((shape, elapsed))
-        });
-        self.message = message;
-        reply
+        })
     }
 
     fn ask_for_text(&mut self, message: &[u8]) -> Result<String> {
@@ -191,6 +185,18 @@ impl Drop for Worker {
         _ = self.child.kill();
         _ = self.child.wait();
     }
+}
+
+fn absolute_text(path: &Path) -> Result<String> {
+    let whole = std::path::absolute(path).map_err(|cause| Error::reading(path, &cause))?;
+    let refusal = |_| Error::input("the path is not UTF-8").in_file(path).help("rename it");
+    whole.into_os_string().into_string().map_err(refusal)
+}
+
+fn cannot_share(cause: io::Error) -> Error {
+    let folder = display_path(&std::env::temp_dir());
+    Error::failure(format!("cannot write a Python model's inputs in {folder}: {cause}"))
+        .help("make room there, or name another folder with TMPDIR")
 }
 
 fn read_number(replies: &mut impl Read) -> io::Result<u64> {
