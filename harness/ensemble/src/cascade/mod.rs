@@ -41,6 +41,8 @@ pub struct Cascade {
 struct Stage {
     /// What is averaged once it has run, in the order of the members.
     terms: Vec<(Input, ResolvedMember)>,
+    /// The stand-in whose logits are mixed in, with its share.
+    stand_in: Option<(Input, ResolvedMember, f32)>,
     /// The temperature and each class's offset, unless they change nothing.
     calibration: Option<(f32, Vec<f32>)>,
     stop: StopRule,
@@ -66,6 +68,7 @@ impl Cascade {
         });
         let (mut others, mut stages) = (others.iter(), Vec::new());
         let mut latest: Vec<Option<(Input, ResolvedMember)>> = vec![None; members.len()];
+        let mut stand_in = None;
         for (index, written) in cascade.stages.iter().enumerate() {
             let at = |error: Error| error.at(index).at("stage").at("cascade");
             let other = written.model.as_ref().map(|_| others.next().expect("one for each"));
@@ -82,9 +85,13 @@ impl Cascade {
                     latest[member] = Some((input, resolved));
                     latest.iter().flatten().cloned().collect()
                 }
-                None => vec![(input, resolved)],
+                None => vec![stand_in.insert((input, resolved)).clone()],
             };
-            stages.push(Stage::new(written, terms, &combiner, answer).map_err(at)?);
+            let share = written.stand_in_share as f32;
+            let stand_in = stand_in.as_ref().filter(|_| share > 0.0);
+            let stand_in = stand_in.map(|(input, model)| (*input, model.clone(), share));
+            let stage = Stage::new(written, terms, &combiner, answer).map_err(at)?;
+            stages.push(Stage { stand_in, ..stage });
         }
         let whole =
             combiner.weighted().map(|(index, member)| (Input::Member(index), member.clone()));
@@ -137,6 +144,13 @@ impl CascadeSpec {
 
 fn check_stage(stage: &StageSpec, earlier: &[StageSpec], members: &[MemberSpec]) -> Result<()> {
     let refuse = |cause: String, help: &str| Err(Error::input(cause).help(help).at("member"));
+    within("stand_in_share", stage.stand_in_share, 0.0..=1.0)?;
+    let follows_stand_in = earlier.first().is_some_and(|first| first.member.is_none());
+    if stage.stand_in_share > 0.0 && !(stage.member.is_some() && follows_stand_in) {
+        return Err(Error::input("`stand_in_share` is for a member's stage after a stand-in")
+            .help("remove it, or start the cascade with a stage that has `model` and no `member`")
+            .at("stand_in_share"));
+    }
     let Some(number) = stage.member else {
         if stage.model.is_none() {
             return Err(Error::input("a stage needs `member` or `model`")
@@ -182,6 +196,7 @@ impl Stage {
         let is_plain = spec.temperature == 1.0 && spec.class_offsets.is_empty();
         Ok(Self {
             terms,
+            stand_in: None,
             calibration: (!is_plain).then_some((spec.temperature as f32, offsets)),
             stop: StopRule::new(spec, classes, answer)?,
         })

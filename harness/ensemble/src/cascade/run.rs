@@ -180,6 +180,11 @@ impl<'a> Passage<'a> {
         let mut averaged;
         (averaged, self.uncovered) =
             self.cascade.combiner.average_onto(&terms.collect::<Vec<_>>(), windows);
+        if let Some((input, model, share)) = &stage.stand_in {
+            let (term, windows) = ((model, self.tracks.get(*input)), averaged.windows().to_vec());
+            let (guess, uncovered) = self.cascade.combiner.average_onto(&[term], windows);
+            averaged = mixed(&averaged, &guess, &uncovered[0], *share);
+        }
         if let Some((temperature, offsets)) = &stage.calibration {
             averaged = calibrated(&averaged, *temperature, offsets);
         }
@@ -290,6 +295,20 @@ impl<'a> Passage<'a> {
 
 fn copy_rows<T: Copy + Default>(from: &MatrixOf<T>, rows: &[usize], into: &mut MatrixOf<T>) {
     rows.iter().zip(from.rows()).for_each(|(row, from)| into.row_mut(*row).copy_from_slice(from));
+}
+
+/// `track` with a `share` of the logits of `guess`, wherever both have one.
+fn mixed(track: &Track, guess: &Track, uncovered: &[usize], share: f32) -> Track {
+    let mut logits = track.logits().clone();
+    let rows = logits.0.rows_mut().zip(guess.logits().rows()).enumerate();
+    for (_, (row, guess)) in rows.filter(|(row, _)| uncovered.binary_search(row).is_err()) {
+        for (logit, guess) in row.iter_mut().zip(guess) {
+            if ![*logit, *guess].contains(&Logits::OF_ZERO) {
+                *logit += share * (guess - *logit);
+            }
+        }
+    }
+    Track::from_logits(track.windows().to_vec(), logits, track.activation())
 }
 
 fn calibrated(track: &Track, temperature: f32, offsets: &[f32]) -> Track {

@@ -64,6 +64,10 @@ pub struct StageSpec {
     /// The windows in each call of the engine; 1 by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<usize>,
+    /// The share that the last stand-in's logits take from the members' so far, as a guess at the
+    /// members that have not run.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub stand_in_share: f64,
     /// Divides the logits so far, to put them on the whole ensemble's scale.
     #[serde(skip_serializing_if = "is_one")]
     pub temperature: f64,
@@ -84,6 +88,10 @@ pub struct StageSpec {
     pub class_offsets: BTreeMap<String, f64>,
 }
 
+fn is_zero(value: &f64) -> bool {
+    *value == 0.0
+}
+
 impl Default for StageSpec {
     fn default() -> Self {
         Self {
@@ -92,6 +100,7 @@ impl Default for StageSpec {
             backend: None,
             precision: None,
             batch: None,
+            stand_in_share: 0.0,
             temperature: 1.0,
             margin: None,
             call_margin: None,

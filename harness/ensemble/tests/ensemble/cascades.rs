@@ -46,7 +46,7 @@ fn each_window_gets_the_average_of_the_stages_that_it_ran() {
         cascade.stage = [
             { model = "student", margin = 3, temperature = 0.5, class_offsets = { b = 1 } },
             { member = 2, model = "rough", margin = 1.25, class_margins = { c = inf } },
-            { member = 1, margin = 1 },
+            { member = 1, margin = 1, stand_in_share = 0.25 },
             { member = 2, margin = 0.5 },
         ]"#;
     let margins = [[3.0; 3], [1.25, 1.25, f32::INFINITY], [1.0; 3], [0.5; 3]];
@@ -65,7 +65,10 @@ fn each_window_gets_the_average_of_the_stages_that_it_ran() {
                 [0, 1, 2].map(|class| match stage {
                     0 => of(3, 2 - class) / 0.5 + f32::from(class == 1),
                     1 => of(4, class) / 2.0,
-                    2 => (3.0 * of(0, class) + of(4, class) / 2.0) / 4.0,
+                    2 => {
+                        let members = (3.0 * of(0, class) + of(4, class) / 2.0) / 4.0;
+                        0.75 * members + 0.25 * of(3, 2 - class)
+                    }
                     3 => (3.0 * of(0, class) + of(1, class) / 2.0) / 4.0,
                     _ => (3.0 * of(0, class) + of(1, class) / 2.0 + of(2, class)) / 5.0,
                 })
