@@ -26,7 +26,7 @@ pub struct Clip {
     /// In order of their start. Empty unless the labels are timed.
     pub events: Vec<Event>,
     /// Events of an unknown class, where the truth is not known.
-    pub(crate) unlabelled: Vec<Span>,
+    pub unlabelled: Vec<Span>,
     pub(crate) headings: Arc<[String]>,
     pub(crate) cells: Vec<String>,
 }

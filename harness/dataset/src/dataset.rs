@@ -36,6 +36,8 @@ pub struct Dataset {
     pub inputs: Vec<Account>,
     /// In the order of the manifests, or by id where there is none.
     pub clips: Vec<Clip>,
+    /// Whether any label has a start and an end.
+    pub has_timed_labels: bool,
     pub(crate) window_rule: Option<WindowRule>,
     /// The class of a clip or window without an event.
     pub(crate) background: Option<usize>,
@@ -59,6 +61,7 @@ impl Dataset {
             warnings: Vec::new(),
             inputs: Vec::new(),
             clips: Vec::new(),
+            has_timed_labels: false,
             window_rule: None,
             background: None,
         }

@@ -32,6 +32,7 @@ mod stratify;
 mod tables;
 mod text;
 mod time_base;
+mod timed;
 mod unpacked;
 mod windows;
 

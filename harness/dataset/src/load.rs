@@ -72,6 +72,7 @@ impl Dataset {
             taxonomy: file.taxonomy.map(|written| source.resolve(&written)),
             warnings,
             inputs: Vec::new(),
+            has_timed_labels: clips.iter().any(|clip| !clip.events.is_empty()),
             clips,
             window_rule: file.windows,
             background,

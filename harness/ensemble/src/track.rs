@@ -85,9 +85,13 @@ impl Track {
         &self.added
     }
 
+    /// The rows whose windows the system itself places, as it does on unlabelled audio.
+    pub fn own_rows(&self) -> impl Iterator<Item = usize> {
+        (0..self.windows.len()).filter(|row| self.added.binary_search(row).is_err())
+    }
+
     pub(crate) fn without_added_rows(&self) -> Self {
-        let own = (0..self.windows.len()).filter(|row| self.added.binary_search(row).is_err());
-        self.only_rows(&own.collect::<Vec<_>>())
+        self.only_rows(&self.own_rows().collect::<Vec<_>>())
     }
 
     /// A track of these rows, which are in order.

@@ -51,6 +51,8 @@ pub(crate) enum Scale {
     Between(f64, f64),
     /// A mean of positive amounts with a long tail.
     Loss,
+    /// A count for each unit of time.
+    Rate,
     /// A sum of absolute gaps, which noise alone keeps above zero.
     Gaps,
 }
@@ -69,6 +71,21 @@ pub(crate) struct SampleSize {
 impl SampleSize {
     pub fn of(rows: &GroupSum) -> Self {
         Self { groups: rows.effective_groups(), rows: rows.total(), inflation: 1.0 }
+    }
+
+    /// For a figure in which all `classes` count alike. Each is given as its positives, and
+    /// `influences` sums each positive's share of its class.
+    pub fn balanced<'a>(
+        classes: impl Iterator<Item = &'a GroupSum> + Clone,
+        influences: &GroupSum,
+    ) -> Self {
+        let present = classes.clone().filter(|class| class.total() > 0.0).count() as f64;
+        Self {
+            groups: influences.effective_groups(),
+            rows: present.powi(2).over(classes.clone().map(|class| 1.0.over(class.total())).sum()),
+            // The bootstrap understates each class's variance by one group, as dividing by n does.
+            inflation: 1.0 + present.over(classes.map(GroupSum::effective_groups).sum()),
+        }
     }
 
     /// For a figure that is continuous in the scores, unlike one that counts answers.
@@ -109,6 +126,16 @@ impl Estimate {
         }
     }
 
+    /// For the precision of a class that is there but never predicted, which scores 0, as in the
+    /// macro average.
+    pub(crate) fn or_zero(mut self) -> Self {
+        if self.value.is_nan() {
+            (self.value, self.corrected) = (0.0, 0.0);
+            self.replicates.fill(0.0);
+        }
+        self
+    }
+
     /// NaN if the figure is not defined.
     pub fn value(&self) -> f64 {
         self.value
@@ -145,7 +172,11 @@ impl Estimate {
             }
         }
         sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum /= weight);
-        let rows = parts.iter().map(|(_, part)| part.size.rows).sum();
+        let rows = match first.scale {
+            // Repeats hear the same hours, so they do not make a rate of zero any surer.
+            Scale::Rate => first.size.rows,
+            _ => parts.iter().map(|(_, part)| part.size.rows).sum(),
+        };
         let size = SampleSize { groups: mean(|part| part.size.groups), rows, ..first.size };
         Self {
             value: mean(|part| part.value),
@@ -202,6 +233,10 @@ impl Estimate {
                 let factor = (critical_t(telling_groups) * error).exp();
                 (value / factor, value * factor)
             }
+            Scale::Rate => {
+                let cluster = variance.over(value).max(rows.recip());
+                gamma_interval(value, cluster, critical_t(groups))
+            }
             Scale::Gaps => {
                 let margin = critical_t(groups) * (variance + groups.powi(-2)).sqrt();
                 ((centres.0 - margin).max(0.0), (value + margin).min(1.0))
@@ -255,6 +290,17 @@ fn wilson(share: f64, trials: f64) -> (f64, f64) {
     let margin = (extra * share * (1.0 - share) + extra * extra / 4.0).sqrt();
     let end = |margin: f64| ((share + extra / 2.0 + margin) / (1.0 + extra)).clamp(0.0, 1.0);
     (end(-margin), end(margin))
+}
+
+/// The exact interval of a Poisson count whose events each add `cluster` to the rate, which allows
+/// for events that come in bursts (Fay and Feuer, 1997). Its quantiles are Wilson and Hilferty's, at
+/// this many standard errors.
+fn gamma_interval(rate: f64, cluster: f64, critical: f64) -> (f64, f64) {
+    let quantile = |count: f64, score: f64| {
+        let root = 1.0 - 1.0 / (9.0 * count) + score / (3.0 * count.sqrt());
+        cluster * count * root.max(0.0).powi(3)
+    };
+    (quantile(rate / cluster, -critical), quantile(rate / cluster + 1.0, critical))
 }
 
 /// Beyond this, Student's t is within 0.2% of the normal distribution.

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chorus_core::{Probabilities, Task};
-
+use chorus_events::Tally;
 use rayon::prelude::*;
 
+use crate::events::EventRepeat;
 use crate::formula::GroupSum;
 use crate::repeat::Repeat;
 use crate::{Estimate, Interval, Metric, Truth};
@@ -16,6 +17,7 @@ pub struct Evaluation<'a> {
     truth: &'a Truth,
     repeats: Vec<Repeat<'a>>,
     clean: Option<Repeat<'a>>,
+    events: Vec<EventRepeat<'a>>,
 }
 
 /// A cell of a confusion matrix.
@@ -38,7 +40,15 @@ impl<'a> Evaluation<'a> {
             truth,
             repeats: repeats.into_iter().map(|scores| Repeat::new(truth, scores)).collect(),
             clean: None,
+            events: Vec::new(),
         }
+    }
+
+    /// Gives each repeat's tallies, without which there are no event metrics. A repeat has one for
+    /// each of the [recordings](crate::Resamples::with_recordings) that the truth was made from.
+    pub fn with_events(self, repeats: impl IntoIterator<Item = &'a [Tally]>) -> Self {
+        let repeats = repeats.into_iter().filter(|tallies| !tallies.is_empty());
+        Self { events: repeats.map(|own| EventRepeat::new(self.truth, own)).collect(), ..self }
     }
 
     /// Gives the same system's scores on clean audio, without which there is no flip rate.
@@ -48,6 +58,9 @@ impl<'a> Evaluation<'a> {
 
     /// The value is NaN where the metric is not defined, or has no meaning for the task.
     pub fn estimate(&self, metric: Metric) -> Estimate {
+        if metric.judges_events() {
+            return Estimate::mean(self.events.iter().map(|own| own.estimate(metric, None)));
+        }
         Estimate::mean(
             self.repeats.iter().map(|repeat| repeat.estimate(metric, self.clean.as_ref())),
         )
@@ -62,9 +75,18 @@ impl<'a> Evaluation<'a> {
         tallies.map(|(class, _)| *class).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    /// The classes that have a true or a detected event, each with its number of true ones.
+    pub fn event_classes(&self) -> Vec<(usize, usize)> {
+        let classes: BTreeSet<usize> = self.events.iter().flat_map(EventRepeat::classes).collect();
+        classes.into_iter().map(|class| (class, self.events[0].true_events(class))).collect()
+    }
+
     /// The `precision`, `recall`, `f1`, `average_precision` or `roc_auc` of one of
-    /// [`classes`](Self::classes) against the rest.
+    /// [`classes`](Self::classes) against the rest, or an event metric of one class.
     pub fn of_class(&self, class: usize, metric: Metric) -> Estimate {
+        if metric.judges_events() {
+            return Estimate::mean(self.events.iter().map(|own| own.estimate(metric, Some(class))));
+        }
         Estimate::mean(self.repeats.iter().map(|repeat| repeat.of_class(class, metric)))
     }
 

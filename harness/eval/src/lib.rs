@@ -10,6 +10,7 @@ mod curves;
 mod disagreements;
 mod estimate;
 mod evaluation;
+mod events;
 mod fit;
 mod formula;
 pub mod gate;

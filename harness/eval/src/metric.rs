@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Display};
 
 use chorus_core::{Error, Result, Task};
+use chorus_events::Scenario;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -12,6 +13,8 @@ const MULTICLASS: &[Task] = &[Task::Multiclass];
 const SINGLE_LABEL: &[Task] = &[Task::Binary, Task::Multiclass];
 const MANY_CLASSES: &[Task] = &[Task::Multiclass, Task::Multilabel];
 const ANY: &[Task] = &[Task::Binary, Task::Multiclass, Task::Multilabel];
+/// A metric of events has a meaning for the rows of no task.
+const EVENTS: &[Task] = &[];
 
 macro_rules! metrics {
     ($($variant:ident: $name:literal, $title:literal, $tasks:expr;)+) => {
@@ -90,6 +93,16 @@ metrics! {
     Brier: "brier", "Brier score", ANY;
     Ece: "ece", "Calibration error (ECE)", ANY;
     FlipRate: "flip_rate", "Flip rate", ANY;
+    EventPrecision: "event_precision", "Event-based precision", EVENTS;
+    EventRecall: "event_recall", "Event-based recall", EVENTS;
+    EventF1: "event_f1", "Event-based F1", EVENTS;
+    SegmentPrecision: "segment_precision", "Segment-based precision", EVENTS;
+    SegmentRecall: "segment_recall", "Segment-based recall", EVENTS;
+    SegmentF1: "segment_f1", "Segment-based F1", EVENTS;
+    Psds1: "psds1", "PSDS1", EVENTS;
+    Psds2: "psds2", "PSDS2", EVENTS;
+    OverlapRecall: "overlap_recall", "Recall by overlap", EVENTS;
+    FalseAlarmsPerHour: "false_alarms_per_hour", "False alarms per hour", EVENTS;
 }
 
 /// Which way a metric improves.
@@ -109,7 +122,7 @@ impl Direction {
 impl Metric {
     pub fn direction(self) -> Direction {
         match self {
-            Self::LogLoss | Self::Brier | Self::Ece | Self::FlipRate => Direction::LowerIsBetter,
+            Self::LogLoss | Self::Brier | Self::Ece | Self::FlipRate | Self::FalseAlarmsPerHour => Direction::LowerIsBetter,
             _ => Direction::HigherIsBetter,
         }
     }
@@ -126,9 +139,23 @@ impl Metric {
         )
     }
 
-    /// Whether the metric judges the answers given, which a threshold can change.
+    /// Whether the metric sets detected events against timed labels, and reads no clip's or window's row.
+    pub fn judges_events(self) -> bool {
+        self.tasks() == EVENTS
+    }
+
+    /// Which of the two PSDS the metric is, if either.
+    pub fn scenario(self) -> Option<Scenario> {
+        match self {
+            Self::Psds1 => Some(Scenario::First),
+            Self::Psds2 => Some(Scenario::Second),
+            _ => None,
+        }
+    }
+
+    /// Whether the metric judges the answers given for rows, which a threshold can change.
     pub fn judges_answers(self) -> bool {
-        !self.ranks_scores()
+        !self.ranks_scores() && !self.judges_events()
             && !matches!(self, Self::LogLoss | Self::Brier | Self::Ece | Self::TopK(_))
     }
 
@@ -148,10 +175,15 @@ impl Metric {
         }
     }
 
-    /// Refuses a metric that has no meaning for the task.
+    /// Refuses a metric that has no meaning for the task's rows.
     pub fn check(self, task: Task) -> Result<()> {
         if self.tasks().contains(&task) {
             return Ok(());
+        }
+        if self.judges_events() {
+            let cause = format!("the metric `{self}` scores events, and here only clips or windows are scored");
+            return Err(Error::input(cause)
+                .help("use `macro_f1` here, and name this one in the `metrics` of a suite"));
         }
         let instead = match self {
             Self::Precision => Self::MacroPrecision,

@@ -34,8 +34,9 @@ impl Estimate {
         }
         // To stay cautious when two systems rarely disagree, the variance counts one extra
         // disagreement. If they never disagree, it counts a whole group of them.
+        let is_share = !matches!(self.scale, Scale::Rate);
         let error =
-            if variance < NO_VARIANCE { groups.recip() } else { (variance + rows.powi(-2)).sqrt() };
+            if variance < NO_VARIANCE && is_share { groups.recip() } else { (variance + rows.powi(-2)).sqrt() };
         let (critical, margin) = (critical_t(groups), critical_t(groups) * error);
         if matches!(self.scale, Scale::Gaps) {
             // Noise may lift either figure and not the other, as far as the two vary apart.
@@ -59,7 +60,7 @@ impl Estimate {
         let (widest, shortfall) = match self.scale {
             Scale::Share | Scale::F1 | Scale::Gaps => (1.0, f64::INFINITY),
             Scale::Between(min, max) => (max - min, max - self.value.min(other.value)),
-            Scale::Loss => (f64::INFINITY, self.value.max(other.value)),
+            Scale::Loss | Scale::Rate => (f64::INFINITY, self.value.max(other.value)),
         };
         let growth = critical * critical * variance.over(shortfall) / 2.0;
         let margin_towards =

@@ -129,6 +129,8 @@ impl<'a> Repeat<'a> {
                 let size = SampleSize::of(&predictions).smooth();
                 truth.resamples.estimate(&Formula::Gaps(&gaps, &predictions), Scale::Gaps, size)
             }
+            // Those of events read no rows.
+            _ => Estimate::undefined(),
         }
     }
 
@@ -147,15 +149,7 @@ impl<'a> Repeat<'a> {
         }
         let Some(tally) = self.tallies().get(&class) else { return Estimate::undefined() };
         match metric {
-            Metric::Precision => {
-                let mut estimate = resamples.share_of(&tally.hits, &tally.predicted);
-                // A class that is there but never predicted scores 0, as in the macro average.
-                if estimate.value.is_nan() {
-                    (estimate.value, estimate.corrected) = (0.0, 0.0);
-                    estimate.replicates.fill(0.0);
-                }
-                estimate
-            }
+            Metric::Precision => resamples.share_of(&tally.hits, &tally.predicted).or_zero(),
             Metric::Recall => resamples.share_of(&tally.hits, &tally.actual),
             Metric::F1 => self.f1(tally),
             _ => Estimate::undefined(),

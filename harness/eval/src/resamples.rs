@@ -3,6 +3,8 @@
 //! This is the Poisson bootstrap: in each resample, each group counts a Poisson(1) number of times.
 //! Groups are drawn independently, so any subset of the rows is resampled correctly too.
 
+use std::collections::BTreeMap;
+
 use chorus_core::Seed;
 use multiversion::multiversion;
 use rand::seq::SliceRandom;
@@ -30,6 +32,7 @@ const TERMS_PER_TASK: usize = 20_000;
 #[derive(Debug)]
 pub struct Resamples {
     group_of_row: Vec<u32>,
+    group_of_recording: Vec<u32>,
     count: usize,
     /// Block `b` reads group `g`'s weights at `b * shift + g`.
     lines: Vec<[u8; LANES]>,
@@ -39,6 +42,17 @@ pub struct Resamples {
 impl Resamples {
     /// `groups` names each row's group.
     pub fn new<'a>(groups: impl IntoIterator<Item = &'a str>, count: usize, seed: Seed) -> Self {
+        Self::with_recordings(groups, [], count, seed)
+    }
+
+    /// As [`new`](Self::new), with the group of each recording whose events are scored. The rows get
+    /// the same draws as they do without these.
+    pub fn with_recordings<'a>(
+        groups: impl IntoIterator<Item = &'a str>,
+        recordings: impl IntoIterator<Item = &'a str>,
+        count: usize,
+        seed: Seed,
+    ) -> Self {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed.derive("resamples").0);
         let mut by_name: Vec<(&str, usize)> = groups.into_iter().zip(0..).collect();
         by_name.sort_unstable();
@@ -49,10 +63,22 @@ impl Resamples {
         for (group, rows) in (0..).zip(&members) {
             rows.iter().for_each(|(_, row)| group_of_row[*row] = group);
         }
+        let group_of_row_named = |name: &str| {
+            let place = by_name.binary_search_by_key(&name, |(name, _)| name).ok()?;
+            Some(group_of_row[by_name[place].1])
+        };
+        // A group can have audio and no row, where all of its windows are left out.
+        let recordings: Vec<&str> = recordings.into_iter().collect();
+        let without_rows = recordings.iter().filter(|name| group_of_row_named(name).is_none());
+        let mut further: BTreeMap<&str, u32> = without_rows.map(|name| (*name, 0)).collect();
+        further.values_mut().zip(members.len() as u32..).for_each(|(own, group)| *own = group);
+        let group_of = |name: &&str| group_of_row_named(name).unwrap_or_else(|| further[name]);
+        let group_of_recording = recordings.iter().map(group_of).collect();
+
         let shift = members.len().min(FRESH_LINES);
-        let lines = members.len() + count.div_ceil(LANES).saturating_sub(1) * shift;
+        let lines = members.len() + further.len() + count.div_ceil(LANES).saturating_sub(1) * shift;
         let lines = (0..lines).map(|_| draw_line(&mut rng)).collect();
-        Self { group_of_row, count, lines, shift }
+        Self { group_of_row, group_of_recording, count, lines, shift }
     }
 
     /// The share of `true` among the rows for which `outcome` gives an answer.
@@ -63,6 +89,18 @@ impl Resamples {
         outcomes.sort_unstable();
         let part = outcomes.iter().map(|(group, outcome)| (*group, f64::from(*outcome))).collect();
         self.share_of(&part, &outcomes.iter().map(|(group, _)| (*group, 1.0)).collect())
+    }
+
+    /// A count for each hour. `outcome` gives each row's count and its hours.
+    pub fn rate(&self, outcome: impl Fn(usize) -> (f64, f64)) -> Estimate {
+        let mut rows: Vec<(u32, usize)> = self.group_of_row.iter().copied().zip(0..).collect();
+        rows.sort_unstable();
+        let counts = rows.iter().map(|(group, row)| (*group, outcome(*row).0)).collect();
+        self.rate_of(&counts, &rows.iter().map(|(group, row)| (*group, outcome(*row).1)).collect())
+    }
+
+    pub(crate) fn rate_of(&self, counts: &GroupSum, hours: &GroupSum) -> Estimate {
+        self.mean_of(counts, hours, Scale::Rate, SampleSize::of(hours))
     }
 
     pub(crate) fn share_of(&self, part: &GroupSum, whole: &GroupSum) -> Estimate {
@@ -82,6 +120,32 @@ impl Resamples {
 
     pub(crate) fn group_of(&self, row: usize) -> u32 {
         self.group_of_row[row]
+    }
+
+    pub(crate) fn row_count(&self) -> usize {
+        self.group_of_row.len()
+    }
+
+    pub(crate) fn groups_of_recordings(&self) -> &[u32] {
+        &self.group_of_recording
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.count
+    }
+
+    /// What `evaluate` makes of the weights of these `groups` in each block of resamples. The last
+    /// block may reach past [`count`](Self::count).
+    pub(crate) fn each_block<T: Send>(
+        &self,
+        groups: &[u32],
+        evaluate: impl Fn(&[&[u8; LANES]]) -> T + Sync,
+    ) -> Vec<T> {
+        let of_block = |index: usize| {
+            let lines = &self.lines[index * self.shift..];
+            evaluate(&Vec::from_iter(groups.iter().map(|group| &lines[*group as usize])))
+        };
+        (0..self.count.div_ceil(LANES)).into_par_iter().map(of_block).collect()
     }
 
     /// `sum` with its total in each resample cached, for a denominator that many figures share.

@@ -7,7 +7,6 @@ use chorus_core::{Probabilities, Score, Task};
 use crate::Resamples;
 use crate::estimate::SampleSize;
 use crate::formula::GroupSum;
-use crate::lanes::Number;
 
 /// How scores are read.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -76,6 +75,8 @@ pub struct Truth {
     pub(crate) rules: DecisionRule,
     /// In the order of their groups.
     pub(crate) rows: Vec<Row>,
+    /// The group and the place of each recording whose events are scored, in the order of the groups.
+    pub(crate) recordings: Vec<(u32, usize)>,
     pub(crate) resamples: Arc<Resamples>,
     /// One for each row.
     pub(crate) all: GroupSum,
@@ -111,7 +112,9 @@ impl Truth {
             .iter()
             .flat_map(|row| &row.labels)
             .fold(rules.classes.max(min), |classes, label| classes.max(label + 1));
-        Self::of_rows(rules, rows, Arc::new(resamples))
+        let mut recordings = Vec::from_iter(resamples.groups_of_recordings().iter().copied().zip(0..));
+        recordings.sort_unstable();
+        Self { recordings, ..Self::of_rows(rules, rows, Arc::new(resamples)) }
     }
 
     fn of_rows(rules: DecisionRule, rows: Vec<Row>, resamples: Arc<Resamples>) -> Self {
@@ -122,27 +125,27 @@ impl Truth {
         let support: Vec<usize> = classes.iter().map(|class| class.total() as usize).collect();
         let influence =
             |row: &Row| row.labels.iter().map(|label| 1.0 / support[*label] as f64).sum();
-        let present = support.iter().filter(|rows| **rows > 0).count() as f64;
         let influences: GroupSum = rows.iter().map(|row| (row.group, influence(row))).collect();
-        let balanced = SampleSize {
-            groups: influences.effective_groups(),
-            rows: present.powi(2).over(classes.iter().map(|class| 1.0.over(class.total())).sum()),
-            // The bootstrap understates each class's variance by one group, as dividing by n does.
-            inflation: 1.0 + present.over(classes.iter().map(GroupSum::effective_groups).sum()),
-        };
+        let balanced = SampleSize::balanced(classes.iter(), &influences);
         let all = resamples.with_cached_totals(rows.iter().map(|row| (row.group, 1.0)).collect());
-        Self { rules, all, rows, resamples, support, balanced }
+        Self { rules, all, rows, recordings: Vec::new(), resamples, support, balanced }
     }
 
     /// The rows for each value of `key`, in the order of the values. The parts read the same score
-    /// matrices, and share the resamples.
+    /// matrices, and share the resamples. Any [recordings](Resamples::with_recordings) are split
+    /// too: `key` is asked for them by the numbers that follow the rows'.
     pub fn split_by<Key: Ord>(&self, key: impl Fn(usize) -> Key) -> Vec<(Key, Self)> {
-        let mut parts = std::collections::BTreeMap::<Key, Vec<Row>>::new();
-        self.rows.iter().for_each(|row| parts.entry(key(row.index)).or_default().push(row.clone()));
-        parts
-            .into_iter()
-            .map(|(key, rows)| (key, Self::of_rows(self.rules, rows, self.resamples.clone())))
-            .collect()
+        let mut parts = std::collections::BTreeMap::<Key, (Vec<Row>, Vec<_>)>::new();
+        for row in &self.rows {
+            parts.entry(key(row.index)).or_default().0.push(row.clone());
+        }
+        for &(group, place) in &self.recordings {
+            parts.entry(key(self.resamples.row_count() + place)).or_default().1.push((group, place));
+        }
+        let part = |(key, (rows, recordings))| {
+            (key, Self { recordings, ..Self::of_rows(self.rules, rows, self.resamples.clone()) })
+        };
+        parts.into_iter().map(part).collect()
     }
 
     /// The same rows, answered at another threshold.

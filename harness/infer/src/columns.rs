@@ -71,6 +71,10 @@ impl Projection {
         Self { sources: (0..count).map(Some).collect(), positive: None }
     }
 
+    pub fn column_count(&self) -> usize {
+        self.sources.len()
+    }
+
     /// The system's own thresholds in the run's columns.
     pub fn thresholds(&self, system: &System) -> Thresholds {
         let own = |source: &Option<usize>| *system.thresholds()?.get((*source)?)?;

@@ -2,47 +2,23 @@
 
 use std::fmt::Write;
 
-use chorus_core::Span;
+use chorus_events::{Detection as Event, detect};
 use chorus_table::spreadsheet::guard;
 
 use super::Answer;
 
-/// Windows that are this close touch; resampling moves their ends by less.
-const TOUCHING_SECONDS: f64 = 1e-3;
 /// For a class to which neither the command nor the system gives a threshold.
 const DEFAULT_THRESHOLD: f32 = 0.5;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Event {
-    span: Span,
-    class: usize,
-    /// That of its best window.
-    score: f32,
-}
 
 /// Each run of touching windows in which a class is present, in order of their starts.
 /// Times are those that an editor shows, which differ from real ones in a time-expanded file.
 pub(super) fn find(answer: &Answer<'_>, threshold: Option<f32>) -> Vec<Event> {
-    let mut events: Vec<Event> = Vec::new();
-    let mut latest: Vec<Option<usize>> = vec![None; answer.scores.column_count()];
-    for (window, &span) in answer.windows.iter().enumerate() {
-        for class in answer.present(window, threshold, DEFAULT_THRESHOLD) {
-            let score = answer.scores.row(window)[class].to_f32();
-            match latest[class]
-                .map(|index| &mut events[index])
-                .filter(|event| span.start <= event.span.end + TOUCHING_SECONDS)
-            {
-                Some(event) => {
-                    (event.span.end, event.score) =
-                        (event.span.end.max(span.end), event.score.max(score))
-                }
-                None => {
-                    latest[class] = Some(events.len());
-                    events.push(Event { span, class, score });
-                }
-            }
-        }
-    }
+    let present = answer.windows.iter().enumerate().flat_map(|(window, &span)| {
+        let scores = answer.scores.row(window);
+        let classes = answer.present(window, threshold, DEFAULT_THRESHOLD);
+        classes.map(move |class| Event { span, class, score: scores[class] })
+    });
+    let mut events = detect(present, answer.scores.column_count());
     if let Some(header) = answer.input.header {
         events.iter_mut().for_each(|event| event.span = header.in_file_time(event.span));
     }
@@ -67,11 +43,12 @@ pub(super) fn raven(
     for (number, Event { span, class, score }) in (1..).zip(events) {
         _ = writeln!(
             text,
-            "{number}\tSpectrogram 1\t{channel}\t{:.6}\t{:.6}\t{low:.1}\t{high:.1}\t{}\t{}\t{score:.4}",
+            "{number}\tSpectrogram 1\t{channel}\t{:.6}\t{:.6}\t{low:.1}\t{high:.1}\t{}\t{}\t{:.4}",
             span.start,
             span.end,
             guard(&cell(file)),
-            guard(&cell(&classes[*class]))
+            guard(&cell(&classes[*class])),
+ score.to_f32()
         );
     }
     text
@@ -82,6 +59,7 @@ pub(super) fn audacity(events: &[Event], classes: &[String]) -> String {
     events
         .iter()
         .map(|Event { span, class, score }| {
+            let score = score.to_f32();
             format!("{:.6}\t{:.6}\t{}\t{score:.4}\n", span.start, span.end, cell(&classes[*class]))
         })
         .collect()

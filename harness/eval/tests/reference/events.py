@@ -1,7 +1,7 @@
-"""Writes cases.jsonl: seeded random cases, with the figures of sed_eval and sed_scores_eval.
+"""Writes events.jsonl: seeded random cases, with the figures of sed_eval and sed_scores_eval.
 
     pip install 'pandas<3' 'setuptools<80' sed_eval==0.2.1 sed_scores_eval==0.0.4
-    python make.py [CASES [FILE]]
+    python events.py [CASES [FILE]]
 
 The cases have true events that overlap, recordings without any, classes that are never true or
 never detected, tied scores, and windows that overlap.
@@ -164,7 +164,7 @@ def draw_case(seed: int) -> Case:
 
 def main() -> None:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 24
-    path = Path(sys.argv[2]) if len(sys.argv) > 2 else Path(__file__).with_name("cases.jsonl")
+    path = Path(sys.argv[2]) if len(sys.argv) > 2 else Path(__file__).with_name("events.jsonl")
     path.write_text("".join(json.dumps(draw_case(seed), separators=(",", ":")) + "\n" for seed in range(count)))
 
 
