@@ -29,7 +29,7 @@ pub use cascade::{
 pub use combiner::Combiner;
 pub use member::Member;
 pub use pooling::Pooling;
-pub use rules::{Boost, Length, Pull, Rule, Rules, Scale, Threshold};
+pub use rules::{Boost, Hysteresis, Length, Median, Pull, Rule, Rules, Scale, Threshold};
 pub use shifts::merge_shifted;
 pub use spec::{Average, EnsembleSpec, MemberSpec};
 pub use taxonomy::{Hierarchy, TaxonAnswer, Taxonomy};

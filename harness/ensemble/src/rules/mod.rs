@@ -1,6 +1,7 @@
 //! Post-processing: an ordered list of rules over one recording's probabilities.
 
 mod classes;
+mod detectors;
 mod reach;
 mod recording;
 mod spec;
@@ -12,12 +13,13 @@ use std::ops::RangeInclusive;
 use chorus_core::written::{check_range, within};
 use chorus_core::{Activation, Error, MatrixOf, Result, Score, Span};
 
-pub use self::spec::{Boost, Length, Pull, Rule, Scale, Threshold};
+pub use self::spec::{Boost, Hysteresis, Length, Median, Pull, Rule, Scale, Threshold};
 use crate::Track;
 use crate::checks::{FACTORS, at_least_one, columns_of};
 use crate::rows::normalise_rows;
 
 const MAX_SECONDS: f64 = 3600.0;
+const MAX_MEDIAN_SECONDS: f64 = 600.0;
 const MAX_KERNEL_LEN: usize = 1001;
 
 /// Rules, checked against a system's classes.
@@ -39,7 +41,10 @@ impl Rules {
 
     /// The last threshold above 0 that a rule sets for a class.
     pub(crate) fn threshold(&self, class: usize) -> Option<f32> {
-        let thresholds = self.steps.iter().filter(|(rule, _)| matches!(rule, Rule::Threshold(_)));
+        let thresholds = self
+            .steps
+            .iter()
+            .filter(|(rule, _)| matches!(rule, Rule::Threshold(_) | Rule::Hysteresis(_)));
         thresholds.map(|(_, levels)| levels[class]).rfind(|level| *level > 0.0)
     }
 
@@ -50,7 +55,16 @@ impl Rules {
     /// Whether a rule works on runs of neighbouring windows, and so depends on their spacing.
     pub(crate) fn follow_time(&self) -> bool {
         let mut rules = self.steps.iter().map(|(rule, _)| rule);
-        rules.any(|rule| matches!(rule, Rule::Smooth(_) | Rule::MinEvent(_) | Rule::MergeGaps(_)))
+        rules.any(|rule| {
+            matches!(
+                rule,
+                Rule::Smooth(_)
+                    | Rule::MinEvent(_)
+                    | Rule::MergeGaps(_)
+                    | Rule::Median(_)
+                    | Rule::Hysteresis(_)
+            )
+        })
     }
 
     /// Applies the rules in order. With none, the track keeps its logits.
@@ -88,6 +102,10 @@ fn run(
         Rule::MergeGaps(Length { seconds }) => {
             *scores = time::fill_short_gaps(scores, windows, seconds)
         }
+        Rule::Median(_) => detectors::median(scores, windows, by_class),
+        Rule::Hysteresis(Hysteresis { low, .. }) => {
+            detectors::hysteresis(scores, windows, low as f32)
+        }
         Rule::Prior(_) | Rule::Allow(_) => classes::weigh(scores, by_class, activation),
         Rule::Threshold(_) => classes::threshold(scores, by_class),
         Rule::TopK(count) => classes::keep_top(scores, count),
@@ -107,6 +125,21 @@ fn resolve(rule: &Rule, classes: &[String]) -> Result<Vec<f32>> {
         Rule::Smooth(kernel) => check_kernel(kernel)?,
         Rule::MinEvent(Length { seconds }) | Rule::MergeGaps(Length { seconds }) => {
             within("seconds", *seconds, 0.0..=MAX_SECONDS)?
+        }
+        Rule::Median(Median { seconds, classes: lengths }) => {
+            within("seconds", *seconds, 0.0..=MAX_MEDIAN_SECONDS)?;
+            return by_class(
+                "a filter's length",
+                lengths,
+                *seconds,
+                0.0..=MAX_MEDIAN_SECONDS,
+                classes,
+            )
+            .map_err(|error| error.at("classes"));
+        }
+        Rule::Hysteresis(Hysteresis { low, high }) => {
+            within("high", *high, 0.0001..=1.0).and(within("low", *low, 0.0..=*high))?;
+            return Ok(vec![*high as f32; classes.len()]);
         }
         Rule::TopK(count) => at_least_one(*count)?,
         Rule::Prior(factors) => {

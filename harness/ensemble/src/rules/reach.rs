@@ -3,7 +3,7 @@
 use chorus_core::Span;
 
 use super::time::SLACK_SECONDS;
-use super::{Length, Rule, Rules, Scale};
+use super::{Length, Median, Rule, Rules, Scale};
 use crate::Track;
 
 impl Rules {
@@ -33,6 +33,10 @@ impl Rules {
         scores: &Track,
     ) -> Vec<bool> {
         let windows = scores.windows();
+        // The run that a window belongs to can reach as far as the recording does.
+        if self.steps.iter().any(|(rule, _)| matches!(rule, Rule::Hysteresis(_))) {
+            return vec![!rows.is_empty(); windows.len()];
+        }
         let mut is_read = vec![false; windows.len()];
         rows.iter().for_each(|row| is_read[*row] = true);
         for (rule, _) in self.steps.iter().rev() {
@@ -82,6 +86,14 @@ fn neighbours(rule: &Rule, row: usize, windows: &[Span]) -> std::ops::RangeInclu
             (
                 before.take_while(|first| is_bridged(*first, next) || *first == row).last(),
                 after.take_while(|end| is_bridged(previous, *end) || *end == row).last(),
+            )
+        }
+        // As far as the first window beyond half of the longest filter.
+        Rule::Median(Median { seconds, classes }) => {
+            let half = classes.values().fold(*seconds, |a, b| a.max(*b)) / 2.0;
+            (
+                before.find(|first| own.start - windows[*first].start > half),
+                after.find(|end| windows[*end].start - own.start > half),
             )
         }
         _ => (Some(row), Some(row)),

@@ -29,6 +29,10 @@ pub enum Rule {
     MinEvent(Length),
     /// Fills gaps up to this long between events, at every threshold at once.
     MergeGaps(Length),
+    /// A median filter over neighbouring windows.
+    Median(Median),
+    /// Two thresholds: an event is a run that stays at `low` or above, and reaches `high`.
+    Hysteresis(Hysteresis),
 }
 
 impl Rule {
@@ -45,6 +49,8 @@ impl Rule {
             Self::TopK(_) => "top_k",
             Self::MinEvent(_) => "min_event",
             Self::MergeGaps(_) => "merge_gaps",
+            Self::Median(_) => "median",
+            Self::Hysteresis(_) => "hysteresis",
         }
     }
 
@@ -100,4 +106,20 @@ pub struct Threshold {
 #[serde(deny_unknown_fields)]
 pub struct Length {
     pub seconds: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Median {
+    /// The filter's length, for the classes that `classes` leaves out.
+    pub seconds: f64,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub classes: BTreeMap<String, f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Hysteresis {
+    pub low: f64,
+    pub high: f64,
 }

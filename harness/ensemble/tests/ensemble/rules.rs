@@ -1,7 +1,7 @@
 //! What rules promise beyond their formulas.
 
 use chorus_core::Activation::Sigmoid;
-use chorus_ensemble::{Boost, Length, Rule, Rules};
+use chorus_ensemble::{Boost, Hysteresis, Length, Median, Rule, Rules};
 
 use crate::{assert_close, classes, scored, spans};
 
@@ -43,4 +43,13 @@ fn rounding_to_samples_does_not_decide_an_event() {
 #[test]
 fn a_kernel_that_reaches_no_window_leaves_the_score() {
     assert_close(&apply(Rule::Smooth(vec![1.0, 0.0, 1.0]), &[0.0], &[0.3]), &[0.3]);
+}
+
+#[test]
+fn a_detectors_rules_do_not_reach_across_trimmed_silence() {
+    let (starts, scores) = ([0.0, 5.0, 10.0, 30.0, 35.0, 40.0], [0.1, 0.3, 0.9, 0.4, 0.3, 0.1]);
+    let median = Rule::Median(Median { seconds: 15.0, classes: Default::default() });
+    assert_close(&apply(median, &starts, &scores), &[0.1, 0.3, 0.9, 0.4, 0.3, 0.1]);
+    let hysteresis = Rule::Hysteresis(Hysteresis { low: 0.2, high: 0.75 });
+    assert_close(&apply(hysteresis, &starts, &scores), &[0.0, 0.9, 0.9, 0.4, 0.4, 0.0]);
 }

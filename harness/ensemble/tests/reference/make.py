@@ -120,6 +120,18 @@ def merge_gaps(p: np.ndarray, seconds: float) -> np.ndarray:
     return at_every_level(p, edit)
 
 
+def median(p: np.ndarray, sizes: list[int]) -> np.ndarray:
+    return np.column_stack([ndimage.median_filter(c, n) for c, n in zip(p.T, sizes, strict=True)])
+
+
+def hysteresis(p: np.ndarray, low: float) -> np.ndarray:
+    result = np.zeros_like(p)
+    for column, scores in enumerate(p.T):
+        for run in runs(scores >= low):
+            result[run, column] = scores[run].max()
+    return result
+
+
 def rules_and_poolings(activation: str) -> Iterator[Case]:
     def shares(p: np.ndarray) -> np.ndarray:
         return rescale(p, activation)
@@ -146,6 +158,8 @@ def rules_and_poolings(activation: str) -> Iterator[Case]:
         "min_event = { seconds = 16 }": lambda p: min_event(p, 16),
         "merge_gaps = { seconds = 2 }": lambda p: merge_gaps(p, 2),
         "merge_gaps = { seconds = 10 }": lambda p: merge_gaps(p, 10),
+        "median = { seconds = 15, classes = { b = 24, c = 5 } }": lambda p: median(p, [3, 5, 1, 3]),
+        "hysteresis = { low = 0.2, high = 0.75 }": lambda p: hysteresis(p, 0.2),
         "smooth = [1, 1, 1]\n[[rule]]\nscale = {}": lambda p: shares(
             smooth(p, [1, 1, 1]) * smooth(p, [1, 1, 1]).max(0)
         ),

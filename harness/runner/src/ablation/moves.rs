@@ -1,7 +1,7 @@
 //! The steps that the search may take from an ensemble. They are few and coarse, because a finer
 //! grid mostly fits the tuning split's noise.
 
-use chorus_ensemble::{Average, Boost, Length, Pull, Rule, Scale, Threshold};
+use chorus_ensemble::{Average, Boost, Hysteresis, Length, Median, Pull, Rule, Scale, Threshold};
 
 use super::config::EnsembleConfig;
 
@@ -70,6 +70,17 @@ pub fn of_rule(config: &EnsembleConfig, place: usize) -> Vec<EnsembleConfig> {
         }
         Rule::MinEvent(length) => half_and_twice(length).map(Rule::MinEvent).into(),
         Rule::MergeGaps(length) => half_and_twice(length).map(Rule::MergeGaps).into(),
+        Rule::Median(written) => [0.5, 2.0]
+            .map(|factor| {
+                Rule::Median(Median { seconds: written.seconds * factor, ..written.clone() })
+            })
+            .into(),
+        Rule::Hysteresis(written) => {
+            let lows = [0.05, 0.1, 0.2, 0.35].map(|low| Hysteresis { low, ..written });
+            let highs = [0.5, 0.75, 0.9].map(|high| Hysteresis { high, ..written });
+            let pairs = lows.into_iter().chain(highs).filter(|pair| pair.low <= pair.high);
+            pairs.map(Rule::Hysteresis).collect()
+        }
     };
     let changed = others.into_iter().map(|rule| config.edited(|spec| spec.rules[place] = rule));
     [config.edited(|spec| _ = spec.rules.remove(place))].into_iter().chain(changed).collect()
