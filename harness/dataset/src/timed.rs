@@ -40,7 +40,8 @@ impl Dataset {
         if untimed.is_empty() {
             return Ok(());
         }
-        let cause = format!("some recordings have a label without times: {}", list_some(untimed, 5));
+        let cause =
+            format!("some recordings have a label without times: {}", list_some(untimed, 5));
         Err(Error::input(cause).help(HELP))
     }
 }

@@ -74,7 +74,8 @@ impl<'a> EventRepeat<'a> {
                 with_fingerprints(if has_events { estimate.or_zero() } else { estimate })
             }
             Metric::EventF1 | Metric::SegmentF1 => {
-                let either = sum(&|own| counts(own).actual + counts(own).detected - counts(own).hits);
+                let either =
+                    sum(&|own| counts(own).actual + counts(own).detected - counts(own).hits);
                 let size = SampleSize::of(&either);
                 let counts = ClassCounts { hits: hits(), either, ..ClassCounts::default() };
                 with_fingerprints(resamples.estimate(&Formula::F1(&counts), Scale::F1, size))

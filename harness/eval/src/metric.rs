@@ -122,7 +122,9 @@ impl Direction {
 impl Metric {
     pub fn direction(self) -> Direction {
         match self {
-            Self::LogLoss | Self::Brier | Self::Ece | Self::FlipRate | Self::FalseAlarmsPerHour => Direction::LowerIsBetter,
+            Self::LogLoss | Self::Brier | Self::Ece | Self::FlipRate | Self::FalseAlarmsPerHour => {
+                Direction::LowerIsBetter
+            }
             _ => Direction::HigherIsBetter,
         }
     }
@@ -155,7 +157,8 @@ impl Metric {
 
     /// Whether the metric judges the answers given for rows, which a threshold can change.
     pub fn judges_answers(self) -> bool {
-        !self.ranks_scores() && !self.judges_events()
+        !self.ranks_scores()
+            && !self.judges_events()
             && !matches!(self, Self::LogLoss | Self::Brier | Self::Ece | Self::TopK(_))
     }
 
@@ -181,7 +184,9 @@ impl Metric {
             return Ok(());
         }
         if self.judges_events() {
-            let cause = format!("the metric `{self}` scores events, and here only clips or windows are scored");
+            let cause = format!(
+                "the metric `{self}` scores events, and here only clips or windows are scored"
+            );
             return Err(Error::input(cause)
                 .help("use `macro_f1` here, and name this one in the `metrics` of a suite"));
         }

@@ -35,8 +35,11 @@ impl Estimate {
         // To stay cautious when two systems rarely disagree, the variance counts one extra
         // disagreement. If they never disagree, it counts a whole group of them.
         let is_share = !matches!(self.scale, Scale::Rate);
-        let error =
-            if variance < NO_VARIANCE && is_share { groups.recip() } else { (variance + rows.powi(-2)).sqrt() };
+        let error = if variance < NO_VARIANCE && is_share {
+            groups.recip()
+        } else {
+            (variance + rows.powi(-2)).sqrt()
+        };
         let (critical, margin) = (critical_t(groups), critical_t(groups) * error);
         if matches!(self.scale, Scale::Gaps) {
             // Noise may lift either figure and not the other, as far as the two vary apart.

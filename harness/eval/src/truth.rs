@@ -112,7 +112,8 @@ impl Truth {
             .iter()
             .flat_map(|row| &row.labels)
             .fold(rules.classes.max(min), |classes, label| classes.max(label + 1));
-        let mut recordings = Vec::from_iter(resamples.groups_of_recordings().iter().copied().zip(0..));
+        let mut recordings =
+            Vec::from_iter(resamples.groups_of_recordings().iter().copied().zip(0..));
         recordings.sort_unstable();
         Self { recordings, ..Self::of_rows(rules, rows, Arc::new(resamples)) }
     }
@@ -140,7 +141,11 @@ impl Truth {
             parts.entry(key(row.index)).or_default().0.push(row.clone());
         }
         for &(group, place) in &self.recordings {
-            parts.entry(key(self.resamples.row_count() + place)).or_default().1.push((group, place));
+            parts
+                .entry(key(self.resamples.row_count() + place))
+                .or_default()
+                .1
+                .push((group, place));
         }
         let part = |(key, (rows, recordings))| {
             (key, Self { recordings, ..Self::of_rows(self.rules, rows, self.resamples.clone()) })

@@ -33,11 +33,17 @@ impl Units {
         let (group, reference) = (clip.group.clone(), reference(dataset, clip, seconds));
         match dataset.windows(clip, seconds) {
             Some(windows) => Self {
-                group, reference,
+                group,
+                reference,
                 windows: Some(windows.iter().map(|(span, _)| *span).collect()),
                 units: windows.into_iter().map(|(span, labels)| unit(Some(span), labels)).collect(),
             },
-            None => Self { units: vec![unit(None, clip.labels.clone())], group, reference, windows: None },
+            None => Self {
+                units: vec![unit(None, clip.labels.clone())],
+                group,
+                reference,
+                windows: None,
+            },
         }
     }
 
@@ -59,7 +65,12 @@ impl Units {
     }
 
     /// The track at the system's own times, in the run's columns: what `predict` would make its events from.
-    pub fn timeline(&self, track: &Track, projection: &Projection, thresholds: &Thresholds) -> Timeline {
+    pub fn timeline(
+        &self,
+        track: &Track,
+        projection: &Projection,
+        thresholds: &Thresholds,
+    ) -> Timeline {
         let (rows, width) = (track.probabilities(), projection.column_count());
         let mut scores = Vec::with_capacity(rows.row_count() * width);
         track.own_rows().for_each(|row| projection.append(rows.row(row), &mut scores));

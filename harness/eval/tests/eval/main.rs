@@ -1,5 +1,9 @@
 //! The metrics against scikit-learn, their invariants, and their intervals.
 
+#[allow(dead_code, reason = "the example prints more than the tests check")]
+#[path = "../../examples/event_coverage/simulation.rs"]
+mod event_simulation;
+mod events;
 mod intervals;
 mod label_order;
 #[path = "../../examples/coverage/many_systems.rs"]

@@ -68,7 +68,9 @@ def detections(case: Case, recording: Case) -> list[Event]:
     found = []
     for label, column in enumerate(scores.T):
         flips = np.flatnonzero(np.diff(np.concatenate([[0], column >= case["threshold"], [0]])))
-        found += [(float(edges[first]), float(edges[last]), label) for first, last in flips.reshape(-1, 2)]
+        found += [
+            (float(edges[first]), float(edges[last]), label) for first, last in flips.reshape(-1, 2)
+        ]
     return found
 
 
@@ -81,12 +83,17 @@ def at_threshold(case: Case) -> Case:
             percentage_of_length=criteria["offset_share"],
             evaluate_offset=criteria["match_offsets"],
         ),
-        "segment": sed_eval.sound_event.SegmentBasedMetrics(names, time_resolution=criteria["segment_seconds"]),
+        "segment": sed_eval.sound_event.SegmentBasedMetrics(
+            names, time_resolution=criteria["segment_seconds"]
+        ),
     }
     false_alarms, found = np.zeros(len(names)), np.zeros(len(names))
     for recording in case["recordings"]:
         true, detected = recording["events"], detections(case, recording)
-        lists = [[{"onset": a, "offset": b, "event_label": names[c]} for a, b, c in own] for own in (true, detected)]
+        lists = [
+            [{"onset": a, "offset": b, "event_label": names[c]} for a, b, c in own]
+            for own in (true, detected)
+        ]
         for metric in metrics.values():
             metric.evaluate(*lists)
         for start, end, label in detected:
@@ -96,7 +103,9 @@ def at_threshold(case: Case) -> Case:
 
     expected: Case = {}
     for kind, metric in metrics.items():
-        results = [metric.overall_f_measure()] + [metric.class_wise_f_measure(name) for name in names]
+        results = [metric.overall_f_measure()] + [
+            metric.class_wise_f_measure(name) for name in names
+        ]
         for ours, theirs in [("precision", "precision"), ("recall", "recall"), ("f1", "f_measure")]:
             expected[f"{kind}_{ours}"] = [result[theirs] for result in results]
     hours = sum(recording["seconds"] for recording in case["recordings"]) / 3600
@@ -125,19 +134,30 @@ def over_thresholds(case: Case) -> Case:
     for index, recording in enumerate(case["recordings"]):
         values, edges = frames(case, recording)
         scores[str(index)] = create_score_dataframe(values[:, : len(names)], edges, names)
-        truth[str(index)] = [(start, end, names[label]) for start, end, label in joined(recording["events"])]
+        truth[str(index)] = [
+            (start, end, names[label]) for start, end, label in joined(recording["events"])
+        ]
         seconds[str(index)] = recording["seconds"]
     expected = {}
     for name, scenario in SCENARIOS.items():
-        overall, by_class, *_ = intersection_based.psds(scores, truth, seconds, alpha_st=1.0, max_efpr=100.0, **scenario)
-        expected[name] = [overall] + [by_class.get(f"c{label}", math.nan) for label in range(case["classes"])]
+        overall, by_class, *_ = intersection_based.psds(
+            scores, truth, seconds, alpha_st=1.0, max_efpr=100.0, **scenario
+        )
+        expected[name] = [overall] + [
+            by_class.get(f"c{label}", math.nan) for label in range(case["classes"])
+        ]
     return expected
 
 
 def draw_case(seed: int) -> Case:
     rng = np.random.default_rng(seed)
     hop, classes = float(rng.choice([0.1, 0.25, 0.64, 1.5])), int(rng.integers(2, 5))
-    criteria = {"collar_seconds": 0.2, "offset_share": 0.2, "match_offsets": True, "segment_seconds": 1.0}
+    criteria = {
+        "collar_seconds": 0.2,
+        "offset_share": 0.2,
+        "match_offsets": True,
+        "segment_seconds": 1.0,
+    }
     if seed % 2:
         criteria = {
             "collar_seconds": round(hop * int(rng.integers(1, 7)), 2),
@@ -155,17 +175,24 @@ def draw_case(seed: int) -> Case:
         "threshold": float(rng.choice([0.25, 0.5, 0.75])),
         "criteria": criteria,
     }
-    case["recordings"] = [draw_recording(rng, case, index == 0) for index in range(rng.integers(2, 7))]
+    case["recordings"] = [
+        draw_recording(rng, case, index == 0) for index in range(rng.integers(2, 7))
+    ]
     # Each metric has its overall value, and then one for each class.
     expected = at_threshold(case) | over_thresholds(case)
-    case["expected"] = {name: [None if math.isnan(v) else round(v, 9) for v in own] for name, own in expected.items()}
+    case["expected"] = {
+        name: [None if math.isnan(v) else round(v, 9) for v in own]
+        for name, own in expected.items()
+    }
     return case
 
 
 def main() -> None:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 24
     path = Path(sys.argv[2]) if len(sys.argv) > 2 else Path(__file__).with_name("events.jsonl")
-    path.write_text("".join(json.dumps(draw_case(seed), separators=(",", ":")) + "\n" for seed in range(count)))
+    path.write_text(
+        "".join(json.dumps(draw_case(seed), separators=(",", ":")) + "\n" for seed in range(count))
+    )
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ pub(super) fn raven(
             span.end,
             guard(&cell(file)),
             guard(&cell(&classes[*class])),
- score.to_f32()
+            score.to_f32()
         );
     }
     text
