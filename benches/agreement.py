@@ -3,7 +3,7 @@
 
 Prints a Markdown table, which docs/results.md sums up. EXPORTS is what export_models.py wrote.
 The exit status is 1 if an engine refuses a file or differs by more than 0.001.
-Needs torch and safetensors for --insect-cnn, and nothing otherwise.
+Needs torch, onnx and safetensors for --insect-cnn, and nothing otherwise.
 """
 
 import argparse
@@ -15,6 +15,8 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+
+import insects
 
 ROOT = Path(__file__).resolve().parents[1]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
@@ -65,7 +67,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("exports", type=Path)
     parser.add_argument("networks", nargs="*", default=NETWORKS, help="only these networks")
-    parser.add_argument("--insect-cnn", type=Path, help="a trained three-block CNN's folder")
+    parser.add_argument("--insect-cnn", action="store_true", help="also the shipped insect CNN")
     parser.add_argument("--bench", type=Path, default=TARGET / "release/bench")
     arguments = parser.parse_args()
 
@@ -76,7 +78,9 @@ def main() -> int:
         card = Path(scratch, "model.toml")
         folders = [(name, arguments.exports / name) for name in arguments.networks]
         cases = [(name, folder, folder / "reference.safetensors") for name, folder in folders]
-        if folder := arguments.insect_cnn:
+        if arguments.insect_cnn:
+            folder = insects.write_models(Path(scratch))
+            insects.write_checkpoints(folder)
             reference = insect_reference(folder, Path(scratch, "reference.safetensors"))
             cases.insert(0, ("block-cnn", folder, reference))
         for name, folder, reference in cases:

@@ -22,6 +22,8 @@ if sys.argv[1] == "predict":
 
 import numpy as np
 
+AUDIO_EXTENSIONS = (".ogg", ".wav", ".flac")
+
 
 def listen(path: Path) -> tuple[bytes, int, float, bool]:
     import soundfile
@@ -31,9 +33,14 @@ def listen(path: Path) -> tuple[bytes, int, float, bool]:
     return hashlib.sha1(samples.tobytes()).digest(), rate, len(samples) / rate, bool(is_flawed)
 
 
+def recordings(folder: Path) -> list[Path]:
+    """Hidden files are left out, as an archive from macOS has one beside each recording."""
+    return sorted(path for path in folder.rglob("[!.]*") if path.suffix in AUDIO_EXTENSIONS)
+
+
 def audit(folder: Path) -> None:
     """Rates, durations, flawed clips and duplicates."""
-    paths = [path for path in folder.rglob("*") if path.suffix in (".ogg", ".wav", ".flac")]
+    paths = recordings(folder)
     with multiprocessing.Pool() as pool:
         hashes, rates, seconds, flaws = zip(*pool.map(listen, paths), strict=True)
     copies = defaultdict(list)
@@ -127,11 +134,11 @@ def score(model: Path, path: Path) -> list[list]:
 
 
 def predict(model: Path, folder: Path, out: Path) -> None:
-    """Every class's score in every window of some Ogg files."""
+    """Every class's score in every window of a folder's recordings."""
     import sweep_peer  # noqa: F401  Imported once, before the workers fork.
 
     with multiprocessing.Pool() as pool, out.open("w") as file:
-        for rows in pool.imap(functools.partial(score, model), sorted(folder.rglob("*.ogg"))):
+        for rows in pool.imap(functools.partial(score, model), recordings(folder)):
             csv.writer(file).writerows(rows)
 
 
@@ -176,7 +183,8 @@ def train(dataset_file: Path, model: Path, out: Path) -> None:
     validation = features(held_out, 5)
     network = CASES["insect"][0]().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), 1e-3, weight_decay=1e-4, fused=True)
-    loss, best = torch.nn.CrossEntropyLoss(1 / torch.bincount(targets).clamp(min=1)), -1.0
+    counts = torch.bincount(targets, minlength=len(labels))
+    loss, best = torch.nn.CrossEntropyLoss(1 / counts.clamp(min=1)), -1.0
     for _ in range(60):
         network.train()
         for batch in torch.randperm(len(sounds)).split(16):
@@ -192,8 +200,65 @@ def train(dataset_file: Path, model: Path, out: Path) -> None:
             torch.save(network.state_dict(), out)
 
 
+def label(pool: Path, examples: Path, out: Path) -> None:
+    """The ten clips most like the examples, by a small CNN that takes the pool for negatives."""
+    import soundfile
+    import sweep_peer
+    import torch
+    from training_peer import block_cnn
+
+    def features(paths: list[Path]) -> torch.Tensor:
+        sounds = [soundfile.read(path, dtype="float32") for path in paths]
+        windows, rate = np.stack([samples for samples, _ in sounds]), sounds[0][1]
+        spec = {"preset": "torchaudio", "n_fft": 256, "mels": 32, "standardize": True}
+        spectrograms = sweep_peer.log_mel(windows, rate, spec | {"hop": windows.shape[1] // 31})
+        return torch.from_numpy(spectrograms)
+
+    paths = recordings(pool)
+    unlabelled, calls = features(paths), features(recordings(examples))
+    network = block_cnn([8, 16, 32], (4, 1), []).to(memory_format=torch.channels_last)
+    optimiser = torch.optim.AdamW(network.parameters(), 3e-3, fused=True)
+    targets = torch.arange(2).repeat_interleave(16)
+    for _ in range(120):
+        batch = torch.cat([side[torch.randint(len(side), (16,))] for side in (unlabelled, calls)])
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(network(batch), targets).backward()
+        optimiser.step()
+    with torch.no_grad():
+        logits = torch.cat([network.eval()(part) for part in unlabelled.split(64)])
+    out.write_text("".join(f"{paths[i]}\n" for i in logits.softmax(1)[:, 1].topk(10).indices))
+
+
+def describe_model(file: Path) -> None:
+    """What a card needs from an ONNX file: its inputs, its outputs and its last operator."""
+    import onnx
+
+    graph = onnx.load(file).graph
+    print(graph.input, graph.output, graph.node[-1].op_type)
+
+
+def describe_dataset(folder: Path) -> None:
+    """The recordings in each class's folder."""
+    print(Counter(path.parent.name for path in recordings(folder)))
+
+
+def fetch(dataset_file: Path) -> None:
+    """Downloads a dataset file's one archive, checks its hash, and unpacks it."""
+    import tomllib
+    import urllib.request
+    import zipfile
+
+    dataset = tomllib.loads(dataset_file.read_text())
+    [download], root = dataset["download"], dataset_file.parent / dataset["root"]
+    archive, _ = urllib.request.urlretrieve(download["url"], root.with_suffix(".zip"))
+    with open(archive, "rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != download["sha256"]:
+            sys.exit("the archive's hash is wrong")
+        zipfile.ZipFile(file).extractall(root)
+
+
 if __name__ == "__main__":
-    jobs: dict[str, Any] = {
-        job.__name__: job for job in (audit, probe, compare, report, predict, export, train)
-    }
+    scoring = (audit, probe, compare, report, predict)
+    others = (export, train, label, describe_model, describe_dataset, fetch)
+    jobs: dict[str, Any] = {job.__name__: job for job in (*scoring, *others)}
     jobs[sys.argv[1]](*map(Path, sys.argv[2:]))

@@ -1,8 +1,8 @@
 """Measures what the module `chorus` adds to the command and the engines.
 
-    python benches/python_api.py target/release/bench ../shared/examples/suites/noise.toml
+    python benches/python_api.py target/release/bench
 
-Run it in an environment with the wheel, onnx, onnxruntime and scikit-learn. It prints the time of
+It needs `bench data fetch insectset32`, the wheel, onnx and scikit-learn. It prints the time of
 `chorus.run` beside the command's, the cost of scoring one array, and macro AP's beside scikit-learn's.
 """
 
@@ -17,6 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import chorus
+import insects
 import numpy as np
 import onnx
 from metrics_peer import make_data, time_peer
@@ -89,13 +90,13 @@ def time_metrics(timed: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measures what the module adds.")
     parser.add_argument("bench", type=Path, help="the binary")
-    parser.add_argument("suite", type=Path)
     parser.add_argument("--rounds", type=int, default=5, help="runs of the suite on each side")
     parser.add_argument("--timed", type=int, default=10, help="scikit-learn's resamples")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", chorus.RunWarning)
     with tempfile.TemporaryDirectory() as folder:
-        time_run(arguments.bench, arguments.suite, Path(folder), arguments.rounds)
+        suite = insects.write_project(Path(folder, "insects")) / "noise.toml"
+        time_run(arguments.bench, suite, Path(folder), arguments.rounds)
         time_array(Path(folder))
     time_metrics(arguments.timed)
 

@@ -1,17 +1,17 @@
 """Puts Python models through a noise sweep of the three insect CNNs' suite.
 
-    python benches/python_models.py speed ../shared/examples/suites/noise.toml
-    python benches/python_models.py torch ../shared/examples/suites/noise.toml
-    python benches/python_models.py sklearn ../shared/examples/suites/noise.toml
+    python benches/python_models.py speed
+    python benches/python_models.py torch
+    python benches/python_models.py sklearn
 
 `speed` times cards whose code calls ONNX Runtime, beside `sweep_peer.py`. `torch` checks that the
 CNNs as PyTorch modules give their ONNX files' figures, from cards and from memory, and times one
-beside its export. `sklearn` fits a model on librosa's MFCCs, and sweeps it. Each needs the wheel.
+beside its export. `sklearn` fits a model on librosa's MFCCs, and sweeps it. Each needs the wheel
+and `bench data fetch insectset32`.
 """
 
 import argparse
 import runpy
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,19 +22,10 @@ from pathlib import Path
 from typing import Any
 
 import chorus
+import insects
 import numpy as np
 
 BENCH = [sys.executable, "-m", "chorus"]
-ON_ONNX_RUNTIME = """
-import onnxruntime
-
-def load():
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession("model.onnx", options)
-    name = session.get_inputs()[0].name
-    return lambda batch: session.run(None, {name: batch})[0]
-"""
 ON_PYTORCH = """
 from pathlib import Path
 import torch
@@ -49,24 +40,6 @@ def load():
     network.load_state_dict(torch.load(Path(__file__).with_name("model.pt")))
     return network
 """
-
-
-def copy_with_code(suite: Path, folder: Path, script: str, keeps_export: bool = False) -> Path:
-    """A copy of the suite's project, in which each of its models is `script`."""
-    project = suite.resolve().parent.parent
-    (folder / "data").unlink(missing_ok=True)
-    (folder / "data").symlink_to(project.parent / "data")
-    shutil.copytree(
-        project, folder / project.name, dirs_exist_ok=True, copy_function=shutil.copyfile
-    )
-    copy = folder / suite.resolve().relative_to(project.parent)
-    export = 'weights.onnx = "model.onnx"'
-    weights = 'weights.python = "model.py:load"' + (f"\n{export}" if keeps_export else "")
-    for model in tomllib.loads(copy.read_text())["models"]:
-        card = copy.parent / model / "model.toml"
-        card.write_text(card.read_text().replace(export, weights))
-        card.with_suffix(".py").write_text(script)
-    return copy
 
 
 def read_suite(path: Path) -> dict[str, Any]:
@@ -86,7 +59,7 @@ def check_same(name: str, run: chorus.Run, expected: chorus.Run) -> None:
 
 
 def speed(suite: Path, folder: Path, rounds: int) -> None:
-    in_python = copy_with_code(suite, folder, ON_ONNX_RUNTIME)
+    in_python = insects.write_in_python(folder / "in-python", insects.ON_ONNX_RUNTIME)
     flags = ["--no-cache", "--backend", "ort", "--out"]
     commands: dict[str, list[str | Path]] = {
         "sweep_peer.py": [
@@ -112,7 +85,9 @@ def speed(suite: Path, folder: Path, rounds: int) -> None:
 
 def pytorch(suite: Path, folder: Path) -> None:
     expected = chorus.run(suite, folder / "onnx")
-    cards = copy_with_code(suite, folder, ON_PYTORCH)
+    cards = insects.write_in_python(folder / "in-python", ON_PYTORCH)
+    for name in insects.CARDS:
+        insects.write_checkpoints(cards.with_name(name))
     check_same("Cards", chorus.run(cards, folder / "cards"), expected)
 
     in_memory = read_suite(cards)
@@ -126,7 +101,7 @@ def pytorch(suite: Path, folder: Path) -> None:
     if not module.training:
         sys.exit("the module was left in evaluation mode")
 
-    copy_with_code(suite, folder, ON_PYTORCH, keeps_export=True)
+    insects.write_in_python(cards.parent, ON_PYTORCH, keeps_export=True)
     subprocess.run([*BENCH, "check", first], check=True)
     timed = {"dataset": in_memory["dataset"], "split": in_memory["split"], "models": [first]}
     timed |= {"backends": ["python", "ort", "candle"], "latency": {"launches": 2}}
@@ -168,15 +143,15 @@ def sklearn(suite: Path, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Puts Python models through a noise sweep.")
     parser.add_argument("check", choices=["speed", "torch", "sklearn"])
-    parser.add_argument("suite", type=Path)
     parser.add_argument("--rounds", type=int, default=3, help="timed runs of each command")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", chorus.RunWarning)
     with tempfile.TemporaryDirectory() as folder:
+        suite = insects.write_project(Path(folder, "insects")) / "noise.toml"
         if arguments.check == "speed":
-            speed(arguments.suite, Path(folder), arguments.rounds)
+            speed(suite, Path(folder), arguments.rounds)
         else:
-            (pytorch if arguments.check == "torch" else sklearn)(arguments.suite, Path(folder))
+            (pytorch if arguments.check == "torch" else sklearn)(suite, Path(folder))
 
 
 if __name__ == "__main__":
