@@ -20,7 +20,7 @@ struct Arguments {
     #[command(subcommand)]
     command: Command,
 
-    /// The threads to work on [default: one for each core]
+    /// The number of threads [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
 
@@ -31,7 +31,7 @@ struct Arguments {
 
 const AFTER_HELP: &str = "Start with: bench init demo && bench run demo/suites/noise.toml
 
-Exit status: 0 done; 1 a gate failed; 2 bad input or usage; 3 another failure.";
+Exit status: 0 done; 1 a gate or a check failed; 2 bad input or usage; 3 another failure.";
 
 /// Carries out a command line, whose first word is the program's name, and returns the exit status.
 /// `program` starts this same command again; without it, timing and `bench submit` are refused.

@@ -14,7 +14,7 @@ fn hugging_face_exports_run_from_their_drafts_and_give_pythons_scores() {
         [("hubert", "hubert/model.onnx"), ("whisper", "whisper"), ("ast", "ast")]
     {
         let shown = project.bench(&["init", "--model", source]).succeeds().stdout;
-        assert!(shown.contains("labels.txt. Nothing is left"), "{shown}");
+        assert!(shown.contains("labels.txt. The card is complete"), "{shown}");
         let activation = if folder == "ast" { sigmoid } else { softmax };
         assert_rows(&predict(&project, &[folder]), &[(0.0, 1.25, activation(&expected(folder)))]);
     }

@@ -11,13 +11,13 @@ use clap::Subcommand;
 use super::Outcome;
 use crate::cli::console::show;
 
-/// Show the cache, or prune its logits
+/// Show or shrink the cache of models' outputs
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   bench cache
   bench cache prune --keep 2GB --days 30
 
-BENCH_CACHE moves the cache. BENCH_CACHE_LIMIT, 20GB unless set, caps its logits after each run.")]
+BENCH_CACHE moves the cache. After each run, the oldest outputs beyond BENCH_CACHE_LIMIT (default: 20GB) are removed.")]
 pub struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
@@ -27,17 +27,17 @@ pub struct Arguments {
 enum Action {
     /// Show where the cache is and what it holds
     Show,
-    /// Remove the logits that were used longest ago
+    /// Remove the outputs that were used longest ago
     Prune {
         /// Keep at most this much [default: the cache's limit]
         #[arg(long, value_name = "SIZE")]
         keep: Option<String>,
 
-        /// Also remove all that were not used for this many days
+        /// Also remove every output that has not been used for this many days
         #[arg(long, value_name = "N")]
         days: Option<u16>,
     },
-    /// Remove all logits, and the unpacked recordings and fingerprints of datasets; engines and downloaded weights stay
+    /// Remove all outputs, and what was unpacked or measured from datasets; engines and downloaded weights stay
     Clear,
 }
 

@@ -8,7 +8,7 @@ use chorus_core::list_some;
 use super::{Outcome, check_dataset, check_model};
 use crate::cli::console::{Console, show, warn_of};
 
-/// Validate a suite, an ensemble or a recipe, audit a dataset, or try a model on each engine
+/// Find mistakes in a suite, ensemble, recipe or dataset, or try a model on each engine
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   bench check suites/noise.toml
@@ -39,7 +39,7 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
         FileKind::Card => check_model::execute(path, arguments.model, &env),
         _ if arguments.model.names_a_file() => {
             let error = Error::input(
-                "--audio, --reference and --data are for one model, and this is no model card",
+                "--audio, --reference and --data are for one model, and this is not a model card",
             );
             Err(error.in_file(path).help("check each model by itself"))
         }

@@ -16,7 +16,7 @@ const MIN_SHOWN: usize = 5;
 #[derive(clap::Args)]
 #[group(id = "tuning")]
 pub struct Options {
-    /// Score likely other front ends on this dataset, and report those that are significantly better
+    /// Try other front ends (resampler and spectrogram settings) on this dataset, and report any that score significantly better
     #[arg(long, value_name = "DATASET", conflicts_with_all = ["audio", "reference", "batch", "tolerance"])]
     data: Option<PathBuf>,
 
@@ -24,11 +24,11 @@ pub struct Options {
     #[arg(long = "split", value_name = "NAME", value_delimiter = ',', requires = "data")]
     splits: Vec<String>,
 
-    /// The metric to compare them by [default: the one that ranks a suite's systems]
+    /// The metric to compare them by [default: the task's first metric, such as accuracy]
     #[arg(long, value_name = "NAME", requires = "data")]
     metric: Option<String>,
 
-    /// The most clips to score
+    /// Score at most this many clips
     #[arg(long, value_name = "N", default_value_t = 500, requires = "data", value_parser = clap::value_parser!(u32).range(2..))]
     clips: u32,
 }
@@ -91,7 +91,7 @@ fn show_findings(findings: &TuningFindings) {
     let tried = alternatives.len();
     match findings.better().count() {
         0 => show(format_args!(
-            "\nNone of {tried} other front ends is significantly better. That does not prove the card right: --reference can."
+            "\nNone of {tried} other front ends is significantly better. That does not prove the card right. To be sure, compare it with your own tensors by --reference."
         )),
         count => show(format_args!(
             "\n{count} of {tried} other front ends scored significantly better. Compare the best with your training code, and check again after changing the card, since it may have several mistakes."

@@ -13,12 +13,12 @@ use crate::cli::console::{show, warn_of};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A recording to try the model on [default: three noises]
+    /// A recording to try the model on [default: white, pink and brown noise]
     #[arg(long, value_name = "FILE")]
     audio: Option<PathBuf>,
 
     /// Your own `audio`, `input` and `logits` tensors from Python, as .safetensors or .pt. If the
-    /// card does not give them, the front end that does is searched for
+    /// card gives other values, Chorus searches for the front end that gives yours
     #[arg(long, value_name = "FILE")]
     reference: Option<PathBuf>,
 
@@ -26,11 +26,11 @@ pub struct Options {
     #[arg(long = "backend", value_name = "NAME", value_delimiter = ',')]
     backends: Vec<String>,
 
-    /// The batch size to compare with 1
+    /// Check that batches of this size give the same outputs as single inputs
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
     batch: u16,
 
-    /// The largest difference in a logit that counts as agreement
+    /// The largest difference in a logit (a raw output of the network) that counts as agreement
     #[arg(long, value_name = "X", default_value_t = 1e-3)]
     tolerance: f32,
 
@@ -82,7 +82,9 @@ pub fn execute(path: &Path, options: Options, env: &Env) -> Result<Outcome> {
 
 fn show_engines(probe: &Probe, findings: &Findings) {
     if findings.trials.is_empty() {
-        return show("\nNo engine was tried, since the card does not give the reference's shape.");
+        return show(
+            "\nNo engine was tried, because the card's features have another shape than the reference's.",
+        );
     }
     let row = |trial: &EngineTrial| {
         let batching = match trial.batching {
@@ -122,7 +124,7 @@ fn show_engines(probe: &Probe, findings: &Findings) {
     }
     if findings.stages.is_empty() && !findings.all_agree() {
         show(format_args!(
-            "\nSome logits differ by more than {}. A quantised network can; --tolerance sets the limit.",
+            "\nSome logits differ by more than {}. That is normal for a quantised network; raise --tolerance to allow it.",
             probe.tolerance
         ));
     }
@@ -170,13 +172,13 @@ fn show_front_end(found: &FoundFrontEnd) {
     }
     if !found.undecided.is_empty() {
         show(format_args!(
-            "\nThis recording does not decide `{}`: look in your code, or try one at another rate and with some silence.",
+            "\nThis recording cannot show the right `{}`. Look in your code, or try a recording that has another sample rate and some silence.",
             found.undecided.join("`, `")
         ));
     }
     if found.has_doubtful_constants {
         show(
-            "\n`mean` and `std` were fitted to one window, and may hold for no other: check again with another recording.",
+            "\n`mean` and `std` were fitted to one window, and may be wrong for others: check again with another recording.",
         );
     }
 }

@@ -8,7 +8,7 @@ use chorus::runs::{self, RunFolder};
 use super::Outcome;
 use crate::cli::console::{Console, show, warn_of};
 
-/// Give the paired differences between two runs, and the clips whose answers changed
+/// Show which figures changed between two runs, and the clips whose answers changed
 #[derive(clap::Args)]
 #[command(after_help = "Example: bench compare runs/main runs/branch --out runs/difference")]
 pub struct Arguments {

@@ -24,7 +24,7 @@ pub struct Arguments {
 enum Action {
     /// List the datasets that can be fetched by name
     List,
-    /// Download, check and unpack a dataset; run it again to go on after an interruption
+    /// Download, check and unpack a dataset; run it again to resume after an interruption
     Fetch {
         /// A name from `bench data list`, or a dataset file with [[download]] tables
         dataset: String,

@@ -56,12 +56,12 @@ fn draft_card(weights: &Path, out: Option<PathBuf>) -> Result<()> {
     let labels = labels.map(|path| format!(" and {}", display_path(&path))).unwrap_or_default();
     let wrote = format!("Wrote {}{labels}.", display_path(&card));
     if unsettled == 0 {
-        show(format_args!("{wrote} Nothing is left to settle: try the card with `bench check`."));
+        show(format_args!("{wrote} The card is complete: try it with `bench check`."));
     } else {
         show(format_args!(
-            "{wrote} Lines marked {TO_DO}, which the weights cannot settle: {unsettled}."
+            "{wrote} The weights do not show every setting (lines marked {TO_DO}: {unsettled})."
         ));
-        show("Settle them, then try the card with `bench check`.");
+        show("Fill those in from your training code, then try the card with `bench check`.");
     }
     Ok(())
 }
@@ -73,7 +73,7 @@ fn draft_dataset(source: &Path, out: Option<PathBuf>, console: &Console) -> Resu
     }
     let name = display_path(&path);
     let dataset = datasets::load(&path, &console.env().build()?).map_err(|error| {
-        error.context(format!("the draft {name} is written, but needs mending"))
+        error.context(format!("the draft {name} was written, but you need to correct it"))
     })?;
     warn_of(&dataset.warnings);
     let splits = dataset.splits();

@@ -11,7 +11,7 @@ use chorus_core::parse_choice;
 use super::Outcome;
 use crate::cli::console::{Console, show, warn_of};
 
-/// Label the clips that active learning picks, on a local page or as CSV
+/// Label the clips that are most likely to help (active learning), on a local page or as CSV
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   bench label recordings --class upcall --band 50 400 --examples known-calls
@@ -21,11 +21,11 @@ pub struct Arguments {
     /// The folder of unlabelled recordings
     audio: PathBuf,
 
-    /// What you are looking for
+    /// The name of the call or sound that you are looking for
     #[arg(long, value_name = "NAME")]
     class: String,
 
-    /// The manifest that keeps the answers; a dataset file is written beside it
+    /// The CSV file that keeps your answers; a dataset file is written beside it
     #[arg(long, value_name = "FILE", default_value = "labels.csv")]
     answers: PathBuf,
 
@@ -37,27 +37,27 @@ pub struct Arguments {
     #[arg(long, num_args = 2, value_names = ["LOW", "HIGH"], action = clap::ArgAction::Set, conflicts_with = "backbone")]
     band: Option<Vec<f64>>,
 
-    /// The length of a clip [default: 2]
+    /// The length of a clip, in seconds [default: 2]
     #[arg(long, conflicts_with = "backbone")]
     seconds: Option<f64>,
 
-    /// Learn on this model's embeddings, in place of a small CNN
+    /// Learn from this model's embeddings (what its last layer reads), in place of training a small CNN
     #[arg(long, value_name = "MODEL")]
     backbone: Option<String>,
 
-    /// The backbone's value to take as the embedding [default: what its last layer reads]
+    /// The name of the backbone's tensor to use as the embedding [default: what its last layer reads]
     #[arg(long, value_name = "NAME", requires = "backbone")]
     embedding: Option<String>,
 
-    /// rare-call, top-score, entropy, disagreement or random
+    /// How clips are picked: rare-call, top-score, entropy, disagreement or random
     #[arg(long, value_name = "NAME", default_value = "rare-call", value_parser = parse_strategy)]
     strategy: Strategy,
 
-    /// The clips in a batch
+    /// The number of clips in a batch
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=500))]
     batch: u16,
 
-    /// The channel to listen to, from 1 [default: the earlier answers', or the mean of all]
+    /// The channel to listen to, from 1 [default: that of the earlier answers, or the mean of all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     channel: Option<u16>,
 
@@ -69,11 +69,11 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     export: Option<PathBuf>,
 
-    /// Take the answers from an exported batch; with --export, before the next is picked
+    /// Read the answers from an exported batch; with --export too, they guide the next batch
     #[arg(long, value_name = "FILE")]
     import: Option<PathBuf>,
 
-    /// Seeds the learners, and the first batch if there are no examples
+    /// The random seed for learning, and for the first batch if there are no examples
     #[arg(long, default_value_t = 0)]
     seed: u64,
 
@@ -114,7 +114,7 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
     warn_of(&candidates.warnings);
     if arguments.examples.is_empty() && !candidates.answer_file.has_a_yes()? {
         console.notice(
-            "batches are random until one clip is a yes; --examples starts from calls that you have",
+            "batches are random until you answer yes to a clip; to start from calls that you have, give --examples",
         );
     }
     let batch = candidates.next_batch(&env)?;
@@ -131,7 +131,7 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
         show(format_args!("Paste this address into your browser: {}", server.address()));
         if let Some(launcher) = server.launcher() {
             show(format_args!(
-                "Its secret keeps other users out. Clicking it may put it in a command line, which they can read; to start a browser, give it this file: {}",
+                "The address holds a secret that keeps this machine's other users out. Clicking the address may show it to them in a command line, so paste it, or open this file in the browser: {}",
                 launcher.display()
             ));
         }

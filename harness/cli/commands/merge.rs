@@ -8,7 +8,7 @@ use super::Outcome;
 use super::publish::Publishing;
 use crate::cli::console::Console;
 
-/// Join the shards of a run into one run folder
+/// Join the parts (shards) of a split run into one run folder
 #[derive(clap::Args)]
 #[command(after_help = "Example: bench merge shards/* --out runs/noise")]
 pub struct Arguments {

@@ -37,7 +37,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     classes: Option<PathBuf>,
 
-    /// Replace files that are there
+    /// Replace existing files
     #[arg(long)]
     overwrite: bool,
 
@@ -45,7 +45,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "window_seconds")]
     per_clip: bool,
 
-    /// Answer for windows of this length [default: the model's own; 5 for birdclef]
+    /// Give answers for windows of this many seconds [default: the model's own; 5 for birdclef]
     #[arg(long, value_name = "SECONDS")]
     window_seconds: Option<f64>,
 
@@ -57,11 +57,11 @@ pub struct Arguments {
     #[arg(long, value_name = "SCORE")]
     threshold: Option<f32>,
 
-    /// Add the most specific answer that this taxonomy allows
+    /// A table of each class's genus and other levels; adds a coarser answer where the class is in doubt
     #[arg(long, value_name = "FILE")]
     taxonomy: Option<PathBuf>,
 
-    /// The probability that such an answer needs
+    /// The probability that a class or taxon needs to be the --taxonomy answer
     #[arg(long, value_name = "SCORE", default_value_t = DEFAULT_HIERARCHY_THRESHOLD, requires = "taxonomy")]
     hierarchy_threshold: f32,
 
@@ -77,7 +77,7 @@ pub struct Arguments {
     #[arg(long)]
     skip_unreadable: bool,
 
-    /// auto, fastest, or a name from `bench runtime list`
+    /// The inference engine: auto, fastest, or a name from `bench runtime list`
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
 

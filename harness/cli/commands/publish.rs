@@ -15,7 +15,7 @@ pub struct Publishing {
     #[arg(long, value_name = "RUN")]
     pub baseline: Option<PathBuf>,
 
-    /// Skip the suite's gates, as for making the first baseline
+    /// Skip the suite's gates (its pass or fail conditions), as when making the first baseline
     #[arg(long, conflicts_with = "baseline")]
     pub no_gates: bool,
 

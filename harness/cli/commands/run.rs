@@ -10,7 +10,7 @@ use super::Outcome;
 use super::publish::Publishing;
 use crate::cli::console::{Console, show, warn_of};
 
-/// Run a suite, print its results and write a run folder with a report
+/// Run a suite (a TOML file that says what to measure), print its results and write a report
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   bench run suites/noise.toml
@@ -24,11 +24,11 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
-    /// Use this backend in place of the suite's: auto, fastest, or a name from `bench runtime list`
+    /// Use this inference engine in place of the suite's: auto, fastest, or a name from `bench runtime list`
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
 
-    /// Neither read nor write the logit cache
+    /// Neither read nor write the cache of models' outputs
     #[arg(long)]
     no_cache: bool,
 
@@ -39,7 +39,7 @@ pub struct Arguments {
     #[command(flatten)]
     publishing: Publishing,
 
-    /// Score only the Ith of N parts of the recordings, for `bench merge`
+    /// Score only part I of N of the recordings; `bench merge` joins the parts
     #[arg(long, value_name = "I/N", conflicts_with_all = ["baseline", "json"])]
     shard: Option<Shard>,
 }

@@ -12,7 +12,7 @@ use comfy_table::{Table, presets};
 use super::Outcome;
 use crate::cli::console::{Console, show};
 
-/// List or install the engines' native libraries
+/// List the inference engines, or install their libraries
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(subcommand)]

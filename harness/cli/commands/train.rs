@@ -10,7 +10,7 @@ use chorus_core::{Error, Result, collect_all};
 use super::Outcome;
 use crate::cli::console::{Console, show, warn_of};
 
-/// Train models from recipes; the same command goes on with an interrupted training
+/// Train models from recipes; repeat the command to resume after an interruption
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   bench train configs/recipes/synth-small.toml --out runs/small
@@ -20,7 +20,7 @@ pub struct Arguments {
     #[arg(required = true, value_name = "RECIPE")]
     recipes: Vec<PathBuf>,
 
-    /// The model's folder, or with several seeds or folds the folder of theirs [default: the recipe's `out`, or models/RECIPE]
+    /// The folder to write; several seeds or folds each get a subfolder [default: the recipe's `out`, or models/RECIPE]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
@@ -28,7 +28,7 @@ pub struct Arguments {
     #[arg(long)]
     overwrite: bool,
 
-    /// Stop after this many epochs of the first unfinished model, with a checkpoint to go on from
+    /// Stop after this many epochs of the first unfinished model, and save a checkpoint to resume from
     #[arg(long, value_name = "EPOCHS", value_parser = clap::value_parser!(u32).range(1..))]
     pause_after: Option<u32>,
 
@@ -68,11 +68,11 @@ fn show_outcome(folder: &Path, outcome: &JobOutcome) {
             show(format_args!("{name} is up to date: {}.", describe(record)))
         }
         JobOutcome::Unverified => show(format_args!(
-            "Left {name} as it is. Its record has neither digests nor validation scores, so its weights cannot be checked; --overwrite trains it again."
+            "Left {name} as it is. Its training.json has neither hashes nor validation scores, so its weights cannot be checked; --overwrite trains it again."
         )),
-        JobOutcome::Paused { epochs_done } => {
-            show(format_args!("Paused {name} after epoch {epochs_done}; train it again to go on."))
-        }
+        JobOutcome::Paused { epochs_done } => show(format_args!(
+            "Paused {name} after epoch {epochs_done}; repeat the command to resume."
+        )),
     }
 }
 
