@@ -24,7 +24,7 @@ pub(crate) fn check(shards: u32, site_options: &[String]) -> Result<()> {
     let help = match limit {
         0 => "use `bench run --shard` and `bench merge` in jobs of your own".to_owned(),
         _ => format!(
-            "give --shards {limit} or fewer, and each more cores with `-- --cpus-per-task=N`"
+            "give --shards {limit} or fewer, and give each shard more cores with `-- --cpus-per-task=N`"
         ),
     };
     Err(Error::input(format!(

@@ -177,7 +177,7 @@ impl<'a> Measurement<'a> {
                 let label = |name: &String| {
                     places.get(name).map(|class| vec![*class]).ok_or_else(|| {
                         Error::input(format!(
-                            "the truth holds `{name}`, which is no column of the scores"
+                            "the truth holds `{name}`, which is not a column of the scores"
                         ))
                         .help(format!("the classes are {}", chorus_core::list_some(known, 12)))
                     })
@@ -280,7 +280,7 @@ impl<'a> Measurement<'a> {
 
     fn check_finite(&self) -> Result<()> {
         self.scores.find(|value| !value.is_finite()).map_or(Ok(()), |value| {
-            Err(Error::input(format!("a score is {value}")).help("mend or remove that row"))
+            Err(Error::input(format!("a score is {value}")).help("fix or remove that row"))
         })
     }
 

@@ -41,9 +41,11 @@ pub fn write_starter(folder: &Path) -> Result<usize> {
     if let Some((path, _)) = files.iter().find(|(path, content)| {
         path.exists() && !std::fs::read(path).is_ok_and(|own| own == *content)
     }) {
-        return Err(Error::input("this file is there already, and differs from the starter's")
-            .in_file(path)
-            .help("name a new folder; nothing was written"));
+        return Err(Error::input(
+            "this file already exists, and differs from the starter project's",
+        )
+        .in_file(path)
+        .help("name a new folder; nothing was written"));
     }
     files.iter().try_for_each(|(path, content)| write_atomically(path, content))?;
     Ok(files.len())
@@ -63,6 +65,6 @@ pub fn kind_of(path: &Path) -> Result<FileKind> {
     }
     FileKind::of(&TomlSource::read(path)?)?.ok_or_else(|| {
         let help = "a suite has `dataset`, a dataset file `task`, a model card `weights`, and an ensemble `members`";
-        Error::input("this is none of Chorus's files").in_file(path).help(help)
+        Error::input("this is not a kind of file that Chorus reads").in_file(path).help(help)
     })
 }

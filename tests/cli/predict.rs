@@ -98,7 +98,7 @@ fn saved_predictions_that_cannot_be_trusted_are_refused() {
         "suite.toml",
         SUITE.replace("small", "clips.csv") + "[noise]\nkinds = ['pink']\nsnr_db = [0]\n",
     );
-    project.run(&[]).is_refused(&["cannot hear noise"]);
+    project.run(&[]).is_refused(&["cannot be scored with noise"]);
 }
 
 fn soundscapes(project: &Project) -> String {

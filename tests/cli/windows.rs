@@ -87,7 +87,7 @@ fn predict_averages_the_folds_as_the_ensemble_averages_its_members() {
     assert!(gap(&predict("cnn/fold-{split}"), &predict("flat.toml")) < 1e-6);
     project
         .bench(&["predict", "cnn/other-{split}", "audio/test-0.wav"])
-        .is_refused(&["no model's path fits"]);
+        .is_refused(&["no model is at this path"]);
 }
 
 #[test]

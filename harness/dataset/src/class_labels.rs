@@ -12,7 +12,7 @@ pub(crate) fn named_table(file: &ParquetFile) -> Result<Table> {
     let mut table = Table::from_parquet(file)?;
     let Some(note) = file.note("huggingface") else { return Ok(table) };
     let note: Value = serde_json::from_str(note).map_err(|cause| {
-        Error::input(format!("its note on the columns is not JSON: {cause}"))
+        Error::input(format!("its metadata on the columns is not JSON: {cause}"))
             .in_file(file.path())
             .help("download or save it again")
     })?;

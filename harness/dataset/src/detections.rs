@@ -11,7 +11,7 @@ use chorus_core::files::direct_path;
 use chorus_core::{Error, Result};
 use chorus_table::{Table, same_heading};
 
-pub(crate) const REMEDY: &str = "to score against detections all the same, as once a person has checked them, set `detections_as_truth = true` in the dataset file";
+pub(crate) const REMEDY: &str = "to use them as true labels anyway, for instance after a person has checked them, set `detections_as_truth = true` in the dataset file";
 const SCORE_COLUMNS: [&str; 12] = [
     "score",
     "scores",

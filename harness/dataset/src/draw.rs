@@ -76,9 +76,11 @@ impl DrawSpec {
                 .at("splits"));
         }
         if self.balance && (dataset.task == Task::Multilabel || dataset.has_windows()) {
-            return Err(Error::input("only clips of one class each can be balanced")
-                .help("remove `balance`")
-                .at("balance"));
+            return Err(Error::input(
+                "classes can be balanced only where each clip has exactly one",
+            )
+            .help("remove `balance`")
+            .at("balance"));
         }
         Ok(())
     }

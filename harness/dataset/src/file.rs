@@ -183,7 +183,7 @@ impl DatasetFile {
             (columns.file.is_some() && columns.file_prefix.is_some(), "columns.file_prefix", "`file` and `file_prefix` both name the recording", "keep one of them"),
             (columns.secondary.is_some() && !is_multilabel, "columns.secondary", "secondary labels give a clip several classes", "set `task = \"multilabel\"`, or remove the key"),
             (!columns.multi_hot.is_empty() && (columns.label.is_some() || columns.secondary.is_some()), "columns.multi_hot", "the labels are given twice", "remove `label` and `secondary`, or `multi_hot`"),
-            (self.name_pattern.is_some() && !self.manifest.is_empty(), "name_pattern", "with a manifest, the columns are its own", "remove `name_pattern` or `manifest`"),
+            (self.name_pattern.is_some() && !self.manifest.is_empty(), "name_pattern", "with a manifest, the columns come from the manifest and not from file names", "remove `name_pattern` or `manifest`"),
             (columns.start.is_some() && columns.end.is_none(), "columns.start", "the rows have a start but no end", "add `end = \"COLUMN\"`"),
             (self.has_timed_rows() && columns.start.is_none() && !self.lists_windows(), "columns.end", "the rows have an end but no start", "add `start = \"COLUMN\"`, or [windows] with `seconds` and `listed = true`"),
             (self.has_timed_rows() && columns.start.is_none() && self.lists_windows() && self.windows.is_some_and(|rule| rule.seconds.is_none()), "windows", "the windows have an end but no length", "add `seconds`"),

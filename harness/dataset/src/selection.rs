@@ -129,11 +129,11 @@ pub fn check_skipping(dataset: &Dataset, readable: usize, unreadable: &[Unreadab
         (0, 0) => Error::input("there is no clip to score")
             .help("check the manifest, its filters and the suite's `split`"),
         (0, _) => Error::input("none of the recordings can be read and scored")
-            .help("mend what is named above, and check that `root` holds the audio"),
+            .help("fix the files named above, and check that `root` holds the audio"),
         (_, count) if count == 0 || dataset.skip_unreadable => return Ok(()),
         (_, count) => Error::input(format!("{count} of the recordings cannot be read or scored"))
             .help(
-                "mend them, or set `skip_unreadable = true` in the dataset file to leave them out",
+                "fix them, or set `skip_unreadable = true` in the dataset file to leave them out",
             ),
     };
     let causes = unreadable.iter().map(|file| file.cause.clone());

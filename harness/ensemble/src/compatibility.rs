@@ -35,7 +35,7 @@ impl Combination<'_> {
             Average::Min | Average::Max => self.check_unweighted()?,
             Average::Rank if activation == Activation::Softmax => {
                 let error = Error::input(
-                    "ranks compare windows within a class, so they cannot be shares of a window",
+                    "ranks compare windows within a class, so a window's ranks cannot be made into a softmax",
                 );
                 return Err(error
                     .help("remove `activation`, or use another average")
@@ -179,7 +179,7 @@ fn check_power(power: f64) -> Result<()> {
     check_range("the power", power, -10.0..=10.0)?;
     if power.abs() < 0.001 {
         return Err(Error::input("a power mean is not defined at 0")
-            .help("use `average = \"geometric\"`, its limit"));
+            .help("use `average = \"geometric\"`, which is its limit at 0"));
     }
     Ok(())
 }

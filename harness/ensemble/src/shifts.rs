@@ -22,7 +22,7 @@ pub(crate) fn check_shifts(shifts: &[f64]) -> Result<()> {
     }
     if shifts.contains(&0.0) {
         return Err(Error::input("a shift of 0 would count the unmoved windows twice")
-            .help("leave it out: they always count"));
+            .help("leave it out: the unmoved windows always count"));
     }
     shifts.iter().try_for_each(|shift| check_range("a shift in seconds", *shift, -3600.0..=3600.0))
 }

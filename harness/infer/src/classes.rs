@@ -67,7 +67,7 @@ impl<'a> Fit<'a> {
                 _ => "score its detections, from `bench predict --top N`, as saved predictions",
             };
             return Err(self.lacks(suspects.collect()).help(format!(
-                "{RENAME}; if it does not know them, its misses must count: {zeros}"
+                "{RENAME}; if it does not know them, they must count as misses, so {zeros}"
             )));
         }
         let lists = self.system.saved();
@@ -82,7 +82,7 @@ impl<'a> Fit<'a> {
         let shares_none = self.spare.len() == self.system.classes.len();
         if shares_none || suspects.iter().any(Option::is_some) {
             return Err(self.lacks(suspects).help(format!(
-                "{RENAME}; if it only never found them, list all of its classes with `labels` in a card, and they score 0"
+                "{RENAME}; if it knows them but never found them, list all of its classes with `labels` in a card, and they score 0"
             )));
         }
         self.check_spelling()
@@ -138,7 +138,7 @@ impl<'a> Fit<'a> {
         if self.is_open() && !self.spare.is_empty() && self.dataset.task == Task::Multilabel {
             let spare = list_some(self.spare.iter().map(|label| format!("`{label}`")), MAX_NAMED);
             warnings.push(format!(
-                "{name} detects classes that {} says nothing of, and no figure counts those: {spare}",
+                "{name} detects classes that {} has no labels for, so they are left out of every figure: {spare}",
                 self.dataset.name
             ));
         }

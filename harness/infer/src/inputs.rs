@@ -61,7 +61,7 @@ pub fn find_inputs(named: &[PathBuf], skip_unreadable: bool) -> Result<Vec<Input
     let probe = |input: &mut Input| {
         let header = decode::probe(&input.path);
         input.header = header.as_ref().ok().copied();
-        header.map_err(|error| error.help("mend these, or pass --skip-unreadable"))
+        header.map_err(|error| error.help("fix these, or pass --skip-unreadable"))
     };
     let headers: Vec<_> = inputs.par_iter_mut().map(probe).collect();
     if !skip_unreadable {

@@ -32,7 +32,7 @@ impl Folds {
         let (paths, cause, help): (Vec<(String, PathBuf)>, _, _) = match self {
             Self::HeldOut(splits) => (
                 splits.iter().map(path).collect(),
-                format!("there is no split for {SPLIT} to stand for"),
+                format!("the path holds {SPLIT}, but there are no splits to put in its place"),
                 "name one model, or use a dataset with folds",
             ),
             Self::Averaged => (
@@ -41,7 +41,7 @@ impl Folds {
                     .map(path)
                     .filter(|(_, path)| Model::card_at(path).is_ok())
                     .collect(),
-                format!("no model's path fits this one, whatever {SPLIT} stands for"),
+                format!("no model is at this path, whichever fold is put in place of {SPLIT}"),
                 "check the path, or train the folds first",
             ),
         };

@@ -72,7 +72,7 @@ impl TrainingRecord {
             return Ok(None);
         }
         let damaged = |cause| {
-            Error::input(cause).in_file(&path).help("it tells which recordings the model must not be scored on: restore it from a copy, or train the model again; if `bench train` did not write it, rename it")
+            Error::input(cause).in_file(&path).help("it lists the recordings that the model learned from, so leaks cannot be found without it; restore it from a copy, or train the model again; if `bench train` did not write it, rename it")
         };
         let value: serde_json::Value = serde_json::from_str(&read_text(&path)?).map_err(damaged)?;
         if let Some(version) = value["format_version"].as_u64()

@@ -24,7 +24,7 @@ def to_numpy(values: Any) -> np.ndarray:
     try:
         array = np.asarray(values)
     except ValueError as error:
-        raise InputError(f"this is no array: {error}", "give rows of one length") from None
+        raise InputError(f"this is not an array: {error}", "give rows of one length") from None
     # A frame of pandas' nullable numbers, or of booleans beside numbers, comes out as objects.
     is_frame = array.dtype == object and hasattr(values, "columns")
     if is_frame and all(getattr(dtype, "kind", "O") in "fiub" for dtype in values.dtypes):

@@ -19,7 +19,7 @@ class Error(Exception):
 
 
 class InputError(Error, ValueError):
-    """A file, an argument or a model is wrong, and can be mended."""
+    """A file, an argument or a model is wrong, and you can fix it."""
 
     __module__ = "chorus"
 

@@ -102,7 +102,7 @@ def as_names(values: Any, what: str) -> list[str]:
 
     array = to_numpy(values)
     if array.ndim != 1 or pd.isna(array).any():
-        raise InputError(f"the {what} have gaps, or are no list", "give one for each")
+        raise InputError(f"the {what} have missing values, or are not a list", "give one for each")
     # 3.0 and 3 are one name.
     whole = array.astype("int64") if array.dtype.kind == "f" and (array % 1 == 0).all() else array
     return [str(value) for value in whole.tolist()]

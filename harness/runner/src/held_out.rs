@@ -30,7 +30,8 @@ impl Plan {
         }
         if self.has_model_per_fold() {
             return refuse(
-                "a model for each fold has no split that all of them held out".to_owned(),
+                "with one model for each fold, there is no split that all of them held out"
+                    .to_owned(),
                 "remove this key, or name one model",
             );
         }

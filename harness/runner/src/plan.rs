@@ -289,7 +289,7 @@ fn metrics(suite: &Suite, dataset: &Dataset, source: &TomlSource) -> Result<Vec<
     });
     collect_all(checks)?;
     if let Some(index) = metrics.iter().position(|metric| *metric == Metric::FlipRate) {
-        let error = Error::input("`flip_rate` is no score of clean audio");
+        let error = Error::input("`flip_rate` is measured only on noisy or perturbed audio");
         return Err(source.locate(
             error.help("remove it: every noisy condition gets one anyway").at(index).at("metrics"),
         ));

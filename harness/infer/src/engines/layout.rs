@@ -46,7 +46,8 @@ impl OutputLayout {
         };
         layout.check(model, shape)?;
         if layout != Self::OneRow && model.front_end.has_context() {
-            let cause = "nothing shows whether its frames cover the context or only the window";
+            let cause =
+                "Chorus cannot tell whether its frames also cover the context or only the window";
             return Err(unfitting(model, shape, cause).help(
                 "remove `context_seconds` and lengthen `seconds`; `hop_seconds` makes windows overlap",
             ));
@@ -80,7 +81,7 @@ impl OutputLayout {
         } else if is_row {
             model.wrong_width(values)
         } else {
-            unfitting(model, shape, "that is neither a row of them nor frames of such rows").help(format!(
+            unfitting(model, shape, "that is neither one score for each label nor one for each label and frame").help(format!(
                 "Chorus reads [batch, classes], [batch, frames, classes] and [batch, classes, frames]; check `output`, and that {labels} has one entry per class"
             ))
         })

@@ -239,7 +239,7 @@ impl LoadedModel {
         if let Some(value) = outputs.values().iter().find(|value| !value.is_finite()) {
             return refuse(
                 format!("answers {value}"),
-                "check that the card's front end is the one used in training, and that the weights are whole",
+                "check that the card's front end is the one used in training, and that the weights are not damaged",
             );
         }
         if self.model.card.emits != Some(Emits::Probabilities) {

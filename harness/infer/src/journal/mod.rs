@@ -238,7 +238,7 @@ impl Journal<'_> {
 /// The error for a journal of what goes to `destination`.
 pub(crate) fn write_failed(destination: &Path, cause: io::Error) -> Error {
     Error::writing(destination, cause).help(
-        "check the folder's permissions and the free space on its disk; the same command then goes on where this one stopped",
+        "check the folder's permissions and the free space on its disk; then repeat the command to resume",
     )
 }
 

@@ -154,7 +154,7 @@ impl Prediction {
         if !(summary.unreadable.is_empty() || self.skip_unreadable) {
             let count =
                 Error::input(format!("{} of the files have no scores", summary.unreadable.len()))
-                    .help("the other files were scored; mend these, or pass --skip-unreadable");
+                    .help("the other files were scored; fix these, or pass --skip-unreadable");
             let causes = summary.unreadable.into_iter().chain([count]);
             return Err(Error::join(causes).expect("there is an error"));
         }

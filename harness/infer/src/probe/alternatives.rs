@@ -131,7 +131,7 @@ impl Tuning {
         let Some(name) = &self.metric else { return Ok(Metric::defaults(dataset.task)[0]) };
         let metric = Metric::from_name(name).filter(|metric| *metric != Metric::FlipRate);
         let metric = metric.ok_or_else(|| {
-            Error::input(format!("`{name}` is no metric of clean audio"))
+            Error::input(format!("`{name}` is not a metric of clean audio"))
                 .help("docs/reference/metrics.md lists them")
         })?;
         metric.check(dataset.task).map(|()| metric)
@@ -152,7 +152,7 @@ impl Tuning {
                 "draw some in the dataset file, or give `--split {ALL}` if you report no scores on these clips"
             ),
             _ => format!(
-                "give `--split` one that you report no scores on: {}",
+                "with `--split`, name a split that you will not report scores on: {}",
                 list_some(&known, 20)
             ),
         };

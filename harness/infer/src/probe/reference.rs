@@ -196,9 +196,10 @@ impl Reference {
                 "network",
                 "check the weights, [network] and `output`, and that Python ran the model after `eval()`",
             ),
-            None => {
-                ("front end and network", "add `input` to the reference, to tell the two apart")
-            }
+            None => (
+                "front end and network",
+                "add `input` to the reference, to show which of the two differs",
+            ),
         };
         Some(Stage {
             name,
@@ -226,7 +227,10 @@ fn features(front_end: &FrontEnd, audio: &Audio, shape: &[usize], theirs: &[f32]
     let (name, advice) = if audio.rate == front_end.sample_rate() {
         ("features", "compare [windows] and [features] with your code, `preset` first")
     } else {
-        ("resampling and features", "add `audio` to the reference, to tell the two apart")
+        (
+            "resampling and features",
+            "add `audio` to the reference, to show which of the two differs",
+        )
     };
     let misfit = |finding| Stage { name, agrees: false, error: f64::INFINITY, finding, advice };
     let whole = front_end.shape_of(theirs.len());

@@ -21,7 +21,7 @@ impl OutputGrid<'_> {
                 network.model.name
             );
             return Err(Fault::Unreadable(Error::input(cause).help(
-                "check that the card's front end is the one used in training, and that the weights are whole",
+                "check that the card's front end is the one used in training, and that the weights are not damaged",
             )));
         }
         Ok(())

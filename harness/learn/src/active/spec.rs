@@ -123,7 +123,7 @@ impl LearnerSpec {
             of_cnn.into_iter().find(|(_, is_set)| *is_set && self.backbone.is_some())
         {
             let error = Error::input(format!(
-                "`{key}` has no effect with a backbone, whose card says what it hears"
+                "`{key}` has no effect with a backbone, whose own card sets the front end"
             ));
             return Err(error.help(format!("remove `{key}`")).at(key));
         }

@@ -96,7 +96,7 @@ impl AnswerFile {
             (absent, "answers for recordings that are not in the folder"),
             (
                 conflicts.collect(),
-                "rows that disagree, of which a yes prevails until you mend them",
+                "rows that disagree, which count as yes if one says yes, until you fix them",
             ),
         ];
         let path = display_path(&self.path);

@@ -78,7 +78,7 @@ impl Candidates {
                 collect_all(headers).expect_err("there is a recording, and none can be read")
             );
         };
-        let with_help = |error: Error| error.help("mend these, or pass --skip-unreadable");
+        let with_help = |error: Error| error.help("fix these, or pass --skip-unreadable");
         if !settings.skip_unreadable {
             collect_all(headers.iter().cloned().map(|header| header.map_err(with_help)))?;
         }

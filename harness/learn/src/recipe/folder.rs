@@ -89,7 +89,7 @@ impl ModelFolder<'_> {
             |entry: std::fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
         if self.path.read_dir().is_ok_and(|entries| entries.flatten().any(is_visible)) {
             let error = Error::input(
-                "this folder holds files that this recipe and these recordings did not make",
+                "this folder holds files that were not trained from this recipe and these recordings",
             );
             return Err(error.in_file(self.path).help(
                 "choose another with --out, or pass --overwrite to replace the model in it",

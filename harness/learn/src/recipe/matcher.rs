@@ -68,7 +68,7 @@ impl MatcherMethod {
         let (Task::Binary, Some(positive)) = (dataset.task, dataset.positive) else {
             return refuse(
                 "dataset",
-                "a matcher tells one class from the rest",
+                "a matcher only separates one class from the rest",
                 "set task = \"binary\" and `positive` in the dataset file",
             );
         };

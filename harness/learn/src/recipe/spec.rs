@@ -30,7 +30,7 @@ impl RecipeSpec {
         let (foreign_keys, reason): (&[&str], _) = if table.contains_key("head") {
             (
                 &["matcher", "audio", "windows", "features"],
-                "a head hears as its backbone's card says",
+                "a head takes its front end from its backbone's card",
             )
         } else {
             (&["seed", "activation", "training"], "a matcher is not trained")

@@ -91,7 +91,7 @@ fn split_names(dataset: &Dataset, key: &str, written: &[SplitName]) -> Result<Ve
         let split = clips.first().and_then(|clip| clip.split.clone()).unwrap_or_default();
         if TEST_NAMES.contains(&split.to_lowercase().as_str()) {
             return Err(Error::input(format!("training never reads the split `{split}`"))
-                .help("name another; a model that has met the test split cannot be scored on it"));
+                .help("name another; a model that was trained or validated on the test split cannot be scored fairly on it"));
         }
         Ok(split)
     };

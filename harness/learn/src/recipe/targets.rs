@@ -8,13 +8,13 @@ pub fn activation_for(dataset: &Dataset, written: Option<Activation>) -> Result<
     match (dataset.task, written) {
         (Task::Multilabel, None | Some(Activation::Sigmoid)) => Ok(Activation::Sigmoid),
         (Task::Multilabel, Some(Activation::Softmax)) => {
-            Err(Error::input("under a softmax classes compete, but this dataset is multi-label")
+            Err(Error::input("a softmax picks one class, but this dataset is multi-label")
                 .help("remove `activation`")
                 .at("activation"))
         }
         _ if dataset.classes.len() < 2 => {
             Err(Error::input(format!("{} has only one class", dataset.name))
-                .help("add recordings of what the model should tell it from")
+                .help("add recordings of the other sounds that the model must tell apart from it")
                 .at("dataset"))
         }
         (_, written) => Ok(written.unwrap_or(Activation::Softmax)),

@@ -155,9 +155,10 @@ impl TrainingSpec {
     fn kept_by(&self, task: Task, has_validation: bool) -> Result<Option<Metric>> {
         let refuse = |cause: &str, help: &str| Err(Error::input(cause).help(help).at("keep"));
         match self.keep.as_deref() {
-            Some(_) if self.average_from.is_some() => {
-                refuse("with `average_from`, the model is the average", "remove `keep`")
-            }
+            Some(_) if self.average_from.is_some() => refuse(
+                "with `average_from`, the model is the average of several epochs, so none is chosen",
+                "remove `keep`",
+            ),
             None => {
                 Ok((has_validation && self.average_from.is_none())
                     .then(|| Metric::defaults(task)[0]))
@@ -169,7 +170,7 @@ impl TrainingSpec {
             ),
             Some(name) => match parse_choice::<Metric>(name).map_err(|error| error.at("keep"))? {
                 Metric::FlipRate => refuse(
-                    "`flip_rate` is no score of clean audio",
+                    "`flip_rate` is measured only on noisy or perturbed audio",
                     "name another metric, or \"last\"",
                 ),
                 metric => {

@@ -58,7 +58,7 @@ impl Saved {
         );
         let unanswered = if self.scores.is_list { "an empty label" } else { "zeros" };
         Err(Error::input(cause).help(format!(
-            "name each by its path or its file name (the table's first is `{}`); one that got no answer needs a row too, with {unanswered}",
+            "name each clip by its path or its file name (the table's first name is `{}`); a clip that got no answer needs a row too, with {unanswered}",
             self.scores.segments[0].0
         )))
     }
@@ -134,7 +134,7 @@ impl Saved {
             return Ok(());
         };
         Err(Error::input(format!(
-            "the scores may be a sigmoid's or part of a softmax's, and the two give {} different answers",
+            "the scores could come from a sigmoid or be part of a softmax, and those two readings give {} different answers",
             clip.name
         ))
         .help("in a card, set `activation = \"softmax\"` to take the mean of a clip's rows, or \"sigmoid\" to take their maximum"))
@@ -178,8 +178,9 @@ impl Saved {
             dataset.name,
             list_some(unknown, 5)
         );
-        Err(Error::input(cause)
-            .help("mend the names; remove only the rows of recordings that are not in the dataset"))
+        Err(Error::input(cause).help(
+            "correct the names; remove only the rows of recordings that are not in the dataset",
+        ))
     }
 
     fn names_in(&self, dataset: &Dataset) -> HashSet<&String> {

@@ -136,7 +136,7 @@ fn refuse_own_thresholds(headings: &Headings<'_>) -> Result<()> {
 }
 
 fn numbers(headings: &Headings<'_>, columns: &[usize]) -> Result<Vec<Vec<f64>>> {
-    let help = "a class needs a score in every row; if the column is no class, list it under `ignore` in a card";
+    let help = "a class needs a score in every row; if the column is not a class, list it under `ignore` in a card";
     let table = headings.table;
     let numbers: Vec<_> = columns.par_iter().map(|column| table.numbers(*column)).collect();
     numbers.into_iter().map(|numbers| numbers.map_err(|error| error.help(help))).collect()
@@ -219,7 +219,7 @@ fn refuse_whole_numbers(headings: &Headings<'_>, columns: &[(usize, Vec<f64>)]) 
         Some((column, _)) if !graded.is_empty() => Err(Error::input(format!(
             "the column `{}` holds whole numbers, so it does not look like a class's scores", headings.name(*column)
         ))
-        .help("in a card, list all the classes with `labels`; or, if it is no class, list it under `ignore`")),
+        .help("in a card, list all the classes with `labels`; or, if it is not a class, list it under `ignore`")),
         _ => Ok(()),
     }
 }

@@ -70,7 +70,7 @@ pub(super) fn leave_out(rows: &mut Rows, reading: &Reading<'_>) -> Result<Vec<St
     }
     if let Some(name) = doubtful.iter().find(|name| is_named_like_a_statistic(name)) {
         return Err(Error::input(format!(
-            "the column `{name}` is no class of the dataset, but as a class it would be the answer of some rows"
+            "the column `{name}` is not a class of the dataset, but if it were read as a class it would be the top answer in some rows"
         ))
         .help("in a card, list it under `ignore`; or, if it is a class, list all the classes with `labels`"));
     }

@@ -146,7 +146,7 @@ fn select<T>(rows: &mut Vec<T>, is_selected: &[bool]) {
 }
 
 fn no_column(name: &str, key: &str) -> Error {
-    Error::input(format!("there is no column `{name}`")).help(format!("mend the card's `{key}`"))
+    Error::input(format!("there is no column `{name}`")).help(format!("correct the card's `{key}`"))
 }
 
 fn names_and_windows(

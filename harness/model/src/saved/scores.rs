@@ -303,7 +303,7 @@ fn complete_pairs(
         .filter(|score| *score < 0.5)
     {
         let cause = format!(
-            "the score {lowest} may be that of its row's label, or always that of one class"
+            "the score {lowest} could be the score of each row's own label, or of one fixed class"
         );
         return Err(Error::input(cause)
             .help("name the score's column after the class whose probability it is"));
@@ -323,7 +323,7 @@ fn activation_and_kind(
     let outside = numbers.iter().find(|value| !(0.0..=1.0).contains(*value));
     if numbers.iter().any(|value| value.is_infinite()) {
         return Err(Error::input("a score is too large to be a logit")
-            .help("if a column is no class, list it under `ignore` in a card"));
+            .help("if a column is not a class, list it under `ignore` in a card"));
     }
     match (outside, reading.card.emits, reading.card.activation) {
         (Some(value), Some(Emits::Probabilities), _) => {
@@ -337,7 +337,7 @@ fn activation_and_kind(
             let error = Error::input(
                 "the scores are logits, and nothing says which activation follows them",
             );
-            Err(error.help("name a card with `predictions = \"this file\"` and `activation = \"softmax\"` or \"sigmoid\"; if a column is no class, list it under `ignore`"))
+            Err(error.help("name a card with `predictions = \"this file\"` and `activation = \"softmax\"` or \"sigmoid\"; if a column is not a class, list it under `ignore`"))
         }
         (None, _, Some(activation)) => Ok((activation, false)),
         (None, _, None) if classes_compete => Ok((Activation::Softmax, false)),

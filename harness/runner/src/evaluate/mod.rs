@@ -67,7 +67,7 @@ impl<'a> Evaluation<'a> {
         for saved in plan.systems.iter().flat_map(System::saved) {
             if plan.conditions.trials.len() > 1 {
                 let error = Error::input(format!(
-                    "{} is saved predictions, which cannot hear noise or perturbations",
+                    "{} is a table of saved predictions, which cannot be scored with noise or perturbations",
                     saved.name
                 ));
                 return Err(plan

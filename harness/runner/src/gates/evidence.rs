@@ -27,7 +27,7 @@ pub(super) fn lack(gate: &GateSpec, row: &GateRow, plan: &Plan, run: &Run) -> Op
 fn too_many_skipped(max_share: f64, plan: &Plan, run: &Run) -> Option<String> {
     let excess = |skipped: usize, all: usize, whose: &str, max_share: f64| {
         (skipped as f64 > max_share * all as f64 + 1e-9).then(|| {
-            format!("{skipped} of {all} clips{whose} were skipped; mend them, or raise the gate's `max_skipped`")
+            format!("{skipped} of {all} clips{whose} were skipped; fix them, or raise the gate's `max_skipped`")
         })
     };
     let skipped = run.info.dataset.skipped_clips;

@@ -118,7 +118,7 @@ impl GateSpec {
                 "add `max_ratio`; `max_drop` compares with --baseline",
             ),
             Self { seconds: Some(_), .. } if !is_timed => {
-                refuse("seconds", "only a timing gate samples for some time", "remove `seconds`")
+                refuse("seconds", "only a timing gate takes `seconds`", "remove `seconds`")
             }
             Self { max_skipped: Some(_), .. } if is_timed => {
                 refuse("max_skipped", "a timing gate scores no clips", "remove `max_skipped`")
@@ -175,8 +175,9 @@ fn check_bound(metric: Metric, rule: GateRule, limit: f64) -> Result<()> {
         return Ok(());
     }
     let key = stored_name(rule);
-    let cause =
-        format!("`{key} = {limit}` decides nothing, as {metric} lies between {least} and {most}");
+    let cause = format!(
+        "`{key} = {limit}` cannot be a useful limit, as {metric} lies between {least} and {most}"
+    );
     Err(Error::input(cause).help("write a share, not a percentage: 0.02 for 2%").at(key))
 }
 

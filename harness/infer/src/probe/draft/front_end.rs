@@ -47,7 +47,7 @@ pub(super) fn tables(shape: &[Option<usize>]) -> String {
         }
         [Some(mels @ (80 | 128)), Some(WHISPER_FRAMES)] => {
             return format!(
-                "\n# {TO_DO}: the input has the shape of Whisper's; see that the model is one.\n[audio]\nsample_rate = 16000\n\n[windows]\nseconds = 30.0\n\n[features]\npreset = \"whisper\"\nmels = {mels}\n"
+                "\n# {TO_DO}: the input has the shape of Whisper's; check that this is a Whisper model.\n[audio]\nsample_rate = 16000\n\n[windows]\nseconds = 30.0\n\n[features]\npreset = \"whisper\"\nmels = {mels}\n"
             );
         }
         [mels, frames] if has_mels_first(mels, frames) => {

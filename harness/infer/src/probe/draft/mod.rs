@@ -71,7 +71,7 @@ pub fn draft_card(weights: &Path, card: &Path) -> Result<Draft> {
     text += &draft.tables;
     let heading = if text.contains(&format!("{TO_DO}:")) {
         format!(
-            "# A draft. Settle each {TO_DO} from the code that trained the model, then run `bench check` on it.\n"
+            "# A draft. Fill in each {TO_DO} from the code that trained the model, then run `bench check` on it.\n"
         )
     } else {
         String::new()
@@ -174,7 +174,7 @@ fn checkpoint(file: &Path) -> Result<CardDraft> {
     }
     let (pool, question) = match found.architecture {
         _ if found.has_attention_head => {
-            ("attention", "see that your head is the one in docs/reference/model-cards.md")
+            ("attention", "check that your head is the one in docs/reference/model-cards.md")
         }
         Architecture::Bilstm => ("average", "or \"max\", \"last-frame\", \"final-states\""),
         _ => ("average", "or \"max\""),

@@ -128,7 +128,10 @@ impl Ports {
             let pairs = self.state.iter().map(|(input, output)| (input.clone(), quoted(output)));
             let line = inline_table("state", pairs);
             keys += &if self.is_state_guessed {
-                to_do(&line, "see that each of these inputs takes that output of the window before")
+                to_do(
+                    &line,
+                    "check that each of these inputs takes that output from the previous window",
+                )
             } else {
                 line + "\n"
             };

@@ -119,7 +119,7 @@ fn labels_in(folder: &Path, architecture: Architecture) -> Result<Option<Vec<Str
 /// A path in the recipe, in which `{seed}` and `{split}` stand for the job's seed and held-out fold.
 fn resolve(job: &Job<'_>, written: &str) -> Result<PathBuf> {
     if written.contains("{split}") && job.splits.held_out.is_none() {
-        return Err(Error::input("there is no fold for {split} to stand for")
+        return Err(Error::input("the path holds {split}, but the recipe has no folds")
             .help("name one model, or add `folds`"));
     }
     let fold = job.splits.held_out.as_deref().unwrap_or_default();
