@@ -11,6 +11,7 @@ mod doubts;
 mod downloads;
 mod drafts;
 mod errors;
+mod events;
 mod exports;
 mod frames;
 mod front_ends;

@@ -95,11 +95,7 @@ impl<'a> EventRepeat<'a> {
     /// One class's tallies, or every class's, each with its group.
     fn tallies(&self, class: Option<usize>) -> impl Iterator<Item = (u32, &'a ClassTally)> {
         self.recordings.iter().flat_map(move |&(group, tally)| {
-            let own = match class {
-                Some(class) => tally.of_class(class).map_or(&[][..], std::slice::from_ref),
-                None => &tally.classes,
-            };
-            own.iter().map(move |own| (group, own))
+            tally.of_class_or_all(class).iter().map(move |own| (group, own))
         })
     }
 

@@ -162,6 +162,10 @@ impl Metric {
             && !matches!(self, Self::LogLoss | Self::Brier | Self::Ece | Self::TopK(_))
     }
 
+    /// The metrics of a suite that has an `[events]` table and names none.
+    pub const EVENT_DEFAULTS: [Self; 5] =
+        [Self::EventF1, Self::SegmentF1, Self::Psds1, Self::Psds2, Self::FalseAlarmsPerHour];
+
     /// The metrics of a suite that names none. The first ranks the systems.
     pub fn defaults(task: Task) -> Vec<Self> {
         match task {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use chorus_core::{Probabilities, Score, Task};
 
-use crate::Resamples;
 use crate::estimate::SampleSize;
 use crate::formula::GroupSum;
+use crate::{Metric, Resamples};
 
 /// How scores are read.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -164,6 +164,11 @@ impl Truth {
 
     pub fn row_count(&self) -> usize {
         self.rows.len()
+    }
+
+    /// What a figure of `metric` rests on: the rows, or for a metric of events, the recordings.
+    pub fn count_behind(&self, metric: Metric) -> usize {
+        if metric.judges_events() { self.recordings.len() } else { self.rows.len() }
     }
 
     /// The rows of which `class` is true.

@@ -9,6 +9,7 @@ mod detect;
 mod intersection;
 mod overlap;
 mod psds;
+mod recall_curve;
 mod reference;
 mod segments;
 mod spans;
@@ -18,8 +19,11 @@ mod timeline;
 
 pub use detect::{Detection, detect};
 pub use intersection::{Change, Counter, Scenario};
-pub use overlap::{Judged, OperatingPoint, Outcome, counts_at, judge, operating_points};
+pub use overlap::{
+    Judged, OperatingPoint, Outcome, counts_at, judge, operating_points, operating_points_by_class,
+};
 pub use psds::{Psds, Resampled, drop_unused_thresholds};
+pub use recall_curve::{pooled, recall_curve};
 pub use reference::Reference;
 pub use tally::{ClassTally, Counts, Criteria, Tally};
 pub use timeline::Timeline;

@@ -31,10 +31,27 @@ pub fn operating_points(
     recordings: &[(&Timeline, &Reference)],
     class: usize,
 ) -> Vec<OperatingPoint> {
-    let mut changes: Vec<_> = recordings
-        .par_iter()
-        .flat_map_iter(|(timeline, reference)| changes(timeline, reference, class))
-        .collect();
+    operating_points_by_class(recordings, &[class]).remove(0)
+}
+
+/// [`operating_points`] for each of the `classes`, which share some of the work.
+pub fn operating_points_by_class(
+    recordings: &[(&Timeline, &Reference)],
+    classes: &[usize],
+) -> Vec<Vec<OperatingPoint>> {
+    let steps =
+        recordings.par_iter().map(|(own, reference)| Steps::new(&own.scored_rows(reference)));
+    let steps: Vec<Steps> = steps.collect();
+    let of_class = |&class: &usize| {
+        let each = recordings.par_iter().zip(&steps);
+        let changes =
+            each.flat_map_iter(|((own, reference), steps)| changes(own, reference, steps, class));
+        add_up(changes.collect())
+    };
+    classes.par_iter().map(of_class).collect()
+}
+
+fn add_up(mut changes: Vec<CountChange>) -> Vec<OperatingPoint> {
     changes.par_sort_unstable_by_key(|(threshold, ..)| Reverse(*threshold));
 
     let (mut points, mut counts) = (Vec::new(), [0u32; 3]);
@@ -55,9 +72,15 @@ const RIGHT: usize = 0;
 const FALSE_ALARMS: usize = 1;
 const FOUND: usize = 2;
 
-/// Each change as its threshold, the place of its count, and its amount.
-fn changes(timeline: &Timeline, reference: &Reference, class: usize) -> Vec<(Score, u8, i32)> {
-    let steps = Steps::new(&timeline.scored_rows(reference));
+/// A threshold, the place of the count that it changes, and the amount.
+type CountChange = (Score, u8, i32);
+
+fn changes(
+    timeline: &Timeline,
+    reference: &Reference,
+    steps: &Steps,
+    class: usize,
+) -> Vec<CountChange> {
     let (levels, events) = (steps.levels(&timeline.scores, class), reference.of_class(class));
     let count = |&Candidate { span, .. }: &Candidate, worth: &mut [i32]| {
         if events.overlaps(span) {
@@ -118,6 +141,12 @@ pub enum Outcome {
     /// A detection that overlaps a true event.
     Right,
     FalseAlarm,
+}
+
+impl Outcome {
+    pub fn is_mistake(self) -> bool {
+        matches!(self, Self::Missed | Self::FalseAlarm)
+    }
 }
 
 /// A true or a detected event, with what became of it.

@@ -91,11 +91,13 @@ impl Reference {
         self.unlabelled.overlaps(detection) && !self.of_class(class).overlaps(detection)
     }
 
-    /// Every time that decides a count.
+    /// Every time that decides a count, but the end of the audio, which can differ a little between
+    /// two copies of a recording.
     pub(crate) fn times(&self) -> impl Iterator<Item = f64> {
         let events = self.events.values().flat_map(SpanList::spans);
         let spans = self.scored.iter().chain(self.unlabelled.spans()).chain(events);
-        spans.flat_map(|span| [span.start, span.end])
+        let end = self.scored.last().map(|last| last.end);
+        spans.flat_map(|span| [span.start, span.end]).filter(move |time| Some(*time) != end)
     }
 }
 

@@ -145,6 +145,14 @@ impl Tally {
         let place = self.classes.binary_search_by_key(&class, |own| own.class).ok()?;
         Some(&self.classes[place])
     }
+
+    /// One class's counts if it has any, or with `None`, every class's.
+    pub fn of_class_or_all(&self, class: Option<usize>) -> &[ClassTally] {
+        match class {
+            Some(class) => self.of_class(class).map_or(&[], std::slice::from_ref),
+            None => &self.classes,
+        }
+    }
 }
 
 /// Run folders store this, so it must not depend on the version of Rust.

@@ -4,7 +4,7 @@ use chorus_core::{Probabilities, Span};
 
 use crate::Reference;
 use crate::detect::{Detection, detect};
-use crate::spans::{parts_within, rounded};
+use crate::spans::{parts_within, rounded, union};
 
 /// One system's scores for one recording, at its own times.
 #[derive(Debug, Clone, PartialEq)]
@@ -19,6 +19,13 @@ pub struct Timeline {
 pub(crate) type Row = (Span, usize);
 
 impl Timeline {
+    /// The scored time that lies in no window.
+    pub fn unheard_seconds(&self, reference: &Reference) -> f64 {
+        let total = |spans: &[Span]| spans.iter().map(|span| span.seconds()).sum::<f64>();
+        let heard = union(self.scored_rows(reference).into_iter().map(|(span, _)| span));
+        total(&reference.scored) - total(&heard)
+    }
+
     /// In order of their starts.
     pub(crate) fn scored_rows(&self, reference: &Reference) -> Vec<Row> {
         let mut rows = Vec::with_capacity(self.windows.len());

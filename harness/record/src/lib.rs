@@ -3,6 +3,7 @@
 
 mod ablation;
 mod ending;
+mod events;
 mod gates;
 mod info;
 mod label_order;
@@ -18,6 +19,7 @@ pub use chorus_eval::gate::Verdict;
 pub use chorus_eval::{Direction, Interval, Metric};
 use chorus_table::Records;
 pub use ending::Ending;
+pub use events::*;
 pub use gates::*;
 pub use info::*;
 pub use label_order::*;
@@ -78,6 +80,8 @@ tables! {
     standings: StandingRow,
     slices: SliceRow,
     curves: CurveRow,
+    events: EventRow,
+    event_curves: EventCurveRow,
     sweeps: SweepRow,
     band_snr: BandSnrRow,
     calibration: CalibrationRow,

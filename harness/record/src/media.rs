@@ -1,5 +1,6 @@
 //! The pictures and sounds that a report shows.
 
+use chorus_events::Outcome;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -8,6 +9,31 @@ pub struct Media {
     pub examples: Vec<Example>,
     /// The most confident wrong answers on clean audio.
     pub mistakes: Vec<Mistake>,
+    /// The recordings with most missed events and false alarms, the worst first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timelines: Vec<TimelinePicture>,
+}
+
+/// A stretch of a recording, with one system's events in it on clean audio.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TimelinePicture {
+    pub system: String,
+    pub file: String,
+    /// The three counts are of the whole recording.
+    pub found: usize,
+    pub missed: usize,
+    pub false_alarms: usize,
+    pub events: Vec<TimelineEvent>,
+    pub spectrogram: Spectrogram,
+}
+
+/// A true or a detected event.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TimelineEvent {
+    pub class: String,
+    pub start_s: f64,
+    pub end_s: f64,
+    pub outcome: Outcome,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@
 mod ablation;
 mod ensemble_file;
 mod evaluate;
+mod events;
 mod figures;
 pub mod gates;
 mod held_out;

@@ -20,7 +20,7 @@ use chorus_model::{
 use chorus_record::DatasetInfo;
 
 use crate::suite::Suite;
-use crate::without_audio;
+use crate::{events, without_audio};
 
 /// What reports call the data of a latency suite that names none.
 const NO_DATASET: &str = "Synthetic noise";
@@ -102,7 +102,7 @@ impl Plan {
         let splits = recordings.as_ref().map(Recordings::splits);
         let splits =
             splits.unwrap_or_else(|| suite.split.iter().map(|split| split.0.clone()).collect());
-        let windows = dataset.as_ref().map_or(Windows::AsCard, Windows::for_dataset);
+        let windows = dataset.as_ref().map_or(Windows::AsCard, |own| scored_windows(&suite, own));
         let mut catalogue = Catalogue::new(windows, Folds::HeldOut(splits), env.is_offline())
             .scored_on(dataset.as_ref());
         let systems = problems.keep(read_systems(&suite, &source, &mut catalogue));
@@ -123,6 +123,9 @@ impl Plan {
         else {
             return Err(Error::join(problems.0).expect("a missing piece left an error"));
         };
+        if suite.scores_events() {
+            events::check(&dataset, &systems, &recordings).map_err(|error| source.locate(error))?;
+        }
         conditions.fit_band(&recordings.rates()).map_err(|error| source.locate(error))?;
         for request in requests.iter_mut().filter(|request| request.choice == Choice::Fastest) {
             request.runtime.batch = windows_at_once(&recordings, &systems, &conditions);
@@ -178,11 +181,15 @@ fn trained_models(systems: &[System]) -> Result<Vec<TrainedModel>> {
     Ok(collect_all(models.map(read))?.into_iter().flatten().collect())
 }
 
+fn scored_windows(suite: &Suite, dataset: &Dataset) -> Windows {
+    if suite.scores_events() { Windows::EndToEnd } else { Windows::for_dataset(dataset) }
+}
+
 /// The windows that timing gives a model. A time limit is for long recordings, which `predict` scores from end to end.
 pub(crate) fn timed_windows(suite: &Suite, dataset: &Dataset) -> Windows {
     match suite.throughput.as_ref().and_then(|spec| spec.time_limit.as_ref()) {
         Some(_) => Windows::EndToEnd,
-        None => Windows::for_dataset(dataset),
+        None => scored_windows(suite, dataset),
     }
 }
 
@@ -280,11 +287,13 @@ fn metrics(suite: &Suite, dataset: &Dataset, source: &TomlSource) -> Result<Vec<
             Error::input("`metrics` is empty").help("name one, or remove the key").at("metrics"),
         ));
     }
-    let metrics = suite
-        .metrics
-        .as_ref()
-        .map_or_else(|| Metric::defaults(dataset.task).to_vec(), |metrics| metrics.to_vec());
-    let checks = metrics.iter().enumerate().map(|(index, metric)| {
+    let metrics = match &suite.metrics {
+        Some(metrics) => metrics.to_vec(),
+        None if suite.events.is_some() => Metric::EVENT_DEFAULTS.to_vec(),
+        None => Metric::defaults(dataset.task),
+    };
+    let of_rows = metrics.iter().enumerate().filter(|(_, metric)| !metric.judges_events());
+    let checks = of_rows.map(|(index, metric)| {
         metric.check(dataset.task).map_err(|error| source.locate(error.at(index).at("metrics")))
     });
     collect_all(checks)?;

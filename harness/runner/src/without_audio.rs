@@ -26,6 +26,9 @@ pub(crate) fn check(
         let cause = format!("the saved predictions need the recordings' lengths, because {reason}");
         Err(Error::join([missing, Error::input(cause)]).expect("there are two errors"))
     };
+    if suite.scores_events() {
+        return needs_lengths("events are scored to the end of each".to_owned());
+    }
     if dataset.tiles_windows() {
         return needs_lengths("the dataset's windows run to the end of each".to_owned());
     }

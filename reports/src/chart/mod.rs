@@ -13,6 +13,7 @@ mod scene;
 mod spectrogram;
 mod stacks;
 mod svg;
+mod timeline;
 mod xy;
 
 pub use axis::Axis;
@@ -23,6 +24,7 @@ pub use ridges::{Ridge, RidgeChart};
 pub use rows::{Row, RowChart};
 pub use spectrogram::{SpectrogramChart, spectrogram_png};
 pub use stacks::StackChart;
+pub use timeline::TimelineChart;
 pub use xy::{Series, Trace, XyChart};
 
 use scene::Scene;

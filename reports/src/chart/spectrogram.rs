@@ -35,7 +35,6 @@ pub struct SpectrogramChart {
 
 impl Chart for SpectrogramChart {
     fn scene(&self, width: f32) -> Scene {
-        let Spectrogram { start_s, seconds, top_hz, .. } = self.spectrogram;
         let top = if self.title.is_empty() { 6.0 } else { 22.0 };
         let area = Area::sized((38.0, top), width - 46.0, (width * 0.44).round());
         let mut scene = Scene::new(width, area.bottom + 32.0);
@@ -45,32 +44,43 @@ impl Chart for SpectrogramChart {
             TextStyle { size: 12.0, ..TextStyle::TITLE },
             width - area.left,
         );
-        let tick = TextStyle { size: 10.0, ..TextStyle::TICK };
-        let ticks = |from: f64, length: f64| {
-            let ticks = if (from + length).is_finite() && length > 1e-6 {
-                RangedCoordf64::from(from..from + length).key_points(5)
-            } else {
-                Vec::new()
-            };
-            ticks.into_iter().map(move |value| (((value - from) / length) as f32, number(value)))
-        };
-        for (share, label) in ticks(0.0, top_hz / 1000.0) {
-            let y = area.bottom - share * (area.bottom - area.top);
-            scene.hline(y, area.left - 3.0, area.left, RULE);
-            scene.text((area.left - 5.0, y), &label, tick.end(), f32::MAX);
-        }
-        for (share, label) in ticks(start_s, seconds) {
-            let x = area.left + share * (area.right - area.left);
-            scene.vline(x, area.bottom, area.bottom + 3.0, RULE);
-            scene.text((x, area.bottom + 11.0), &label, tick.middle(), f32::MAX);
-        }
-        scene.text((7.0, area.centre().1), "Frequency (kHz)", tick.middle().vertical(), f32::MAX);
-        scene.text((area.centre().0, area.bottom + 24.0), "Time (s)", tick.middle(), f32::MAX);
-        scene.shapes.push(Shape::Image(area, self.spectrogram.clone()));
+        draw(&mut scene, area, &self.spectrogram);
         scene
     }
 
     fn usual_width(&self) -> f32 {
         222.0
     }
+}
+
+/// The picture in `area`, with its axes to the left and below.
+pub(super) fn draw(scene: &mut Scene, area: Area, spectrogram: &Spectrogram) {
+    let Spectrogram { start_s, seconds, top_hz, .. } = *spectrogram;
+    let tick = TextStyle { size: 10.0, ..TextStyle::TICK };
+    let ticks = |from: f64, length: f64| {
+        let ticks = if (from + length).is_finite() && length > 1e-6 {
+            RangedCoordf64::from(from..from + length).key_points(5)
+        } else {
+            Vec::new()
+        };
+        ticks.into_iter().map(move |value| (((value - from) / length) as f32, number(value)))
+    };
+    for (share, label) in ticks(0.0, top_hz / 1000.0) {
+        let y = area.bottom - share * (area.bottom - area.top);
+        scene.hline(y, area.left - 3.0, area.left, RULE);
+        scene.text((area.left - 5.0, y), &label, tick.end(), f32::MAX);
+    }
+    for (share, label) in ticks(start_s, seconds) {
+        let x = area.left + share * (area.right - area.left);
+        scene.vline(x, area.bottom, area.bottom + 3.0, RULE);
+        scene.text((x, area.bottom + 11.0), &label, tick.middle(), f32::MAX);
+    }
+    scene.text(
+        (area.left - 31.0, area.centre().1),
+        "Frequency (kHz)",
+        tick.middle().vertical(),
+        f32::MAX,
+    );
+    scene.text((area.centre().0, area.bottom + 24.0), "Time (s)", tick.middle(), f32::MAX);
+    scene.shapes.push(Shape::Image(area, spectrogram.clone()));
 }

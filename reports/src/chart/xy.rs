@@ -13,6 +13,8 @@ pub enum Trace {
     Marked,
     /// A line alone, for many points.
     Curve,
+    /// A line without any marker, where a marker would mean something.
+    Line,
     Scatter,
 }
 
@@ -163,6 +165,9 @@ impl Series {
         points.dedup_by_key(|point| pixel(point));
         if points.len() > 1 {
             scene.line(points.clone(), 1.8, self.look.colour);
+        }
+        if self.trace == Trace::Line {
+            return;
         }
         // A curve gets a few markers too, so that it can be matched with the legend without colour.
         let step = if self.trace == Trace::Curve { points.len().div_ceil(4).max(1) } else { 1 };

@@ -18,7 +18,10 @@ fn parts(
         (format!("media/example-{number}"), &mut example.spectrogram, None)
     });
     let mistakes = media.mistakes.iter_mut().zip(1..);
-    examples.chain(mistakes.map(|(mistake, number)| {
+    let timelines = media.timelines.iter_mut().zip(1..).map(|(timeline, number)| {
+        (format!("media/timeline-{number}"), &mut timeline.spectrogram, None)
+    });
+    examples.chain(timelines).chain(mistakes.map(|(mistake, number)| {
         (format!("media/mistake-{number}"), &mut mistake.spectrogram, Some(&mut mistake.wav))
     }))
 }

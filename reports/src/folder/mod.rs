@@ -4,6 +4,7 @@ mod destination;
 mod media;
 mod scores;
 mod staging;
+mod tallies;
 mod upgrade;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ pub(crate) use staging::replace;
 
 const RUN_FILE: &str = "run.json";
 const SCORES_FILE: &str = "scores.parquet";
+const TALLIES_FILE: &str = "event-counts.parquet";
 /// The tables that scripts can count on, rows or no rows.
 const ALWAYS_WRITTEN: [&str; 2] = ["results", "predictions"];
 
@@ -67,6 +69,10 @@ pub fn write(run: &Run, destination: Destination) -> Result<()> {
     let (score_rows, drawn) = rayon::join(store_scores, || crate::render::stage(&stored, &staging));
     drawn?;
     rows.extend(score_rows?.map(|count| (SCORES_FILE.to_owned(), count)));
+    if !run.scores.recordings.is_empty() {
+        let count = staging.stream(TALLIES_FILE, |file| tallies::write(&run.scores, file))?;
+        rows.insert(TALLIES_FILE.to_owned(), count);
+    }
 
     for (name, text) in &run.info.attachments {
         staging.put(name, text.as_bytes())?;
@@ -94,6 +100,9 @@ pub fn read(folder: &Path) -> Result<Run> {
     }
     if rows.contains_key(SCORES_FILE) {
         run.scores = read_part(folder, SCORES_FILE, scores::read)?;
+    }
+    if rows.contains_key(TALLIES_FILE) {
+        read_part(folder, TALLIES_FILE, |bytes| tallies::read(bytes, &mut run.scores))?;
     }
     upgrade::fill_missing_fields(&mut run, &json);
     Ok(run)

@@ -127,7 +127,7 @@ pub fn read(bytes: Vec<u8>) -> Result<Scores> {
     {
         return Err(Error::input("its systems do not all score the same clips and classes"));
     }
-    Ok(Scores { classes, units, blocks })
+    Ok(Scores { classes, units, blocks, recordings: Vec::new() })
 }
 
 fn optional_numbers(table: &ParquetTable, heading: &str) -> Result<Vec<Option<f64>>> {
@@ -161,6 +161,7 @@ fn read_blocks(table: &ParquetTable, by_class: &[&[f32]]) -> Result<Vec<ScoreBlo
             cell: Cell { system, backend, condition, snr_db },
             repeat: repeat.map_or(1, |repeat| repeat as usize),
             scores,
+            tallies: Vec::new(),
         })
     });
     blocks.collect()

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use chorus_record::{ClassRow, MetricInfo};
+use chorus_record::{ClassRow, Metric, MetricInfo};
 
 use crate::chart::{Axis, HeatCell, HeatMap, Plot, Row, RowChart, Series, Trace, XyChart};
 use crate::document::{Block, Entry, Section, Table};
@@ -15,8 +15,9 @@ const MAX_CLASSES: usize = 40;
 pub fn section(view: &View) -> Section {
     let mut section = Section::new("Class by class");
     let Some(best) = view.scored_systems.first() else { return section };
-    let own: Vec<_> =
+    let mut own: Vec<_> =
         view.run.tables.per_class.iter().filter(|row| best.owns_clean(&row.cell)).collect();
+    own.retain(|row| !Metric::from_name(&row.metric).is_some_and(Metric::judges_events));
     let metrics = distinct(own.iter().map(|row| row.metric.as_str()));
     // If the suite's first metric needs no threshold, neither should the per-class one.
     let is_ranking = view.metric().is_some_and(MetricInfo::ranks_scores);

@@ -10,6 +10,7 @@ mod clips;
 mod comparison;
 mod confusion;
 mod curves;
+mod events;
 mod examples;
 mod flips;
 mod gates;
@@ -58,6 +59,7 @@ const SECTIONS: &[fn(&View) -> Section] = &[
     flips::section,
     band_snr::section,
     examples::section,
+    events::section,
     confusion::section,
     classes::section,
     slices::section,

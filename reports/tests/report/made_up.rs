@@ -35,7 +35,7 @@ pub fn run(systems: &[String], backends: &[&str], classes: &[String]) -> Run {
     run.scores = Scores {
         classes: classes.to_vec(),
         units: (0..CLIPS).map(unit).collect(),
-        blocks: Vec::new(),
+        ..Scores::default()
     };
     let skill = |index: usize| 0.3 + 0.4 * (index + 1) as f64 / systems.len() as f64;
     for (index, system) in systems.iter().enumerate() {
@@ -202,6 +202,7 @@ fn add_conditions(run: &mut Run, clean: &Cell, skill: f64) {
                 cell,
                 repeat: 1,
                 scores: Probabilities::from(Matrix::new(scores.classes.len(), values)),
+                tallies: Vec::new(),
             });
         }
     }
@@ -341,7 +342,7 @@ fn media(system: &str, classes: &[String]) -> Media {
         wav: silent_second(),
         speed: 0.25,
     };
-    Media { examples: examples.collect(), mistakes: vec![mistake; 4] }
+    Media { examples: examples.collect(), mistakes: vec![mistake; 4], ..Media::default() }
 }
 
 /// 8-bit mono at 8 kHz.

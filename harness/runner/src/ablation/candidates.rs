@@ -2,6 +2,7 @@
 
 use chorus_core::{Probabilities, Result};
 use chorus_ensemble::Track;
+use chorus_events::Criteria;
 use chorus_infer::Classifiers;
 use chorus_infer::columns::Columns;
 use chorus_infer::engines::Request;
@@ -9,6 +10,7 @@ use chorus_infer::units::Units;
 use chorus_model::{Ensemble, Kind, System};
 use rayon::prelude::*;
 
+use super::answers::Answers;
 use super::config::{EnsembleConfig, numbered};
 use super::split::ScoredSplit;
 use crate::evaluate::EvaluatedSystem;
@@ -94,7 +96,7 @@ impl<'a> Candidates<'a> {
     /// probabilities, and that memory should be freed with the trial.
     pub fn trial_scores<'s>(
         &'s self,
-        ScoredSplit { units, tracks }: ScoredSplit<'s>,
+        ScoredSplit { units, tracks, criteria }: ScoredSplit<'s>,
         trial: usize,
         columns: &'s Columns,
     ) -> CandidateScores<'s> {
@@ -107,6 +109,7 @@ impl<'a> Candidates<'a> {
             members: (0..self.list.len()).into_par_iter().map(member).collect(),
             units,
             columns,
+            criteria,
         }
     }
 
@@ -128,11 +131,12 @@ pub struct CandidateScores<'a> {
     /// By recording.
     units: &'a [Units],
     columns: &'a Columns,
+    criteria: Option<Criteria>,
 }
 
 impl CandidateScores<'_> {
-    /// A row for each unit, in the run's columns; `None` if the ensemble is invalid.
-    pub fn scores(&self, config: &EnsembleConfig) -> Option<Probabilities> {
+    /// `None` if the ensemble is invalid.
+    pub fn answers(&self, config: &EnsembleConfig) -> Option<Answers> {
         let system = self.candidates.system(config).ok()?;
         let Kind::Ensemble(ensemble) = &system.kind else { return None };
         let members: Vec<&[Track]> =
@@ -142,11 +146,18 @@ impl CandidateScores<'_> {
         let mut values = Vec::with_capacity(
             width * self.units.iter().map(|units| units.units.len()).sum::<usize>(),
         );
+        let (thresholds, mut timelines) = (projection.thresholds(&system), Vec::new());
         for (units, track) in self.units.iter().zip(ensemble.combiner.combine_all(&members)) {
             units.score(&track, system.pooling(), &projection, &mut values);
+            if self.criteria.is_some() {
+                timelines.push((
+                    units.timeline(&track, &projection, &thresholds),
+                    units.reference.clone(),
+                ));
+            }
         }
-        let mut scores = Probabilities::new(width, values);
-        scores.set_thresholds(&projection.thresholds(&system));
-        Some(scores)
+        let mut rows = Probabilities::new(width, values);
+        rows.set_thresholds(&thresholds);
+        Some(Answers { rows, timelines, criteria: self.criteria.unwrap_or_default() })
     }
 }

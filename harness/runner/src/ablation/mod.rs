@@ -1,5 +1,6 @@
 //! What each member and rule adds to an ensemble, and the search for a better one.
 
+mod answers;
 mod candidates;
 mod config;
 mod cost;
@@ -28,7 +29,7 @@ use self::tuning::{SEARCH_RESAMPLES, Tuner, Tuning};
 use crate::evaluate::Evaluation;
 use crate::held_out::HeldOut;
 use crate::suite::ablation::AblationSpec;
-use crate::{Plan, ensemble_file};
+use crate::{Plan, ensemble_file, events};
 
 /// The number of variants is linear in the members, and the diversity table is quadratic.
 const MAX_MEMBERS: usize = 64;
@@ -96,17 +97,24 @@ impl<'a> Ablation<'a> {
         let held_out = (!spec.tune_on.is_empty())
             .then(|| plan.held_out(&spec.tune_on, "ablation.tune_on"))
             .transpose()?;
+        if let Some(split) = held_out.as_ref().filter(|_| plan.metrics[0].judges_events()) {
+            events::check(&plan.dataset, &plan.systems, &split.recordings).map_err(located)?;
+        }
         Ok(Some(Self { spec, evaluation, out, held_out }))
     }
 
     pub fn run(&self, run: &mut Run) -> Result<()> {
         let observer = self.evaluation.plan.env.observer();
         let (evaluation, plan) = (self.evaluation, self.evaluation.plan);
-        let scored = ScoredSplit::of(evaluation.kept.get().expect("the evaluation ran first"));
+        let kept = evaluation.kept.get().expect("the evaluation ran first");
+        let scored = ScoredSplit::of(kept, plan, &plan.metrics);
         let truth = scored.truth(plan, plan.suite.resamples);
         let held_out = self.held_out.as_ref().map(|split| evaluation.held_out_tracks(split, run));
         let held_out = held_out.transpose()?;
-        let to_tune_on = held_out.as_ref().map(ScoredSplit::of).or(self.spec.folds.map(|_| scored));
+        let to_tune_on = held_out.as_ref().or(self.spec.folds.map(|_| kept));
+        // The folds are those of the scored rows, and the search otherwise reads the first metric alone.
+        let searched = if held_out.is_some() { &plan.metrics[..1] } else { &plan.metrics };
+        let to_tune_on = to_tune_on.map(|split| ScoredSplit::of(split, plan, searched));
 
         for mut candidates in ensembles(evaluation) {
             let mut variants = candidates.written().variants(&candidates.names);
@@ -158,7 +166,7 @@ impl<'a> Ablation<'a> {
         let tuner = Tuner {
             plan,
             candidates,
-            scores_of: &|config| trial_scores.scores(config),
+            scores_of: &|config| trial_scores.answers(config),
             truth: &split.truth(plan, SEARCH_RESAMPLES),
             prices: prices.transpose()?,
         };

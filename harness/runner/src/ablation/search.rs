@@ -3,10 +3,11 @@
 //! Equal weights are hard to beat on a small split, so the search starts there and moves only on
 //! evidence. Its result is not trusted as it is: gains are tested on data that it never saw.
 
-use chorus_core::{Probabilities, Seed};
-use chorus_eval::{Estimate, Evaluation, Metric, Truth};
+use chorus_core::Seed;
+use chorus_eval::{Estimate, Metric, Truth};
 use rayon::prelude::*;
 
+use super::answers::Answers;
 use super::config::EnsembleConfig;
 use super::moves;
 use super::split::configs_per_task;
@@ -22,7 +23,7 @@ const MAX_GREEDY_MEMBERS: usize = 8;
 const BEAM_WIDTH: usize = 8;
 
 /// Gives an ensemble's scores for all tuning rows; `None` if the ensemble is invalid.
-pub type ScoresOf<'a> = &'a (dyn Fn(&EnsembleConfig) -> Option<Probabilities> + Sync);
+pub type ScoresOf<'a> = &'a (dyn Fn(&EnsembleConfig) -> Option<Answers> + Sync);
 
 pub struct Search<'a> {
     pub scores_of: ScoresOf<'a>,
@@ -46,7 +47,7 @@ impl Search<'_> {
             (self.scores_of)(&without_rules(full, *place)).is_some_and(|scores| {
                 self.beats(
                     &self.estimate(&scores),
-                    &self.estimate(&shuffled(&scores, self.seed)),
+                    &self.estimate(&scores.shuffled(self.seed)),
                     SKILL_P,
                 )
             })
@@ -219,8 +220,8 @@ impl Search<'_> {
         (!estimate.value().is_nan()).then_some(Attempt { config, estimate })
     }
 
-    fn estimate(&self, scores: &Probabilities) -> Estimate {
-        Evaluation::new(self.truth, [scores]).estimate(self.metric)
+    fn estimate(&self, answers: &Answers) -> Estimate {
+        answers.estimates(self.truth, &[self.metric]).remove(0)
     }
 
     fn merit(&self, estimate: &Estimate) -> f64 {
@@ -245,13 +246,4 @@ fn without_rules(full: &EnsembleConfig, place: usize) -> EnsembleConfig {
 fn set_of(full: &EnsembleConfig, mut places: Vec<usize>) -> EnsembleConfig {
     places.sort_unstable();
     if let [place] = places[..] { single(full, place) } else { full.only(places) }
-}
-
-/// The same rows in a seeded random order: a chance baseline with the same distribution of scores.
-fn shuffled(scores: &Probabilities, seed: Seed) -> Probabilities {
-    let mut order: Vec<usize> = (0..scores.row_count()).collect();
-    order.sort_by_cached_key(|row| seed.nth(*row).0);
-    let mut shuffled = scores.clone();
-    order.into_iter().enumerate().for_each(|(row, from)| shuffled.copy_row(row, scores, from));
-    shuffled
 }

@@ -1,6 +1,5 @@
 //! Scores an ensemble's variants and the search's contenders in each condition, and tests the differences.
 
-use chorus_core::Probabilities;
 use chorus_eval::{Estimate, Metric, Truth};
 use chorus_infer::conditions::Treatment;
 use chorus_record::{
@@ -8,6 +7,7 @@ use chorus_record::{
 };
 use rayon::prelude::*;
 
+use super::answers::Answers;
 use super::candidates::{CandidateScores, Candidates};
 use super::config::{EnsembleConfig, Variant};
 use super::diversity;
@@ -58,8 +58,8 @@ impl AblationTables<'_> {
             let measure = |(entry, configs): (usize, &&[EnsembleConfig])| {
                 let scores = self.scores(&trial_scores, configs);
                 (
-                    self.estimates(&scores, &plan.metrics),
-                    member_of(entry).map(|name| (name, scores)),
+                    scores.estimates(self.truth, &plan.metrics),
+                    member_of(entry).map(|name| (name, scores.rows)),
                 )
             };
             let (estimates, alone): (_, Vec<_>) = entries
@@ -110,7 +110,7 @@ impl AblationTables<'_> {
                 measured_seconds: priced.measured_seconds,
                 metric: metric.name(),
                 tuning_value: priced.attempt.estimate.value(),
-                figure: self.estimates(&scores, &[metric])[0].interval(),
+                figure: scores.estimates(self.truth, &[metric])[0].interval(),
             }
         });
         rows.collect()
@@ -191,7 +191,7 @@ impl AblationTables<'_> {
     ) -> Cell {
         let cell =
             Cell { system: format!("{}: {label}", of_ensemble.system), ..of_ensemble.clone() };
-        let metric = metric.name();
+        let (n, metric) = (self.truth.count_behind(metric), metric.name());
         if !results.iter().any(|row| row.cell == cell && row.metric == metric) {
             results.push(ResultRow {
                 cell: cell.clone(),
@@ -199,7 +199,7 @@ impl AblationTables<'_> {
                 threads: None,
                 metric,
                 figure: estimate.interval(),
-                n: self.truth.row_count(),
+                n,
             });
         }
         cell
@@ -210,26 +210,15 @@ impl AblationTables<'_> {
     }
 
     /// Given an ensemble for each fold, scores each row with the one that was tuned without it.
-    fn scores(
-        &self,
-        trial_scores: &CandidateScores<'_>,
-        configs: &[EnsembleConfig],
-    ) -> Probabilities {
-        let scores_of =
-            |config| trial_scores.scores(config).expect("invalid ensembles were filtered out");
-        let mut scores = scores_of(&configs[0]);
+    fn scores(&self, trial_scores: &CandidateScores<'_>, configs: &[EnsembleConfig]) -> Answers {
+        let answers_of =
+            |config| trial_scores.answers(config).expect("invalid ensembles were filtered out");
+        let folds = self.tuning.map_or(&[][..], |tuning| &tuning.fold_of_row);
+        let mut answers = answers_of(&configs[0]);
         for (fold, config) in configs.iter().enumerate().skip(1) {
-            let own = scores_of(config);
-            let rows = self.tuning.iter().flat_map(|tuning| tuning.fold_of_row.iter().enumerate());
-            rows.filter(|(_, of_row)| **of_row == fold)
-                .for_each(|(row, _)| scores.copy_row(row, &own, row));
+            answers.take_from(answers_of(config), |place| folds[place] == fold);
         }
-        scores
-    }
-
-    fn estimates(&self, scores: &Probabilities, metrics: &[Metric]) -> Vec<Estimate> {
-        let evaluation = chorus_eval::Evaluation::new(self.truth, [scores]);
-        metrics.iter().map(|metric| evaluation.estimate(*metric)).collect()
+        answers
     }
 
     fn cell(&self, treatment: Treatment) -> Cell {

@@ -4,6 +4,7 @@ use chorus_core::{Activation, Logits, Matrix, Probabilities, Seed, Span, Task};
 use chorus_ensemble::{Combiner, EnsembleSpec, Member, MemberSpec, Rule, Track};
 use chorus_eval::{DecisionRule, Evaluation, Metric, Resamples, Truth};
 
+use super::answers::Answers;
 use super::config::EnsembleConfig;
 use super::search::Search;
 use crate::figures::paired_tests;
@@ -86,8 +87,9 @@ impl Split {
     }
 
     fn search<T>(&self, work: impl FnOnce(Search<'_>) -> T) -> T {
+        let answers = |rows| Answers { rows, timelines: Vec::new(), criteria: Default::default() };
         work(Search {
-            scores_of: &|config| self.scores(config),
+            scores_of: &|config| self.scores(config).map(answers),
             truth: &self.truth,
             metric: Metric::MacroAp,
             seed: Seed(1),

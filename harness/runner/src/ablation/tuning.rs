@@ -19,7 +19,7 @@ pub struct Tuning {
     pub winner: EnsembleConfig,
     /// The tuned ensemble comes first.
     pub contenders: Vec<Contender>,
-    /// Each scored row's fold; empty without cross-validation.
+    /// As [`ScoredSplit::folds`](super::split::ScoredSplit::folds) gives them; empty without cross-validation.
     pub fold_of_row: Vec<usize>,
     /// Empty without a budget; otherwise the winner is last.
     pub frontier: Vec<Priced>,

@@ -74,7 +74,8 @@ pub(super) fn slicings(
             .iter()
             .enumerate()
             .flat_map(|(recording, &units)| std::iter::repeat_n(value(recording), units));
-        Slicing { column: column.to_owned(), values: values.collect() }
+        let of_recordings = (0..collected.scores.recordings.len()).map(value);
+        Slicing { column: column.to_owned(), values: values.chain(of_recordings).collect() }
     };
     let cell = |recording: usize, column: &str| {
         collected.scored.recordings[recording]

@@ -2,12 +2,16 @@
 
 use chorus_core::{Probabilities, Result, Score};
 use chorus_dataset::Recordings;
+use chorus_events::{Tally, Timeline};
 use chorus_infer::conditions::Conditions;
 use chorus_infer::scoring::{Scored, Scorer, Tracks};
 use chorus_infer::units::Units;
-use chorus_record::{Cell, RunInfo, ScoreBlock, Scores};
+use chorus_record::{Cell, RunInfo, ScoreBlock, ScoredRecording, Scores};
+use rayon::prelude::*;
 
 use super::Evaluation;
+use super::events::Timelines;
+use crate::events::EventCounter;
 
 /// A set of recordings with every system's scores for them.
 pub struct Collected<'a> {
@@ -16,6 +20,7 @@ pub struct Collected<'a> {
     pub scores: Scores,
     /// For each evaluated system, the clean units that none of its windows overlaps.
     pub uncovered: Vec<usize>,
+    pub timelines: Timelines,
 }
 
 /// The rows of some recordings.
@@ -24,6 +29,10 @@ struct Rows {
     /// By system, then by trial.
     blocks: Vec<Vec<Score>>,
     uncovered: Vec<usize>,
+    /// As `blocks`, with one for each recording. Empty unless events are counted.
+    tallies: Vec<Vec<Tally>>,
+    /// By system, on clean audio.
+    timelines: Vec<Vec<Timeline>>,
 }
 
 impl Evaluation<'_> {
@@ -38,6 +47,13 @@ impl Evaluation<'_> {
         let (dataset, trials) = (&self.plan.dataset, conditions.trials.len());
         let is_ablated =
             self.plan.suite.ablation.is_some() && std::ptr::eq(recordings, &self.plan.recordings);
+        let suite = &self.plan.suite;
+        let counter = EventCounter::new(
+            &self.plan.metrics,
+            suite.events.unwrap_or_default(),
+            suite.threshold,
+        );
+        let counter = counter.as_ref().filter(|_| std::ptr::eq(recordings, &self.plan.recordings));
         // Window scores are dropped as each recording ends, unless something must see them all.
         let (recordings, skipped, pieces) = if is_ablated
             || self.plan.systems.iter().any(|system| system.needs_all_recordings())
@@ -48,7 +64,7 @@ impl Evaluation<'_> {
                 })?;
             let (units, tracks): (Vec<_>, Vec<_>) = scored.kept.into_iter().unzip();
             let tracks = Tracks::join(tracks);
-            let rows = self.rows(units.clone(), &tracks, trials);
+            let rows = self.rows(units.clone(), &tracks, trials, counter);
             if is_ablated {
                 _ = self.kept.set((units, tracks));
             }
@@ -56,7 +72,12 @@ impl Evaluation<'_> {
         } else {
             let scored =
                 scorer.score_dataset(dataset, recordings, info, |recording, facts, tracks| {
-                    self.rows(vec![Units::of(dataset, recording, facts.seconds)], &tracks, trials)
+                    self.rows(
+                        vec![Units::of(dataset, recording, facts.seconds)],
+                        &tracks,
+                        trials,
+                        counter,
+                    )
                 })?;
             (scored.recordings, scored.skipped, scored.kept)
         };
@@ -75,11 +96,33 @@ impl Evaluation<'_> {
                     cell,
                     repeat: trial.repeat + 1,
                     scores: Probabilities::new(scores.classes.len(), Vec::new()),
+                    tallies: Vec::new(),
                 });
             }
         }
         let (mut kept, mut uncovered) = (Vec::new(), vec![0; self.evaluated.len()]);
+        let mut timelines = Timelines::default();
+        if counter.is_some() {
+            let clips = recordings.iter().map(|(recording, _)| &recording.clip);
+            let scored = clips
+                .map(|clip| ScoredRecording { file: clip.name.clone(), group: clip.group.clone() });
+            scores.recordings = scored.collect();
+            timelines.systems.resize(self.evaluated.len(), Vec::new());
+        }
         for rows in pieces {
+            if counter.is_some() {
+                timelines.references.extend(rows.units.iter().map(|own| own.reference.clone()));
+                timelines
+                    .systems
+                    .iter_mut()
+                    .zip(rows.timelines)
+                    .for_each(|(all, more)| all.extend(more));
+                scores
+                    .blocks
+                    .iter_mut()
+                    .zip(rows.tallies)
+                    .for_each(|(all, more)| all.tallies.extend(more));
+            }
             kept.extend(rows.units.iter().map(|units| units.units.len()));
             scores.units.extend(rows.units.into_iter().flat_map(|units| units.units));
             scores
@@ -93,10 +136,17 @@ impl Evaluation<'_> {
             let thresholds = entry.projection.thresholds(entry.system);
             blocks.iter_mut().for_each(|block| block.scores.set_thresholds(&thresholds));
         }
-        Ok(Collected { scored: Scored { recordings, kept, skipped }, scores, uncovered })
+        Ok(Collected { scored: Scored { recordings, kept, skipped }, scores, uncovered, timelines })
     }
 
-    fn rows(&self, units: Vec<Units>, tracks: &Tracks, trials: usize) -> Rows {
+    fn rows(
+        &self,
+        units: Vec<Units>,
+        tracks: &Tracks,
+        trials: usize,
+        counter: Option<&EventCounter>,
+    ) -> Rows {
+        let (mut tallies, mut timelines) = (Vec::new(), Vec::new());
         let (mut blocks, mut uncovered) = (Vec::new(), Vec::new());
         for entry in &self.evaluated {
             for trial in 0..trials {
@@ -111,8 +161,17 @@ impl Evaluation<'_> {
                     .sum();
                 uncovered.extend((trial == 0).then_some::<usize>(missed));
                 blocks.push(block);
+                let Some(counter) = counter else { continue };
+                let thresholds = entry.projection.thresholds(entry.system);
+                let counted = units.par_iter().zip(&*own).map(|(units, track)| {
+                    let timeline = units.timeline(track, &entry.projection, &thresholds);
+                    (counter.tally(&timeline, &units.reference), timeline)
+                });
+                let (counts, heard): (Vec<_>, Vec<_>) = counted.unzip();
+                tallies.push(counts);
+                timelines.extend((trial == 0).then_some(heard));
             }
         }
-        Rows { units, blocks, uncovered }
+        Rows { units, blocks, uncovered, tallies, timelines }
     }
 }

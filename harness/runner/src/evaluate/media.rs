@@ -9,7 +9,9 @@ use chorus_core::{Result, Span, Task};
 use chorus_dataset::Recording;
 use chorus_infer::conditions::Treatment;
 use chorus_infer::scoring::Facts;
-use chorus_record::{CLEAN, Example, Media, Mistake, PredictionRow, Scores, Spectrogram, Tables};
+use chorus_record::{
+    CLEAN, Cell, Example, Media, Mistake, PredictionRow, Scores, Spectrogram, Tables,
+};
 use rayon::prelude::*;
 
 use super::Collected;
@@ -21,29 +23,32 @@ const WIDTH: usize = 200;
 const HEIGHT: usize = 80;
 const RANGE_DB: f64 = 70.0;
 
-pub(super) fn gather(plan: &Plan, collected: &Collected<'_>, tables: &Tables) -> Result<Media> {
-    if !plan.recordings.have_audio() {
-        return Ok(Media::default());
-    }
-    // The best system's mistakes are the ones that the others are least likely to mend.
+/// The system that ranks first on clean audio.
+pub(super) fn best_cell<'a>(plan: &Plan, tables: &'a Tables) -> Option<&'a Cell> {
     let merit = |value| plan.metrics[0].direction().merit(value);
     let ranked = tables
         .results
         .iter()
         .filter(|row| row.cell.condition == CLEAN && row.metric == plan.metrics[0].name());
     let best = ranked.rev().max_by(|a, b| merit(a.figure.value).total_cmp(&merit(b.figure.value)));
-    let mut answers: Vec<&PredictionRow> = tables
-        .predictions
-        .iter()
-        .filter(|row| best.is_some_and(|best| best.cell == row.cell))
-        .collect();
+    best.map(|best| &best.cell)
+}
+
+pub(super) fn gather(plan: &Plan, collected: &Collected<'_>, tables: &Tables) -> Result<Media> {
+    if !plan.recordings.have_audio() {
+        return Ok(Media::default());
+    }
+    // The best system's mistakes are the ones that the others are least likely to mend.
+    let best = best_cell(plan, tables);
+    let mut answers: Vec<&PredictionRow> =
+        tables.predictions.iter().filter(|row| best == Some(&row.cell)).collect();
     answers.sort_by(|a, b| b.top_score.total_cmp(&a.top_score));
 
     let is_right = |row: &PredictionRow| {
         row.label == row.top_label || row.label.split(';').any(|label| label == row.top_label)
     };
     let Scores { classes, blocks, .. } = &collected.scores;
-    let block = blocks.iter().find(|block| best.is_some_and(|best| best.cell == block.cell));
+    let block = blocks.iter().find(|block| best == Some(&block.cell));
     let own = classes.iter().zip(block.map_or(&[][..], |block| block.scores.thresholds(0)));
     let own: HashMap<&String, f32> =
         own.filter_map(|(class, own)| Some((class, (*own)?))).collect();
@@ -86,7 +91,7 @@ pub(super) fn gather(plan: &Plan, collected: &Collected<'_>, tables: &Tables) ->
         || clearest.copied().map_or(Ok(Vec::new()), examples_of),
         || wrong.par_iter().map(|row| mistake_of(row)).collect::<Result<_>>(),
     );
-    Ok(Media { examples: examples?, mistakes: mistakes? })
+    Ok(Media { examples: examples?, mistakes: mistakes?, timelines: Vec::new() })
 }
 
 fn examples(plan: &Plan, recording: &Recording, row: &PredictionRow) -> Result<Vec<Example>> {
@@ -135,18 +140,21 @@ fn examples(plan: &Plan, recording: &Recording, row: &PredictionRow) -> Result<V
         .collect()
 }
 
-fn mistake(
+/// A long recording is not read until an excerpt is asked for.
+pub(super) fn open_for_excerpts(
     plan: &Plan,
     (recording, facts): &(&Recording, Facts),
-    row: &PredictionRow,
-) -> Result<Mistake> {
+) -> Result<Signal> {
     let (path, channel, rate) = (&recording.clip.path, plan.dataset.channel, recording.header.rate);
     let len = (facts.seconds * f64::from(rate)).round() as usize;
-    let signal = match Signal::unmeasured(path, channel, rate, len) {
-        Some(long) => long,
-        None => Signal::open(path, channel)?.signal,
-    };
-    let (start, sound) = stretch_to_show(&signal, row)?;
+    match Signal::unmeasured(path, channel, rate, len) {
+        Some(long) => Ok(long),
+        None => Ok(Signal::open(path, channel)?.signal),
+    }
+}
+
+fn mistake(plan: &Plan, scored: &(&Recording, Facts), row: &PredictionRow) -> Result<Mistake> {
+    let (start, sound) = stretch_to_show(&open_for_excerpts(plan, scored)?, row)?;
     let spectrogram = picture(&sound, start as f64 / f64::from(sound.rate));
     let (wav, speed) = playable(sound);
     Ok(Mistake {
@@ -173,20 +181,24 @@ fn stretch_to_show(signal: &Signal, row: &PredictionRow) -> Result<(usize, Audio
 }
 
 /// At least one of a recording's `count` samples.
-fn samples_of(span: Span, rate: u32, count: usize) -> Range<usize> {
+pub(super) fn samples_of(span: Span, rate: u32, count: usize) -> Range<usize> {
     let index = |seconds: f64| (seconds * f64::from(rate)).round() as usize;
     let start = index(span.start).min(count - 1);
     start..index(span.end).clamp(start + 1, count)
 }
 
 fn picture(sound: &Audio, start_s: f64) -> Spectrogram {
-    let levels = spectrogram(sound, WIDTH, HEIGHT, RANGE_DB);
+    picture_of_width(sound, start_s, WIDTH)
+}
+
+pub(super) fn picture_of_width(sound: &Audio, start_s: f64, width: usize) -> Spectrogram {
+    let levels = spectrogram(sound, width, HEIGHT, RANGE_DB);
     Spectrogram {
         start_s,
         seconds: sound.seconds(),
         top_hz: f64::from(sound.rate) / 2.0,
         range_db: RANGE_DB,
-        width: WIDTH,
+        width,
         levels,
     }
 }

@@ -3,11 +3,13 @@
 mod bands;
 mod clips;
 mod collect;
+mod events;
 mod hierarchy;
 mod label_order;
 mod media;
 mod probes;
 mod tuning_split;
+mod worst;
 
 use std::sync::OnceLock;
 
@@ -160,7 +162,7 @@ impl<'a> Evaluation<'a> {
     /// Scores the recordings, and adds all that follows from the scores to `run`.
     pub fn run(&self, run: &mut Run) -> Result<()> {
         let plan = self.plan;
-        let (collected, bands_hz) = self.score(&plan.conditions, &plan.recordings, run)?;
+        let (mut collected, bands_hz) = self.score(&plan.conditions, &plan.recordings, run)?;
         let (leaks, probes) = rayon::join(|| clips::leaks(plan, &collected), || self.probe_rows());
         let conditions: Vec<ConditionInfo> = plan
             .conditions
@@ -169,6 +171,7 @@ impl<'a> Evaluation<'a> {
             .collect();
         let slicings = clips::slicings(plan, &collected, &leaks);
         let settings = self.settings(&conditions, &slicings);
+        events::compact(&mut collected.scores, &slicings);
 
         let mut tables = figures::measure(&collected.scores, &settings);
         if let Some(held_out) = &self.calibration {
@@ -179,10 +182,13 @@ impl<'a> Evaluation<'a> {
         tables.band_snr = bands::snr_rows(plan, &collected, &bands_hz);
         tables.clips = clips::rows(&collected, &leaks);
         tables.probes = probes;
+        tables.event_curves = self.event_curves(&collected.timelines, &collected.scores);
 
         run.media = media::gather(plan, &collected, &tables)?;
+        run.media.timelines = worst::gather(plan, &collected, &tables)?;
         run.tables.append(tables);
         run.info.warnings.extend(self.warnings(&collected));
+        run.info.warnings.extend(self.event_warnings(&collected.timelines));
         run.info.wrong_label_orders = self.wrong_label_orders(&collected.scores)?;
         run.info.dataset = clips::summarise(plan, &collected, &leaks);
         let clips = plan.recordings.account(&plan.dataset, &collected.scored.skipped);

@@ -4,7 +4,7 @@ use chorus_eval::{Evaluation, Metric, Truth};
 use chorus_record::{CLEAN, Cell, ClassRow, ConfusionRow, ResultRow, SliceRow, Tables};
 use rayon::prelude::*;
 
-use super::{CellEstimates, Estimator, MAX_CLASS_ROWS, Settings, curves};
+use super::{CellEstimates, Estimator, MAX_CLASS_ROWS, Settings, curves, events};
 
 const CLASS_METRICS: [Metric; 5] =
     [Metric::Precision, Metric::Recall, Metric::F1, Metric::AveragePrecision, Metric::RocAuc];
@@ -29,13 +29,15 @@ impl<'a> Tabulator<'a> {
         }
         let (cells, classes, rows) =
             (estimator.cells.len(), estimator.truth.rules().classes, estimator.truth.row_count());
+        let of_events = settings.metrics.iter().filter(|metric| metric.judges_events());
+        let class_metrics = CLASS_METRICS.len() + of_events.count();
         let most_confusions = (estimator.scores.blocks.len() * rows)
             .min(cells * classes * estimator.scores.classes.len());
         Self {
             estimator,
             metrics: settings.metrics,
             slices,
-            per_class_everywhere: cells * classes * CLASS_METRICS.len() <= MAX_CLASS_ROWS,
+            per_class_everywhere: cells * classes * class_metrics <= MAX_CLASS_ROWS,
             confusion_everywhere: most_confusions <= MAX_CLASS_ROWS,
         }
     }
@@ -54,24 +56,30 @@ impl<'a> Tabulator<'a> {
 
         let mut tables = Tables { slices: self.slice_rows(cell), ..Tables::default() };
         for (metric, estimate) in self.metrics.iter().zip(&estimates).chain(flips) {
-            let (metric, figure) = (metric.name(), estimate.interval());
             tables.results.push(ResultRow {
                 cell: cell.clone(),
                 batch: None,
                 threads: None,
-                metric,
-                figure,
-                n: truth.row_count(),
+                metric: metric.name(),
+                figure: estimate.interval(),
+                n: truth.count_behind(*metric),
             });
         }
         if clean || self.per_class_everywhere {
             tables.per_class = self.class_rows(cell, &evaluation);
+            tables.per_class.extend(events::class_rows(
+                self.estimator,
+                cell,
+                &evaluation,
+                self.metrics,
+            ));
         }
         if clean || self.confusion_everywhere {
             tables.confusion = self.confusion_rows(cell, &evaluation);
         }
         if clean {
             tables.curves = curves::rows(cell, truth, self.estimator.repeats(cell)[0]);
+            tables.events = events::count_rows(self.estimator, cell, &evaluation);
         }
         (CellEstimates { cell, estimates }, tables)
     }
@@ -123,7 +131,7 @@ impl<'a> Tabulator<'a> {
                 slice: (*value).to_owned(),
                 metric: metric.name(),
                 figure: evaluation.estimate(*metric).interval(),
-                n: truth.row_count(),
+                n: truth.count_behind(*metric),
             }));
         }
         rows

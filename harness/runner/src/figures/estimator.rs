@@ -1,10 +1,11 @@
 //! Estimates any metric of any cell from a run's scores.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use chorus_core::{Error, Probabilities, Result};
 use chorus_eval::{Estimate, Evaluation, Metric, Resamples, Truth};
-use chorus_record::{CLEAN, Cell, Scores};
+use chorus_events::Tally;
+use chorus_record::{CLEAN, Cell, ScoreBlock, Scores};
 
 use super::Settings;
 
@@ -27,15 +28,19 @@ pub struct Estimator<'a> {
     pub(super) truth: Truth,
     /// In the order of their first blocks.
     pub(super) cells: Vec<&'a Cell>,
-    repeats: HashMap<CellKey<'a>, Vec<&'a Probabilities>>,
+    repeats: HashMap<CellKey<'a>, Vec<&'a ScoreBlock>>,
 }
 
 impl<'a> Estimator<'a> {
     pub fn new(scores: &'a Scores, settings: &Settings<'_>) -> Self {
         let (Settings { resamples, seed, .. }, rules) =
             (*settings, settings.rules(scores.classes.len()));
-        let resamples =
-            Resamples::new(scores.units.iter().map(|unit| unit.group.as_str()), resamples, seed);
+        let resamples = Resamples::with_recordings(
+            scores.units.iter().map(|unit| unit.group.as_str()),
+            scores.recordings.iter().map(|recording| recording.group.as_str()),
+            resamples,
+            seed,
+        );
         let truth =
             Truth::new(rules, scores.units.iter().map(|unit| unit.labels.as_slice()), resamples);
         let (mut cells, mut repeats) = (Vec::new(), HashMap::<_, Vec<_>>::new());
@@ -44,7 +49,7 @@ impl<'a> Estimator<'a> {
             if repeats.is_empty() {
                 cells.push(&block.cell);
             }
-            repeats.push(&block.scores);
+            repeats.push(block);
         }
         Self { scores, truth, cells, repeats }
     }
@@ -56,10 +61,9 @@ impl<'a> Estimator<'a> {
         Self::new(other, &Settings { positive, ..*settings })
     }
 
-    /// `None` if the run has no such cell.
+    /// `None` if the run has no such cell, or did not count the events that `metric` needs.
     pub fn estimate(&self, cell: &Cell, metric: Metric) -> Option<Estimate> {
-        self.repeats
-            .contains_key(&key(cell))
+        (self.repeats.contains_key(&key(cell)) && self.scores.can_give(metric))
             .then(|| self.evaluate(cell, &self.truth).estimate(metric))
     }
 
@@ -74,10 +78,29 @@ impl<'a> Estimator<'a> {
             None if ours.len() != theirs.len() => {
                 format!("one has {} rows and the other {}", ours.len(), theirs.len())
             }
-            None => return Ok(()),
+            None => return self.check_events_pair_with(other),
         };
         Err(Error::input(format!("the two runs did not score the same clips: {cause}"))
             .help("run both on the same dataset and split"))
+    }
+
+    fn check_events_pair_with(&self, other: &Self) -> Result<()> {
+        let (ours, theirs) = (self.sorted_recordings(), other.sorted_recordings());
+        if ours.is_empty() || theirs.is_empty() {
+            return Ok(());
+        }
+        let Some((file, ..)) = ours.symmetric_difference(&theirs).next() else { return Ok(()) };
+        Err(Error::input(format!(
+            "the two runs did not score the same events: their [events] tables differ, or the times of the labels of {file}"
+        ))
+        .help("run both with the same labels and the same [events]; --no-gates makes a new baseline"))
+    }
+
+    /// Each recording's file and group, with what stands for its true events and the criteria.
+    fn sorted_recordings(&self) -> BTreeSet<(&str, &str, u32)> {
+        let tallies = self.scores.blocks.iter().take(1).flat_map(|block| &block.tallies);
+        let both = self.scores.recordings.iter().zip(tallies);
+        both.map(|(own, tally)| (&*own.file, &*own.group, tally.truth_hash)).collect()
     }
 
     /// Each unit's file, start in milliseconds, group and labels.
@@ -100,13 +123,24 @@ impl<'a> Estimator<'a> {
 
     /// One matrix for each repeat; none if the run has no such cell.
     pub(super) fn repeats(&self, cell: &Cell) -> Vec<&'a Probabilities> {
-        self.repeats.get(&key(cell)).cloned().unwrap_or_default()
+        self.blocks(cell).map(|block| &block.scores).collect()
+    }
+
+    /// Each repeat's; none unless events are scored.
+    pub(super) fn tallies(&self, cell: &Cell) -> Vec<&'a [Tally]> {
+        self.blocks(cell).map(|block| &block.tallies[..]).filter(|own| !own.is_empty()).collect()
+    }
+
+    fn blocks(&self, cell: &Cell) -> impl Iterator<Item = &'a ScoreBlock> + use<'a> {
+        self.repeats.get(&key(cell)).cloned().unwrap_or_default().into_iter()
     }
 
     /// `truth` is this estimator's, or a slice of it.
     pub(super) fn evaluate<'b>(&'b self, cell: &Cell, truth: &'b Truth) -> Evaluation<'b> {
         let clean = Cell { condition: CLEAN.to_owned(), snr_db: None, ..cell.clone() };
-        Evaluation::new(truth, self.repeats(cell)).against(self.repeats(&clean).first().copied())
+        Evaluation::new(truth, self.repeats(cell))
+            .with_events(self.tallies(cell))
+            .against(self.repeats(&clean).first().copied())
     }
 
     /// No answer is an empty cell, which no class can be mistaken for.

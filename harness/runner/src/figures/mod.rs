@@ -5,6 +5,7 @@ mod cell;
 mod comparisons;
 mod curves;
 mod estimator;
+mod events;
 mod predictions;
 mod sweeps;
 #[cfg(test)]
@@ -56,7 +57,7 @@ impl Settings<'_> {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Slicing {
     pub column: String,
-    /// One for each unit.
+    /// One for each unit, and then one for each of [`Scores::recordings`].
     pub values: Vec<String>,
 }
 

@@ -18,7 +18,7 @@ fn block(cell: Cell, repeat: usize, right: usize, confidence: f32) -> ScoreBlock
         let answer = if unit < right { unit % 2 } else { 1 - unit % 2 };
         (row[answer], row[1 - answer]) = (confidence, 1.0 - confidence);
     }
-    ScoreBlock { cell, repeat, scores: Probabilities::from(scores) }
+    ScoreBlock { cell, repeat, scores: Probabilities::from(scores), tallies: Vec::new() }
 }
 
 fn scores(blocks: impl IntoIterator<Item = ScoreBlock>) -> Scores {
@@ -32,6 +32,7 @@ fn scores(blocks: impl IntoIterator<Item = ScoreBlock>) -> Scores {
         classes: ["ant", "bee", "engine"].map(String::from).into(),
         units: (0..UNITS).map(unit).collect(),
         blocks: blocks.into_iter().collect(),
+        recordings: Vec::new(),
     }
 }
 

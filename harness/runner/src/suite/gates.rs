@@ -162,7 +162,7 @@ impl GateSpec {
 /// Refuses a limit with which the gate could never fail, or never hold, such as one in percent.
 fn check_bound(metric: Metric, rule: GateRule, limit: f64) -> Result<()> {
     let (least, most) = match metric {
-        Metric::LogLoss | Metric::Brier => return Ok(()),
+        Metric::LogLoss | Metric::Brier | Metric::FalseAlarmsPerHour => return Ok(()),
         Metric::Mcc => (-1.0, 1.0),
         _ => (0.0, 1.0),
     };

@@ -10,6 +10,7 @@ use chorus_core::written::{OneOrMany, SplitName, distinct, within};
 use chorus_core::{Error, Result, Seed};
 use chorus_ensemble::Hierarchy;
 use chorus_eval::Metric;
+use chorus_events::Criteria;
 use chorus_infer::conditions::{ConditionsSpec, NoiseSpec};
 use chorus_infer::engines::MAX_BATCH;
 use chorus_learn::active::ActiveLearningSpec;
@@ -57,6 +58,8 @@ pub struct Suite {
     /// How often each random perturbation is drawn; also the default for `[noise]`.
     #[serde(default = "one")]
     pub repeats: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub events: Option<Criteria>,
     pub noise: Option<NoiseSpec>,
     #[serde(default)]
     pub perturb: Vec<PerturbSpec>,
@@ -108,11 +111,34 @@ impl Suite {
     /// A suite that times its systems judges their answers only if it names metrics, or asks for something else that needs them.
     pub(crate) fn judges_answers(&self) -> bool {
         let needs_answers = self.metrics.is_some()
+            || self.events.is_some()
             || self.ablation.is_some()
             || self.noise.is_some()
             || !self.perturb.is_empty()
             || !self.chain.is_empty();
         self.has_systems() && (needs_answers || !self.is_timed())
+    }
+
+    fn names_event_metric(&self) -> bool {
+        self.metrics.iter().flat_map(|metrics| metrics.iter()).any(|metric| metric.judges_events())
+    }
+
+    /// Whether it needs each system's answers at their own times, from end to end of each recording.
+    pub(crate) fn scores_events(&self) -> bool {
+        self.events.is_some() || self.names_event_metric()
+    }
+
+    fn check_events(&self) -> Result<()> {
+        let Some(criteria) = &self.events else { return Ok(()) };
+        criteria.check().map_err(|error| error.at("events"))?;
+        if self.metrics.is_some() && !self.names_event_metric() {
+            let error =
+                Error::input("the suite has [events], but none of its `metrics` scores events");
+            return Err(error
+                .help("add one, such as `event_f1`, or remove the table")
+                .at("metrics"));
+        }
+        Ok(())
     }
 
     fn check_dataset_is_named(&self) -> Result<()> {
@@ -147,6 +173,7 @@ impl Suite {
         vec![
             has_systems,
             self.check_dataset_is_named(),
+            self.check_events(),
             within("batch", self.batch, 1..=MAX_BATCH),
             within("resamples", self.resamples, 200..=100_000),
             within("threshold", self.threshold, 0.0..=1.0),
