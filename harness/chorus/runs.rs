@@ -118,6 +118,14 @@ pub fn compare(before: &Path, after: &Path, env: &Env) -> Result<Run> {
     env.install(|| chorus_runner::gates::compare(&open(before, env)?, &open(after, env)?, title))
 }
 
+/// As [`compare`], for runs on two copies of a dataset, such as one in WAV and one in Ogg. Clips pair
+/// by their names without the extension.
+pub fn compare_copies(before: &Path, after: &Path, env: &Env) -> Result<Run> {
+    let title = format!("{} against {}, on copies of the clips", after.display(), before.display());
+    let (before, after) = (open(before, env)?, open(after, env)?);
+    env.install(|| chorus_runner::gates::compare_copies(before, &after, title))
+}
+
 /// A shard's default folder. No time is in its name, so that a second try finds the first one's work.
 pub fn shard_folder(suite: &Path, shard: Shard) -> PathBuf {
     let stem = suite.file_stem().unwrap_or_default().to_string_lossy();

@@ -21,16 +21,22 @@ pub struct Arguments {
     /// Also write a report, and every difference and changed clip, to this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+
+    /// The runs are on two copies of a dataset, such as WAV and Ogg: pair clips by name, without the extension
+    #[arg(long)]
+    copies: bool,
 }
 
-pub fn execute(Arguments { before, after, out }: Arguments, console: &Console) -> Result<Outcome> {
+pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
+    let Arguments { before, after, out, copies } = arguments;
     let folder = out.map(RunFolder::at).transpose()?;
     if let Some(folder) = &folder {
         folder.check_apart_from(&before)?;
         folder.check_apart_from(&after)?;
     }
     let env = console.env().build()?;
-    let comparison = runs::compare(&before, &after, &env)?;
+    let compare = if copies { runs::compare_copies } else { runs::compare };
+    let comparison = compare(&before, &after, &env)?;
     warn_of(&comparison.info.warnings);
     show(runs::summary(&comparison));
     if let Some(folder) = folder {

@@ -38,5 +38,5 @@ pub use paired::{Difference, SIGNIFICANCE, holm};
 pub use probability::{Bin, reliability};
 pub use resamples::Resamples;
 pub use seeds::mean_of;
-pub use sweep::{area_under, halves_at};
+pub use sweep::{Gain, area_under, gain_in_level, halves_at};
 pub use truth::{DecisionRule, Truth};

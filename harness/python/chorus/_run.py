@@ -63,9 +63,14 @@ def compare(
     before: str | os.PathLike[str] | Run,
     after: str | os.PathLike[str] | Run,
     out: str | os.PathLike[str] | None = None,
+    *,
+    copies: bool = False,
 ) -> Run:
-    """The paired differences between two runs, `after` minus `before`, in the table `differences`."""
-    return warn_of(Run(_native.compare(folder_of(before), folder_of(after), out)))
+    """The paired differences between two runs, `after` minus `before`, in the table `differences`.
+
+    With `copies`, the runs are on two copies of a dataset, and clips pair by name.
+    """
+    return warn_of(Run(_native.compare(folder_of(before), folder_of(after), out, copies)))
 
 
 def folder_of(run: str | os.PathLike[str] | Run) -> str | os.PathLike[str]:

@@ -111,11 +111,13 @@ pub fn compare(
     before: PathBuf,
     after: PathBuf,
     out: Option<PathBuf>,
+    copies: bool,
 ) -> PyResult<Run> {
     job::work(py, &default_env(py)?, None, None, |env| {
         let folder = out.map_or_else(|| RunFolder::claim(Path::new("compare")), RunFolder::at)?;
         [&before, &after].into_iter().try_for_each(|run| folder.check_apart_from(run))?;
-        let run = runs::compare(&before, &after, env)?;
+        let compare = if copies { runs::compare_copies } else { runs::compare };
+        let run = compare(&before, &after, env)?;
         folder.write(&run, env)?;
         Ok(Run::new(run, folder.path()))
     })

@@ -13,7 +13,10 @@ pub struct AblationRow {
     /// Such as `without owl-cnn`.
     pub variant: String,
     pub metric: String,
+    /// Corrected for the number of variants: on clean audio, or else in all other conditions together.
     pub test: PairedTest,
+    /// The one member or rule that the variant keeps or drops; otherwise empty.
+    pub part: String,
 }
 
 /// What a variant changes: it keeps one member, drops one, drops rules, or averages otherwise.

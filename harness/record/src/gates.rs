@@ -35,6 +35,8 @@ pub struct GateRow {
     /// Whether an inconclusive verdict fails the run.
     pub strict: bool,
     pub note: String,
+    /// Empty unless the gate judges classes.
+    pub class: String,
 }
 
 impl GateRow {
@@ -59,6 +61,40 @@ pub struct DifferenceRow {
     /// Of the paired test, corrected for the number of figures; empty for times.
     pub p_adjusted: f64,
     pub change: FigureChange,
+}
+
+/// The figure of a class or a slice in two runs, paired clip by clip.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PairedChange {
+    pub before: f64,
+    pub after: f64,
+    /// After minus before.
+    pub difference: Interval,
+    /// Corrected for the number of this metric's rows in the table.
+    pub p_adjusted: f64,
+    pub change: FigureChange,
+}
+
+/// One class on clean audio, against the earlier run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClassDifferenceRow {
+    pub cell: Cell,
+    pub class: String,
+    pub metric: String,
+    pub paired: PairedChange,
+    /// The rows of which this class is true.
+    pub support: usize,
+}
+
+/// One slice on clean audio, against the earlier run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SliceDifferenceRow {
+    pub cell: Cell,
+    pub column: String,
+    pub slice: String,
+    pub metric: String,
+    pub paired: PairedChange,
+    pub n: usize,
 }
 
 /// What became of a figure between two runs.

@@ -35,6 +35,15 @@ pub struct RunInfo {
     /// The band in which SNR is set, if not the whole spectrum.
     pub band_hz: Option<[f64; 2]>,
     pub machine: Machine,
+    /// The cores that other programs used during timing, if that was enough to spoil the times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub busy_cores: Option<f64>,
+    /// Of the repository that holds the suite.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git: Option<GitInfo>,
+    /// That of the run which this one is compared with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline_git: Option<GitInfo>,
     /// Windows that an engine scored in this run.
     pub windows_inferred: u64,
     /// Windows whose logits came from the cache.
@@ -47,6 +56,13 @@ pub struct RunInfo {
     pub inputs: Vec<Account>,
     /// Text files for the user to take away, such as a tuned ensemble, by their names in the run folder.
     pub attachments: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct GitInfo {
+    pub commit: String,
+    /// Whether a tracked file differed from the commit.
+    pub dirty: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

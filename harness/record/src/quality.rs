@@ -86,7 +86,7 @@ pub struct ComparisonRow {
     pub other_system: String,
     pub other_backend: String,
     pub metric: String,
-    /// Corrected for the number of pairs in this ranking.
+    /// Corrected for the number of pairs: on clean audio, or else in all other conditions together.
     pub test: PairedTest,
 }
 
@@ -115,6 +115,14 @@ pub struct SliceRow {
     pub n: usize,
 }
 
+/// The slice that a clip is in, from which two runs' slices can be paired.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SliceMemberRow {
+    pub file: String,
+    pub column: String,
+    pub slice: String,
+}
+
 /// A point of a curve on clean audio: `roc` (false against true positive rate),
 /// `precision_recall` (recall against precision), `threshold_precision`, `threshold_recall`,
 /// `threshold_f1`, and `reliability` or `reliability_calibrated` (confidence against accuracy).
@@ -140,6 +148,29 @@ pub struct SweepRow {
     pub area: Interval,
     /// The level at which the score is half the clean one, if the sweep reaches it.
     pub halves_at: Option<f64>,
+}
+
+/// As a sweep's name, stands for the mean of all the run's sweeps.
+pub const ALL_SWEEPS: &str = "*";
+
+/// A system's mean score across a sweep, minus another's.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SweepComparisonRow {
+    pub system: String,
+    pub backend: String,
+    pub other_system: String,
+    pub other_backend: String,
+    /// A noise, a perturbation or [`ALL_SWEEPS`].
+    pub sweep: String,
+    pub metric: String,
+    /// Corrected for the number of pairs in all sweeps together.
+    pub test: PairedTest,
+    /// How much lower an SNR the system stands before it falls to `gain_score`. Only a supported
+    /// lead in noise has one, and only if the sweep takes both systems past that score.
+    pub gain_db: Option<f64>,
+    pub gain_db_lo: Option<f64>,
+    pub gain_db_hi: Option<f64>,
+    pub gain_score: Option<f64>,
 }
 
 /// The SNR within the band that a model listens to, over the clips.

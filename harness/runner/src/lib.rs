@@ -9,6 +9,7 @@ mod evaluate;
 mod events;
 mod figures;
 pub mod gates;
+mod git;
 mod held_out;
 mod lpc;
 mod options;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
+use chorus_core::files::folder_of;
 use chorus_core::written::to_json;
 use chorus_core::{HashedFile, Result, Seed};
 use chorus_infer::{Classifiers, machine};
@@ -15,7 +16,7 @@ use crate::evaluate::Evaluation;
 use crate::gates::Gates;
 use crate::plan::{Plan, describe_dataset};
 use crate::timing::Timing;
-use crate::{RunOptions, lpc};
+use crate::{RunOptions, git, lpc};
 
 impl Plan {
     /// Makes every check that a run would, and returns what is known before any work.
@@ -44,6 +45,7 @@ impl Plan {
             evaluation.describe_inputs(&mut run.info);
         }
         if does_work {
+            run.info.git = git::describe(folder_of(self.source.path()));
             if let Some(evaluation) = &evaluation {
                 evaluation.run(&mut run)?;
                 lpc::describe(self, &mut run.tables, env)?;

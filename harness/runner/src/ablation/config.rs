@@ -14,6 +14,8 @@ pub struct EnsembleConfig {
 pub struct Variant {
     pub kind: VariantKind,
     pub label: String,
+    /// The one member or rule that it keeps or drops; otherwise empty.
+    pub part: String,
     pub config: EnsembleConfig,
     /// The position of the member that scores alone, in a variant of that kind.
     pub only_member: Option<usize>,
@@ -62,11 +64,13 @@ impl EnsembleConfig {
                     member.weight = f64::from(other == place);
                 }
                 let (kind, label) = (VariantKind::Alone, format!("{name} alone"));
-                variants.push(Variant { kind, label, config, only_member: Some(place) });
+                let (part, only_member) = (name.clone(), Some(place));
+                variants.push(Variant { kind, label, part, config, only_member });
             }
         }
-        let mut add =
-            |kind, label, config| variants.push(Variant { kind, label, config, only_member: None });
+        let mut add = |kind, label, part: &str, config| {
+            variants.push(Variant { kind, label, part: part.to_owned(), config, only_member: None })
+        };
         // With two members, leaving one out is the other alone.
         if members.len() > 2 {
             for (place, name) in
@@ -75,6 +79,7 @@ impl EnsembleConfig {
                 add(
                     VariantKind::LeftOut,
                     format!("without {name}"),
+                    name,
                     self.edited(|spec| spec.members[place].weight = 0.0),
                 );
             }
@@ -84,6 +89,7 @@ impl EnsembleConfig {
             add(
                 VariantKind::RuleOff,
                 format!("no {name}"),
+                &name,
                 self.edited(|spec| _ = spec.rules.remove(place)),
             );
         }
@@ -91,6 +97,7 @@ impl EnsembleConfig {
             add(
                 VariantKind::RuleOff,
                 "no rules".to_owned(),
+                "",
                 self.edited(|spec| spec.rules.clear()),
             );
         }
@@ -101,11 +108,12 @@ impl EnsembleConfig {
             add(
                 VariantKind::Average,
                 format!("averaged by {average}"),
+                "",
                 self.edited(|spec| *spec = spec.with_average(average)),
             );
         }
         if members.iter().any(|member| member.weight != members[0].weight) {
-            add(VariantKind::Weights, "equal weights".to_owned(), self.with_equal_weights());
+            add(VariantKind::Weights, "equal weights".to_owned(), "", self.with_equal_weights());
         }
         variants
     }

@@ -18,7 +18,7 @@ use std::path::Path;
 
 use chorus_core::{Error, Result, Seed};
 use chorus_infer::columns::Columns;
-use chorus_record::{Ending, Run};
+use chorus_record::{Ending, Run, Tables};
 
 use self::candidates::Candidates;
 use self::config::EnsembleConfig;
@@ -135,11 +135,14 @@ impl<'a> Ablation<'a> {
                 variants,
                 tuning: tuning.as_ref(),
             };
+            let mut tables = Tables::default();
             for treatment in plan.conditions.treatments() {
-                run.tables.append(tabulator.condition(treatment));
+                tables.append(tabulator.condition(treatment));
                 observer.check_cancelled()?;
                 observer.advance(1);
             }
+            tables::correct_for_conditions(&mut tables, &plan.metrics);
+            run.tables.append(tables);
             run.tables.budget.extend(
                 self.spec.budget.into_iter().flat_map(|budget| tabulator.budget_rows(budget)),
             );

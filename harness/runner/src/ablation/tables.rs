@@ -3,7 +3,8 @@
 use chorus_eval::{Estimate, Metric, Truth};
 use chorus_infer::conditions::Treatment;
 use chorus_record::{
-    AblationRow, BudgetRow, Cell, Interval, PairedTest, ResultRow, SearchRow, Tables, stored_name,
+    AblationRow, BudgetRow, CLEAN, Cell, Interval, PairedTest, ResultRow, SearchRow, Tables,
+    stored_name,
 };
 use rayon::prelude::*;
 
@@ -14,7 +15,7 @@ use super::diversity;
 use super::split::{ScoredSplit, configs_per_task};
 use super::tuning::Tuning;
 use crate::evaluate::Evaluation;
-use crate::figures::paired_tests;
+use crate::figures::{correct_together, paired_tests};
 use crate::suite::ablation::Budget;
 
 pub struct AblationTables<'a> {
@@ -24,6 +25,19 @@ pub struct AblationTables<'a> {
     pub truth: &'a Truth,
     pub variants: Vec<Variant>,
     pub tuning: Option<&'a Tuning>,
+}
+
+/// Makes one family of each metric's tests in all conditions but the clean one, as a report names
+/// whichever of them shows a difference. `tables` are one ensemble's.
+pub fn correct_for_conditions(tables: &mut Tables, metrics: &[Metric]) {
+    for metric in metrics.iter().map(|metric| metric.name()) {
+        let is_in_family = |cell: &Cell, own: &str| cell.condition != CLEAN && own == metric;
+        let variants =
+            tables.ablation.iter_mut().filter(|row| is_in_family(&row.cell, &row.metric));
+        correct_together(variants.map(|row| &mut row.test).collect());
+        let rivals = tables.search.iter_mut().filter(|row| is_in_family(&row.cell, &row.metric));
+        correct_together(rivals.map(|row| &mut row.test).collect());
+    }
 }
 
 impl AblationTables<'_> {
@@ -132,6 +146,7 @@ impl AblationTables<'_> {
                 ensemble: cell.system.clone(),
                 kind: variant.kind,
                 variant: variant.label.clone(),
+                part: variant.part.clone(),
                 metric: metric.name(),
                 test,
             });

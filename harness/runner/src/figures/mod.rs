@@ -1,12 +1,15 @@
 //! The one place that turns scores into a run's tables.
 
+mod breakdown;
 mod calibration;
 mod cell;
 mod comparisons;
 mod curves;
 mod estimator;
 mod events;
+mod paired;
 mod predictions;
+mod sweep_comparisons;
 mod sweeps;
 #[cfg(test)]
 mod tests;
@@ -15,8 +18,8 @@ pub use calibration::calibrate;
 use chorus_core::{Seed, Task};
 use chorus_eval::{DecisionRule, Estimate, Metric};
 use chorus_record::{Cell, ConditionInfo, Scores, Tables};
-pub use comparisons::paired_tests;
 pub use estimator::Estimator;
+pub use paired::{correct_together, paired_tests};
 use rayon::prelude::*;
 
 /// A table that would pass this many rows covers clean audio only. The stored scores hold the rest.
@@ -68,16 +71,20 @@ struct CellEstimates<'a> {
 }
 
 /// Fills `results`, `per_class`, `confusion`, `comparisons`, `standings`, `slices`, `curves`,
-/// `sweeps` and `predictions`, with cells in the order of their first blocks.
+/// the sweeps' tables and `predictions`, with cells in the order of their first blocks.
 pub fn measure(scores: &Scores, settings: &Settings<'_>) -> Tables {
     let estimator = Estimator::new(scores, settings);
     let tabulator = cell::Tabulator::new(&estimator, settings);
     let (measured, parts): (Vec<_>, Vec<_>) =
         estimator.cells.par_iter().map(|cell| tabulator.measure(cell)).unzip();
+    let (rankings, curves) =
+        (comparisons::rankings(&measured), sweeps::curves(&measured, settings));
     let mut tables = Tables {
-        sweeps: sweeps::rows(&measured, settings),
+        sweeps: sweeps::rows(&curves, &measured, settings.metrics),
+        sweep_comparisons: sweep_comparisons::rows(&curves, &rankings, settings.metrics),
+        slice_members: breakdown::slice_members(scores, settings.slices),
         predictions: predictions::rows(&estimator),
-        ..comparisons::tables(&measured, settings.metrics)
+        ..comparisons::tables(&measured, &rankings, settings.metrics)
     };
     parts.into_iter().for_each(|part| tables.append(part));
     tables

@@ -1,22 +1,33 @@
 //! Each system's curve along each sweep, as its area and the level at which the score halves.
 
-use chorus_eval::{Direction, Metric, area_under, halves_at};
+use chorus_eval::{Direction, Estimate, Metric, area_under, halves_at};
 use chorus_record::{CLEAN, Cell, SweepRow};
 
+use super::comparisons::same_system;
 use super::{CellEstimates, Settings};
 
-struct Curve<'a> {
+/// One system along one sweep.
+pub(super) struct Curve<'a> {
     /// Any of its cells.
-    cell: &'a Cell,
-    sweep: &'a str,
+    pub cell: &'a Cell,
+    pub sweep: &'a str,
+    /// In rising order of level.
     points: Vec<(f64, &'a CellEstimates<'a>)>,
+    /// For each metric.
+    pub areas: Vec<Estimate>,
 }
 
-fn same_system(a: &Cell, b: &Cell) -> bool {
-    a.system == b.system && a.backend == b.backend
+impl<'a> Curve<'a> {
+    /// Each level with its estimate of the suite's metric at `index`.
+    pub fn estimates(&self, index: usize) -> Vec<(f64, &'a Estimate)> {
+        self.points.iter().map(|(level, one)| (*level, &one.estimates[index])).collect()
+    }
 }
 
-pub fn rows(measured: &[CellEstimates<'_>], settings: &Settings<'_>) -> Vec<SweepRow> {
+pub(super) fn curves<'a>(
+    measured: &'a [CellEstimates<'a>],
+    settings: &Settings<'a>,
+) -> Vec<Curve<'a>> {
     let mut curves: Vec<Curve<'_>> = Vec::new();
     for one in measured {
         let cell = one.cell;
@@ -33,19 +44,31 @@ pub fn rows(measured: &[CellEstimates<'_>], settings: &Settings<'_>) -> Vec<Swee
         {
             Some(curve) => curve.points.push((point.level, one)),
             None => {
-                curves.push(Curve { cell, sweep: &point.sweep, points: vec![(point.level, one)] })
+                let points = vec![(point.level, one)];
+                curves.push(Curve { cell, sweep: &point.sweep, points, areas: Vec::new() })
             }
         }
     }
-    let mut rows = Vec::new();
     for curve in &mut curves {
         curve.points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let area = |index: usize| area_under(&curve.estimates(index));
+        curve.areas = (0..settings.metrics.len()).map(area).collect();
+    }
+    curves
+}
+
+pub(super) fn rows(
+    curves: &[Curve<'_>],
+    measured: &[CellEstimates<'_>],
+    metrics: &[Metric],
+) -> Vec<SweepRow> {
+    let mut rows = Vec::new();
+    for curve in curves {
         let clean = measured
             .iter()
             .find(|one| one.cell.condition == CLEAN && same_system(one.cell, curve.cell));
         rows.extend(
-            settings
-                .metrics
+            metrics
                 .iter()
                 .enumerate()
                 .map(|(index, metric)| summarise(curve, clean, index, *metric)),
@@ -60,8 +83,7 @@ fn summarise(
     index: usize,
     metric: Metric,
 ) -> SweepRow {
-    let estimates: Vec<_> =
-        curve.points.iter().map(|(level, one)| (*level, &one.estimates[index])).collect();
+    let estimates = curve.estimates(index);
     let values: Vec<_> =
         estimates.iter().map(|(level, estimate)| (*level, estimate.value())).collect();
     // Other axes can be harsh at either end, or at both, so the best score marks the mild level.
@@ -73,7 +95,7 @@ fn summarise(
         backend: curve.cell.backend.clone(),
         sweep: curve.sweep.to_owned(),
         metric: metric.name(),
-        area: area_under(&estimates).interval(),
+        area: curve.areas[index].interval(),
         halves_at: clean
             .filter(|_| metric.direction() == Direction::HigherIsBetter)
             .and_then(|clean| halves_at(&values, mildest, clean.estimates[index].value())),

@@ -263,3 +263,59 @@ fn a_fitted_threshold_mends_a_timid_detector() {
 fn a_run_without_scores_gives_no_rows() {
     assert_eq!(measure(&Scores::default(), &settings()), Tables::default());
 }
+
+fn pink(levels: &[f64]) -> Vec<ConditionInfo> {
+    let point = |level| SweepPoint { sweep: "pink".to_owned(), level, ..SweepPoint::default() };
+    let condition = |&level: &f64| ConditionInfo {
+        name: "pink".to_owned(),
+        snr_db: Some(level),
+        point: Some(point(level)),
+        ..ConditionInfo::default()
+    };
+    levels.iter().map(condition).collect()
+}
+
+#[test]
+fn each_condition_and_each_sweeps_mean_is_tested_with_the_conditions_as_one_family() {
+    // Both lose two rows for each dB, and `sturdy` starts to do so 10 dB later.
+    let curves = [("frail", [54, 54, 34, 14, 4]), ("sturdy", [54, 54, 54, 34, 14])];
+    let levels = [None, Some(10.0), Some(0.0), Some(-10.0), Some(-20.0)];
+    let blocks = curves.into_iter().flat_map(|(system, rights)| {
+        levels
+            .into_iter()
+            .zip(rights)
+            .map(move |(at, right)| block(cell(system, at), 1, right, 0.9))
+    });
+    let conditions = pink(&[10.0, 0.0, -10.0, -20.0]);
+    let settings = Settings { conditions: &conditions, metrics: &[Metric::Accuracy], ..settings() };
+    let tables = measure(&scores(blocks), &settings);
+
+    let verdicts = tables.comparisons.iter().map(|row| (row.cell.snr_db, row.test.supported));
+    assert!(verdicts.eq(levels.into_iter().zip([false, false, true, true, true])));
+    // Ten disagreements to none have McNemar's exact p, and are the third smallest of four tests.
+    let harshest = &tables.comparisons[4];
+    assert_eq!(harshest.cell.system, "sturdy");
+    assert!(harshest.test.p_value >= 2.0 / 1024.0 - 1e-12);
+    assert_near(harshest.test.p_adjusted, 2.0 * harshest.test.p_value);
+
+    let [sweep] = &tables.sweep_comparisons[..] else { panic!("{:?}", tables.sweep_comparisons) };
+    assert!(sweep.system == "sturdy" && sweep.test.supported);
+    assert_near(sweep.test.difference.value, (20.0 + 20.0 + 10.0 / 2.0) / 3.0 / 60.0);
+    assert_near(sweep.gain_db.unwrap(), 10.0);
+    assert_near(sweep.gain_score.unwrap(), 34.0 / 60.0);
+}
+
+#[test]
+fn among_too_many_pairs_the_best_is_tested_and_all_are_corrected_for() {
+    let levels: Vec<f64> = (0..20).map(f64::from).collect();
+    let blocks = (0..50).flat_map(|system: usize| {
+        let conditions = levels.iter().copied().map(Some).chain([None]);
+        let right = if system == 7 { 60 } else { 20 };
+        conditions.map(move |at| block(cell(&system.to_string(), at), 1, right, 0.9))
+    });
+    let settings = Settings { metrics: &[Metric::Accuracy], resamples: 100, ..settings() };
+    let mut rows = measure(&scores(blocks), &settings).comparisons;
+    rows.retain(|row| row.cell.condition != CLEAN);
+    assert!(rows.len() == 49 * 20 && rows.iter().all(|row| row.cell.system == "7"));
+    assert_near(rows[0].test.p_adjusted / rows[0].test.p_value, 1225.0 * 20.0);
+}

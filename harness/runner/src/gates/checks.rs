@@ -9,7 +9,7 @@ use chorus_model::{ConfiguredModel, System};
 use chorus_record::{CLEAN, MAX_LOGIT_DIFF, Measure, MetricKind, Run, Work};
 
 use crate::Plan;
-use crate::suite::gates::GateSpec;
+use crate::suite::gates::{EACH_CLASS, GateSpec};
 use crate::timing::grid;
 
 fn unknown(key: &str, name: &str, known: &[String]) -> Error {
@@ -46,6 +46,8 @@ pub(super) fn known_label(plan: &Plan, system: &System, asked: Request) -> Optio
 pub(super) fn check(gate: &GateSpec, plan: &Plan) -> Result<()> {
     gate.check()?;
     check_metric(gate, plan)?;
+    let class = gate.class.as_ref().filter(|class| *class != EACH_CLASS);
+    require("class", class, &plan.dataset.classes)?;
     check_names(&gate.system, &gate.backend, plan)?;
     if let Some(other) = &gate.against {
         let system = other.system.clone().or(gate.system.clone());
@@ -75,9 +77,18 @@ fn check_metric(gate: &GateSpec, plan: &Plan) -> Result<()> {
     let remedy = match gate.kind() {
         MetricKind::Quality(Metric::FlipRate) if plan.conditions.trials.len() > 1 => return Ok(()),
         MetricKind::Quality(Metric::FlipRate) => "add [noise] or [[perturb]]",
+        MetricKind::Quality(_) if gate.class.is_some() && plan.metrics.is_empty() => {
+            "add `metrics`, so that the suite scores its systems"
+        }
+        MetricKind::Quality(_) if gate.class.is_some() => return Ok(()),
         MetricKind::Quality(metric) if plan.metrics.contains(&metric) => return Ok(()),
         MetricKind::Quality(_) | MetricKind::Other if suite.active_learning.is_some() => {
             return Ok(());
+        }
+        MetricKind::Quality(metric)
+            if metric.is_per_class() && metric.check(plan.dataset.task).is_err() =>
+        {
+            "name a `class`, or write class = \"*\" to judge each"
         }
         MetricKind::Quality(_) => "add it to `metrics`",
         MetricKind::Timed(Measure::ProjectedMinutes) if !has_limit => "add [throughput.time_limit]",

@@ -4,15 +4,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chorus_core::{Error, Result, Seed, list_some};
 use chorus_eval::timing::unpaired_difference;
-use chorus_eval::{Interval, Metric, SIGNIFICANCE, holm};
+use chorus_eval::{Direction, Interval, Metric, SIGNIFICANCE, holm};
 use chorus_record::{
     Cell, ConditionInfo, DifferenceRow, FigureChange, Machine, MetricKind, ResultRow, Run, RunInfo,
     Tables,
 };
 use rayon::prelude::*;
 
-use super::changes;
-use crate::Plan;
+use super::same_data::check_data;
+use super::{changes, copies};
 use crate::figures::{Estimator, Settings};
 
 /// Why two machines' times cannot be compared, if they cannot.
@@ -21,72 +21,6 @@ pub(super) fn machine_mismatch(before: &Machine, after: &Machine) -> Option<Stri
     (name(before) != name(after)).then(|| {
         format!("the earlier run was timed on {}, and this one on {}", name(before), name(after))
     })
-}
-
-/// `clips` are the later run's names and hashes.
-fn data_mismatch(before: &Run, after: &RunInfo, clips: BTreeSet<(&str, String)>) -> Error {
-    let earlier = clips_of(before);
-    let different: BTreeSet<&str> =
-        earlier.symmetric_difference(&clips).map(|(name, _)| *name).collect();
-    let is_known = !earlier.is_empty() && !clips.is_empty();
-    let name = |RunInfo { dataset, .. }: &RunInfo| {
-        format!("{} clips of {} {}", dataset.clips, dataset.name, dataset.splits.join(", "))
-            .trim()
-            .to_owned()
-    };
-    let cause = match (name(&before.info), name(after)) {
-        (before, after) if before == after => {
-            format!("both have {after}, but the audio or the labels differ")
-        }
-        (before, after) => format!("the earlier has {before}, and the later {after}"),
-    };
-    let detail = match (is_known, different.is_empty()) {
-        (true, false) => format!("; new, gone or changed are {}", list_some(different, 5)),
-        (true, true) => "; the files are the same, so look at their labels and folders".to_owned(),
-        (false, _) => String::new(),
-    };
-    Error::input(format!("the two runs are on other data: {cause}{detail}"))
-        .help("run both on the same dataset and split; --no-gates makes a new baseline")
-}
-
-fn clips_of(run: &Run) -> BTreeSet<(&str, String)> {
-    let scored = run.tables.clips.iter().filter(|clip| !clip.hash.is_empty());
-    scored.map(|clip| (&*clip.file, clip.hash.clone())).collect()
-}
-
-/// Whether `run` used the same recordings as `info`, whose dataset hash covers audio but no labels.
-fn has_same_audio(run: &Run, info: &RunInfo) -> bool {
-    let hashes = run.tables.clips.iter().map(|clip| blake3::Hash::from_hex(&clip.hash).ok());
-    match hashes.collect::<Option<Vec<_>>>() {
-        _ if run.tables.clips.is_empty() => run.info.dataset.hash == info.dataset.hash,
-        Some(hashes) => {
-            let mut hashes: Vec<&[u8; 32]> = hashes.iter().map(blake3::Hash::as_bytes).collect();
-            hashes.sort_unstable();
-            chorus_core::Key::of(hashes).hex() == info.dataset.hash
-        }
-        // Skipped clips have no hash, so only their number can be checked here.
-        None => run.tables.clips.len() == info.dataset.clips + info.dataset.skipped_clips,
-    }
-}
-
-/// Refuses a baseline of other recordings before any work. Labels are checked once they are read.
-pub(super) fn check_audio(baseline: &Run, plan: &Plan) -> Result<()> {
-    let info = RunInfo { dataset: crate::plan::describe_dataset(plan), ..RunInfo::default() };
-    let clips = plan.recordings.readable.iter().map(|own| (&*own.clip.name, own.hash.to_string()));
-    if has_same_audio(baseline, &info) {
-        Ok(())
-    } else {
-        Err(data_mismatch(baseline, &info, clips.collect()))
-    }
-}
-
-fn check_data(before: &Run, after: &Run) -> Result<()> {
-    let is_same = match (before.tables.clips.is_empty(), after.tables.clips.is_empty()) {
-        (false, true) => has_same_audio(before, &after.info),
-        (true, false) => has_same_audio(after, &before.info),
-        _ => before.info.dataset.hash == after.info.dataset.hash,
-    };
-    if is_same { Ok(()) } else { Err(data_mismatch(before, &after.info, clips_of(after))) }
 }
 
 /// Each run keeps its own threshold. Both use the later run's resamples, so that estimates are paired.
@@ -173,16 +107,30 @@ fn key<'a>(cell: &'a Cell, row: &'a ResultRow) -> impl std::hash::Hash + Eq + 'a
     (&cell.system, &cell.backend, &cell.condition, level, row.batch, row.threads, &row.metric)
 }
 
-/// Fills `differences` and `changes`, and says what could not be compared.
-pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<String>)> {
-    check_data(before, after)?;
-    let pairing = Pairing::new(before, after);
-    let estimators = settings(before, &after.info).zip(settings(after, &after.info));
-    let estimators = estimators.map(|(earlier, later)| {
-        (Estimator::new(&before.scores, &earlier), Estimator::new(&after.scores, &later))
-    });
-    estimators.iter().try_for_each(|(earlier, later)| later.check_pairs_with(earlier))?;
+/// Two runs that are known to be on the same data.
+pub(super) struct PairedRuns<'a> {
+    pub before: &'a Run,
+    pub after: &'a Run,
+    pub pairing: Pairing<'a>,
+    /// The earlier run's and the later's, if both have scores.
+    pub estimators: Option<(Estimator<'a>, Estimator<'a>)>,
+}
 
+impl<'a> PairedRuns<'a> {
+    pub fn new(before: &'a Run, after: &'a Run) -> Result<Self> {
+        check_data(before, after)?;
+        let estimators = settings(before, &after.info).zip(settings(after, &after.info));
+        let estimators = estimators.map(|(earlier, later)| {
+            (Estimator::new(&before.scores, &earlier), Estimator::new(&after.scores, &later))
+        });
+        estimators.iter().try_for_each(|(earlier, later)| later.check_pairs_with(earlier))?;
+        Ok(Self { before, after, pairing: Pairing::new(before, after), estimators })
+    }
+}
+
+/// Fills the tables of differences and `changes`, and says what could not be compared.
+pub(super) fn compare_runs(runs: &PairedRuns<'_>) -> (Tables, Vec<String>) {
+    let PairedRuns { before, after, pairing, estimators } = runs;
     let cells: Vec<Option<Cell>> =
         after.tables.results.iter().map(|row| pairing.earlier(&row.cell)).collect();
     let stored: HashMap<_, _> =
@@ -233,7 +181,10 @@ pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<Str
     let adjusted = holm(&differences.iter().map(|row| row.p_adjusted).collect::<Vec<_>>());
     for (row, p_adjusted) in differences.iter_mut().zip(adjusted) {
         row.p_adjusted = p_adjusted;
-        row.change = change(row, machines.is_some());
+        row.change = match MetricKind::of(&row.metric) {
+            MetricKind::Timed(_) if machines.is_some() => FigureChange::OtherMachine,
+            kind => change(row.before, &row.difference, p_adjusted, kind.direction()),
+        };
     }
 
     let has_times = differences.iter().any(|row| row.change == FigureChange::OtherMachine);
@@ -256,29 +207,39 @@ pub(super) fn compare_runs(before: &Run, after: &Run) -> Result<(Tables, Vec<Str
             list_some(&pairing.different, 8)
         ));
     }
-    let changes = changes::rows(before, after, &pairing);
-    Ok((Tables { differences, changes, ..Tables::default() }, warnings))
+    let changes = changes::rows(before, after, pairing);
+    (Tables { differences, changes, ..runs.breakdown() }, warnings)
 }
 
-fn change(row: &DifferenceRow, is_other_machine: bool) -> FigureChange {
-    let (kind, Interval { value, lo, hi }) = (MetricKind::of(&row.metric), &row.difference);
-    let is_clear = if row.p_adjusted.is_nan() {
-        *lo > 0.0 || *hi < 0.0
+/// A figure without a p-value, such as a time, is judged by its interval.
+pub(super) fn change(
+    before: f64,
+    &Interval { value, lo, hi }: &Interval,
+    p_adjusted: f64,
+    direction: Direction,
+) -> FigureChange {
+    let is_clear =
+        if p_adjusted.is_nan() { lo > 0.0 || hi < 0.0 } else { p_adjusted < SIGNIFICANCE };
+    if value.abs() <= 1e-6 * before.abs() {
+        FigureChange::Same
+    } else if !is_clear {
+        FigureChange::Unclear
+    } else if direction.merit(value) > 0.0 {
+        FigureChange::Better
     } else {
-        row.p_adjusted < SIGNIFICANCE
-    };
-    match kind {
-        MetricKind::Timed(_) if is_other_machine => FigureChange::OtherMachine,
-        _ if value.abs() <= 1e-6 * row.before.abs() => FigureChange::Same,
-        _ if !is_clear => FigureChange::Unclear,
-        _ if kind.direction().merit(*value) > 0.0 => FigureChange::Better,
-        _ => FigureChange::Worse,
+        FigureChange::Worse
     }
+}
+
+/// As [`compare`], for runs on two copies of a dataset, whose clips pair by name.
+pub fn compare_copies(mut before: Run, after: &Run, title: String) -> Result<Run> {
+    copies::rename_as(&mut before, after)?;
+    compare(&before, after, title)
 }
 
 /// `after` against `before`, as a run of its own that a report can show.
 pub fn compare(before: &Run, after: &Run, title: String) -> Result<Run> {
-    let (tables, warnings) = compare_runs(before, after)?;
+    let (tables, warnings) = compare_runs(&PairedRuns::new(before, after)?);
     if tables.differences.is_empty() {
         let names = |run: &Run| list_some(run.info.systems.iter().map(|system| &system.name), 6);
         let cause = format!(
@@ -291,6 +252,7 @@ pub fn compare(before: &Run, after: &Run, title: String) -> Result<Run> {
     }
     let mut info =
         RunInfo { title, warnings, attachments: Default::default(), ..after.info.clone() };
+    info.baseline_git.clone_from(&before.info.git);
     // Leakage flatters both runs alike, and each one's own report tells of it.
     info.dataset.leaked_clips = 0;
     info.dataset.learned_clips = 0;

@@ -1,6 +1,6 @@
 //! Whether a figure of quality rests on enough for a gate to pass on it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use chorus_core::Task;
 use chorus_eval::Metric;
@@ -13,14 +13,47 @@ const DEFAULT_MAX_SKIPPED: f64 = 0.1;
 /// A class may lose this share, since of a rare class one clip is a large share.
 const MAX_SKIPPED_OF_CLASS: f64 = 0.5;
 
-/// Why `row`'s figure shows nothing about the system, if that is so.
-pub(super) fn lack(gate: &GateSpec, row: &GateRow, plan: &Plan, run: &Run) -> Option<String> {
-    let max_skipped = gate.max_skipped.unwrap_or(DEFAULT_MAX_SKIPPED);
-    match gate.kind() {
-        MetricKind::Timed(_) | MetricKind::LogitDiff => None,
-        MetricKind::Other => too_many_skipped(max_skipped, plan, run),
-        MetricKind::Quality(metric) => too_many_skipped(max_skipped, plan, run)
-            .or_else(|| Support::of(plan, run)?.lack(metric, row.rule, row.limit)),
+/// What one gate's figures rest on.
+pub(super) struct Evidence<'a> {
+    kind: MetricKind,
+    too_many_skipped: Option<String>,
+    /// Of the whole run, under the empty name, and of each class; none if the run keeps no scores, as
+    /// one of active learning does not.
+    supports: HashMap<&'a str, Support>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(gate: &GateSpec, plan: &Plan, run: &'a Run) -> Self {
+        let max_skipped = gate.max_skipped.unwrap_or(DEFAULT_MAX_SKIPPED);
+        let (dataset, scores) = (&plan.dataset, &run.scores);
+        let mut positives = vec![0; scores.classes.len()];
+        scores.units.iter().flat_map(|unit| &unit.labels).for_each(|&class| positives[class] += 1);
+        let overall = match dataset.positive.filter(|_| dataset.task == Task::Binary) {
+            Some(positive) => positives.get(positive..=positive),
+            None => positives.get(..dataset.classes.len()),
+        };
+        let classes = scores.classes.iter().map(String::as_str).zip(positives.chunks(1));
+        let supports = classes.chain(overall.map(|positives| ("", positives)));
+        let rows = scores.units.len();
+        Self {
+            kind: gate.kind(),
+            too_many_skipped: too_many_skipped(max_skipped, plan, run),
+            supports: supports
+                .filter(|_| rows > 0)
+                .map(|(name, positives)| (name, Support { rows, positives: positives.to_vec() }))
+                .collect(),
+        }
+    }
+
+    /// Why `row`'s figure shows nothing about the system, if that is so.
+    pub fn lack(&self, row: &GateRow) -> Option<String> {
+        match self.kind {
+            MetricKind::Timed(_) | MetricKind::LogitDiff => None,
+            MetricKind::Quality(metric) if self.too_many_skipped.is_none() => {
+                self.supports.get(&*row.class)?.lack(metric, row.rule, row.limit)
+            }
+            _ => self.too_many_skipped.clone(),
+        }
     }
 }
 
@@ -63,18 +96,6 @@ struct Support {
 }
 
 impl Support {
-    /// `None` if the run keeps no scores, as one of active learning does not.
-    fn of(plan: &Plan, run: &Run) -> Option<Self> {
-        let (dataset, units) = (&plan.dataset, &run.scores.units);
-        let mut positives = vec![0; run.scores.classes.len()];
-        units.iter().flat_map(|unit| &unit.labels).for_each(|&class| positives[class] += 1);
-        match dataset.positive.filter(|_| dataset.task == Task::Binary) {
-            Some(positive) => positives = vec![*positives.get(positive)?],
-            None => positives.truncate(dataset.classes.len()),
-        }
-        (!units.is_empty()).then_some(Self { rows: units.len(), positives })
-    }
-
     fn lack(&self, metric: Metric, rule: GateRule, limit: f64) -> Option<String> {
         use Metric::{Accuracy, Brier, Ece, FlipRate, LogLoss, RowF1, Specificity};
         // These tell of false alarms, which a set of negatives alone can show.

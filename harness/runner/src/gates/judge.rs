@@ -4,12 +4,13 @@ use chorus_core::{Error, Result};
 use chorus_eval::Interval;
 use chorus_eval::gate::{Limit, Verdict};
 use chorus_record::{
-    CLEAN, Cell, Direction, GateRow, GateRule, Measure, MetricKind, ResultRow, Run, Setup,
-    SetupRow, SetupStatus, Work, stored_name,
+    CLEAN, Cell, DifferenceRow, Direction, GateRow, GateRule, Measure, MetricKind, PairedChange,
+    ResultRow, Run, Setup, SetupRow, SetupStatus, Work, stored_name,
 };
 
 use super::checks::{known_label, missing_from_baseline};
-use super::evidence;
+use super::compare::PairedRuns;
+use super::evidence::Evidence;
 use crate::Plan;
 use crate::suite::gates::GateSpec;
 use crate::timing::Retimer;
@@ -19,6 +20,8 @@ pub(super) struct GateJudge<'a> {
     /// Its `differences` from the baseline are already filled in.
     pub run: &'a Run,
     pub baseline: Option<&'a Run>,
+    /// The baseline with this run.
+    pub paired: Option<&'a PairedRuns<'a>>,
     pub retimers: Vec<(Work, Retimer<'a>)>,
 }
 
@@ -27,10 +30,22 @@ pub(super) struct Target {
     cell: Cell,
     batch: Option<usize>,
     threads: Option<usize>,
+    /// Empty unless the gate judges classes.
+    class: String,
     figure: std::result::Result<Interval, String>,
+    /// A class's change since the baseline. Other figures have theirs in `differences`.
+    change: Option<PairedChange>,
 }
 
 impl Target {
+    pub fn new(cell: Cell, figure: std::result::Result<Interval, String>) -> Self {
+        Self { cell, batch: None, threads: None, class: String::new(), figure, change: None }
+    }
+
+    pub fn of_class(self, class: &str, change: Option<PairedChange>) -> Self {
+        Self { class: class.to_owned(), change, ..self }
+    }
+
     pub fn setup(&self) -> Setup {
         let Cell { system, backend, .. } = self.cell.clone();
         Setup {
@@ -63,7 +78,7 @@ pub(super) fn limit_of(row: &GateRow) -> Limit {
 impl<'a> GateJudge<'a> {
     /// `number` counts from 1.
     pub fn rows(&mut self, gate: &GateSpec, number: usize) -> Result<Vec<GateRow>> {
-        let mut rows = Vec::new();
+        let (mut rows, evidence) = (Vec::new(), Evidence::new(gate, self.plan, self.run));
         for target in self.targets(gate) {
             for (rule, limit) in gate.rules() {
                 let row = GateRow {
@@ -71,6 +86,7 @@ impl<'a> GateJudge<'a> {
                     cell: target.cell.clone(),
                     batch: target.batch,
                     threads: target.threads,
+                    class: target.class.clone(),
                     metric: gate.metric_name(),
                     rule,
                     limit,
@@ -84,7 +100,10 @@ impl<'a> GateJudge<'a> {
                     (_, MetricKind::Timed(measure)) => {
                         self.judge_timing(gate, measure, &target, row)?
                     }
-                    (Ok(figure), _) => Some(self.judge_value(gate, figure, &target, row)?),
+                    (Ok(figure), _) => {
+                        let row = self.with_figure(gate, figure, &target, row)?;
+                        Some(judge_value(row, &evidence))
+                    }
                 });
             }
         }
@@ -116,25 +135,25 @@ impl<'a> GateJudge<'a> {
 
     fn targets(&self, gate: &GateSpec) -> Vec<Target> {
         let (kind, metric) = (gate.kind(), gate.metric_name());
-        let of_setup = |row: &SetupRow| Target {
-            cell: row.setup.cell(),
-            batch: Some(row.setup.batch),
-            threads: Some(row.setup.threads),
-            figure: match (row.status, kind) {
+        let of_setup = |row: &SetupRow| {
+            let figure = match (row.status, kind) {
                 (SetupStatus::Timed, _) | (SetupStatus::WrongAnswer, MetricKind::LogitDiff) => {
                     Ok(Interval::value_only(row.max_logit_diff))
                 }
                 _ => Err(format!("{}: {}", stored_name(row.status), row.note)),
-            },
+            };
+            let (batch, threads) = (Some(row.setup.batch), Some(row.setup.threads));
+            Target { batch, threads, ..Target::new(row.setup.cell(), figure) }
         };
         let of_result = |row: &ResultRow| {
             let ResultRow { cell, batch, threads, figure, .. } = row.clone();
-            Target { cell, batch, threads, figure: Ok(figure) }
+            Target { batch, threads, ..Target::new(cell, Ok(figure)) }
         };
         let mut targets: Vec<Target> = match kind {
             MetricKind::Timed(_) | MetricKind::LogitDiff => {
                 self.setups(kind).into_iter().map(of_setup).collect()
             }
+            _ if gate.class.is_some() => self.class_targets(gate),
             _ => self
                 .run
                 .tables
@@ -171,33 +190,28 @@ impl<'a> GateJudge<'a> {
                     (&block.cell.system, &block.cell.backend) == (&system.name, backend)
                 })
             };
-            targets.extend(labels.filter(|backend| !is_scored(backend)).map(|backend| Target {
-                cell: Cell {
+            targets.extend(labels.filter(|backend| !is_scored(backend)).map(|backend| {
+                let cell = Cell {
                     system: system.name.clone(),
                     backend,
                     condition: condition.name.clone(),
                     snr_db: condition.snr_db,
-                },
-                batch: None,
-                threads: None,
-                figure: Err("this engine did not score it; see the warnings".to_owned()),
+                };
+                Target::new(cell, Err("this engine did not score it; see the warnings".to_owned()))
             }));
         }
         targets
     }
 
-    fn difference(
-        &self,
-        target: &Target,
-        metric: &str,
-    ) -> Result<&'a chorus_record::DifferenceRow> {
+    fn change(&self, target: &Target, metric: &str) -> Result<PairedChange> {
         let place = (&target.cell, target.batch, target.threads, metric);
-        let found = self
-            .run
-            .tables
-            .differences
-            .iter()
-            .find(|row| (&row.cell, row.batch, row.threads, &*row.metric) == place);
+        let overall = || {
+            let mut rows = self.run.tables.differences.iter();
+            let DifferenceRow { before, after, difference, p_adjusted, change, .. } =
+                *rows.find(|row| (&row.cell, row.batch, row.threads, &*row.metric) == place)?;
+            Some(PairedChange { before, after, difference, p_adjusted, change })
+        };
+        let found = if target.class.is_empty() { overall() } else { target.change.clone() };
         found.ok_or_else(|| match &*target.cell.condition {
             CLEAN => missing_from_baseline(metric, &target.name()),
             _ => missing_from_baseline(
@@ -210,9 +224,8 @@ impl<'a> GateJudge<'a> {
         })
     }
 
-    /// Judges a figure of the run by its value. Its interval is only shown. A figure that would pass,
-    /// but rests on almost nothing, counts as none.
-    fn judge_value(
+    /// Gives `row` what its limit applies to: the figure, or its drop since the baseline.
+    fn with_figure(
         &self,
         gate: &GateSpec,
         own: &Interval,
@@ -221,26 +234,32 @@ impl<'a> GateJudge<'a> {
     ) -> Result<GateRow> {
         row.figure = *own;
         if row.rule == GateRule::MaxDrop {
-            let difference = self.difference(target, &row.metric)?;
-            row.figure = as_drop(difference.difference, gate.kind());
+            let PairedChange { before, after, difference, .. } =
+                self.change(target, &row.metric)?;
+            row.figure = as_drop(difference, gate.kind());
             row.against = "the baseline".to_owned();
-            row.note = format!("from {:.4} to {:.4}", difference.before, difference.after);
-            if difference.before_backend != target.cell.backend {
-                row.note += &format!("; the baseline ran on {}", difference.before_backend);
+            row.note = format!("from {before:.4} to {after:.4}");
+            let earlier = self.paired.and_then(|paired| paired.pairing.earlier(&target.cell));
+            if let Some(earlier) = earlier.filter(|cell| cell.backend != target.cell.backend) {
+                row.note += &format!("; the baseline ran on {}", earlier.backend);
             }
         }
         if row.figure.value.is_nan() {
             row.note = "the metric is not defined on this data".to_owned();
         }
-        let verdict = limit_of(&row).judge_value(row.figure.value);
-        let lack =
-            (verdict == Verdict::Pass).then(|| evidence::lack(gate, &row, self.plan, self.run));
-        Ok(match lack.flatten() {
-            Some(cause) => {
-                let note = format!("{:.4} is no evidence: {cause}", row.figure.value);
-                GateRow { figure: Interval::UNDEFINED, verdict: Verdict::Fail, note, ..row }
-            }
-            None => GateRow { verdict, ..row },
-        })
+        Ok(row)
+    }
+}
+
+/// Judges a figure of the run by its value. Its interval is only shown. A figure that would pass,
+/// but rests on almost nothing, counts as none.
+fn judge_value(row: GateRow, evidence: &Evidence<'_>) -> GateRow {
+    let verdict = limit_of(&row).judge_value(row.figure.value);
+    match (verdict == Verdict::Pass).then(|| evidence.lack(&row)).flatten() {
+        Some(cause) => {
+            let note = format!("{:.4} is no evidence: {cause}", row.figure.value);
+            GateRow { figure: Interval::UNDEFINED, verdict: Verdict::Fail, note, ..row }
+        }
+        None => GateRow { verdict, ..row },
     }
 }

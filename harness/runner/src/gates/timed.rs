@@ -55,7 +55,7 @@ impl<'a> GateJudge<'a> {
                 return Ok(None);
             } else if !reference.is_timed() {
                 return Ok(Some(GateRow {
-                    note: format!("{} has no speed: {}", row.against, reference.note),
+                    note: format!("{} was not timed: {}", row.against, reference.note),
                     ..row
                 }));
             }

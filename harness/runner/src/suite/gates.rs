@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 /// As a `condition`, picks every one.
 pub(crate) const ANY_CONDITION: &str = "*";
 
+/// As a `class`, picks each that is true of some scored clip or window.
+pub(crate) const EACH_CLASS: &str = "*";
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(transform = chorus_core::written::Alias("threads", "workers"))]
@@ -17,6 +20,9 @@ pub struct GateSpec {
     pub metric: String,
     pub system: Option<String>,
     pub backend: Option<String>,
+    /// Judges a per-class metric of this class, or with `"*"`, of each.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
     pub condition: Option<String>,
     pub snr_db: Option<f64>,
     pub batch: Option<usize>,
@@ -53,6 +59,16 @@ pub struct Against {
 impl GateSpec {
     pub(crate) fn kind(&self) -> MetricKind {
         MetricKind::of(&self.metric)
+    }
+
+    /// The metric, if the gate judges it class by class.
+    pub(crate) fn class_metric(&self) -> Option<Metric> {
+        match self.kind() {
+            MetricKind::Quality(metric) if self.class.is_some() && metric.is_per_class() => {
+                Some(metric)
+            }
+            _ => None,
+        }
     }
 
     /// As the tables spell it.
@@ -102,6 +118,11 @@ impl GateSpec {
             Self { min: Some(min), max: Some(max), .. } if min > max => {
                 refuse("min", "`min` is above `max`, so nothing can pass", "swap them")
             }
+            Self { class: Some(_), .. } if self.class_metric().is_none() => refuse(
+                "class",
+                &format!("`{}` has no figure for each class", self.metric),
+                "use `recall`, `precision`, `f1` or `average_precision`, or remove `class`",
+            ),
             Self { max_ratio: Some(_), .. } if !is_timed => refuse(
                 "max_ratio",
                 "`max_ratio` compares two things that are timed in one run",

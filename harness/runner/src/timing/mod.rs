@@ -66,7 +66,7 @@ impl<'a> Timing<'a> {
             check_each_system_ran(&outcomes)?;
             tables::record(&outcomes, *work, run);
         }
-        run.info.warnings.extend(watch.warning());
+        watch.finish(&mut run.info);
         Ok(())
     }
 

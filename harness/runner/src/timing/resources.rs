@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use chorus_record::RunInfo;
 use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, System};
 
 /// The share of all cores that other programs may use without a warning.
@@ -54,18 +55,22 @@ impl LoadWatch {
         Self { system, started: Instant::now(), own_seconds: own_seconds() }
     }
 
-    /// A warning, if other programs have kept the machine busy since the start.
-    pub fn warning(mut self) -> Option<String> {
-        let elapsed =
-            Some(self.started.elapsed()).filter(|time| *time > MINIMUM_CPU_UPDATE_INTERVAL)?;
+    /// Records it if other programs have kept the machine busy since the start.
+    pub fn finish(mut self, info: &mut RunInfo) {
+        let elapsed = self.started.elapsed();
+        let Some((before, after)) = self.own_seconds.zip(own_seconds()) else { return };
+        if elapsed <= MINIMUM_CPU_UPDATE_INTERVAL {
+            return;
+        }
         self.system.refresh_cpu_usage();
         let cores = self.system.cpus().len() as f64;
-        let ours = (own_seconds()? - self.own_seconds?) / elapsed.as_secs_f64();
+        let ours = (after - before) / elapsed.as_secs_f64();
         let others = f64::from(self.system.global_cpu_usage()) / 100.0 * cores - ours;
-        (others > BUSY * cores).then(|| {
-            format!(
+        if others > BUSY * cores {
+            info.busy_cores = Some(others);
+            info.warnings.push(format!(
                 "the machine was busy: other programs used {others:.1} of its {cores} cores during timing, so times are too long, most of all with several threads; time again when it is idle"
-            )
-        })
+            ));
+        }
     }
 }

@@ -202,7 +202,7 @@ pub(super) fn record(outcomes: &[Outcome<'_>], work: Work, run: &mut Run) {
     marked.sort_by_key(|row| &row.note);
     for alike in marked.chunk_by(|a, b| a.note == b.note) {
         let names = list_some(alike.iter().map(|row| name(&row.setup, work)), 3);
-        warnings.push(format!("no speed for {names}: {}", alike[0].note));
+        warnings.push(format!("{names} was not timed: {}", alike[0].note));
     }
     let mut warn = |what: &str, setups: Vec<&Setup>| {
         let names = list_some(setups.iter().map(|setup| name(setup, work)), 3);
