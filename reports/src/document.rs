@@ -16,6 +16,8 @@ pub struct Document {
     /// A label for every plot, such as `Synthetic data`; usually empty.
     pub stamp: &'static str,
     pub findings: Findings,
+    /// Words that the findings use, each with its meaning.
+    pub terms: Vec<(String, String)>,
     pub sections: Vec<Section>,
 }
 
@@ -69,6 +71,8 @@ pub struct Entry {
     pub strong: bool,
     /// Red, for a failure or a supported loss.
     pub is_bad: bool,
+    /// A sentence, in which backticks mark code.
+    pub is_prose: bool,
     pub look: Option<Look>,
 }
 
@@ -77,12 +81,12 @@ impl Entry {
         Self { text: text.into(), ..Self::default() }
     }
 
-    pub fn number(text: impl Into<String>) -> Self {
-        Self { numeric: true, ..Self::text(text) }
+    pub fn prose(text: impl Into<String>) -> Self {
+        Self { is_prose: true, ..Self::text(text) }
     }
 
-    pub fn bad(self) -> Self {
-        self.bad_if(true)
+    pub fn number(text: impl Into<String>) -> Self {
+        Self { numeric: true, ..Self::text(text) }
     }
 
     pub fn bad_if(self, is_bad: bool) -> Self {
@@ -151,6 +155,19 @@ impl Table {
 
     pub fn headline(self, headline: bool) -> Self {
         Self { headline, ..self }
+    }
+
+    /// How many of the first columns it takes to tell the rows apart, such as a system and its batch
+    /// size. A table that is shown in pieces repeats them in each.
+    pub fn key_columns(&self) -> usize {
+        let are_distinct = |keys: &usize| {
+            let keys = self
+                .rows
+                .iter()
+                .map(|row| Vec::from_iter(row[..*keys].iter().map(|entry| &entry.text)));
+            keys.collect::<HashSet<_>>().len() == self.rows.len()
+        };
+        (1..self.header.len().min(4)).find(are_distinct).unwrap_or(1)
     }
 
     pub fn is_numeric(&self, column: usize) -> bool {
@@ -250,6 +267,7 @@ impl Document {
         title: String,
         facts: Vec<String>,
         stamp: &'static str,
+        terms: Vec<(String, String)>,
         mut sections: Vec<Section>,
     ) -> Self {
         let findings = sections.iter_mut().flat_map(|section| section.findings.drain(..));
@@ -257,7 +275,7 @@ impl Document {
         sections.retain(|section| !section.blocks.is_empty());
         let mut taken = HashSet::new();
         sections.iter_mut().for_each(|section| name_plots(&mut section.blocks, &mut taken));
-        Self { title, facts, stamp, findings, sections }
+        Self { title, facts, stamp, findings, terms, sections }
     }
 
     /// Every block, folded ones included, in the order of reading.

@@ -16,7 +16,7 @@ pub enum Importance {
     Alarm,
     /// A gate, limit or target that the user set was missed.
     Failure,
-    /// A paired test supports that something got worse.
+    /// Something got worse, as a paired test supports or by too much to pass over.
     Loss,
     /// It answers the suite's question.
     Answer,
@@ -43,6 +43,14 @@ impl Finding {
     pub fn list(&mut self, items: impl IntoIterator<Item = String>, file: &'static str) {
         self.items.extend(items);
         self.file = file;
+    }
+
+    /// As [`list`](Self::list), but a lone item becomes the finding's own sentence.
+    pub fn list_or_say(&mut self, mut items: Vec<String>, file: &'static str) {
+        match items.len() {
+            1 => self.text = items.remove(0),
+            _ => self.list(items, file),
+        }
     }
 
     pub fn is_bad_news(&self) -> bool {

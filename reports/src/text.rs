@@ -1,6 +1,6 @@
 //! Numbers and names as readers see them.
 
-use chorus_record::Interval;
+use chorus_record::{Interval, Measure, Metric};
 
 /// Stands for a figure that is not defined.
 pub const NO_VALUE: &str = "–";
@@ -65,8 +65,43 @@ pub fn p_value(p: f64) -> String {
     if p < 0.001 { "< 0.001".into() } else { score(p) }
 }
 
+/// For a sentence: `p < 0.001`, `p = 0.012`, `p = 0.81`.
+pub fn p_phrase(p: f64) -> String {
+    match p {
+        ..0.001 => "p < 0.001".into(),
+        ..0.1 => format!("p = {}", score(p)),
+        0.1.. => format!("p = {}", fixed(p, 2)),
+        _ => "too few recording groups for a test".into(),
+    }
+}
+
+/// Any table's `metric` within a sentence: `macro F1`, `median latency`.
+pub fn metric_in_sentence(metric: &str) -> String {
+    in_sentence(&match (Metric::from_name(metric), Measure::from_name(metric)) {
+        (Some(metric), _) => metric.title(),
+        (_, Some(measure)) => measure.title().into(),
+        _ => heading(metric),
+    })
+}
+
+/// What `threads` counts beside a metric.
+pub fn thread_word(metric: &str) -> &'static str {
+    let work = Measure::from_name(metric).map(Measure::work);
+    if work == Some(chorus_record::Work::Throughput) { "worker" } else { "thread" }
+}
+
+/// The verb or pronoun that agrees with `count`.
+pub fn agree<'a>(count: usize, one: &'a str, several: &'a str) -> &'a str {
+    if count == 1 { one } else { several }
+}
+
 pub fn percent(share: f64) -> String {
-    if share.is_nan() { NO_VALUE.into() } else { format!("{}%", fixed(share * 100.0, 0)) }
+    match fixed(share * 100.0, 0).as_str() {
+        NO_VALUE => NO_VALUE.into(),
+        "0" if share > 1e-9 => "<1%".into(),
+        "100" if share < 1.0 - 1e-6 => ">99%".into(),
+        digits => format!("{digits}%"),
+    }
 }
 
 /// `0.292–0.514`; empty if there is no interval.
@@ -102,11 +137,20 @@ pub fn thousands(count: usize) -> String {
 
 /// `a, b and c`; past four names, `a, b, c and 9 others`.
 pub fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    joined(names, "and")
+}
+
+/// As [`names`], with `or`.
+pub fn alternatives<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    joined(names, "or")
+}
+
+fn joined<'a>(names: impl IntoIterator<Item = &'a str>, word: &str) -> String {
     match &names.into_iter().collect::<Vec<_>>()[..] {
         [] => String::new(),
         [only] => (*only).into(),
-        all if all.len() > 4 => format!("{} and {} others", all[..3].join(", "), all.len() - 3),
-        [most @ .., last] => format!("{} and {last}", most.join(", ")),
+        all if all.len() > 4 => format!("{} {word} {} others", all[..3].join(", "), all.len() - 3),
+        [most @ .., last] => format!("{} {word} {last}", most.join(", ")),
     }
 }
 

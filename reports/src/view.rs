@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use chorus_record::{
-    CLEAN, Cell, ComparisonRow, ConditionInfo, Interval, MetricInfo, Run, StandingRow, SweepPoint,
+    ALL_SWEEPS, CLEAN, Cell, ComparisonRow, ConditionInfo, Interval, MetricInfo, Run, SweepPoint,
 };
 use chorus_table::rounded;
 
 use crate::chart::{COLOURS, LegendKey, Look, Row};
 use crate::document::{Block, Entry};
-use crate::text;
+use crate::text::{self, thread_word};
 
 /// One system on one engine.
 #[derive(Debug, PartialEq)]
@@ -106,6 +106,16 @@ impl<'a> Sweep<'a> {
         }
     }
 
+    /// `in pink noise`, `under low pass`.
+    pub fn setting(&self) -> String {
+        format!("{} {}", if self.is_noise { "in" } else { "under" }, self.phrase())
+    }
+
+    /// `−5 dB SNR`, `0.5×`.
+    pub fn level(&self, level: String) -> String {
+        self.with_unit(level) + if self.is_noise { " SNR" } else { "" }
+    }
+
     /// Each level at which `system` has a figure of `metric`.
     pub fn figures(
         &self,
@@ -135,6 +145,7 @@ pub struct View<'a> {
     pub metrics: Vec<&'a MetricInfo>,
     pub sweeps: Vec<Sweep<'a>>,
     figures: HashMap<(&'a str, &'a str, Condition<'a>, &'a str), &'a Interval>,
+    comparisons: HashMap<(Condition<'a>, &'a str), Vec<&'a ComparisonRow>>,
 }
 
 impl<'a> View<'a> {
@@ -155,8 +166,16 @@ impl<'a> View<'a> {
             .into_iter()
             .map(|(_, points)| Sweep::new(points))
             .collect();
-        let mut view =
-            Self { run, scored_systems: Vec::new(), metrics: Vec::new(), sweeps, figures };
+        let comparisons =
+            grouped(&run.tables.comparisons, |row| (Condition::of(&row.cell), &*row.metric));
+        let mut view = Self {
+            run,
+            scored_systems: Vec::new(),
+            metrics: Vec::new(),
+            sweeps,
+            figures,
+            comparisons: comparisons.into_iter().collect(),
+        };
         let clean = view
             .figures
             .iter()
@@ -271,7 +290,9 @@ impl<'a> View<'a> {
             self.scored_systems.iter().find(|other| other.system == scored.system) == Some(scored)
         };
         let mut shown: Vec<_> = self.scored_systems.iter().enumerate().collect();
-        shown.sort_by_key(|(_, scored)| !is_first(scored));
+        let in_sweeps = self.metric().map(|metric| self.rank_in_sweep(ALL_SWEEPS, metric));
+        let sturdiest = in_sweeps.and_then(|ranking| Some(ranking.first()?.0));
+        shown.sort_by_key(|(_, scored)| (Some(*scored) != sturdiest, !is_first(scored)));
         shown.truncate(COLOURS.len());
         shown.sort_by_key(|(rank, _)| *rank);
         shown.into_iter().map(|(_, scored)| scored).collect()
@@ -302,30 +323,61 @@ impl<'a> View<'a> {
         Row { label: label.into(), marks: marks.collect(), note: String::new() }
     }
 
-    /// The paired tests of one metric on clean audio.
-    pub fn comparisons(&self, metric: &str) -> Vec<&'a ComparisonRow> {
-        self.run
-            .tables
-            .comparisons
-            .iter()
-            .filter(|row| row.cell.condition == CLEAN && row.metric == metric)
-            .collect()
+    /// The paired tests of one metric in one condition.
+    pub fn comparisons(&self, condition: Condition, metric: &str) -> Vec<&'a ComparisonRow> {
+        let all: &HashMap<(Condition<'_>, &str), Vec<&'a ComparisonRow>> = &self.comparisons;
+        all.get(&(condition, metric)).cloned().unwrap_or_default()
     }
 
-    /// Whether tests rule `system` out as the best. A run without standings has only its pairs.
-    pub fn is_ruled_out(&self, scored: &ScoredSystem, metric: &str) -> bool {
-        let tables = &self.run.tables;
-        let by_standing =
-            |row: &StandingRow| row.ruled_out && row.metric == metric && scored.owns(&row.cell);
-        let by_pair = |row: &ComparisonRow| {
-            row.test.supported
-                && row.metric == metric
-                && scored.is(&row.other_system, &row.other_backend)
-        };
-        match &tables.standings[..] {
-            [] => tables.comparisons.iter().any(by_pair),
-            standings => standings.iter().any(by_standing),
+    /// Each system with its mean score across a sweep, or across [`ALL_SWEEPS`]; the best first.
+    pub fn rank_in_sweep(&self, sweep: &str, metric: &MetricInfo) -> Vec<(&ScoredSystem<'a>, f64)> {
+        let mut rows: Vec<_> = self.run.tables.sweeps.iter().collect();
+        rows.retain(|row| row.metric == metric.name && (sweep == ALL_SWEEPS || row.sweep == sweep));
+        let count = distinct(rows.iter().map(|row| &row.sweep)).len();
+        let means = self.scored_systems.iter().filter_map(|scored| {
+            let own = rows.iter().filter(|row| scored.is(&row.system, &row.backend));
+            let areas: Vec<f64> = own.map(|row| row.area.value).collect();
+            let mean = areas.iter().sum::<f64>() / count as f64;
+            (areas.len() == count && !mean.is_nan()).then_some((scored, mean))
+        });
+        let mut means: Vec<_> = means.collect();
+        let merit = |mean: f64| metric.direction().merit(mean);
+        means.sort_by(|a, b| merit(b.1).total_cmp(&merit(a.1)));
+        means
+    }
+
+    /// `on clean audio`, `in pink noise at 0 dB SNR`, `under “field chain”`.
+    pub fn setting(&self, condition: Condition) -> String {
+        let on_curve = self.sweeps.iter().find_map(|sweep| {
+            let (level, _) = sweep.levels.iter().find(|(_, own)| *own == condition)?;
+            Some(format!("{} at {}", sweep.setting(), sweep.level(text::number(*level))))
+        });
+        match on_curve {
+            Some(setting) => setting,
+            None if condition == Condition::CLEAN => "on clean audio".into(),
+            None => format!("under “{}”", condition.label()),
         }
+    }
+
+    /// A row of `results.csv` as a sentence's subject: `cnn's accuracy in pink noise at 0 dB SNR`.
+    /// It names the engine only if the run has several.
+    pub fn subject(
+        &self,
+        cell: &Cell,
+        batch: Option<usize>,
+        threads: Option<usize>,
+        metric: &str,
+    ) -> String {
+        let threads = threads.map(|threads| text::count(threads, thread_word(metric)));
+        let parts = [
+            Some(format!("{}'s {}", cell.system, text::metric_in_sentence(metric))),
+            (self.run.info.engines.len() > 1).then(|| format!("on {}", cell.backend)),
+            (cell.condition != CLEAN).then(|| self.setting(Condition::of(cell))),
+            batch
+                .zip(threads)
+                .map(|(batch, threads)| format!("with a batch of {batch} and {threads}")),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
     /// What gets one answer: `clip` or `window`.

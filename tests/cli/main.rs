@@ -25,6 +25,7 @@ mod models;
 mod parquet;
 mod predict;
 mod real_data;
+mod reviewing;
 mod run;
 mod saved;
 mod scores;

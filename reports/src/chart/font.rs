@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use ab_glyph::{Font, FontRef, FontVec, OutlinedGlyph, point};
 
 use crate::text::printable;
+use crate::view::grouped;
 
 /// What SVG text asks for. These are no wider than the embedded font, so its layout holds.
 pub const SVG_FAMILY: &str = "Helvetica,Arial,sans-serif";
@@ -97,9 +98,51 @@ pub fn fit(text: &str, size: f32, bold: bool, room: f32) -> String {
     text.chars().scan(0.0, within).chain(['…']).chain(tail.into_iter().rev()).collect()
 }
 
-/// The room that a column of labels takes; longer ones than a species' two names are shortened.
-pub fn column_width<'a>(labels: impl IntoIterator<Item = &'a str>, size: f32) -> f32 {
-    labels.into_iter().map(|label| width(label, size, false)).fold(0.0, f32::max).min(26.0 * size)
+/// As [`fit`] for each label, but labels that would then look alike show the place where they differ.
+pub fn fit_apart(labels: &[&str], size: f32, room: f32) -> Vec<String> {
+    /// Characters kept before the first that differs.
+    const CONTEXT: usize = 4;
+    let mut fitted: Vec<String> = labels.iter().map(|own| fit(own, size, false, room)).collect();
+    let places = grouped(0..labels.len(), |place| fitted[*place].as_str());
+    let alike: Vec<Vec<usize>> = places.into_iter().map(|(_, places)| places).collect();
+    for places in alike.into_iter().filter(|places| places.len() > 1) {
+        let shared = |place: &usize| {
+            let pairs = labels[places[0]].chars().zip(labels[*place].chars());
+            pairs.take_while(|(one, other)| one == other).count()
+        };
+        let skipped = places.iter().map(shared).min().unwrap_or(0).saturating_sub(CONTEXT);
+        if skipped > 1 {
+            let rest =
+                |place: &usize| ['…'].into_iter().chain(labels[*place].chars().skip(skipped));
+            let rests: Vec<String> = places.iter().map(|place| rest(place).collect()).collect();
+            let rests = fit_apart(&Vec::from_iter(rests.iter().map(String::as_str)), size, room);
+            places.iter().zip(rests).for_each(|(place, rest)| fitted[*place] = rest);
+        }
+    }
+    fitted
+}
+
+/// Breaks `text` into lines that fit `room`, between words if it can. Only the last of `max_lines` is shortened.
+pub fn wrap(text: &str, size: f32, room: f32, max_lines: usize) -> Vec<String> {
+    let (mut lines, mut rest) = (Vec::new(), text);
+    while lines.len() + 1 < max_lines {
+        let mut used = 0.0;
+        let overflow = rest.char_indices().skip_while(|(_, character)| {
+            used += advance(*character, false) * size;
+            used <= room
+        });
+        let Some(end) = overflow.map(|(index, _)| index).next() else { break };
+        let gap = rest[..end].rfind([' ', '-', '_', '/']).filter(|gap| *gap > end / 3);
+        let (line, later) = rest.split_at(gap.map_or(end, |gap| gap + 1));
+        lines.push(line.to_owned());
+        rest = later;
+    }
+    lines.push(fit(rest, size, false, room));
+    lines
+}
+
+pub fn widest<'a>(labels: impl IntoIterator<Item = &'a str>, size: f32) -> f32 {
+    labels.into_iter().map(|label| width(label, size, false)).fold(0.0, f32::max)
 }
 
 #[cfg(test)]
@@ -120,5 +163,23 @@ mod tests {
             );
         }
         assert_eq!(fit("short", 12.0, false, 150.0), "short");
+    }
+
+    #[test]
+    fn names_that_differ_only_in_the_middle_stay_apart() {
+        let names = ["b0-fold1", "b0-fold2", "b3-fold1"]
+            .map(|part| format!("efficientnet-on-xeno-canto-{part}-with-mixup-and-pseudo-labels"));
+        let fitted = fit_apart(&names.each_ref().map(String::as_str), 12.0, 120.0);
+        assert_eq!(crate::view::distinct(&fitted).len(), 3, "{fitted:?}");
+        assert!(fitted.iter().all(|name| width(name, 12.0, false) <= 120.5));
+    }
+
+    #[test]
+    fn wrapping_loses_no_character() {
+        let text =
+            "efficientnet-b0-on-xeno-canto-fold-1 minus efficientnet-b0-on-xeno-canto-fold-2";
+        let lines = wrap(text, 12.0, 200.0, 3);
+        assert!(lines.len() > 1 && lines.iter().all(|line| width(line, 12.0, false) <= 200.0));
+        assert_eq!(lines.concat(), text);
     }
 }

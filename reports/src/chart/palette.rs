@@ -11,6 +11,9 @@ pub const RULE: Colour = RGBColor(150, 158, 168);
 pub const GRID: Colour = RGBColor(230, 233, 237);
 pub const SHADE: Colour = RGBColor(246, 247, 249);
 pub const CAUTION: Colour = RGBColor(154, 82, 0);
+/// Text on a fill of the data's colour. Unlike [`INK`] and [`PAPER`], these stay as they are in the dark theme.
+pub const ON_LIGHT: Colour = RGBColor(20, 24, 30);
+pub const ON_DARK: Colour = RGBColor(254, 254, 254);
 
 /// Okabe and Ito's palette, with Tol's wine in place of a yellow too faint for lines.
 pub const COLOURS: [Colour; 8] = [
@@ -23,6 +26,26 @@ pub const COLOURS: [Colour; 8] = [
     RGBColor(136, 34, 85),
     RGBColor(40, 40, 40),
 ];
+
+/// CSS rules that recolour a page's charts for a dark background. The files in `plots/` stay light.
+pub fn dark_theme() -> String {
+    let swaps = [
+        (PAPER, "#14171c"),
+        (INK, "#e4e8ed"),
+        (MUTED, "#a3adb8"),
+        (RULE, "#78828e"),
+        (GRID, "#2c323a"),
+        (SHADE, "#1c2026"),
+        (COLOURS[0], "#2b8fd6"),
+        (COLOURS[6], "#b8467f"),
+        (COLOURS[7], "#8d8676"),
+    ];
+    let rules = swaps.map(|(RGBColor(red, green, blue), dark)| {
+        let light = format!("#{red:02X}{green:02X}{blue:02X}");
+        format!("[fill='{light}']{{fill:{dark}}}[stroke='{light}']{{stroke:{dark}}}")
+    });
+    rules.concat()
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Marker {

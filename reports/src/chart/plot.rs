@@ -2,13 +2,11 @@
 
 use maud::{Markup, html};
 
+use super::layout::{GAP, Layout, Screen, layouts};
 use super::palette::{CAUTION, Look, PAPER};
 use super::scene::{Area, Point, Scene, TextStyle};
 use super::{Chart, raster, svg};
 
-/// The width that panels share.
-const PAGE: f32 = 940.0;
-const GAP: f32 = 12.0;
 const MARGIN: f32 = 12.0;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -31,7 +29,6 @@ pub struct Plot {
     pub caption: String,
     pub legend: Vec<LegendKey>,
     panels: Vec<Box<dyn Chart>>,
-    panel_width: Option<f32>,
 }
 
 pub struct Panel {
@@ -39,10 +36,16 @@ pub struct Panel {
     pub svg: Markup,
 }
 
+/// A plot's panels, as a page shows them on some screens.
+pub struct PanelGrid {
+    pub screens: Vec<Screen>,
+    pub columns: usize,
+    pub panels: Vec<Panel>,
+}
+
 /// A plot in each of its forms.
 pub struct Drawing {
-    pub panels: Vec<Panel>,
-    pub columns: usize,
+    pub grids: Vec<PanelGrid>,
     pub svg: String,
     pub png: Vec<u8>,
 }
@@ -76,7 +79,6 @@ impl Plot {
             caption: caption.into(),
             legend: Vec::new(),
             panels: Vec::new(),
-            panel_width: None,
         }
     }
 
@@ -89,27 +91,15 @@ impl Plot {
         Self { legend: keys.into_iter().collect(), ..self }
     }
 
-    /// Makes the panels narrow enough for three in a row.
-    pub fn in_thirds(self) -> Self {
-        Self { panel_width: Some(((PAGE - 2.0 * GAP) / 3.0).floor()), ..self }
-    }
-
     pub fn is_empty(&self) -> bool {
         self.panels.is_empty()
     }
 
     /// `stamp` is printed on the SVG and PNG files, since they get shared without the report.
     pub fn draw(&self, stamp: &str) -> Drawing {
-        let widen = if self.panels.len() == 1 { 1.2 } else { 1.0 };
-        let scenes: Vec<Scene> = self
-            .panels
-            .iter()
-            .map(|chart| chart.scene(self.panel_width.unwrap_or(chart.usual_width() * widen)))
-            .collect();
-        let widest = scenes.iter().map(|scene| scene.width).fold(1.0, f32::max);
-        // Long labels widen a panel. A row may be 15% too wide, and be scaled down, before it wraps.
-        let columns =
-            (((PAGE * 1.15 + GAP) / (widest + GAP)) as usize).clamp(1, scenes.len().max(1));
+        let layouts = layouts(&self.panels);
+        let Layout { columns, ref scenes, .. } = layouts[0];
+        let widest = layouts[0].panel_width();
         let width = (widest + GAP) * columns as f32 - GAP;
 
         let header = self.header(width, stamp);
@@ -124,22 +114,27 @@ impl Plot {
         let png = raster::png(
             width,
             height,
-            corners.iter().copied().zip(&scenes).chain([((MARGIN, MARGIN), &header)]),
+            corners.iter().copied().zip(scenes).chain([((MARGIN, MARGIN), &header)]),
         );
 
         let mut paper = Scene::new(width, height);
         paper.rect(Area::sized((0.0, 0.0), width, height), PAPER);
-        let panels: Vec<Panel> = scenes.iter().map(Panel::of).collect();
+        let grid = |Layout { screens, columns, scenes }| PanelGrid {
+            screens,
+            columns,
+            panels: scenes.iter().map(Panel::of).collect(),
+        };
+        let grids: Vec<PanelGrid> = layouts.into_iter().map(grid).collect();
         let file = html! {
             svg xmlns="http://www.w3.org/2000/svg" width=(width) height=(height) viewBox={ "0 0 " (width) " " (height) } {
                 (svg::element(&paper))
                 g transform={ "translate(" (MARGIN) " " (MARGIN) ")" } { (svg::element(&header)) }
-                @for ((x, y), panel) in corners.iter().zip(&panels) {
+                @for ((x, y), panel) in corners.iter().zip(&grids[0].panels) {
                     g transform={ "translate(" (x) " " (y) ")" } { (panel.svg) }
                 }
             }
         };
-        Drawing { panels, columns, svg: file.into_string(), png }
+        Drawing { grids, svg: file.into_string(), png }
     }
 
     /// The title, the stamp and the legend, wrapped to `width`.

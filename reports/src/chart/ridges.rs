@@ -1,9 +1,11 @@
 //! Distributions in labelled rows, each a density with its median marked.
 
+use super::Chart;
 use super::axis::{Axis, BOTTOM_MARGIN};
+use super::labels::RowLabels;
 use super::palette::Look;
+use super::rows::SHORTEST_AXIS;
 use super::scene::{Area, Scene, Shape, TextStyle};
-use super::{Chart, font};
 
 const ROW: f32 = 30.0;
 /// The density is a histogram of this many pixels a bin, smoothed over its neighbours.
@@ -34,24 +36,33 @@ impl Ridge {
     }
 }
 
+impl RidgeChart {
+    fn labels(&self) -> impl Iterator<Item = &str> {
+        self.ridges.iter().map(|ridge| ridge.label.as_str())
+    }
+}
+
 impl Chart for RidgeChart {
+    fn wanted_width(&self) -> f32 {
+        RowLabels::wanted(self.labels(), TextStyle::LABEL) + 2.0 * SHORTEST_AXIS
+    }
+
     fn scene(&self, width: f32) -> Scene {
-        let labels = self.ridges.iter().map(|ridge| ridge.label.as_str());
-        let room = font::column_width(labels, TextStyle::LABEL.size);
-        let area = Area::sized(
-            (room + 16.0, 28.0),
-            (width - room - 32.0).max(200.0),
-            ROW * self.ridges.len() as f32,
-        );
-        let mut scene = Scene::new(area.right + 16.0, area.bottom + BOTTOM_MARGIN);
+        let right = width - 16.0;
+        let labels = RowLabels::new(self.labels(), TextStyle::LABEL, right - SHORTEST_AXIS, width);
+        let bottom = 28.0 + ROW * self.ridges.len() as f32 + labels.total_above();
+        let area = Area { left: labels.left(), top: 28.0, right, bottom };
+        let mut scene = Scene::new(width, area.bottom + BOTTOM_MARGIN);
         scene.title(area.left, &self.title);
         let scale = self.axis.fit(self.ridges.iter().flat_map(Ridge::extent), 6);
         let scale = scale.between(area.left, area.right);
         scale.draw_bottom(&mut scene, area, true);
 
+        let mut top = area.top;
         for (index, ridge) in self.ridges.iter().enumerate() {
-            let base = area.top + ROW * (index + 1) as f32 - 6.0;
-            scene.text((area.left - 12.0, base - 6.0), &ridge.label, TextStyle::LABEL.end(), room);
+            let base = top + labels.above(index) + ROW - 6.0;
+            labels.draw(&mut scene, index, top, base - 6.0);
+            top = base + 6.0;
             let Some((start, end)) = scale.place(ridge.at(0.0)).zip(scale.place(ridge.at(0.99)))
             else {
                 continue;

@@ -3,6 +3,7 @@
 use chorus_record::Interval;
 
 use super::axis::{Axis, BOTTOM_MARGIN};
+use super::labels::RowLabels;
 use super::palette::{INK, Look, SHADE};
 use super::scene::{Area, Scene, TextStyle};
 use super::{Chart, font};
@@ -10,6 +11,8 @@ use super::{Chart, font};
 /// A chart with more rows than this, of one mark each, uses a heat map's tighter spacing.
 pub(super) const FEW_ROWS: usize = 12;
 pub(super) const TIGHT_ROW: f32 = 16.0;
+/// Labels that would leave the axis less than this go above their rows.
+pub(super) const SHORTEST_AXIS: f32 = 150.0;
 
 pub struct Row {
     pub label: String,
@@ -39,36 +42,53 @@ impl RowChart {
             reference: None,
         }
     }
+
+    fn is_tight(&self) -> bool {
+        self.rows.len() > FEW_ROWS
+    }
+
+    fn label_style(&self) -> TextStyle {
+        TextStyle { size: if self.is_tight() { 11.0 } else { 12.0 }, ..TextStyle::LABEL }
+    }
+
+    fn labels(&self) -> impl Iterator<Item = &str> {
+        self.rows.iter().map(|row| row.label.as_str())
+    }
+
+    fn note_room(&self) -> f32 {
+        let notes = self.rows.iter().map(|row| row.note.as_str());
+        font::widest(notes, TextStyle::TICK.size).min(130.0)
+    }
 }
 
 impl Chart for RowChart {
+    fn wanted_width(&self) -> f32 {
+        RowLabels::wanted(self.labels(), self.label_style())
+            + 1.5 * SHORTEST_AXIS
+            + self.note_room()
+    }
+
     fn scene(&self, width: f32) -> Scene {
         const MARK_STEP: f32 = 9.0;
-        let tight = self.rows.len() > FEW_ROWS;
-        let label_type = TextStyle { size: if tight { 11.0 } else { 12.0 }, ..TextStyle::LABEL };
-        let label_room =
-            font::column_width(self.rows.iter().map(|row| row.label.as_str()), label_type.size);
-        let note_room =
-            font::column_width(self.rows.iter().map(|row| row.note.as_str()), TextStyle::TICK.size);
+        let (tight, note_room) = (self.is_tight(), self.note_room());
         let max_marks = self.rows.iter().map(|row| row.marks.len()).max().unwrap_or(1).max(1);
         let row_height = if tight { TIGHT_ROW } else { 26.0 } + MARK_STEP * (max_marks - 1) as f32;
 
-        let (left, right_margin) = (label_room + 16.0, note_room + 18.0);
+        let right = width - note_room - 18.0;
+        let labels =
+            RowLabels::new(self.labels(), self.label_style(), right - SHORTEST_AXIS, width);
         let top = if self.title.is_empty() { 6.0 } else { 28.0 };
-        let area = Area::sized(
-            (left, top),
-            (width - left - right_margin).max(180.0),
-            row_height * self.rows.len() as f32,
-        );
-        let mut scene = Scene::new(area.right + right_margin, area.bottom + BOTTOM_MARGIN);
+        let mut tops = vec![top];
+        for row in 0..self.rows.len() {
+            tops.push(tops[row] + labels.above(row) + row_height);
+        }
+        let area = Area { left: labels.left(), top, right, bottom: tops[self.rows.len()] };
+        let mut scene = Scene::new(width, area.bottom + BOTTOM_MARGIN);
         scene.title(area.left, &self.title);
-        if max_marks > 1 || tight {
-            (0..self.rows.len()).step_by(2).for_each(|row| {
-                scene.rect(
-                    Area::sized((0.0, top + row_height * row as f32), scene.width, row_height),
-                    SHADE,
-                )
-            });
+        if max_marks > 1 || tight || labels.total_above() > 0.0 {
+            for ends in tops.windows(2).step_by(2) {
+                scene.rect(Area { left: 0.0, right: width, top: ends[0], bottom: ends[1] }, SHADE);
+            }
         }
         let values = self
             .rows
@@ -85,8 +105,8 @@ impl Chart for RowChart {
         }
 
         for (index, row) in self.rows.iter().enumerate() {
-            let middle = top + row_height * (index as f32 + 0.5);
-            scene.text((left - 12.0, middle), &row.label, label_type.end(), label_room);
+            let middle = tops[index + 1] - row_height / 2.0;
+            labels.draw(&mut scene, index, tops[index], middle);
             scene.text((area.right + 12.0, middle), &row.note, TextStyle::TICK, note_room);
             for (place, (look, figure)) in row.marks.iter().enumerate() {
                 let y = middle + MARK_STEP * (place as f32 - (row.marks.len() - 1) as f32 / 2.0);

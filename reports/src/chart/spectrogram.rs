@@ -36,8 +36,8 @@ pub struct SpectrogramChart {
 impl Chart for SpectrogramChart {
     fn scene(&self, width: f32) -> Scene {
         let top = if self.title.is_empty() { 6.0 } else { 22.0 };
-        let area = Area::sized((38.0, top), width - 46.0, (width * 0.44).round());
-        let mut scene = Scene::new(width, area.bottom + 32.0);
+        let area = Area::sized((40.0, top), width - 50.0, (width * 0.44).round().min(200.0));
+        let mut scene = Scene::new(width, area.bottom + 34.0);
         scene.text(
             (area.left, 11.0),
             &self.title,
@@ -48,15 +48,15 @@ impl Chart for SpectrogramChart {
         scene
     }
 
-    fn usual_width(&self) -> f32 {
-        222.0
+    fn wanted_width(&self) -> f32 {
+        212.0
     }
 }
 
 /// The picture in `area`, with its axes to the left and below.
 pub(super) fn draw(scene: &mut Scene, area: Area, spectrogram: &Spectrogram) {
     let Spectrogram { start_s, seconds, top_hz, .. } = *spectrogram;
-    let tick = TextStyle { size: 10.0, ..TextStyle::TICK };
+    let tick = TextStyle::TICK;
     let ticks = |from: f64, length: f64| {
         let ticks = if (from + length).is_finite() && length > 1e-6 {
             RangedCoordf64::from(from..from + length).key_points(5)
@@ -76,11 +76,11 @@ pub(super) fn draw(scene: &mut Scene, area: Area, spectrogram: &Spectrogram) {
         scene.text((x, area.bottom + 11.0), &label, tick.middle(), f32::MAX);
     }
     scene.text(
-        (area.left - 31.0, area.centre().1),
+        (area.left - 33.0, area.centre().1),
         "Frequency (kHz)",
         tick.middle().vertical(),
         f32::MAX,
     );
-    scene.text((area.centre().0, area.bottom + 24.0), "Time (s)", tick.middle(), f32::MAX);
+    scene.text((area.centre().0, area.bottom + 25.0), "Time (s)", tick.middle(), f32::MAX);
     scene.shapes.push(Shape::Image(area, spectrogram.clone()));
 }

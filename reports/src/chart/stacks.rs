@@ -1,9 +1,11 @@
 //! Shares of a whole, as one stacked bar in each labelled row.
 
+use super::Chart;
 use super::axis::{Axis, BOTTOM_MARGIN};
-use super::palette::{Look, PAPER};
+use super::labels::RowLabels;
+use super::palette::{Look, ON_DARK};
+use super::rows::SHORTEST_AXIS;
 use super::scene::{Area, Scene, TextStyle};
-use super::{Chart, font};
 use crate::text::percent;
 
 const ROW: f32 = 26.0;
@@ -17,24 +19,28 @@ pub struct StackChart {
 impl Chart for StackChart {
     fn scene(&self, width: f32) -> Scene {
         let labels = self.rows.iter().map(|(label, _)| label.as_str());
-        let room = font::column_width(labels, TextStyle::LABEL.size);
-        let length = (width - room - 36.0).max(240.0);
-        let area = Area::sized((room + 16.0, 6.0), length, ROW * self.rows.len() as f32);
-        let mut scene = Scene::new(area.right + 20.0, area.bottom + BOTTOM_MARGIN);
+        let right = width - 20.0;
+        let labels = RowLabels::new(labels, TextStyle::LABEL, right - 1.5 * SHORTEST_AXIS, width);
+        let length = right - labels.left();
+        let height = ROW * self.rows.len() as f32 + labels.total_above();
+        let area = Area::sized((labels.left(), 6.0), length, height);
+        let mut scene = Scene::new(width, area.bottom + BOTTOM_MARGIN);
         let axis = Axis::linear(self.axis_title);
         axis.fit([0.0, 100.0], 6)
             .between(area.left, area.right)
             .draw_bottom(&mut scene, area, false);
 
-        for (index, (label, shares)) in self.rows.iter().enumerate() {
-            let (middle, mut left) = (area.top + ROW * (index as f32 + 0.5), area.left);
-            scene.text((left - 12.0, middle), label, TextStyle::LABEL.end(), room);
+        let mut top = area.top;
+        for (index, (_, shares)) in self.rows.iter().enumerate() {
+            let (middle, mut left) = (top + labels.above(index) + ROW / 2.0, area.left);
+            labels.draw(&mut scene, index, top, middle);
+            top = middle + ROW / 2.0;
             for (look, share) in shares {
                 let size = length * *share as f32;
                 // The gap keeps neighbouring parts distinct when printed in greyscale.
                 let bar = Area::sized((left, middle - 9.0), (size - 1.0).max(size / 2.0), 18.0);
                 scene.rect(bar, look.colour);
-                let style = TextStyle { colour: PAPER, bold: true, ..TextStyle::TICK.middle() };
+                let style = TextStyle { colour: ON_DARK, bold: true, ..TextStyle::TICK.middle() };
                 if style.width(&percent(*share)) + 6.0 < size {
                     scene.text(bar.centre(), &percent(*share), style, size);
                 }
@@ -44,7 +50,7 @@ impl Chart for StackChart {
         scene
     }
 
-    fn usual_width(&self) -> f32 {
+    fn wanted_width(&self) -> f32 {
         640.0
     }
 }

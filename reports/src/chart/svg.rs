@@ -30,9 +30,10 @@ pub fn element(scene: &Scene) -> Markup {
     let mut backend = SVGBackend::with_string(&mut drawn, size);
     scene.shapes.iter().for_each(|shape| draw(&mut backend, shape));
     drop(backend);
+    let has_text = scene.shapes.iter().any(|shape| matches!(shape, Shape::Text(..)));
     html! {
-        svg width=(scene.width) height=(scene.height) viewBox={ "0 0 " (size.0) " " (size.1) } stroke-linejoin="round" {
-            (PreEscaped(drawn))
+        svg width=(scene.width) height=(scene.height) viewBox={ "0 0 " (size.0) " " (size.1) } stroke-linejoin="round" font-family=[has_text.then_some(SVG_FAMILY)] {
+            (PreEscaped(shapes_of(&drawn)))
             @for shape in &scene.shapes {
                 @if let Shape::Image(area, spectrogram) = shape {
                     image x=(units(area.left)) y=(units(area.top)) width=(units(area.right - area.left)) height=(units(area.bottom - area.top))
@@ -41,6 +42,23 @@ pub fn element(scene: &Scene) -> Markup {
             }
         }
     }
+}
+
+/// The shapes in a file from Plotters, without the attributes that they inherit anyway. Those are
+/// over a third of it, and a page holds each plot up to three times. Labels are safe from this, as
+/// their quotes are escaped.
+fn shapes_of(file: &str) -> String {
+    let shapes = file.split_once('>').and_then(|(_, rest)| rest.rsplit_once("</svg>"));
+    let shapes = shapes.map_or("", |(shapes, _)| shapes);
+    let family = format!(" font-family=\"{SVG_FAMILY}\"");
+    let inherited = [
+        " opacity=\"1\"",
+        " stroke=\"none\"",
+        " stroke-width=\"1\"",
+        " text-anchor=\"start\"",
+        &family,
+    ];
+    inherited.iter().fold(shapes.to_owned(), |shapes, attribute| shapes.replace(attribute, ""))
 }
 
 fn draw(backend: &mut SVGBackend, shape: &Shape) {

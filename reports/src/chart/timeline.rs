@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use chorus_events::Outcome;
 use chorus_record::{Spectrogram, TimelineEvent};
 
+use super::labels::RowLabels;
 use super::palette::{COLOURS, Colour, Look, Marker, SHADE};
 use super::scene::{Area, Scene, TextStyle};
 use super::{Chart, LegendKey, spectrogram};
@@ -14,7 +15,8 @@ const BAR: f32 = 7.0;
 /// A lane has a bar for the true events, and below it one for the detections.
 const LANE: f32 = 2.0 * BAR + 2.0;
 const LANE_GAP: f32 = 5.0;
-const LEFT: f32 = 150.0;
+/// For the spectrogram's axis.
+const MARGIN: f32 = 40.0;
 const PICTURE_HEIGHT: f32 = 130.0;
 
 pub struct TimelineChart {
@@ -65,13 +67,17 @@ impl Chart for TimelineChart {
         let Spectrogram { start_s, seconds, .. } = self.spectrogram;
         let (mut scene, lanes) = (Scene::new(width, 0.0), self.lanes());
         let (right, mut top) = (width - 12.0, 26.0);
-        scene.title(LEFT, &self.title);
+        let label = TextStyle { size: 11.0, ..TextStyle::LABEL };
+        let classes = lanes.iter().take(MAX_LANES).map(|lane| lane[0].class.as_str());
+        let labels = RowLabels::new(classes, label, width / 3.0, width);
+        let left = labels.left().max(MARGIN);
+        scene.title(left, &self.title);
         let place =
-            |time: f64| LEFT + ((time - start_s) / seconds).clamp(0.0, 1.0) as f32 * (right - LEFT);
-        let label = TextStyle { size: 11.0, ..TextStyle::LABEL.end() };
-        for lane in lanes.iter().take(MAX_LANES) {
-            scene.rect(Area { left: LEFT, top, right, bottom: top + LANE }, SHADE);
-            scene.text((LEFT - 6.0, top + LANE / 2.0), &lane[0].class, label, LEFT - 8.0);
+            |time: f64| left + ((time - start_s) / seconds).clamp(0.0, 1.0) as f32 * (right - left);
+        for (index, lane) in lanes.iter().take(MAX_LANES).enumerate() {
+            labels.draw(&mut scene, index, top - 3.0, top + LANE / 2.0);
+            top += labels.above(index);
+            scene.rect(Area { left, top, right, bottom: top + LANE }, SHADE);
             for event in lane {
                 let is_true = matches!(event.outcome, Outcome::Found | Outcome::Missed);
                 let (left, top) =
@@ -84,16 +90,16 @@ impl Chart for TimelineChart {
         }
         if lanes.len() > MAX_LANES {
             let note = format!("and {} more classes", lanes.len() - MAX_LANES);
-            scene.text((LEFT - 6.0, top + 5.0), &note, TextStyle::TICK.end(), LEFT - 8.0);
+            scene.text((left, top + 5.0), &note, TextStyle::TICK, right - left);
             top += LANE;
         }
-        let area = Area { left: LEFT, top, right, bottom: top + PICTURE_HEIGHT };
+        let area = Area { left, top, right, bottom: top + PICTURE_HEIGHT };
         spectrogram::draw(&mut scene, area, &self.spectrogram);
-        scene.height = (area.bottom + 32.0).ceil();
+        scene.height = (area.bottom + 34.0).ceil();
         scene
     }
 
-    fn usual_width(&self) -> f32 {
+    fn wanted_width(&self) -> f32 {
         780.0
     }
 }

@@ -65,7 +65,7 @@ impl XyChart {
 
 impl Chart for XyChart {
     fn scene(&self, width: f32) -> Scene {
-        let mut scene = Scene::new(width, (width * 0.68).clamp(250.0, 330.0));
+        let mut scene = Scene::new(width, (width * 0.68).clamp(250.0, 340.0));
         let figures = self
             .series
             .iter()

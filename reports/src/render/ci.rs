@@ -9,8 +9,9 @@ use serde_json::{Map, Value, json};
 
 use super::markdown;
 use crate::document::Document;
-use crate::measured::{gate_outcome, gate_place, gate_rule, place};
-use crate::text::{number, printable};
+use crate::gate_words;
+use crate::measured::place;
+use crate::text::{metric_in_sentence, number, printable};
 
 pub fn stage(run: &Run, document: &Document, staging: &StagedFolder<'_>) -> Result<()> {
     if run.tables.results.is_empty() && run.tables.differences.is_empty() {
@@ -26,8 +27,10 @@ pub fn stage(run: &Run, document: &Document, staging: &StagedFolder<'_>) -> Resu
     let (bigger, smaller): (Vec<_>, Vec<_>) = rows
         .iter()
         .partition(|row| MetricKind::of(&row.metric).direction() == Direction::HigherIsBetter);
+    let benchmarks = bencher(&rows);
     let files = [
-        ("ci/bencher.json", bencher(&rows)),
+        ("ci/bencher-v1.json", in_bencher_version_1(&benchmarks)),
+        ("ci/bencher.json", benchmarks.into()),
         ("ci/bigger-is-better.json", bigger.into_iter().map(custom_benchmark).collect()),
         ("ci/smaller-is-better.json", smaller.into_iter().map(custom_benchmark).collect()),
     ];
@@ -47,8 +50,8 @@ fn junit(run: &Run) -> String {
             testsuite name=(printable(&run.info.title)) tests=(rows.len()) failures=(failures) errors="0"
                 skipped=(skipped) time=(format!("{:.3}", run.info.wall_seconds)) {
                 @for row in rows {
-                    @let outcome = printable(&gate_outcome(row));
-                    testcase classname=(printable(&gate_place(row))) name=(printable(&format!("gate {}: {}", row.gate, gate_rule(row)))) {
+                    @let outcome = printable(&gate_words::outcome(row, &metric_in_sentence(&row.metric)));
+                    testcase classname=(printable(&gate_words::place(row))) name=(printable(&format!("gate {}: {}", row.gate, gate_words::rule(row)))) {
                         @if row.fails_run() {
                             failure type=(stored_name(row.verdict)) message=(outcome) { (printable(&row.note)) }
                         } @else if is_skipped(row) {
@@ -68,8 +71,8 @@ fn name(row: &ResultRow) -> String {
     place(&row.cell, row.batch, row.threads, &row.metric)
 }
 
-/// Bencher Metric Format. Each metric is a measure of its own, so no unit is converted.
-fn bencher(rows: &[&ResultRow]) -> Value {
+/// Bencher Metric Format, version 0. Each metric is a measure of its own, so no unit is converted.
+fn bencher(rows: &[&ResultRow]) -> Map<String, Value> {
     let mut benchmarks = Map::new();
     for row in rows {
         let figure = &row.figure;
@@ -79,7 +82,15 @@ fn bencher(rows: &[&ResultRow]) -> Value {
         benchmarks.entry(name(row)).or_insert(json!({}))[row.metric.replace('_', "-")] =
             parts.collect();
     }
-    benchmarks.into()
+    benchmarks
+}
+
+/// Version 1 gives each benchmark a list of variants. Each here has one, without parameters, so that
+/// a project's history carries over from version 0.
+fn in_bencher_version_1(benchmarks: &Map<String, Value>) -> Value {
+    let variants =
+        |(name, measures): (&String, &Value)| (name.clone(), json!([{ "measures": measures }]));
+    benchmarks.iter().map(variants).collect()
 }
 
 /// An entry for github-action-benchmark's custom tools.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::chart::{Panel, Plot};
+use crate::chart::{Panel, PanelGrid, Plot, Screen, dark_theme};
 use crate::document::{AudioClip, Block, Document, Entry, Table};
 use crate::findings::{Finding, Findings, Importance};
 use crate::text::{code_spans, slug};
@@ -13,11 +13,13 @@ use crate::text::{code_spans, slug};
 const STYLE: &str = include_str!("report.css");
 /// A table of more rows scrolls under its header.
 const LONG_TABLE: usize = 20;
+/// A table of more columns is shown in pieces, since paper cannot scroll.
+const MAX_COLUMNS: usize = 9;
 const POLICY: &str =
     "default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'";
 
-/// Each plot's panels and how many go in a row, by the plot's name.
-pub type Drawings<'a> = HashMap<&'a str, (Vec<Panel>, usize)>;
+/// Each plot's layouts, by the plot's name.
+pub type Drawings<'a> = HashMap<&'a str, Vec<PanelGrid>>;
 
 pub fn render(document: &Document, drawings: &Drawings) -> String {
     let mut page = Page { stamp: document.stamp, drawings, figures: 0, tables: 0, folded: false };
@@ -30,6 +32,7 @@ pub fn render(document: &Document, drawings: &Drawings) -> String {
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 title { (document.title) }
                 style { (PreEscaped(STYLE)) }
+                style media="screen and (prefers-color-scheme: dark)" { (PreEscaped(dark_theme())) }
             }
             body {
                 header {
@@ -38,6 +41,7 @@ pub fn render(document: &Document, drawings: &Drawings) -> String {
                     ul.byline { @for fact in &document.facts { li { (fact) } } }
                 }
                 (findings(&document.findings))
+                (terms(&document.terms))
                 nav aria-label="Contents" {
                     ol { @for section in &document.sections { li { a href={ "#" (slug(section.title)) } { (section.title) } } } }
                 }
@@ -71,6 +75,14 @@ fn findings(findings: &Findings) -> Markup {
             @if !findings.folded.is_empty() {
                 details { summary { (findings.folded_heading()) } (bullets(&Vec::from_iter(&findings.folded))) }
             }
+        }
+    }
+}
+
+fn terms(terms: &[(String, String)]) -> Markup {
+    html! {
+        @if !terms.is_empty() {
+            ul #terms aria-label="Words used here" { @for (term, text) in terms { li { b { (term) "." } " " (prose(text)) } } }
         }
     }
 }
@@ -134,35 +146,53 @@ impl Page<'_> {
 
     fn plot(&mut self, plot: &Plot) -> Markup {
         self.figures += usize::from(!self.folded);
-        let (panels, columns) = &self.drawings[plot.name.as_str()];
-        let widest = panels.iter().map(|panel| panel.width).fold(0.0, f32::max);
         html! {
             figure.plot id={ "figure-" (plot.name) } {
                 (self.caption("Figure", self.figures, &plot.title, &plot.caption))
                 @if !plot.legend.is_empty() {
                     ul.legend { @for key in &plot.legend { li { (Panel::swatch(key.look).svg) (key.label) } } }
                 }
-                div.panels role="img" aria-label=(plot.title) style={ "--columns:" (columns) ";--width:" (widest) "px" } {
-                    @for panel in panels { div { (panel.svg) } }
-                }
+                div role="img" aria-label=(plot.title) { @for grid in &self.drawings[plot.name.as_str()] { (panels(grid)) } }
             }
         }
     }
 
     fn table(&mut self, table: &Table) -> Markup {
         self.tables += usize::from(!self.folded);
-        let numeric: Vec<bool> =
-            (0..table.header.len()).map(|column| table.is_numeric(column)).collect();
-        let crowded = numeric.iter().filter(|numeric| **numeric).count() > 4;
+        let (keys, count) = (table.key_columns(), table.header.len());
+        let rest: Vec<usize> = (keys..count).collect();
+        let pieces = rest.len().div_ceil(MAX_COLUMNS - keys).max(1);
+        let pieces = rest.chunks(rest.len().div_ceil(pieces).max(1));
         html! {
             figure.table {
                 (self.caption("Table", self.tables, &table.title, &table.caption))
-                div.scroll.long[table.rows.len() > LONG_TABLE] {
-                    table.crowded[crowded] {
-                        thead { tr { @for (name, numeric) in table.header.iter().zip(&numeric) { th.number[*numeric] scope="col" { (name) } } } }
-                        tbody { @for row in &table.rows { tr { @for (one, numeric) in row.iter().zip(&numeric) { td.number[*numeric] { (entry(one)) } } } } }
-                    }
-                }
+                @if rest.is_empty() { (columns(table, &Vec::from_iter(0..count))) }
+                @for piece in pieces { (columns(table, &Vec::from_iter((0..keys).chain(piece.iter().copied())))) }
+            }
+        }
+    }
+}
+
+fn panels(grid: &PanelGrid) -> Markup {
+    let widest = grid.panels.iter().map(|panel| panel.width).fold(0.0, f32::max);
+    let is_for = |screen| grid.screens.contains(&screen);
+    html! {
+        div.panels.wide[is_for(Screen::Wide)].medium[is_for(Screen::Medium)].phone[is_for(Screen::Phone)]
+            style={ "--columns:" (grid.columns) ";--width:" (widest) "px" } {
+            @for panel in &grid.panels { div style={ "--own:" (panel.width / widest) } { (panel.svg) } }
+        }
+    }
+}
+
+fn columns(table: &Table, shown: &[usize]) -> Markup {
+    let shown: Vec<(usize, bool)> =
+        shown.iter().map(|&column| (column, table.is_numeric(column))).collect();
+    let crowded = shown.iter().filter(|(_, numeric)| *numeric).count() > 4;
+    html! {
+        div.scroll.long[table.rows.len() > LONG_TABLE] {
+            table.crowded[crowded] {
+                thead { tr { @for &(column, numeric) in &shown { th.number[numeric] scope="col" { (table.header[column]) } } } }
+                tbody { @for row in &table.rows { tr { @for &(column, numeric) in &shown { td.number[numeric] { (entry(&row[column])) } } } } }
             }
         }
     }
@@ -173,6 +203,7 @@ fn entry(entry: &Entry) -> Markup {
         @if let Some(look) = entry.look { span.name { (Panel::swatch(look).svg) span { (entry.text) } } }
         @else if entry.is_bad { span.bad { (entry.text) } }
         @else if entry.strong { b { (entry.text) } }
+        @else if entry.is_prose { (prose(&entry.text)) }
         @else { (entry.text) }
         @if !entry.detail.is_empty() { " " small { (entry.detail) } }
     }
@@ -185,7 +216,7 @@ fn facts(pairs: &[(&str, String)]) -> Markup {
 fn clip(clip: &AudioClip) -> Markup {
     html! {
         figure.clip {
-            (Panel::new(&clip.picture, 280.0).svg)
+            (Panel::new(&clip.picture, 270.0).svg)
             @if !clip.wav.is_empty() { audio controls src={ "data:audio/wav;base64," (PreEscaped(BASE64_STANDARD.encode(&clip.wav))) } {} }
             figcaption { (facts(&clip.facts)) }
         }

@@ -23,6 +23,13 @@ fn body(document: &Document, with_plots: bool) -> String {
         escape(&document.facts.join(" · ")),
         findings(&document.findings),
     ];
+    if !document.terms.is_empty() {
+        let terms = document
+            .terms
+            .iter()
+            .map(|(term, text)| format!("- **{}:** {}", escape(term), prose(text)));
+        parts.push(fold("Words used here", &lines(terms)));
+    }
     for section in document.sections.iter().filter(|section| section.in_summary) {
         parts.push(format!("## {}", section.title));
         let shown =
@@ -93,7 +100,7 @@ fn table(table: &Table) -> String {
 }
 
 fn entry(entry: &Entry) -> String {
-    let text = match escape(&entry.text) {
+    let text = match if entry.is_prose { prose(&entry.text) } else { escape(&entry.text) } {
         text if entry.is_bad => format!("{BAD} {text}"),
         text if entry.strong => format!("**{text}**"),
         text => text,

@@ -45,7 +45,7 @@ pub(crate) fn stage(run: &Run, staging: &StagedFolder<'_>) -> Result<()> {
         let drawing = plot.draw(document.stamp);
         staging.put(&format!("{PLOTS}{}.svg", plot.name), drawing.svg.as_bytes())?;
         staging.put(&format!("{PLOTS}{}.png", plot.name), &drawing.png)?;
-        Ok((plot.name.as_str(), (drawing.panels, drawing.columns)))
+        Ok((plot.name.as_str(), drawing.grids))
     });
     let drawings: HashMap<_, _> = drawings.collect::<Result<_>>()?;
     ci::stage(run, &document, staging)?;

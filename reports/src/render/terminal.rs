@@ -1,12 +1,10 @@
 //! The findings and the headline tables as plain text.
 
-use std::collections::HashSet;
-
 use comfy_table::{
     CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, TableStyle, Width,
 };
 
-use crate::document::{Block, Document, Entry, Table};
+use crate::document::{Block, Document, Table};
 use crate::findings::{Findings, Importance};
 use crate::text::printable;
 
@@ -66,15 +64,9 @@ fn hanging<'a>(items: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
 }
 
 /// The table with its intervals if they fit; else without, in as many pieces as it takes.
-fn fitted<'a>(table: &'a Table) -> String {
+fn fitted(table: &Table) -> String {
     let count = table.header.len();
-    // Each piece repeats the columns that tell the rows apart, such as a system and its batch size.
-    let are_distinct = |keys: &usize| {
-        let key =
-            |row: &'a Vec<Entry>| row[..*keys].iter().map(|entry| &entry.text).collect::<Vec<_>>();
-        table.rows.iter().map(key).collect::<HashSet<_>>().len() == table.rows.len()
-    };
-    let keys = (1..count.min(4)).find(are_distinct).unwrap_or(1);
+    let keys = table.key_columns();
     let piece = |from: usize, to: usize, details: bool| {
         grid(table, &(0..keys).chain(from..to).collect::<Vec<_>>(), details)
     };

@@ -2,53 +2,28 @@
 
 use chorus_record::{AblationRow, CLEAN, Cell, DiversityRow, Interval, MetricInfo, PairedTest};
 
+use super::ablation_findings;
 use super::ranking::significance_legend;
 use crate::chart::{Axis, Look, Plot, Row, RowChart};
 use crate::document::{Block, Entry, Section, Table};
+use crate::leads::TestOutcome;
 use crate::text;
 use crate::view::{Condition, View, grouped};
 
 const MAX_NOISY_PANELS: usize = 6;
 
-/// What a paired test says of its first system.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum TestOutcome {
-    Better,
-    Worse,
-    Unclear,
-}
-
-impl TestOutcome {
-    pub fn of(test: &PairedTest, metric: &MetricInfo) -> Self {
-        match (test.supported, metric.direction().merit(test.difference.value) > 0.0) {
-            (false, _) => Self::Unclear,
-            (true, true) => Self::Better,
-            (true, false) => Self::Worse,
-        }
-    }
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Better => "better",
-            Self::Worse => "worse",
-            Self::Unclear => "cannot tell",
-        }
-    }
-}
-
 pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("What each member and rule adds");
     let Some(metric) = view.metric() else { return section };
-    let rows = view.run.tables.ablation.iter().filter(|row| row.metric == metric.name);
-    for (ensemble, rows) in grouped(rows, |row| row.ensemble.as_str()) {
+    for (ensemble, all) in grouped(&view.run.tables.ablation, |row| row.ensemble.as_str()) {
+        ablation_findings::add(&mut section, view, ensemble, &all);
+        let rows = all.iter().copied().filter(|row| row.metric == metric.name);
         let mut conditions = grouped(rows, |row| Condition::of(&row.cell));
-        let (_, clean) = conditions.remove(0);
-        section.answer(finding(ensemble, &clean, metric));
-        if let Some(text) = noisy_finding(ensemble, &conditions, metric) {
-            section.answer(text);
-        }
+        let Some((_, clean)) = (!conditions.is_empty()).then(|| conditions.remove(0)) else {
+            continue;
+        };
         let caption = "Each variant minus the ensemble as written, on the same recordings, with its 95% interval. \
-            Verdicts are corrected for the number of variants, so a line can miss zero and still not count.";
+            Verdicts are corrected for the number of variants, so a line can miss zero and still not be significant.";
         let plot = |name: &str, title: String| {
             Plot::new(format!("{name}-{}", text::slug(ensemble)), title, caption)
                 .legend(significance_legend())
@@ -57,13 +32,17 @@ pub fn section(view: &View) -> Section {
             plot("ablation", format!("Variants of {ensemble} on clean audio"))
                 .panels([forest("", &clean, metric)]),
         );
-        let rows =
-            clean.iter().map(|row| test_row(view, &row.variant, &row.cell, &row.test, metric));
-        let header = ["Variant", &metric.title, "Minus the ensemble", "Corrected p", "Verdict"];
-        section.add(
-            Table::new(format!("Variants of {ensemble}"), header, rows, "ablation.csv")
-                .headline(true),
-        );
+        let has_difference = |metric: &MetricInfo| {
+            let mut supported = all.iter().filter(|row| row.test.supported);
+            supported.any(|row| row.metric == metric.name && row.cell.condition == CLEAN)
+        };
+        section.add(table(view, ensemble, &all, metric).headline(true));
+        let (open, folded): (Vec<&MetricInfo>, Vec<_>) =
+            view.metrics[1..].iter().partition(|metric| has_difference(metric));
+        open.into_iter().for_each(|metric| section.add(table(view, ensemble, &all, metric)));
+        let folded = folded.into_iter().map(|metric| table(view, ensemble, &all, metric));
+        section.add(Block::folded("Metrics by which no variant differs significantly", folded));
+        section.add(altered_table(view, ensemble, &all));
 
         let step = conditions.len().div_ceil(MAX_NOISY_PANELS).max(1);
         let panels = conditions
@@ -93,52 +72,32 @@ pub fn section(view: &View) -> Section {
     section
 }
 
-fn finding(ensemble: &str, rows: &[&AblationRow], metric: &MetricInfo) -> String {
-    let title = text::in_sentence(&metric.title);
-    let clause = |verdict: TestOutcome| {
-        let labels: Vec<String> = rows
-            .iter()
-            .filter(|row| TestOutcome::of(&row.test, metric) == verdict)
-            .map(|row| format!("“{}”", row.variant))
-            .collect();
-        let verb = if labels.len() == 1 { "is" } else { "are" };
-        (!labels.is_empty()).then(|| {
-            format!("{} {verb} {}", text::names(labels.iter().map(String::as_str)), verdict.word())
-        })
-    };
-    let clauses: Vec<String> =
-        [TestOutcome::Better, TestOutcome::Worse].into_iter().filter_map(clause).collect();
-    let variants = text::count(rows.len(), "variant");
-    if clauses.is_empty() {
-        return format!(
-            "The data cannot tell {ensemble} from any of its {variants} in clean {title}. That does not show that they are equal: more recordings would narrow the intervals."
-        );
-    }
-    let unclear = match rows.iter().filter(|row| !row.test.supported).count() {
-        0 => String::new(),
-        count => format!(" The data cannot tell the other {count} from it."),
-    };
-    format!("Of {ensemble}'s {variants}, {} in clean {title}.{unclear}", clauses.join(", and "))
+/// Each variant on clean audio.
+fn table(view: &View, ensemble: &str, rows: &[&AblationRow], metric: &MetricInfo) -> Table {
+    let rows = rows.iter().filter(|row| row.metric == metric.name && row.cell.condition == CLEAN);
+    let rows = rows.map(|row| test_row(view, &row.variant, &row.cell, &row.test, metric));
+    let header = ["Variant", &metric.title, "Difference", "Corrected p", "Verdict"];
+    let title = format!("Variants of {ensemble}, by {}", text::in_sentence(&metric.title));
+    Table::new(title, header, rows, "ablation.csv")
+        .caption("On clean audio, with 95% intervals. The difference is the variant's score minus the ensemble's.")
 }
 
-/// The variant that is better in the most altered conditions, if any is in one.
-fn noisy_finding(
-    ensemble: &str,
-    conditions: &[(Condition<'_>, Vec<&AblationRow>)],
-    metric: &MetricInfo,
-) -> Option<String> {
-    let rows = conditions.iter().flat_map(|(_, rows)| rows.iter().copied());
-    let better = rows.filter(|row| TestOutcome::of(&row.test, metric) == TestOutcome::Better);
-    let gain =
-        |rows: &[&AblationRow]| rows.iter().map(|row| row.test.difference.value.abs()).sum::<f64>();
-    let (variant, wins) = grouped(better, |row| row.variant.as_str())
-        .into_iter()
-        .max_by(|(_, a), (_, b)| a.len().cmp(&b.len()).then(gain(a).total_cmp(&gain(b))))?;
-    Some(format!(
-        "On altered audio, “{variant}” is better than {ensemble} in {} of {}.",
-        wins.len(),
-        text::count(conditions.len(), "condition")
-    ))
+/// The significant differences on altered audio, by any metric.
+fn altered_table(view: &View, ensemble: &str, rows: &[&AblationRow]) -> Table {
+    let rows = rows.iter().filter(|row| row.test.supported && row.cell.condition != CLEAN);
+    let rows = rows.filter_map(|row| {
+        let metric = view.metrics.iter().find(|metric| metric.name == row.metric)?;
+        let mut entries = test_row(view, &row.variant, &row.cell, &row.test, metric);
+        entries.splice(
+            1..1,
+            [Entry::text(Condition::of(&row.cell).label()), Entry::text(&metric.title)],
+        );
+        Some(entries)
+    });
+    let header =
+        ["Variant", "Condition", "Metric", "Score", "Difference", "Corrected p", "Verdict"];
+    let title = format!("Variants that differ significantly from {ensemble} on altered audio");
+    Table::new(title, header, rows, "ablation.csv")
 }
 
 fn forest(title: &str, rows: &[&AblationRow], metric: &MetricInfo) -> RowChart {
@@ -165,8 +124,10 @@ pub(super) fn test_row(
 ) -> Vec<Entry> {
     let mut row = vec![Entry::text(label), Entry::figure(score(view, cell, metric))];
     if !test.difference.value.is_nan() {
+        let outcome = TestOutcome::of(test, metric);
         let verdict =
-            Entry { strong: test.supported, ..Entry::text(TestOutcome::of(test, metric).word()) };
+            Entry { strong: outcome == TestOutcome::Better, ..Entry::text(outcome.word()) }
+                .bad_if(outcome == TestOutcome::Worse);
         row.extend([
             Entry::figure(&test.difference),
             Entry::number(text::p_value(test.p_adjusted)),

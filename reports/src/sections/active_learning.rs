@@ -89,6 +89,11 @@ impl Strategy<'_> {
         Series::new(self.key.look, Trace::Marked, rows.map(point))
     }
 
+    /// Over the seeds, at the last round.
+    fn mean(&self, measure: &str) -> String {
+        self.last(measure).map_or(text::NO_VALUE.into(), |row| text::roughly(row.mean))
+    }
+
     /// `mean ± SD` at the last round.
     fn spread(&self, measure: &str) -> String {
         match self.last(measure) {
@@ -116,9 +121,12 @@ fn finding(strategies: &[Strategy], metric: &str) -> String {
     let doubt = match (figure.lo.is_nan(), close.is_empty()) {
         (true, _) => " The seeds are too few or too alike to give an interval.".into(),
         (false, true) => String::new(),
-        (false, false) => format!(" Its interval overlaps with that of {}.", text::names(close)),
+        (false, false) => format!(
+            " Its lead over {} is uncertain, as their intervals overlap.",
+            text::names(close)
+        ),
     };
-    let (name, labelled, found) = (&best.key.label, best.spread("labelled"), best.spread("found"));
+    let (name, labelled, found) = (&best.key.label, best.mean("labelled"), best.mean("found"));
     let claim = if metric == ENRICHMENT {
         let interval = if figure.lo.is_nan() {
             String::new()
@@ -126,7 +134,7 @@ fn finding(strategies: &[Strategy], metric: &str) -> String {
             format!(" (95% interval {}–{})", fixed(figure.lo, 1), fixed(figure.hi, 1))
         };
         format!(
-            "finds {found} positives in {labelled} labels, {} times what random picking expects{interval}",
+            "finds {found} positives among the {labelled} clips that it picks to label. That is {} times as many as random picking would find{interval}",
             fixed(figure.value, 1)
         )
     } else {

@@ -3,8 +3,11 @@
 use chorus_record::BandSnrRow;
 
 use crate::document::{Block, Entry, Section, Table};
-use crate::text::{fixed, number};
+use crate::text::{fixed, names, number};
 use crate::view::{View, grouped};
+
+/// A table whose figures are all this near to their headings would only repeat them.
+const AS_ASKED_DB: f64 = 0.5;
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::new("SNR in each model's band");
@@ -16,7 +19,26 @@ pub fn section(view: &View) -> Section {
     section.add(Block::Paragraph(format!(
         "Every model hears the same audio, with the SNR set {where_set}. A model that listens to another band meets another SNR, which can explain much of a gap between models in noise."
     )));
-    for (noise, rows) in grouped(rows, |row| &row.condition) {
+    let is_as_asked = |row: &&BandSnrRow| {
+        [row.min_snr_db, row.max_snr_db]
+            .iter()
+            .all(|snr_db| (snr_db - row.snr_db).abs() < AS_ASKED_DB)
+    };
+    let phrase = |noise: &str| {
+        let sweep = view.sweeps.iter().find(|sweep| sweep.name == noise);
+        sweep.map_or(noise.to_owned(), |sweep| sweep.phrase())
+    };
+    let (plain, shifted): (Vec<_>, Vec<_>) = grouped(rows, |row| &row.condition)
+        .into_iter()
+        .partition(|(_, rows)| rows.iter().all(is_as_asked));
+    if !plain.is_empty() {
+        let noises: Vec<String> = plain.iter().map(|(noise, _)| phrase(noise)).collect();
+        section.add(Block::Paragraph(format!(
+            "In {}, every model meets the SNR that was asked for, to within {AS_ASKED_DB} dB.",
+            names(noises.iter().map(String::as_str))
+        )));
+    }
+    for (noise, rows) in shifted {
         let mut levels: Vec<f64> = rows.iter().map(|row| row.snr_db).collect();
         levels.sort_by(|a, b| b.total_cmp(a));
         levels.dedup();
@@ -35,13 +57,8 @@ pub fn section(view: &View) -> Section {
                 )
                 .collect()
         });
-        let title = view
-            .sweeps
-            .iter()
-            .find(|sweep| sweep.name == noise)
-            .map_or(noise.clone(), |sweep| sweep.phrase());
         let table = Table::new(
-            format!("SNR in dB that each model meets in {title}"),
+            format!("SNR in dB that each model meets in {}", phrase(noise)),
             header,
             models,
             "band-snr.csv",

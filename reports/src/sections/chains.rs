@@ -5,6 +5,8 @@ use chorus_record::{CLEAN, MetricInfo};
 use super::ranking::scores;
 use crate::chart::{Axis, Plot, RowChart};
 use crate::document::{Block, Section};
+use crate::findings::Importance;
+use crate::leads::significance;
 use crate::text::{self, score, with_interval};
 use crate::view::{Condition, View, merit};
 
@@ -16,24 +18,18 @@ pub fn section(view: &View) -> Section {
         .into_iter()
         .chain(chains.map(|info| Condition::new(&info.name, info.snr_db)))
         .collect();
-    let Some((best, metric, clean)) = view.best().filter(|_| conditions.len() > 1) else {
+    let Some((_, metric, _)) = view.best().filter(|_| conditions.len() > 1) else {
         return section;
     };
-
-    let figures = conditions[1..]
-        .iter()
-        .filter_map(|condition| Some((condition, view.figure(best, *condition, &metric.name)?)));
-    if let Some((chain, worst)) =
-        figures.min_by(|a, b| merit(metric, Some(&a.1)).total_cmp(&merit(metric, Some(&b.1))))
-    {
-        let title = text::in_sentence(&metric.title);
-        section.detail(format!(
-            "Under the chain “{}”, {}'s {title} is {}, against {} on clean audio.",
-            chain.label(),
-            best.system,
-            with_interval(&worst),
-            score(clean.value)
-        ));
+    let mut findings: Vec<_> =
+        conditions[1..].iter().filter_map(|chain| finding(view, *chain, metric)).collect();
+    findings.sort_by(|a, b| a.0.total_cmp(&b.0));
+    if !findings.is_empty() {
+        let importance =
+            if view.sweeps.is_empty() { view.ranking_importance() } else { Importance::Detail };
+        let findings = findings.into_iter().map(|(_, sentence)| sentence).collect();
+        let text = "The best score under each chain of perturbations, the hardest first:";
+        section.find(importance, text).list_or_say(findings, "results.csv");
     }
     let metrics = &view.metrics;
     let panels = metrics.iter().take(2).map(|metric| {
@@ -59,4 +55,26 @@ pub fn section(view: &View) -> Section {
     section
         .add(Block::folded("Tables of the other metrics", metrics[1..].iter().copied().map(table)));
     section
+}
+
+/// How the best system under `chain` fares there, with the merit of its score.
+fn finding(view: &View, chain: Condition, metric: &MetricInfo) -> Option<(f64, String)> {
+    let scores = view.scored_systems.iter().rev().filter_map(|scored| {
+        let figure = view.figure(scored, chain, &metric.name)?;
+        Some((scored, figure, merit(metric, Some(&figure))))
+    });
+    let (best, figure, merit) = scores.max_by(|a, b| a.2.total_cmp(&b.2))?;
+    let mut sentence = format!(
+        "Under the chain “{}”, {}'s {} is {}, against {} on clean audio.",
+        chain.label(),
+        best.system,
+        text::in_sentence(&metric.title),
+        with_interval(&figure),
+        score(view.figure(best, Condition::CLEAN, &metric.name)?.value)
+    );
+    if view.scored_systems.iter().any(|other| other.system != best.system) {
+        let leads = view.leads(best, chain, &metric.name);
+        sentence += &format!(" That is the best score. {}", significance("Its", &leads, true));
+    }
+    Some((merit, sentence))
 }

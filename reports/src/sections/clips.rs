@@ -14,7 +14,7 @@ pub fn section(view: &View) -> Section {
     let mut section = Section::new("Clips to check");
     let with = |reason: fn(&ClipRow) -> &String| -> Vec<_> {
         let clips = view.run.tables.clips.iter().filter(|clip| !reason(clip).is_empty());
-        clips.map(|clip| vec![Entry::text(&clip.file), Entry::text(reason(clip))]).collect()
+        clips.map(|clip| vec![Entry::text(&clip.file), Entry::prose(reason(clip))]).collect()
     };
     let (skipped, flagged, leaked) =
         (with(|clip| &clip.skipped), with(|clip| &clip.flags), with(|clip| &clip.leak));

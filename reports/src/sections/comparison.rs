@@ -1,10 +1,12 @@
 //! What changed since an earlier run.
 
+use chorus_core::Task;
 use chorus_record::{
     AnswerChange, CLEAN, ChangeRow, DifferenceRow, FigureChange, MAX_LOGIT_DIFF, Measure,
     stored_name,
 };
 
+use super::changed_parts;
 use crate::chart::{Axis, Look, Plot, Row, RowChart};
 use crate::document::{Entry, Section, Table};
 use crate::measured::{self, digits, place, range};
@@ -32,7 +34,7 @@ pub fn section(view: &View) -> Section {
     }
     let plot = plot(view, &rows);
     rows.sort_by_key(|row| {
-        (!is_clear(row), row.batch.is_some(), row.change != FigureChange::Worse)
+        (!is_clear(row), row.change != FigureChange::Worse, row.batch.is_some())
     });
     add_findings(&mut section, view, &rows);
 
@@ -45,10 +47,10 @@ pub fn section(view: &View) -> Section {
             Entry::number(digits(row.before)),
             Entry::number(digits(row.after)),
             measured::entry(Some(&row.difference), digits),
-            Entry { strong: is_clear(row), ..Entry::text(stored_name(row.change)) },
+            verdict_entry(row.change),
         ]
     });
-    let caption = "Later minus earlier, with 95% intervals. Quality is paired clip by clip, and a change is called only if it survives Holm's correction for the number of figures. Times are not paired: the machine may have drifted between the runs.";
+    let caption = "Later minus earlier, with 95% intervals. Quality is paired clip by clip, and its significance allows for the number of figures. Times are not paired: the machine may have drifted between the runs.";
     let table = Table::new(
         "Differences",
         ["Figure", "Earlier", "Later", "Difference", "Change"],
@@ -56,47 +58,97 @@ pub fn section(view: &View) -> Section {
         "differences.csv",
     );
     section.add(table.caption(caption).headline(is_alone || is_clear(rows[0])));
+    changed_parts::add(&mut section, view);
     section.add(plot);
     section.add(changed_clips(view).headline(is_alone));
     section
 }
 
-/// `rows` start with the clear changes.
+fn movement(view: &View, row: &DifferenceRow) -> String {
+    let digits = digits(&row.metric);
+    let unit =
+        Measure::from_name(&row.metric).map_or(String::new(), |own| format!(" {}", own.unit()));
+    format!(
+        "{} {} from {} to {}{unit} (95% interval of the change: {}).",
+        view.subject(&row.cell, row.batch, row.threads, &row.metric),
+        if row.after < row.before { "fell" } else { "rose" },
+        digits(row.before),
+        digits(row.after),
+        range(&row.difference, digits),
+    )
+}
+
 fn add_findings(section: &mut Section, view: &View, rows: &[&DifferenceRow]) {
-    let with = |change| rows.iter().filter(|row| row.change == change).count();
-    let (all, first) = (count(rows.len(), "figure"), rows[0]);
-    let text = match (with(FigureChange::Worse), with(FigureChange::Better)) {
-        _ if with(FigureChange::Same) == rows.len() => {
-            "Every figure is the same as in the earlier run.".into()
-        }
-        (0, 0) => format!("Against the earlier run, the data shows no clear change in {all}."),
-        (worse, better) => format!(
-            "Against the earlier run, of {all}, {worse} got worse and {better} better: {} of {} went from {} to {} (difference {}).",
-            first.metric,
-            name(first),
-            digits(&first.metric)(first.before),
-            digits(&first.metric)(first.after),
-            range(&first.difference, digits(&first.metric)),
-        ),
+    let with = |change| {
+        Vec::from_iter(
+            rows.iter().filter(|row| row.change == change).map(|row| movement(view, row)),
+        )
     };
-    if with(FigureChange::Worse) > 0 {
-        section.loss(text)
-    } else {
-        section.answer(text)
+    let (worse, better) = (with(FigureChange::Worse), with(FigureChange::Better));
+    let all = count(rows.len(), "overall figure");
+    let told = |found: &[String], way: &str| {
+        let found = text::thousands(found.len());
+        format!("Against the earlier run, {found} of {all} got significantly {way}.")
     };
-    let clean: Vec<_> =
-        view.run.tables.changes.iter().filter(|row| row.cell.condition == CLEAN).collect();
-    let those = |change| clean.iter().filter(|row| row.change == change).count();
-    if !clean.is_empty() {
-        let (broken, fixed) = (those(AnswerChange::Broken), those(AnswerChange::Fixed));
-        section.answer(format!(
-            "On clean audio, {} changed: {broken} for the worse and {fixed} for the better.",
-            count(clean.len(), "answer")
-        ));
+    let is_quiet = worse.is_empty() && better.is_empty();
+    if !worse.is_empty() {
+        section.loss(told(&worse, "worse")).list(worse, "differences.csv");
     }
-    if with(FigureChange::OtherMachine) > 0 {
+    if !better.is_empty() {
+        section.answer(told(&better, "better")).list(better, "differences.csv");
+    }
+    if rows.iter().all(|row| row.change == FigureChange::Same) {
+        section.answer("Every overall figure is the same as in the earlier run.");
+    } else if is_quiet {
+        let moved = rows.iter().filter(|row| row.change == FigureChange::Unclear);
+        let likeliest = moved
+            .filter(|row| !row.p_adjusted.is_nan())
+            .min_by(|a, b| a.p_adjusted.total_cmp(&b.p_adjusted));
+        let text = "Against the earlier run, no overall figure changed significantly.";
+        section.answer(text).list(likeliest.map(|row| movement(view, row)), "differences.csv");
+    }
+    if let Some(text) = changed_answers(view) {
+        section.detail(text);
+    }
+    if rows.iter().any(|row| row.change == FigureChange::OtherMachine) {
         section.caution("The two runs were timed on different machines, so their times say nothing of the change.");
     }
+}
+
+fn changed_answers(view: &View) -> Option<String> {
+    let clean: Vec<_> =
+        view.run.tables.changes.iter().filter(|row| row.cell.condition == CLEAN).collect();
+    let words = match view.run.info.dataset.task {
+        Some(Task::Multilabel) => ["to more mistakes", "to fewer mistakes", "to as many mistakes"],
+        _ => ["from right to wrong", "from wrong to right", "from one wrong class to another"],
+    };
+    let kinds = [AnswerChange::Broken, AnswerChange::Fixed, AnswerChange::Changed];
+    let parts = kinds.into_iter().zip(words).filter_map(|(kind, words)| {
+        let count = clean.iter().filter(|row| row.change == kind).count();
+        let amount =
+            if count == clean.len() && count > 1 { "all".into() } else { text::thousands(count) };
+        (count > 0).then(|| format!("{amount} went {words}"))
+    });
+    let parts: Vec<String> = parts.collect();
+    let first = clean.first()?;
+    let whose =
+        if clean.iter().all(|row| row.cell == first.cell) { "" } else { " of all the systems" };
+    Some(format!(
+        "On clean audio, {}{whose} changed: {}.",
+        count(clean.len(), "answer"),
+        text::names(parts.iter().map(String::as_str))
+    ))
+}
+
+/// A significant loss is red, and a significant gain bold.
+pub fn verdict_entry(change: FigureChange) -> Entry {
+    let word = if change == FigureChange::Unclear {
+        "not significant".into()
+    } else {
+        stored_name(change)
+    };
+    Entry { strong: change == FigureChange::Better, ..Entry::text(word) }
+        .bad_if(change == FigureChange::Worse)
 }
 
 fn plot(view: &View, rows: &[&DifferenceRow]) -> Plot {
@@ -112,7 +164,7 @@ fn plot(view: &View, rows: &[&DifferenceRow]) -> Plot {
                 Row {
                     label: name(row),
                     marks: vec![(look, row.difference)],
-                    note: stored_name(row.change),
+                    note: verdict_entry(row.change).text,
                 }
             });
             RowChart {

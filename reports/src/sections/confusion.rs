@@ -7,7 +7,7 @@ use chorus_record::ConfusionRow;
 use crate::chart::{HeatCell, HeatMap, Plot};
 use crate::document::{Block, Entry, Section, Table};
 use crate::text::{self, roughly};
-use crate::view::{ScoredSystem, View, distinct};
+use crate::view::{ScoredSystem, View, distinct, grouped};
 
 /// A matrix of more classes shows only those in the commonest confusions.
 const MAX_CLASSES: usize = 40;
@@ -32,11 +32,18 @@ pub fn section(view: &View) -> Section {
         .take(MAX_MATRICES);
     let Some((best, rows)) = matrices.next() else { return section };
     section.add(plot(view, best, &rows));
+    add_never_right(&mut section, view, best, &rows);
 
     // With two classes, a list of confusions would only repeat the matrix.
     if distinct(rows.iter().map(|row| &row.label)).len() > 2 {
-        let pairs = commonest(&rows).into_iter().take(MAX_PAIRS);
-        let pairs = pairs.map(|row| {
+        let pairs = commonest(&rows);
+        let caption = match pairs.len().saturating_sub(MAX_PAIRS) {
+            0 => "With 95% intervals.".to_owned(),
+            more => {
+                format!("With 95% intervals. confusion.csv has {} more.", text::thousands(more))
+            }
+        };
+        let pairs = pairs.into_iter().take(MAX_PAIRS).map(|row| {
             vec![
                 Entry::text(&row.label),
                 Entry::text(text::answer(&row.predicted)),
@@ -57,7 +64,7 @@ pub fn section(view: &View) -> Section {
                 pairs,
                 "confusion.csv",
             )
-            .caption("With 95% intervals."),
+            .caption(&caption),
         );
     }
     section.add(Block::folded(
@@ -71,10 +78,45 @@ fn count(row: &ConfusionRow) -> String {
     if row.count.fract() == 0.0 { text::thousands(row.count as usize) } else { roughly(row.count) }
 }
 
+/// The share of each class that is answered right. A class that never is has no entry.
+fn right_shares<'a>(rows: &[&'a ConfusionRow]) -> HashMap<&'a str, f64> {
+    let right = rows.iter().filter(|row| row.label == row.predicted);
+    right.map(|row| (&*row.label, row.share.value)).collect()
+}
+
+fn add_never_right(
+    section: &mut Section,
+    view: &View,
+    best: &ScoredSystem,
+    rows: &[&ConfusionRow],
+) {
+    let right = right_shares(rows);
+    let wrong = rows.iter().filter(|row| !right.contains_key(&*row.label));
+    let sizes = grouped(wrong, |row| &row.label)
+        .into_iter()
+        .map(|(class, own)| (class, own.iter().map(|row| row.count).sum::<f64>().round() as usize));
+    let mut sizes: Vec<_> = sizes.collect();
+    sizes.sort_by_key(|(_, size)| std::cmp::Reverse(*size));
+    if !sizes.is_empty() {
+        let text = format!(
+            "On clean audio, {} is never right about {}:",
+            best.label,
+            text::count(sizes.len(), "class")
+        );
+        let items = sizes
+            .into_iter()
+            .map(|(class, size)| format!("{class} ({})", text::count(size, view.unit())));
+        section.detail(text).list(items, "confusion.csv");
+    }
+}
+
 fn commonest<'a>(rows: &[&'a ConfusionRow]) -> Vec<&'a ConfusionRow> {
     let mut mistakes: Vec<_> =
         rows.iter().copied().filter(|row| row.label != row.predicted).collect();
-    mistakes.sort_by(|a, b| b.count.total_cmp(&a.count));
+    let right = right_shares(rows);
+    let right = |row: &ConfusionRow| right.get(&*row.label).copied().unwrap_or(0.0);
+    // In a small set most counts tie, and then the classes that are most often wrong come first.
+    mistakes.sort_by(|a, b| b.count.total_cmp(&a.count).then(right(a).total_cmp(&right(b))));
     mistakes
 }
 

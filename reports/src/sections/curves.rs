@@ -44,7 +44,6 @@ pub fn section(view: &View) -> Section {
     );
     section.add(
         Plot::new("thresholds", "Decisions at each threshold", caption)
-            .in_thirds()
             .legend(view.legend())
             .panels(panels),
     );

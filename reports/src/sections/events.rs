@@ -21,7 +21,7 @@ pub fn section(view: &View) -> Section {
     };
     let Some(best) = view.scored_systems.first() else { return section };
     let Some(overall) = row(best, "") else { return section };
-    section.detail(summary(best, overall));
+    section.find(view.ranking_importance(), summary(best, overall));
 
     let rows = view.scored_systems.iter().filter_map(|own| Some(own.row(entries(row(own, "")?))));
     let header = ["System"].into_iter().chain(HEADER);
@@ -51,7 +51,7 @@ pub fn section(view: &View) -> Section {
             "Each class's recall against false alarms",
             caption,
         );
-        let plot = plot.in_thirds().legend(view.legend()).panels(panels);
+        let plot = plot.legend(view.legend()).panels(panels);
         let blocks = [Block::from(class_table(view, best, &classes)), plot.into()];
         section.add(Block::folded("Each class", blocks));
     }
@@ -69,10 +69,7 @@ fn rate_of(row: &EventRow) -> Interval {
 }
 
 fn summary(best: &ScoredSystem, row: &EventRow) -> String {
-    let interval = match measured::range(&rate_of(row), amount).as_str() {
-        "" => String::new(),
-        range => format!(" (95% interval {range})"),
-    };
+    let interval = measured::bracketed(&rate_of(row), amount);
     format!(
         "On clean audio, {} finds {} of {}, with {}: {} an hour{interval}.",
         best.system,

@@ -16,7 +16,7 @@ pub fn section(view: &View) -> Section {
     let Some(first) = examples.first() else { return section };
     let label = if first.label.is_empty() { String::new() } else { format!(" ({})", first.label) };
     let range = number(first.spectrogram.range_db);
-    section.add(Block::Paragraph(format!("One clip, {}{label}. In each panel, yellow is the loudest point, and black is {range} dB or more below it.", first.file)));
+    section.add(Block::Paragraph(format!("An excerpt of one clip, {}{label}. In each panel, yellow is the loudest point, and black is {range} dB or more below it.", first.file)));
 
     let mut rest: Vec<(Condition, &Example)> = examples
         .iter()

@@ -22,12 +22,13 @@ pub fn section(view: &View) -> Section {
     };
     let own = || rows.iter().filter(|row| best.owns(&row.cell));
     if let Some(finest) = own().next().filter(|row| row.level != UNKNOWN && row.n > 0) {
-        let unknown = own().find(|row| row.level == UNKNOWN).map_or(String::new(), |row| {
-            format!("; it answers “unknown” for {}", percent(row.coverage.value))
-        });
+        let unknown =
+            own().find(|row| row.level == UNKNOWN && row.n > 0).map_or(String::new(), |row| {
+                format!("; it answers “unknown” for {}", percent(row.coverage.value))
+            });
         let (share, right) = (percent(finest.coverage.value), percent(finest.accuracy));
         section.detail(format!(
-            "{} names the {} of {share} of {}s, and is right for {right} of those{unknown}.",
+            "If it may fall back on a broader group when unsure, {} names the {} of {share} of {}s, and is right for {right} of those{unknown}.",
             best.system,
             finest.level,
             view.unit()

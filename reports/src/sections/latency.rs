@@ -2,12 +2,13 @@
 
 use chorus_record::{Interval, Measure, Setup, SpeedupRow};
 
+use super::latency_findings;
 use super::timed::Timings;
 use crate::chart::{
     Axis, LegendKey, Look, Plot, Ridge, RidgeChart, Row, RowChart, Series, Trace, XyChart,
 };
 use crate::document::{Entry, Section, Table};
-use crate::measured::{self, amount, phrase, range};
+use crate::measured::{self, amount, useful};
 use crate::text::NO_VALUE;
 use crate::view::{Condition, View, grouped, merit};
 
@@ -22,13 +23,15 @@ pub fn section(view: &View) -> Section {
     let simplest = medians.iter().map(|(setup, _)| (setup.batch, setup.threads)).min();
     let mut simple = medians.clone();
     simple.retain(|(setup, _)| Some((setup.batch, setup.threads)) == simplest);
-    if let Some(text) = finding(&timings, &simple, speedups) {
+    let races = latency_findings::races(view, &timings);
+    latency_findings::add(&mut section, &timings, &races);
+    if let Some(text) = timings.agreement() {
         section.answer(text);
     }
 
     let rows = timings.rows.iter().map(|row| {
         let speedup = match speedups.iter().find(|one| one.setup == row.setup) {
-            Some(one) => measured::entry(Some(&one.speedup), amount),
+            Some(one) => measured::entry(Some(&useful(&one.speedup)), amount),
             None if row.is_timed()
                 && speedups.iter().any(|one| one.reference == row.setup.backend) =>
             {
@@ -37,11 +40,26 @@ pub fn section(view: &View) -> Section {
             None => Entry::number(NO_VALUE),
         };
         let difference = Entry::number(amount(row.max_logit_diff));
-        timings.row(&row.setup, [timings.entry_or_status(row, Measure::P50), speedup, difference])
+        let won = races.iter().find(|race| *race.winner == row.setup && race.is_contested());
+        let strong = won.is_some_and(|race| race.is_clear());
+        let median = Entry { strong, ..timings.entry_or_status(row, Measure::P50) };
+        let mark = Entry {
+            strong,
+            ..Entry::text(match (won, strong) {
+                (None, _) => "",
+                (_, true) => "yes",
+                (_, false) => "about equal",
+            })
+        };
+        timings.row(&row.setup, [median, mark, speedup, difference])
     });
-    let header = timings.header(&["Median, ms", "Speed-up", "Logit diff"]);
-    let caption = "One engine call for the whole batch, on features that are ready; an ensemble calls each member in turn. Logit diff is the largest difference from the reference engine's answers.";
-    section.add(Table::new("Latency", header, rows, "latency.csv").caption(caption).headline(true));
+    let header = timings.header(&["Median, ms", "Fastest", "Speed-up", "Output diff"]);
+    let caption = "One engine call for the whole batch, on features that are ready; an ensemble calls each member in turn. The speed-up is over the reference engine, and the output diff is the largest difference from its raw outputs (logits). With 95% intervals.";
+    section.add(
+        Table::new("Time for one call", header, rows, "latency.csv")
+            .caption(caption)
+            .headline(true),
+    );
     timings.add_notes(&mut section);
 
     section.add(distributions(view, &timings));
@@ -64,57 +82,10 @@ pub fn section(view: &View) -> Section {
     });
     let header =
         timings.header(&["p90, ms", "p99, ms", "Load, ms", "First, ms", "Peak MB", "Calls"]);
-    let caption = "p90 needs 100 calls and p99 needs 1,000. Loading, the first call and peak memory are those of a fresh process.";
+    let caption = "90% of calls take at most p90, which needs 100 calls, and 99% at most p99, which needs 1,000. Loading, the first call and peak memory are those of a fresh process.";
     let table = Table::new("Tails, start-up and memory", header, rows, "results.csv");
     section.add(table.caption(caption).headline(true));
     section
-}
-
-/// `simple` are the setups of the smallest batch and the fewest threads.
-fn finding(
-    timings: &Timings,
-    simple: &[(&Setup, &Interval)],
-    speedups: &[SpeedupRow],
-) -> Option<String> {
-    let (setup, time) = simple.iter().min_by(|a, b| a.1.value.total_cmp(&b.1.value))?;
-    let (Setup { system, backend, .. }, time) = (setup, phrase(time, "ms a call"));
-    let setting = timings.setting(setup);
-    if simple.len() == 1 {
-        return Some(format!("{system} on {backend} takes {time} at {setting}."));
-    }
-    // Its own speed-up, or if it is the reference, that of its closest rival.
-    let alike = speedups.iter().filter(|row| {
-        (&row.setup.system, row.setup.batch, row.setup.threads)
-            == (system, setup.batch, setup.threads)
-    });
-    let lead = alike.max_by(|a, b| a.speedup.value.total_cmp(&b.speedup.value)).map(|row| {
-        let (SpeedupRow { speedup, reference, .. }, other) = (row, &row.setup.backend);
-        let lead = |winner: &str, loser: &str, times: &Interval| {
-            let (value, interval) = (amount(times.value), range(times, amount));
-            format!(" On {winner} it is {value} times as fast as on {loser} ({interval}).")
-        };
-        if speedup.lo > 1.0 {
-            lead(other, reference, speedup)
-        } else if speedup.hi < 1.0 {
-            let Interval { value, lo, hi } = speedup;
-            lead(
-                reference,
-                other,
-                &Interval { value: value.recip(), lo: hi.recip(), hi: lo.recip() },
-            )
-        } else {
-            format!(" The samples cannot tell {other} from {reference}.")
-        }
-    });
-    let own_kernels = if backend == "candle-tuned" {
-        " That takes Chorus's own kernels, which candle alone lacks."
-    } else {
-        ""
-    };
-    Some(format!(
-        "At {setting}, {system} on {backend} has the lowest latency: {time}.{}{own_kernels}",
-        lead.unwrap_or_default()
-    ))
 }
 
 fn distributions(view: &View, timings: &Timings) -> Plot {
@@ -153,7 +124,10 @@ fn speedup_plot(timings: &Timings, speedups: &[SpeedupRow]) -> Plot {
                 if timings.systems.len() > 1 { format!("{system}, ") } else { String::new() };
             Row {
                 label: name + &timings.setting(&rows[0].setup),
-                marks: rows.iter().map(|row| (timings.look(&row.setup), row.speedup)).collect(),
+                marks: rows
+                    .iter()
+                    .map(|row| (timings.look(&row.setup), useful(&row.speedup)))
+                    .collect(),
                 note: String::new(),
             }
         });
@@ -167,7 +141,7 @@ fn speedup_plot(timings: &Timings, speedups: &[SpeedupRow]) -> Plot {
 }
 
 /// The ranking metric against latency, with the setups that no other beats in both.
-fn trade_off(view: &View, timings: &Timings, simple: &[(&Setup, &Interval)]) -> Option<Plot> {
+fn trade_off(view: &View, timings: &Timings, simple: &[(&Setup, Interval)]) -> Option<Plot> {
     let metric = view.metric()?;
     let scored = simple.iter().filter_map(|&(setup, time)| {
         let Setup { system, backend, .. } = setup;

@@ -1,6 +1,6 @@
 //! The most confident mistakes, to see and to hear.
 
-use chorus_record::Mistake;
+use chorus_record::{Mistake, Spectrogram};
 
 use crate::chart::SpectrogramChart;
 use crate::document::{AudioClip, Block, Section};
@@ -11,7 +11,7 @@ pub fn section(view: &View) -> Section {
     let mut section = Section::new("Most confident mistakes");
     let mistakes = &view.run.media.mistakes;
     if !mistakes.is_empty() {
-        section.add(Block::Paragraph("Wrong answers on clean audio, surest first. Listen before blaming the model: a confident mistake can be a wrong label.".into()));
+        section.add(Block::Paragraph("Wrong answers on clean audio, surest first. Listen before blaming the model: a confident mistake can be a wrong label. Each picture and sound is an excerpt: the loudest few seconds of what was scored.".into()));
         section.add(Block::Clips(
             mistakes.iter().map(|mistake| clip(mistake, view.run.info.dataset.synthetic)).collect(),
         ));
@@ -20,11 +20,13 @@ pub fn section(view: &View) -> Section {
 }
 
 fn clip(mistake: &Mistake, synthetic: bool) -> AudioClip {
+    let Spectrogram { start_s, seconds, .. } = mistake.spectrogram;
     let mut facts = vec![
         ("Label", if mistake.label.is_empty() { "(none)".into() } else { mistake.label.clone() }),
         ("Answer", format!("{} ({})", mistake.predicted, fixed(mistake.score, 2))),
         ("System", mistake.system.clone()),
         ("File", format!("{}{}", mistake.file, if synthetic { " (synthetic)" } else { "" })),
+        ("Excerpt", format!("{} to {} s", roughly(start_s), roughly(start_s + seconds))),
     ];
     if mistake.speed != 1.0 {
         let (factor, way) = if mistake.speed > 1.0 {
@@ -32,7 +34,7 @@ fn clip(mistake: &Mistake, synthetic: bool) -> AudioClip {
         } else {
             (1.0 / mistake.speed, "slower")
         };
-        facts.push(("Plays", format!("{} times {way} than life", roughly(factor))));
+        facts.push(("Plays", format!("{} times {way} than recorded", roughly(factor))));
     }
     AudioClip {
         picture: SpectrogramChart {

@@ -1,10 +1,12 @@
 //! What the report says of a run. To add a section, write its file and list it in [`SECTIONS`].
 
 mod ablation;
+mod ablation_findings;
 mod active_learning;
 mod band_snr;
 mod calibration;
 mod chains;
+mod changed_parts;
 mod classes;
 mod clips;
 mod comparison;
@@ -17,6 +19,7 @@ mod gates;
 mod hierarchy;
 mod label_order;
 mod latency;
+mod latency_findings;
 mod lpc;
 mod measurements;
 mod mistakes;
@@ -25,12 +28,15 @@ mod provenance;
 mod ranking;
 mod search;
 mod slices;
+mod sweep_findings;
 mod sweep_summary;
 mod sweeps;
 mod systems;
+mod terms;
 mod throughput;
 mod time_limit;
 mod timed;
+mod timing_doubts;
 mod verdict;
 mod warnings;
 
@@ -40,22 +46,23 @@ use crate::document::{Document, Section};
 use crate::text;
 use crate::view::{View, distinct};
 
-/// In the order of the report, and of its findings.
+/// In the order of the report, and of findings that are equally important.
 const SECTIONS: &[fn(&View) -> Section] = &[
     label_order::section,
+    timing_doubts::section,
     gates::section,
     comparison::section,
     time_limit::section,
     throughput::section,
     latency::section,
-    search::section,
     ablation::section,
+    search::section,
     active_learning::section,
-    verdict::section,
     sweeps::section,
-    ranking::section,
     sweep_summary::section,
     chains::section,
+    verdict::section,
+    ranking::section,
     flips::section,
     band_snr::section,
     examples::section,
@@ -84,6 +91,7 @@ pub fn describe(run: &Run) -> Document {
         title.into(),
         byline(&view),
         stamp,
+        terms::terms(&view),
         SECTIONS.iter().map(|section| section(&view)).collect(),
     )
 }
@@ -100,6 +108,7 @@ fn byline(view: &View) -> Vec<String> {
         .chain(dataset.synthetic.then_some("synthetic"))
         .collect::<Vec<_>>()
         .join(", ");
+    let engines: Vec<&str> = info.engines.iter().map(|engine| engine.name.as_str()).collect();
     let facts = [
         if splits.is_empty() {
             dataset.name.clone()
@@ -113,7 +122,10 @@ fn byline(view: &View) -> Vec<String> {
             |positive| format!("positive: {positive}, from a score of {}", info.threshold as f32),
         ),
         counted(distinct(view.scored_systems.iter().map(|scored| scored.system)).len(), "system"),
-        info.engines.iter().map(|engine| engine.name.as_str()).collect::<Vec<_>>().join(", "),
+        if engines.is_empty() { String::new() } else { format!("on {}", engines.join(", ")) },
+        info.git
+            .as_ref()
+            .map_or(String::new(), |git| format!("commit {}", provenance::commit(git))),
         info.started.split('T').next().unwrap_or_default().into(),
     ];
     facts.into_iter().filter(|fact| !fact.is_empty()).collect()

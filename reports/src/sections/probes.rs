@@ -24,7 +24,7 @@ pub fn section(view: &View) -> Section {
         .max_by(|a, b| a.top_score.total_cmp(&b.top_score))
     {
         let (system, label, probe) = (&row.system, &row.top_label, &row.probe);
-        section.aside(format!("A high score does not prove that a class is there: given only “{probe}”, {system} answers {label} with {}.", fixed(row.top_score, 2)));
+        section.aside(format!("A high score does not prove that a class is there: given only “{probe}”, {system} answers {label} with a score of {}.", fixed(row.top_score, 2)));
     }
     let probes = grouped(rows, |row| row.probe.as_str()).into_iter().map(|(probe, rows)| {
         let row =

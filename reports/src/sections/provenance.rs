@@ -1,6 +1,7 @@
 //! Where the figures come from, and the credit for the data.
 
 use chorus_core::{Account, Task};
+use chorus_record::GitInfo;
 
 use super::band_snr::where_set;
 use crate::document::{Block, Section};
@@ -9,6 +10,10 @@ use crate::view::View;
 
 pub fn short_hash(hash: &str) -> String {
     hash.chars().take(12).collect()
+}
+
+pub fn commit(git: &GitInfo) -> String {
+    short_hash(&git.commit) + if git.dirty { " with uncommitted changes" } else { "" }
 }
 
 pub fn section(view: &View) -> Section {
@@ -32,12 +37,15 @@ pub fn section(view: &View) -> Section {
     } else {
         "without their audio".to_owned()
     };
+    let groups = match dataset.groups {
+        0 => String::new(),
+        groups => format!(" in {}", count(groups, "recording group")),
+    };
     let data = format!(
-        "{}{}: {} in {}, {audio}",
+        "{}{}: {}{groups}, {audio}",
         dataset.name,
         if dataset.synthetic { " (synthetic)" } else { "" },
         count(dataset.clips, "clip"),
-        count(dataset.groups, "recording group"),
     );
     let noise = view.sweeps.iter().any(|sweep| sweep.is_noise).then(|| {
         format!("SNR set {}; {} for each clip", where_set(view), count(info.repeats, "draw"))
@@ -61,6 +69,8 @@ pub fn section(view: &View) -> Section {
                 )
             }),
         ),
+        ("Commit", info.git.as_ref().map(commit)),
+        ("Earlier run's commit", info.baseline_git.as_ref().map(commit)),
         ("Seed", Some(info.seed.to_string())),
         (
             "Run",

@@ -1,10 +1,11 @@
 //! The ranking on clean audio, and the paired tests behind it.
 
-use chorus_record::{ComparisonRow, MetricInfo};
+use chorus_record::{ComparisonRow, MetricInfo, PairedTest};
 
 use crate::chart::{Axis, LegendKey, Look, Plot, Row, RowChart};
 use crate::document::{Block, Entry, Section, Table};
-use crate::text::{self, p_value};
+use crate::leads::leads_all;
+use crate::text::{self, p_phrase, p_value};
 use crate::view::{Condition, ScoredSystem, View, grouped, merit};
 
 /// With more pairs than this, only those that include the best system are plotted.
@@ -17,8 +18,8 @@ pub fn section(view: &View) -> Section {
     let metrics = &view.metrics;
     if view.scored_systems.len() > 1 {
         let mut caption = "Lines are 95% intervals.".to_owned();
-        if !view.comparisons(&metric.name).is_empty() {
-            caption += " “Behind” means that paired tests rule a system out as the best; “unclear” that it could be the best.";
+        if !view.comparisons(Condition::CLEAN, &metric.name).is_empty() {
+            caption += " “Behind” means that a system is significantly worse than the best; “close” that it could be the best.";
         }
         section.add(
             Plot::new("ranking", "Ranking on clean audio", caption)
@@ -54,33 +55,19 @@ pub fn scores<'a>(
     columns: impl IntoIterator<Item = (String, Condition<'a>, &'a MetricInfo)>,
 ) -> Table {
     let columns: Vec<_> = columns.into_iter().collect();
-    let figure = |scored: &ScoredSystem, column: usize| {
-        view.figure(scored, columns[column].1, &columns[column].2.name)
-    };
-    // Compared as printed, so that figures which look equal are both bold.
-    let merit = |scored: &ScoredSystem, column: usize| {
-        (merit(columns[column].2, figure(scored, column).as_ref()) * 1000.0).round()
-    };
-    let best = |column: usize| {
-        let (low, high) = view
-            .scored_systems
-            .iter()
-            .map(|scored| merit(scored, column))
-            .fold((f64::MAX, f64::MIN), |(low, high), merit| (low.min(merit), high.max(merit)));
-        (low < high).then_some(high)
-    };
-    let best: Vec<_> = (0..columns.len()).map(best).collect();
-    let entry = |scored: &ScoredSystem, column: usize| Entry {
-        strong: best[column] == Some(merit(scored, column)),
-        ..Entry::figure(figure(scored, column).as_ref())
-    };
+    let entry =
+        |scored: &ScoredSystem, &(_, condition, metric): &(String, Condition, &MetricInfo)| Entry {
+            strong: leads_all(&view.leads(scored, condition, &metric.name)),
+            ..Entry::figure(view.figure(scored, condition, &metric.name).as_ref())
+        };
     let rows = view
         .scored_systems
         .iter()
-        .map(|scored| scored.row((0..columns.len()).map(|column| entry(scored, column))));
+        .map(|scored| scored.row(columns.iter().map(|column| entry(scored, column))));
+    let rows: Vec<Vec<Entry>> = rows.collect();
     let header = ["System"].into_iter().chain(columns.iter().map(|(heading, ..)| heading.as_str()));
-    let caption = if best.iter().any(Option::is_some) {
-        "With 95% intervals; the best of each column is bold."
+    let caption = if rows.iter().flatten().any(|entry| entry.strong) {
+        "With 95% intervals. Bold marks a significant lead over every other system."
     } else {
         "With 95% intervals."
     };
@@ -94,13 +81,13 @@ fn ranking(view: &View, metric: &MetricInfo) -> RowChart {
         .filter_map(|scored| Some((scored, view.figure(scored, Condition::CLEAN, &metric.name)?)))
         .collect();
     ranked.sort_by(|a, b| merit(metric, Some(&b.1)).total_cmp(&merit(metric, Some(&a.1))));
-    let tests = view.comparisons(&metric.name);
+    let tests = view.comparisons(Condition::CLEAN, &metric.name);
     let rows = ranked.iter().map(|(scored, figure)| {
         // Each engine has a ranking of its own, whose best trails in no pair.
         let trails = tests.iter().any(|pair| scored.is(&pair.other_system, &pair.other_backend));
         let standing = match trails {
             true if view.is_ruled_out(scored, &metric.name) => ", behind",
-            true => ", unclear",
+            true => ", close",
             false => "",
         };
         Row {
@@ -114,7 +101,7 @@ fn ranking(view: &View, metric: &MetricInfo) -> RowChart {
 }
 
 fn differences(view: &View, best: &ScoredSystem, metric: &MetricInfo) -> Plot {
-    let mut tests = view.comparisons(&metric.name);
+    let mut tests = view.comparisons(Condition::CLEAN, &metric.name);
     let rank = |system: &str| view.scored_systems.iter().position(|scored| scored.system == system);
     tests.sort_by_cached_key(|pair| (rank(&pair.cell.system), rank(&pair.other_system)));
     if tests.len() > MAX_PAIRS {
@@ -124,13 +111,13 @@ fn differences(view: &View, best: &ScoredSystem, metric: &MetricInfo) -> Plot {
         tests.truncate(MAX_PAIRS);
     }
     let row = |pair: &&ComparisonRow| Row {
-        label: format!("{} − {}", pair.cell.system, pair.other_system),
+        label: format!("{} minus {}", pair.cell.system, pair.other_system),
         marks: vec![(Look::NEUTRAL.hollow(!pair.test.supported), pair.test.difference)],
-        note: format!(
-            "p {}{}",
-            if pair.test.p_adjusted < 0.001 { "" } else { "= " },
-            p_value(pair.test.p_adjusted)
-        ),
+        note: if pair.test.p_adjusted.is_nan() {
+            String::new()
+        } else {
+            p_phrase(pair.test.p_adjusted)
+        },
     };
     // A system that ran on one engine is shown in its rivals' panels.
     let has_one_engine = |system: &str| {
@@ -151,7 +138,7 @@ fn differences(view: &View, best: &ScoredSystem, metric: &MetricInfo) -> Plot {
         }
     });
     let caption = "Both systems of a pair are scored on the same recordings, which can tell them apart even where their own intervals overlap. \
-        Each line is one pair's 95% interval; p is corrected for the number of pairs, so a line can miss zero and still not count as supported.";
+        Each line is one pair's 95% interval; p is corrected for the number of pairs, so a line can miss zero and still not be significant.";
     Plot::new("differences", "Paired differences", caption)
         .legend(significance_legend())
         .panels(panels)
@@ -159,28 +146,30 @@ fn differences(view: &View, best: &ScoredSystem, metric: &MetricInfo) -> Plot {
 
 /// A filled mark is a significant difference, and a hollow one is not.
 pub fn significance_legend() -> [LegendKey; 2] {
-    [("Supported", false), ("The data cannot tell", true)]
+    [("Significant", false), ("Not significant", true)]
         .map(|(label, hollow)| LegendKey::new(label, Look::NEUTRAL.hollow(hollow)))
 }
 
+pub fn significance_entry(test: &PairedTest) -> Entry {
+    let word = if test.supported { "significant" } else { "not significant" };
+    Entry { strong: test.supported, ..Entry::text(word) }
+}
+
 fn tests(view: &View, metric: &MetricInfo) -> Table {
-    let rows = view.comparisons(&metric.name).into_iter().map(|pair| {
+    let rows = view.comparisons(Condition::CLEAN, &metric.name).into_iter().map(|pair| {
         vec![
             view.entry(&pair.cell.system, &pair.cell.backend),
             view.entry(&pair.other_system, &pair.other_backend),
             Entry::figure(&pair.test.difference),
             Entry::number(p_value(pair.test.p_value)),
             Entry::number(p_value(pair.test.p_adjusted)),
-            Entry {
-                strong: pair.test.supported,
-                ..Entry::text(if pair.test.supported { "supported" } else { "cannot tell" })
-            },
+            significance_entry(&pair.test),
         ]
     });
     let title = format!("Paired tests of {}", text::in_sentence(&metric.title));
     Table::new(
         title,
-        ["System", "Minus", "Difference", "p", "Corrected p", "Verdict"],
+        ["Ahead", "Behind", "Difference", "p", "Corrected p", "Verdict"],
         rows,
         "comparisons.csv",
     )

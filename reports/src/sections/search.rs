@@ -2,9 +2,11 @@
 
 use chorus_record::{BudgetRow, CLEAN, MetricInfo, SearchRole, SearchRow, stored_name};
 
-use super::ablation::{TestOutcome, score, test_row};
+use super::ablation::{score, test_row};
+use super::ablation_findings::{Test, effect};
 use crate::chart::{Axis, LegendKey, Look, Plot, Series, Trace, XyChart};
 use crate::document::{Block, Entry, Section, Table};
+use crate::leads::TestOutcome;
 use crate::text;
 use crate::view::{View, grouped};
 
@@ -18,6 +20,7 @@ pub fn section(view: &View) -> Section {
         .iter()
         .filter(|row| row.metric == metric.name && row.cell.condition == CLEAN);
     for (ensemble, rows) in grouped(rows, |row| row.ensemble.as_str()) {
+        add_losses(&mut section, view, ensemble);
         section.answer(finding(view, ensemble, &rows, metric));
         section.add(Block::Paragraph(format!(
             "{} The result is {ensemble}-tuned.toml, in the run folder.",
@@ -26,7 +29,7 @@ pub fn section(view: &View) -> Section {
         let tests = rows
             .iter()
             .map(|row| test_row(view, &stored_name(row.role), &row.cell, &row.test, metric));
-        let header = ["System", &metric.title, "Tuned minus it", "Corrected p", "Tuned is"];
+        let header = ["System", &metric.title, "Difference", "Corrected p", "Verdict on tuning"];
         section.add(
             Table::new(
                 format!("Tuned {ensemble}, on data that the search did not see"),
@@ -34,6 +37,7 @@ pub fn section(view: &View) -> Section {
                 tests,
                 "search.csv",
             )
+            .caption("On clean audio, with 95% intervals. The difference is the tuned ensemble's score minus that of the row's system.")
             .headline(true),
         );
         section.add(Block::List(
@@ -57,6 +61,33 @@ fn method(view: &View) -> String {
     }
 }
 
+fn rival(role: SearchRole) -> &'static str {
+    match role {
+        SearchRole::Tuned => "the tuned ensemble",
+        SearchRole::AsWritten => "the ensemble as written",
+        SearchRole::BestMember => "the best single member",
+        SearchRole::EqualWeights => "the members at equal weights",
+    }
+}
+
+/// The search sees one metric on clean audio, and what it gains there can cost in any other.
+fn add_losses(section: &mut Section, view: &View, ensemble: &str) {
+    let rows = view.run.tables.search.iter().filter(|row| row.ensemble == ensemble);
+    let mut losses = Vec::new();
+    for (rival, rows) in grouped(rows, |row| rival(row.role)) {
+        let tests =
+            rows.iter().map(|row| Test { cell: &row.cell, metric: &row.metric, test: &row.test });
+        let loss = effect(view, &tests.collect::<Vec<_>>(), TestOutcome::Worse);
+        losses.extend(loss.map(|loss| format!("Against {rival}, its {}.", loss.words)));
+    }
+    if !losses.is_empty() {
+        let text = format!(
+            "The tuned {ensemble} is significantly worse than a simpler choice, by at least one measure:"
+        );
+        section.loss(text).list(losses, "search.csv");
+    }
+}
+
 fn finding(view: &View, ensemble: &str, rows: &[&SearchRow], metric: &MetricInfo) -> String {
     let (tuned, rivals): (Vec<&SearchRow>, Vec<_>) =
         rows.iter().partition(|row| row.role == SearchRole::Tuned);
@@ -64,26 +95,25 @@ fn finding(view: &View, ensemble: &str, rows: &[&SearchRow], metric: &MetricInfo
         .first()
         .and_then(|row| score(view, &row.cell, metric))
         .map_or(text::NO_VALUE.into(), text::with_interval);
-    let phrase = |row: &&SearchRow| match row.role {
-        SearchRole::AsWritten => "the ensemble as written",
-        SearchRole::BestMember => "the best member",
-        _ => "equal weights",
-    };
     let verdicts = [
-        (TestOutcome::Better, "It beats"),
-        (TestOutcome::Worse, "It is worse than"),
-        (TestOutcome::Unclear, "The data cannot tell it from"),
+        (TestOutcome::Better, "That is significantly better than"),
+        (TestOutcome::Worse, "That is significantly worse than"),
+        (TestOutcome::Unclear, "That does not differ significantly from"),
     ];
     let sentences = verdicts.map(|(verdict, opening)| {
         let names: Vec<&str> = rivals
             .iter()
             .filter(|row| TestOutcome::of(&row.test, metric) == verdict)
-            .map(phrase)
+            .map(|row| rival(row.role))
             .collect();
-        if names.is_empty() { String::new() } else { format!(" {opening} {}.", text::names(names)) }
+        match verdict {
+            _ if names.is_empty() => String::new(),
+            TestOutcome::Unclear => format!(" {opening} {}.", text::alternatives(names)),
+            _ => format!(" {opening} {}.", text::names(names)),
+        }
     });
     format!(
-        "Once tuned, {ensemble}'s {} on untouched data is {figure}.{}",
+        "Once tuned, {ensemble}'s {} is {figure} on clean audio that the search did not see.{}",
         text::in_sentence(&metric.title),
         sentences.concat()
     )

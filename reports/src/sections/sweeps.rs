@@ -1,15 +1,16 @@
 //! Each metric against the SNR, or against another sweep's level.
 
-use chorus_record::{Interval, MetricInfo};
+use chorus_record::MetricInfo;
 
 use super::ranking::scores;
+use super::sweep_findings;
 use crate::chart::{Axis, Plot, Series, Trace, XyChart};
 use crate::document::{Block, Section, Table};
-use crate::text::{self, number, score};
-use crate::view::{Condition, ScoredSystem, Sweep, View, merit};
+use crate::text::{self, number};
+use crate::view::{Condition, ScoredSystem, Sweep, View};
 
-/// With more sweeps than this, the findings cover only the hardest, and the tables are collapsed.
-const MAX_TOLD: usize = 3;
+/// With more sweeps than this, the tables are folded away.
+const MAX_OPEN: usize = 3;
 /// Metrics after these have tables and no plot.
 const MAX_PLOTS: usize = 4;
 
@@ -20,18 +21,10 @@ pub fn section(view: &View) -> Section {
     } else {
         "Scores under perturbation"
     });
-    let Some((best, metric, clean)) = view.best().filter(|_| !view.sweeps.is_empty()) else {
+    let Some((_, metric, _)) = view.best().filter(|_| !view.sweeps.is_empty()) else {
         return section;
     };
-
-    let mut findings: Vec<_> =
-        view.sweeps.iter().filter_map(|sweep| finding(view, sweep, best, metric, &clean)).collect();
-    if findings.len() > MAX_TOLD {
-        findings.sort_by(|a, b| a.0.total_cmp(&b.0));
-    }
-    for (_, finding) in findings {
-        section.detail(finding);
-    }
+    sweep_findings::add(&mut section, view, metric);
 
     let plot = |metric: &MetricInfo| {
         let title = format!(
@@ -48,7 +41,7 @@ pub fn section(view: &View) -> Section {
     view.metrics.iter().take(MAX_PLOTS).for_each(|metric| section.add(plot(metric)));
     section.add(view.shown_note());
     let tables = view.sweeps.iter().map(|sweep| table(view, sweep, metric).headline(true));
-    if view.sweeps.len() > MAX_TOLD {
+    if view.sweeps.len() > MAX_OPEN {
         section
             .add(Block::folded(format!("Tables of {}", text::in_sentence(&metric.title)), tables));
     } else {
@@ -111,92 +104,7 @@ pub fn panels(view: &View, metric: &str, title: &str) -> Vec<XyChart> {
 
 fn table(view: &View, sweep: &Sweep, metric: &MetricInfo) -> Table {
     let levels = sweep.levels.iter().map(|(level, condition)| (number(*level), *condition, metric));
-    let title = format!(
-        "{} {} {}, by {}",
-        metric.title,
-        if sweep.is_noise { "in" } else { "under" },
-        sweep.phrase(),
-        text::in_sentence(sweep.axis)
-    );
+    let title =
+        format!("{} {}, by {}", metric.title, sweep.setting(), text::in_sentence(sweep.axis));
     scores(view, &title, [("clean".into(), Condition::CLEAN, metric)].into_iter().chain(levels))
-}
-
-/// How the best system fares in a sweep, with the merit of its worst score there.
-fn finding(
-    view: &View,
-    sweep: &Sweep,
-    best: &ScoredSystem,
-    metric: &MetricInfo,
-    clean: &Interval,
-) -> Option<(f64, String)> {
-    let figures = sweep.figures(view, best, &metric.name).into_iter();
-    let (level, worst) =
-        figures.min_by(|a, b| merit(metric, Some(&a.1)).total_cmp(&merit(metric, Some(&b.1))))?;
-    let opening = format!(
-        "{} {}, {}'s {}",
-        if sweep.is_noise { "In" } else { "Under" },
-        sweep.phrase(),
-        best.system,
-        text::in_sentence(&metric.title)
-    );
-    let summaries: Vec<_> = view
-        .run
-        .tables
-        .sweeps
-        .iter()
-        .filter(|row| row.sweep == sweep.name && row.metric == metric.name)
-        .collect();
-    let own = summaries.iter().find(|row| best.is(&row.system, &row.backend));
-    let mut sentence = if merit(metric, Some(&worst)) >= merit(metric, Some(clean))
-        || score(worst.value) == score(clean.value)
-    {
-        format!("{opening} is at no level worse than on clean audio.")
-    } else {
-        let halves = match own.and_then(|row| row.halves_at).filter(|at| *at != level) {
-            Some(at) if is_mildest(view, sweep, best, &metric.name, at) => {
-                format!("is already halved at {} and ", sweep.with_unit(number(at)))
-            }
-            Some(at) => format!("halves at about {} and ", sweep.with_unit(text::roughly(at))),
-            None => String::new(),
-        };
-        let verb = if metric.higher_is_better { "falls" } else { "rises" };
-        format!(
-            "{opening} {halves}{verb} to {} at {}.",
-            score(worst.value),
-            sweep.with_unit(number(level))
-        )
-    };
-
-    let sturdiest = summaries
-        .iter()
-        .max_by(|a, b| merit(metric, Some(&a.area)).total_cmp(&merit(metric, Some(&b.area))));
-    if let Some((own, other)) = own.zip(sturdiest).filter(|(own, other)| {
-        own.system != other.system && score(own.area.value) != score(other.area.value)
-    }) {
-        sentence += &format!(
-            " Across the sweep, {} has the best mean score: {} against its {}.",
-            other.system,
-            score(other.area.value),
-            score(own.area.value)
-        );
-    }
-    Some((merit(metric, Some(&worst)), sentence))
-}
-
-/// Whether `level` is the sweep's least harmful. A score that halves there was already below half
-/// throughout the sweep.
-pub fn is_mildest(
-    view: &View,
-    sweep: &Sweep,
-    scored: &ScoredSystem,
-    metric: &str,
-    level: f64,
-) -> bool {
-    let mut scores = sweep.figures(view, scored, metric).into_iter();
-    let mildest = if sweep.is_noise {
-        scores.next()
-    } else {
-        scores.max_by(|a, b| a.1.value.total_cmp(&b.1.value))
-    };
-    mildest.is_some_and(|(mildest, _)| mildest == level)
 }

@@ -25,7 +25,7 @@ pub fn section(view: &View) -> Section {
     let systems = info.systems.iter().map(|system| {
         vec![
             view.system_entry(&system.name),
-            Entry::text(description(system)),
+            Entry::prose(description(system)),
             Entry::text(short_hash(&system.hash)),
         ]
     });
@@ -60,12 +60,10 @@ fn engine(engine: &EngineInfo) -> Vec<Entry> {
         format!(", batch {}", batches.join(" or "))
     };
     let device = format!("{:?}", engine.device).to_uppercase();
-    [
-        engine.name.clone(),
-        engine.version.clone(),
-        format!("{} on {device}{batch}", engine.precision),
-        engine.description.clone(),
+    vec![
+        Entry::text(&engine.name),
+        Entry::text(&engine.version),
+        Entry::text(format!("{} on {device}{batch}", engine.precision)),
+        Entry::prose(&engine.description),
     ]
-    .map(Entry::text)
-    .into()
 }

@@ -5,6 +5,7 @@ use chorus_record::{Measure, StageRow};
 use super::timed::Timings;
 use crate::chart::{LegendKey, Look, Plot, StackChart};
 use crate::document::{Entry, Section, Table};
+use crate::findings::Importance;
 use crate::measured::{amount, phrase};
 use crate::text::{self, percent};
 use crate::view::{View, distinct, grouped};
@@ -15,24 +16,34 @@ pub fn section(view: &View) -> Section {
     let mut section = Section::summarised("Throughput");
     let timings = Timings::new(view, &view.run.tables.throughput, "worker");
     let (stages, speeds) = (&view.run.tables.stages, timings.with(Measure::TimesRealTime));
-    for (system, own) in grouped(&speeds, |(setup, _)| &setup.system).into_iter().take(3) {
-        let Some((setup, speed)) = own.iter().max_by(|a, b| a.1.value.total_cmp(&b.1.value)) else {
-            continue;
-        };
-        let largest = stages
-            .iter()
-            .filter(|row| row.setup == **setup)
-            .max_by(|a, b| a.share.total_cmp(&b.share));
-        let largest = largest.map(|row| {
+    let fastest = grouped(&speeds, |(setup, _)| &setup.system)
+        .into_iter()
+        .filter_map(|(_, own)| own.into_iter().max_by(|a, b| a.1.value.total_cmp(&b.1.value)));
+    let mut fastest: Vec<_> = fastest.collect();
+    fastest.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
+    let sentences = fastest.into_iter().map(|(setup, speed)| {
+        let own = stages.iter().filter(|row| row.setup == **setup);
+        let largest = own.max_by(|a, b| a.share.total_cmp(&b.share)).map(|row| {
             format!(" The largest stage is {}, with {} of the time.", row.stage, percent(row.share))
         });
-        section.answer(format!(
-            "From files to scores, {system} reaches {} on {} at {}.{}",
+        format!(
+            "{} gets from files to scores at {}, on {} {}.{}",
+            setup.system,
             phrase(speed, "times real time"),
             setup.backend,
-            timings.setting(setup),
+            timings.with_setting(setup),
             largest.unwrap_or_default()
-        ));
+        )
+    });
+    let sentences: Vec<String> = sentences.collect();
+    if !sentences.is_empty() {
+        let has_limit = !view.run.tables.time_limit.is_empty();
+        let importance = if has_limit { Importance::Detail } else { Importance::Answer };
+        let text = "Each system's best speed, the fastest first:";
+        section.find(importance, text).list_or_say(sentences, "throughput.csv");
+    }
+    if let Some(text) = timings.agreement().filter(|_| view.run.tables.latency.is_empty()) {
+        section.detail(text);
     }
 
     let rows = timings.rows.iter().map(|row| {
@@ -40,15 +51,16 @@ pub fn section(view: &View) -> Section {
         let speed = timings.entry(&row.setup, Measure::TimesRealTime);
         timings.row(&row.setup, [clips, speed, Entry::number(amount(row.max_logit_diff))])
     });
-    let header = timings.header(&["Clips/s", "× real time", "Logit diff"]);
-    let caption = "From files to final scores, with the models loaded and no cache. Logit diff is the largest difference from the scores of an ordinary run on the reference engine.";
+    let header = timings.header(&["Clips/s", "× real time", "Output diff"]);
+    let caption = "From files to final scores, with the models loaded and no cache. The output diff is the largest difference from the scores of an ordinary run on the reference engine.";
     section.add(
-        Table::new("Throughput", header, rows, "throughput.csv").caption(caption).headline(true),
+        Table::new("Speed from files to scores", header, rows, "throughput.csv")
+            .caption(caption)
+            .headline(true),
     );
     timings.add_notes(&mut section);
     section.add(breakdown(&timings, stages));
-    let rates: Vec<_> = speeds.iter().map(|(setup, speed)| (*setup, **speed)).collect();
-    section.add(timings.scaling("throughput-scaling", "Times real time", &rates));
+    section.add(timings.scaling("throughput-scaling", "Times real time", &speeds));
 
     let names = distinct(stages.iter().map(|row| row.stage.as_str()));
     let headings: Vec<String> = names.iter().map(|name| text::heading(name)).collect();

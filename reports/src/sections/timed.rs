@@ -7,7 +7,7 @@ use chorus_record::{Interval, Measure, Setup, SetupRow, SetupStatus, stored_name
 use crate::chart::{Axis, COLOURS, LegendKey, Look, Plot, Series, Trace, XyChart};
 use crate::document::{Block, Entry, Section};
 use crate::measured::{self, amount};
-use crate::text::{self, names};
+use crate::text;
 use crate::view::{View, distinct, grouped};
 
 /// The latency or the throughput table, with each setup's figures.
@@ -18,7 +18,7 @@ pub struct Timings<'a> {
     /// `thread` or `worker`.
     unit: &'static str,
     view: &'a View<'a>,
-    figures: HashMap<(&'a str, &'a str, usize, usize, &'a str), &'a Interval>,
+    figures: HashMap<(&'a str, &'a str, usize, usize, &'a str), Interval>,
 }
 
 impl<'a> Timings<'a> {
@@ -26,7 +26,7 @@ impl<'a> Timings<'a> {
         let figures = view.run.tables.results.iter().filter_map(|row| {
             let key =
                 (&*row.cell.system, &*row.cell.backend, row.batch?, row.threads?, &*row.metric);
-            Some((key, &row.figure))
+            Some((key, measured::useful(&row.figure)))
         });
         Self {
             systems: distinct(rows.iter().map(|row| &*row.setup.system)),
@@ -38,13 +38,13 @@ impl<'a> Timings<'a> {
         }
     }
 
-    pub fn figure(&self, setup: &'a Setup, measure: Measure) -> Option<&'a Interval> {
+    pub fn figure(&self, setup: &'a Setup, measure: Measure) -> Option<Interval> {
         let key = (&*setup.system, &*setup.backend, setup.batch, setup.threads, measure.name());
         self.figures.get(&key).copied()
     }
 
     /// The setups that have `measure`, with their figures.
-    pub fn with(&self, measure: Measure) -> Vec<(&'a Setup, &'a Interval)> {
+    pub fn with(&self, measure: Measure) -> Vec<(&'a Setup, Interval)> {
         let setups = self.rows.iter().map(|row| &row.setup);
         setups.filter_map(|setup| Some((setup, self.figure(setup, measure)?))).collect()
     }
@@ -75,6 +75,11 @@ impl<'a> Timings<'a> {
         format!("batch {}, {}", setup.batch, text::count(setup.threads, self.unit))
     }
 
+    /// `with a batch of 8 and 2 threads`.
+    pub fn with_setting(&self, setup: &Setup) -> String {
+        format!("with a batch of {} and {}", setup.batch, text::count(setup.threads, self.unit))
+    }
+
     /// A table's header: what [`Self::row`] starts with, and then `rest`.
     pub fn header(&self, rest: &[&str]) -> Vec<String> {
         let first =
@@ -92,7 +97,7 @@ impl<'a> Timings<'a> {
     }
 
     pub fn entry(&self, setup: &'a Setup, measure: Measure) -> Entry {
-        measured::entry(self.figure(setup, measure), amount)
+        measured::entry(self.figure(setup, measure).as_ref(), amount)
     }
 
     /// A row's headline figure, or why it has none.
@@ -110,16 +115,16 @@ impl<'a> Timings<'a> {
         scored_systems.into_iter().map(|(_, setups)| key(setups[0])).collect()
     }
 
-    /// Says why setups have no speed, and what else to know of them.
+    /// Says why setups were not timed, and what else to know of them.
     pub fn add_notes(&self, section: &mut Section) {
         let wrong = self.rows.iter().filter(|row| row.status == SetupStatus::WrongAnswer);
-        let wrong: Vec<String> =
-            wrong.map(|row| format!("{} on {}", row.setup.system, row.setup.backend)).collect();
+        let wrong = grouped(wrong, |row| (&row.setup.system, &row.setup.backend, &row.reference));
+        let wrong = wrong.into_iter().map(|((system, backend, reference), _)| {
+            format!("{system} gives other outputs on {backend} than on {reference}, so it was not timed there.")
+        });
+        let wrong: Vec<String> = wrong.collect();
         if !wrong.is_empty() {
-            let wrong = names(distinct(wrong.iter().map(String::as_str)));
-            section.caution(format!(
-                "Wrong answers get no speed: {wrong} disagreed with the reference engine."
-            ));
+            section.failure("The engines disagree:").list_or_say(wrong, "run.json");
         }
         let noted = self.rows.iter().filter(|row| !row.note.is_empty());
         let notes = grouped(noted, |row| (&row.setup.system, &row.setup.backend, &row.note));
@@ -128,6 +133,23 @@ impl<'a> Timings<'a> {
             format!("{system} on {backend} ({}): {note}.", settings.join("; "))
         };
         section.add(Block::List(notes.into_iter().take(20).map(note).collect()));
+    }
+
+    /// Says that the engines agree, if there are several and all do.
+    pub fn agreement(&self) -> Option<String> {
+        let others: Vec<&SetupRow> = self
+            .rows
+            .iter()
+            .filter(|row| row.is_timed() && row.setup.backend != row.reference)
+            .collect();
+        let all_agree = self.rows.iter().all(|row| row.status != SetupStatus::WrongAnswer);
+        let largest = others.iter().map(|row| row.max_logit_diff).reduce(f64::max);
+        let largest = largest.filter(|largest| all_agree && !largest.is_nan())?;
+        let references = text::names(distinct(others.iter().map(|row| &*row.reference)));
+        Some(format!(
+            "The engines agree: no raw output (logit) differs from that of {references} by more than {}.",
+            text::roughly(largest)
+        ))
     }
 
     /// `rate` against batch size and against threads, wherever the suite varies them.

@@ -12,7 +12,7 @@ pub fn section(view: &View) -> Section {
     section.add(Block::List(warnings.iter().take(MAX_WARNINGS).cloned().collect()));
     if !warnings.is_empty() {
         section.caution(format!(
-            "The run gave {}, which the report lists.",
+            "The run gave {}; see the report's section “Warnings”.",
             count(warnings.len(), "warning")
         ));
     }

@@ -1,17 +1,10 @@
 //! The sentences that open a report, and the terminal's tables.
 
-use chorus_record::{CLEAN, Run, StandingRow};
+use chorus_record::{ALL_SWEEPS, CLEAN, ComparisonRow, Run, StandingRow, SweepComparisonRow};
 use chorus_reports::terminal;
 
 use crate::made_up::{self, numbered};
-
-#[track_caller]
-fn assert_says(run: &Run, sentences: &[&str]) {
-    let said = terminal(run).split_whitespace().collect::<Vec<_>>().join(" ");
-    sentences.iter().for_each(|sentence| {
-        assert!(said.contains(sentence), "`{sentence}` is not in:\n{}", terminal(run))
-    });
-}
+use crate::{assert_says, said};
 
 #[test]
 fn the_findings_follow_from_the_tables() {
@@ -21,8 +14,8 @@ fn the_findings_follow_from_the_tables() {
         &run,
         &[
             "• model-3 has the best accuracy on clean audio: 0.700 (95% interval 0.560–0.745). \
-         Paired tests support its lead over model-1; the data cannot tell it from model-2.",
-            "In white noise, model-3's accuracy halves at about 10 dB and falls to 0.033 at −5 dB.",
+         Its lead is significant over model-1, but not over model-2 (p = 0.60).",
+            "In white noise, model-3's accuracy halves at about 10 dB and falls to 0.033 at −5 dB SNR.",
             "31 of the 72 clips share a recording group",
             "On the other 41, model-3's accuracy is 0.600 (95% interval 0.480–0.660), against 0.700 on all.",
             "the 2 clips that the run skipped",
@@ -31,12 +24,73 @@ fn the_findings_follow_from_the_tables() {
     );
 }
 
+/// model-2 is a little behind model-3 in mild noise, and far ahead from 5 dB down.
+fn with_a_sturdy_runner_up() -> Run {
+    let mut run = made_up::small();
+    let tables = &mut run.tables;
+    for row in tables.results.iter_mut().filter(|row| row.cell.system == "model-2") {
+        if row.metric == "accuracy" && row.cell.snr_db.is_some_and(|snr_db| snr_db <= 5.0) {
+            row.figure = made_up::figure(0.4);
+            tables.comparisons.extend(["model-1", "model-3"].map(|rival| ComparisonRow {
+                cell: row.cell.clone(),
+                other_system: rival.into(),
+                other_backend: "ort".into(),
+                metric: "accuracy".into(),
+                test: made_up::test(0.3, true),
+            }));
+        }
+    }
+    let sturdy = tables.sweeps.iter_mut().filter(|row| row.system == "model-2");
+    sturdy.for_each(|row| row.area = made_up::figure(0.5));
+    for sweep in [ALL_SWEEPS, "white", "pink"] {
+        tables.sweep_comparisons.extend(["model-1", "model-3"].map(|rival| SweepComparisonRow {
+            system: "model-2".into(),
+            backend: "ort".into(),
+            other_system: rival.into(),
+            other_backend: "ort".into(),
+            sweep: sweep.into(),
+            metric: "accuracy".into(),
+            test: made_up::test(0.1, sweep != "pink"),
+            gain_db: (sweep == "white").then_some(6.0),
+            gain_db_lo: Some(4.0),
+            gain_db_hi: Some(8.5),
+            gain_score: Some(0.4),
+        }));
+    }
+    run
+}
+
+#[test]
+fn a_sweep_opens_with_the_best_system_in_noise() {
+    let mut run = with_a_sturdy_runner_up();
+    assert!(said(&run).split("• ").nth(1).unwrap().starts_with("model-2 is the best in noise"));
+    assert_says(
+        &run,
+        &[
+            "In white noise, model-2 tolerates 6.0 dB more noise than model-3",
+            "In pink noise, model-2's lead over model-3 is not significant",
+            // The gap is -0.067 at 10 dB and 0.212 at 5 dB.
+            "In white noise, two curves cross at about 9 dB SNR: model-2 is ahead below that",
+        ],
+    );
+    let summary = crate::text(&crate::written(&run), "summary.md");
+    let bold = |system: &str| {
+        let rows = summary.lines().filter(|line| line.starts_with(&format!("| {system} |")));
+        rows.map(|row| row.matches("**").count() / 2).sum::<usize>()
+    };
+    // Three levels of two noises. On clean audio model-3 is ahead, but not significantly.
+    assert_eq!([bold("model-2"), bold("model-3")], [6, 0]);
+
+    run.tables.sweep_comparisons.iter_mut().for_each(|row| row.test = made_up::test(0.1, false));
+    assert_says(&run, &["No system is clearly the best in noise."]);
+}
+
 #[test]
 fn a_lead_is_claimed_only_as_far_as_the_tests_go() {
     let mut run = made_up::small();
     for (supported, expected) in [
-        (true, "support its lead over every other system"),
-        (false, "cannot tell it from any other system"),
+        (true, "Its lead over every other system is significant"),
+        (false, "Its lead over model-1 and model-2 is not significant"),
     ] {
         run.tables.comparisons.iter_mut().for_each(|test| test.test.supported = supported);
         assert_says(&run, &[expected]);
@@ -59,8 +113,8 @@ fn a_system_can_be_ruled_out_as_the_best_where_no_single_lead_is_supported() {
     run.tables.standings = standings.collect();
     assert_says(
         &run,
-        &["Tests that allow for picking the best of 3 rule out model-1 as the best. \
-           The data cannot tell model-3 from model-2."],
+        &["Its lead over model-2 is not significant (p = 0.60). \
+           A test of all the systems together shows that model-1 cannot be the best."],
     );
 }
 

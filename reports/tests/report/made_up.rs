@@ -14,6 +14,16 @@ pub fn figure(value: f64) -> Interval {
     Interval { value, lo: value * 0.8, hi: value + (1.0 - value) * 0.15 }
 }
 
+pub fn test(value: f64, supported: bool) -> PairedTest {
+    let (margin, p_value) = if supported { (value.abs() / 2.0, 1e-5) } else { (0.3, 0.3) };
+    let difference = Interval { value, lo: value - margin, hi: value + margin };
+    PairedTest { difference, p_value, p_adjusted: p_value * 2.0, supported }
+}
+
+pub fn clean(system: &str) -> Cell {
+    Cell { system: system.into(), backend: "ort".into(), condition: CLEAN.into(), snr_db: None }
+}
+
 /// Three systems and five classes.
 pub fn small() -> Run {
     run(&numbered("model-", 3), &["ort"], &numbered("class ", 5))
@@ -216,6 +226,22 @@ fn add_conditions(run: &mut Run, clean: &Cell, skill: f64) {
             area: figure(skill * 0.56),
             halves_at: Some(10.0),
         });
+    }
+}
+
+/// Lengthens a sweep with copies of its results at 0 dB.
+pub fn add_levels(run: &mut Run, noise: &str, levels: impl Iterator<Item = f64>) {
+    let is_model = |name: &str, snr_db| name == noise && snr_db == Some(0.0);
+    let Run { info, tables, .. } = run;
+    for level in levels {
+        let condition = info.conditions.iter().find(|own| is_model(&own.name, own.snr_db));
+        let mut condition = ConditionInfo { snr_db: Some(level), ..condition.unwrap().clone() };
+        condition.point.as_mut().unwrap().level = level;
+        info.conditions.push(condition);
+        let mut rows = tables.results.clone();
+        rows.retain(|row| is_model(&row.cell.condition, row.cell.snr_db));
+        rows.iter_mut().for_each(|row| row.cell.snr_db = Some(level));
+        tables.results.extend(rows);
     }
 }
 

@@ -1,10 +1,12 @@
 //! Run folders and reports, from made-up runs.
 
+mod bad_news;
 mod browser;
 mod findings;
 mod folder;
 mod made_up;
 mod page;
+mod timing;
 
 use std::fs;
 use std::path::Path;
@@ -21,6 +23,19 @@ fn written(run: &Run) -> TempDir {
     let folder = TempDir::new().unwrap();
     write_to(run, folder.path());
     folder
+}
+
+/// The terminal's report on one line.
+fn said(run: &Run) -> String {
+    chorus_reports::terminal(run).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[track_caller]
+fn assert_says(run: &Run, sentences: &[&str]) {
+    let said = said(run);
+    for sentence in sentences {
+        assert!(said.contains(sentence), "`{sentence}` is not in:\n{said}");
+    }
 }
 
 fn text(folder: &TempDir, name: &str) -> String {
