@@ -69,6 +69,10 @@ pub struct Arguments {
     #[arg(long)]
     flags: bool,
 
+    /// Add each row's date and time, from the recording's start: auto, name or metadata
+    #[arg(long, value_name = "FROM", num_args = 0..=1, require_equals = true, default_missing_value = "auto")]
+    datetime: Option<String>,
+
     /// Listen to this channel, counted from 1 [default: the mean of all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     channel: Option<u16>,
@@ -105,6 +109,7 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
         && arguments.out.is_none()
         && arguments.threshold.is_none()
         && std::io::stdout().is_terminal();
+    let datetime = arguments.datetime.as_deref().map(parse_choice).transpose();
     let prediction = Prediction {
         system: arguments.system,
         audio: arguments.audio,
@@ -118,6 +123,7 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
         taxonomy: arguments.taxonomy.map(|path| (path, arguments.hierarchy_threshold)),
         classes: arguments.classes,
         flags: arguments.flags,
+        datetime: datetime.map_err(|error| error.context("--datetime"))?,
         channel: arguments.channel.map(|channel| usize::from(channel) - 1),
         skip_unreadable: arguments.skip_unreadable,
     };

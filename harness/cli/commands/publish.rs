@@ -50,7 +50,7 @@ pub fn print_run(run: &Run, folder: Option<&Path>, as_json: bool) {
         return folder.iter().for_each(|folder| {
             show(format_args!("\nReport: {}", folder.join("report.html").display()));
             let tuned = run.info.attachments.keys().map(|name| folder.join(name));
-            tuned.for_each(|file| show(format_args!("Tuned ensemble: {}", file.display())));
+            tuned.for_each(|file| show(format_args!("Ensemble file: {}", file.display())));
         });
     }
     let result = |row: &ResultRow| {

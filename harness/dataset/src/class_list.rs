@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use chorus_core::files::has_extension;
-use chorus_core::{Error, Result, TomlSource, list_some, nearest};
+use chorus_core::{Error, Result, TomlSource, list_some};
+use chorus_ensemble::ClassNames;
 use chorus_table::{Table, same_heading};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,11 +64,8 @@ impl ClassList {
         if unlisted.is_empty() {
             return Ok(classes);
         }
-        let described =
-            unlisted.iter().map(|label| match nearest(label, classes.iter().map(String::as_str)) {
-                Some(near) => format!("`{label}` (is it `{near}`?)"),
-                None => format!("`{label}`"),
-            });
+        let names = ClassNames::new(&classes);
+        let described = unlisted.iter().map(|label| names.describe_unknown(label));
         Err(Error::input(format!("the data has labels that `classes` does not list: {}", list_some(described, 10)))
             .help("add them; or under [labels], rename them with `map`, or say with `none` that they are no class"))
     }

@@ -5,6 +5,11 @@ use chorus_core::{Error, Result, Span, list_some};
 use crate::{Clip, Dataset};
 
 impl Dataset {
+    /// The class that stands for "no event", if there is one.
+    pub fn background(&self) -> Option<&String> {
+        self.background.map(|class| &self.classes[class])
+    }
+
     /// The classes that have events, in ascending order: all but the background.
     pub fn event_classes(&self) -> impl Iterator<Item = usize> {
         (0..self.classes.len()).filter(|class| Some(*class) != self.background)

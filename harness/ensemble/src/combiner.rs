@@ -87,6 +87,11 @@ impl Combiner {
         &self.thresholds
     }
 
+    /// What its rules name in vain.
+    pub fn warnings(&self) -> &[String] {
+        &self.rules.warnings
+    }
+
     /// True for a rank average, whose scores depend on all the recordings combined together.
     pub fn needs_all_recordings(&self) -> bool {
         self.average == Average::Rank

@@ -8,9 +8,11 @@ mod align;
 mod average;
 mod cascade;
 mod checks;
+mod class_names;
 mod combiner;
 mod compatibility;
 mod frames;
+mod label_map;
 mod member;
 mod pooling;
 mod rank;
@@ -26,11 +28,17 @@ pub use align::{Aligned, align, overlapping_rows, same_window, span_bits, window
 pub use cascade::{
     Answer, Cascade, CascadeSpec, Input, Needed, Per, StageSpec, StageTracks, StopRule,
 };
+pub use checks::columns_of;
+pub use class_names::ClassNames;
 pub use combiner::Combiner;
+pub use label_map::{LabelMap, LabelTable};
 pub use member::Member;
 pub use pooling::Pooling;
-pub use rules::{Boost, Hysteresis, Length, Median, Pull, Rule, Rules, Scale, Threshold};
+pub use rules::{
+    Allowed, Boost, Hysteresis, Length, Level, Median, Pull, Rule, Rules, Scale, Threshold,
+};
 pub use shifts::merge_shifted;
 pub use spec::{Average, EnsembleSpec, MemberSpec};
 pub use taxonomy::{Hierarchy, TaxonAnswer, Taxonomy};
+pub use thresholds::drop_absent;
 pub use track::Track;

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use chorus_core::written::check_range;
 use chorus_core::{Activation, Error, Logits, MatrixOf, Probabilities, Result, Score, Span};
 
+use crate::ClassNames;
 use crate::align::{Blend, Regridded, regrid};
 use crate::checks::{FACTORS, columns_of};
 use crate::rows::Value;
@@ -36,7 +37,7 @@ pub(crate) struct ClassIndex {
 impl ClassIndex {
     /// Adds a member's classes, and gives the ensemble's column for each.
     pub fn add(&mut self, spec: &MemberSpec, member: &Member<'_>) -> Result<Vec<usize>> {
-        columns_of(spec.label_map.keys(), member.classes, member.name)
+        let mapped = columns_of(spec.label_map.keys(), member.classes, member.name)
             .map_err(|error| error.at("label_map"))?;
         if let Some((class, _)) = spec.label_map.iter().find(|(_, name)| name.trim().is_empty()) {
             let error = Error::input(format!("`{class}` is mapped to an empty name"));
@@ -44,14 +45,25 @@ impl ClassIndex {
                 .help("give it a name; `class_weights` with 0 silences a class")
                 .at("label_map"));
         }
-        let column_of = |class: &String| {
-            let name = spec.label_map.get(class).unwrap_or(class);
-            *self.columns.entry(name.clone()).or_insert_with(|| {
-                self.classes.push(name.clone());
-                self.classes.len() - 1
+        let mut names = Cow::Borrowed(member.classes);
+        for (column, name) in mapped.into_iter().zip(spec.label_map.values()) {
+            names.to_mut()[column].clone_from(name);
+        }
+        // `Tawny Owl` joins an earlier member's `Strix aluco_Tawny Owl`.
+        let is_new = |name: &String| !self.columns.contains_key(name);
+        let joined = match !self.classes.is_empty() && names.iter().any(is_new) {
+            true => ClassNames::new(&self.classes).pair_with(&names),
+            false => vec![None; names.len()],
+        };
+        let column_of = |(name, joined): (&String, Option<usize>)| {
+            joined.unwrap_or_else(|| {
+                *self.columns.entry(name.clone()).or_insert_with(|| {
+                    self.classes.push(name.clone());
+                    self.classes.len() - 1
+                })
             })
         };
-        Ok(member.classes.iter().map(column_of).collect())
+        Ok(names.iter().zip(joined).map(column_of).collect())
     }
 }
 

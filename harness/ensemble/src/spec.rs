@@ -8,7 +8,7 @@ use chorus_core::backend::Precision;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CascadeSpec, Pooling, Rule};
+use crate::{CascadeSpec, LabelMap, Pooling, Rule};
 
 /// An ensemble file. [`Combiner::new`](crate::Combiner::new) checks all but the members' paths
 /// and engines.
@@ -82,8 +82,8 @@ pub struct MemberSpec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shifts: Vec<f64>,
     /// The member's name for a class, and the ensemble's.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub label_map: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "LabelMap::is_empty")]
+    pub label_map: LabelMap,
     /// Factors on `weight`, by the ensemble's name for a class.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub class_weights: BTreeMap<String, f64>,
@@ -99,7 +99,7 @@ impl Default for MemberSpec {
             weight: 1.0,
             temperature: 1.0,
             shifts: Vec::new(),
-            label_map: BTreeMap::new(),
+            label_map: LabelMap::default(),
             class_weights: BTreeMap::new(),
         }
     }

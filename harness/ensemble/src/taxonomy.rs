@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use chorus_core::{Activation, Error, Probabilities, Result, Score, list_some, nearest};
+use chorus_core::{Activation, Error, Probabilities, Result, Score, list_some};
+
+use crate::ClassNames;
 
 /// Classes and the coarser taxa above them.
 #[derive(Debug, Clone)]
@@ -81,12 +83,15 @@ impl Taxonomy {
 
     /// Lays the taxonomy over a system's `classes`, each of which needs a row.
     pub fn over(&self, classes: &[String]) -> Result<Hierarchy> {
+        let mut known: Vec<String> = self.lineages.keys().cloned().collect();
+        known.sort_unstable();
+        let names = ClassNames::new(&known);
+        let row_of = |class: &String| Some(&self.lineages[&known[names.find(class)?]]);
         let missing: Vec<&String> =
-            classes.iter().filter(|class| !self.lineages.contains_key(*class)).collect();
+            classes.iter().filter(|class| row_of(class).is_none()).collect();
         if let Some(first) = missing.first() {
-            let mut known: Vec<&str> = self.lineages.keys().map(String::as_str).collect();
-            known.sort_unstable();
-            let hint = nearest(first, known)
+            let hint = names
+                .suggest(first)
                 .map(|near| format!("; is `{near}` meant for `{first}`?"))
                 .unwrap_or_default();
             let error = Error::input(format!(
@@ -97,9 +102,10 @@ impl Taxonomy {
                 "give each class a row, with blank cells if it has no taxon{hint}"
             )));
         }
+        let lineages: Vec<_> = classes.iter().filter_map(row_of).collect();
         let taxa_at = |level: usize| {
             let (mut taxa, mut places) = (Vec::<(String, Vec<usize>)>::new(), HashMap::new());
-            let names = classes.iter().map(|class| &self.lineages[class][level]);
+            let names = lineages.iter().map(|lineage| &lineage[level]);
             for (column, name) in names.enumerate().filter(|(_, name)| !name.is_empty()) {
                 let place = *places.entry(name).or_insert_with(|| {
                     taxa.push((name.clone(), Vec::new()));

@@ -18,6 +18,17 @@ pub(crate) fn resolve(rules: &Rules, average: Average, members: &[ResolvedMember
     if thresholds.iter().any(Option::is_some) { thresholds } else { Thresholds::default() }
 }
 
+/// Sets each score below its class's own threshold to 0, as a `threshold` rule with `after_pooling` asks.
+pub fn drop_absent(answers: &mut Probabilities) {
+    for row in 0..answers.row_count() {
+        for class in 0..answers.column_count() {
+            if !answers.is_present(row, class, 0.0) {
+                answers.row_mut(row)[class] = Score::ZERO;
+            }
+        }
+    }
+}
+
 /// Averages the members' thresholds as their scores are averaged, so that a class that all members
 /// find is present. A member without one counts with a half. Votes and ranks are on a scale of
 /// their own, and inherit none.

@@ -24,6 +24,7 @@ mod repeat;
 mod resamples;
 mod seeds;
 mod sweep;
+pub mod thresholds;
 pub mod timing;
 mod truth;
 

@@ -93,10 +93,21 @@ impl Resamples {
 
     /// A count for each hour. `outcome` gives each row's count and its hours.
     pub fn rate(&self, outcome: impl Fn(usize) -> (f64, f64)) -> Estimate {
+        let [counts, hours] = self.group_sums(outcome);
+        self.rate_of(&counts, &hours)
+    }
+
+    /// A share of things that rows hold several of. `outcome` gives each row's part and its whole.
+    pub fn share_of_counts(&self, outcome: impl Fn(usize) -> (f64, f64)) -> Estimate {
+        let [part, whole] = self.group_sums(outcome);
+        self.share_of(&part, &whole)
+    }
+
+    fn group_sums(&self, outcome: impl Fn(usize) -> (f64, f64)) -> [GroupSum; 2] {
         let mut rows: Vec<(u32, usize)> = self.group_of_row.iter().copied().zip(0..).collect();
         rows.sort_unstable();
-        let counts = rows.iter().map(|(group, row)| (*group, outcome(*row).0)).collect();
-        self.rate_of(&counts, &rows.iter().map(|(group, row)| (*group, outcome(*row).1)).collect())
+        let first = rows.iter().map(|(group, row)| (*group, outcome(*row).0)).collect();
+        [first, rows.iter().map(|(group, row)| (*group, outcome(*row).1)).collect()]
     }
 
     pub(crate) fn rate_of(&self, counts: &GroupSum, hours: &GroupSum) -> Estimate {

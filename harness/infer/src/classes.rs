@@ -6,8 +6,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use chorus_core::{Account, Error, Result, Task, collect_all, list_some, nearest};
+use chorus_core::{Account, Error, Result, Task, collect_all, list_some};
 use chorus_dataset::{Dataset, Recording, Recordings};
+use chorus_ensemble::ClassNames;
 use chorus_model::saved::spelling::{is_alike, letters};
 use chorus_model::{Kind, System};
 
@@ -21,6 +22,8 @@ struct Fit<'a> {
     system: &'a System,
     /// The recordings' labels that the system lacks, as indices into the dataset's classes.
     missing: Vec<usize>,
+    /// Those, and any others of the dataset's classes that it lacks.
+    absent: Vec<usize>,
     /// The system's classes that the dataset lacks.
     spare: Vec<&'a str>,
 }
@@ -31,16 +34,15 @@ impl<'a> Fit<'a> {
             Some(positive) => [positive].into(),
             None => scored.iter().flat_map(|one| one.clip.labels.iter().copied()).collect(),
         };
-        let known: HashSet<&String> = dataset.classes.iter().collect();
         let fit = |system: &'a System| {
-            let own: HashSet<&String> = system.classes.iter().collect();
-            let missing = needed.iter().filter(|class| !own.contains(&dataset.classes[**class]));
-            let spare = system.classes.iter().filter(|class| !known.contains(class));
+            let sources = ClassNames::new(&system.classes).pair_with(&dataset.classes);
+            let absent = (0..sources.len()).filter(|class| sources[*class].is_none());
             Self {
                 dataset,
                 system,
-                missing: missing.copied().collect(),
-                spare: spare.map(String::as_str).collect(),
+                missing: absent.clone().filter(|class| needed.contains(class)).collect(),
+                absent: absent.collect(),
+                spare: spare(dataset, system),
             }
         };
         systems.iter().map(fit).collect()
@@ -60,7 +62,9 @@ impl<'a> Fit<'a> {
         }
         if !self.is_open() {
             let suspects = self.missing_names().take(MAX_NAMED);
-            let suspects = suspects.map(|label| nearest(label, self.spare.iter().copied()));
+            let spare: Vec<String> = self.spare.iter().map(|class| (*class).to_owned()).collect();
+            let spare = ClassNames::new(&spare);
+            let suspects = suspects.map(|label| spare.suggest(label));
             let zeros = match &self.system.kind {
                 Kind::Saved(saved) if saved.is_list() => "add them to the card's label file",
                 Kind::Saved(_) => "give each a column of zeros",
@@ -109,8 +113,7 @@ impl<'a> Fit<'a> {
 
     /// A class that no scored clip has is not missed, but its false alarms would be.
     fn check_spelling(&self) -> Result<()> {
-        let own: HashSet<&String> = self.system.classes.iter().collect();
-        let absent = self.dataset.classes.iter().filter(|class| !own.contains(class));
+        let absent = self.absent.iter().map(|class| &self.dataset.classes[*class]);
         let absent: HashMap<String, &String> =
             absent.map(|class| (letters(class), class)).collect();
         let respelt =
@@ -155,6 +158,14 @@ impl<'a> Fit<'a> {
     }
 }
 
+/// The system's classes that stand for none of the dataset's.
+pub(crate) fn spare<'a>(dataset: &Dataset, system: &'a System) -> Vec<&'a str> {
+    let sources = ClassNames::new(&system.classes).pair_with(&dataset.classes);
+    let used: HashSet<usize> = sources.into_iter().flatten().collect();
+    let classes = system.classes.iter().enumerate();
+    classes.filter(|(class, _)| !used.contains(class)).map(|(_, name)| name.as_str()).collect()
+}
+
 fn positive(dataset: &Dataset) -> Option<usize> {
     dataset.positive.filter(|_| dataset.task == Task::Binary)
 }
@@ -190,11 +201,11 @@ pub fn accounts<'a>(
     recordings: impl IntoIterator<Item = &'a Recordings>,
 ) -> Vec<Account> {
     let scored = readable(recordings);
-    let known: HashSet<&str> = dataset.classes.iter().map(String::as_str).collect();
-    // In any other task, to name another class is to give an answer.
-    let counts = |class: &str| dataset.task != Task::Multilabel || known.contains(class);
     let (mut accounts, mut seen) = (Vec::new(), HashSet::new());
     for system in systems {
+        let spare: HashSet<&str> = spare(dataset, system).into_iter().collect();
+        // In any other task, to name another class is to give an answer.
+        let counts = |class: &str| dataset.task != Task::Multilabel || !spare.contains(class);
         // An ensemble may rename a member's class, or use it in a rule.
         let is_ensemble = matches!(system.kind, Kind::Ensemble(_));
         for saved in system.saved().into_iter().filter(|saved| seen.insert(Arc::as_ptr(saved))) {

@@ -1,9 +1,10 @@
 //! Lays each system's classes over the dataset's, by name.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use chorus_core::{Result, Score, Task, Thresholds};
 use chorus_dataset::{Dataset, Recordings};
+use chorus_ensemble::ClassNames;
 use chorus_model::System;
 
 use crate::classes;
@@ -14,6 +15,8 @@ pub struct Columns {
     /// The dataset's classes. In a multi-class task, other classes that a system knows follow,
     /// because naming one of those is a wrong answer.
     pub classes: Vec<String>,
+    /// How many of them are the dataset's.
+    own: usize,
     positive: Option<usize>,
 }
 
@@ -33,34 +36,37 @@ impl Columns {
         systems: &[System],
         recordings: impl IntoIterator<Item = &'a Recordings>,
     ) -> Result<Self> {
-        let Self { mut classes, positive } = Self::of_dataset(dataset);
+        let Self { mut classes, own, positive } = Self::of_dataset(dataset);
         classes::check(dataset, systems, recordings)?;
         if dataset.task == Task::Multiclass {
-            let mut seen: BTreeSet<&String> = dataset.classes.iter().collect();
-            classes.extend(
-                systems
-                    .iter()
-                    .flat_map(|system| system.classes.iter())
-                    .filter(|class| seen.insert(class))
-                    .cloned(),
-            );
+            let mut seen = BTreeSet::new();
+            for system in systems {
+                let spare = classes::spare(dataset, system).into_iter();
+                classes.extend(spare.filter(|class| seen.insert(*class)).map(str::to_owned));
+            }
         }
-        Ok(Self { classes, positive })
+        Ok(Self { classes, own, positive })
     }
 
     /// The columns for a model that has exactly the dataset's classes, as one in training does.
     pub fn of_dataset(dataset: &Dataset) -> Self {
         Self {
             classes: dataset.classes.clone(),
+            own: dataset.classes.len(),
             positive: dataset.positive.filter(|_| dataset.task == Task::Binary),
         }
     }
 
     /// For a system with these `classes`.
     pub fn projection(&self, classes: &[String]) -> Projection {
-        let own: HashMap<&String, usize> = classes.iter().zip(0..).collect();
-        let sources: Vec<Option<usize>> =
-            self.classes.iter().map(|class| own.get(class).copied()).collect();
+        // The dataset's classes choose first, so that another system's cannot take their columns.
+        let (names, (own, others)) = (ClassNames::new(classes), self.classes.split_at(self.own));
+        let mut sources = names.pair_with(own);
+        let used: BTreeSet<usize> = sources.iter().flatten().copied().collect();
+        let exact = |name: &String| {
+            names.find(name).filter(|class| classes[*class] == *name && !used.contains(class))
+        };
+        sources.extend(others.iter().map(exact));
         Projection { positive: self.positive, sources }
     }
 }
@@ -73,6 +79,11 @@ impl Projection {
 
     pub fn column_count(&self) -> usize {
         self.sources.len()
+    }
+
+    /// The system's class in a column, if it has that one.
+    pub fn source(&self, column: usize) -> Option<usize> {
+        self.sources[column]
     }
 
     /// The system's own thresholds in the run's columns.

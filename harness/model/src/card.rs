@@ -6,7 +6,7 @@ use chorus_audio::{AudioSpec, FeatureSpec, WindowSpec};
 use chorus_core::backend::InputValue;
 use chorus_core::written::OneOrMany;
 use chorus_core::{Activation, Error, Result, TomlSource};
-use chorus_ensemble::Pooling;
+use chorus_ensemble::{LabelMap, Pooling};
 use chorus_graph::NetworkOptions;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,10 @@ pub struct Card {
     pub classes: Option<usize>,
     /// The model's name for a class, and the name to use in its place.
     #[serde(default)]
-    pub label_map: BTreeMap<String, String>,
+    pub label_map: LabelMap,
+    /// The classes that stand for "nothing here", and are never listed as detections.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub background: Option<OneOrMany<String>>,
     pub activation: Activation,
     pub emits: Option<Emits>,
     /// The output to read, where the network has several.

@@ -14,6 +14,7 @@ use crate::by_split::BySplit;
 use crate::cascade::check_stages;
 use crate::folds::{Folds, has_folds, name_without_split};
 use crate::model::{Model, Windows};
+use crate::name_files;
 use crate::saved::Saved;
 use crate::system::{ConfiguredModel, Kind, Setting, System};
 
@@ -234,7 +235,7 @@ impl Catalogue {
     /// Reads the members of `spec`, as if it were the text of `file`.
     pub fn ensemble_of(
         &mut self,
-        spec: EnsembleSpec,
+        mut spec: EnsembleSpec,
         file: &TomlSource,
         setting: &Setting,
     ) -> Result<System> {
@@ -263,6 +264,7 @@ impl Catalogue {
                 setting,
             )
         }))?;
+        name_files::read_into(&mut spec, &members, file).map_err(|error| file.locate(error))?;
         let system = System::ensemble(file.stem(), file.path().to_owned(), spec, members)
             .and_then(|whole| if stages.is_empty() { Ok(whole) } else { whole.with_stages(stages) })
             .map_err(|error| file.locate(error))?;

@@ -1,6 +1,7 @@
 //! What gives scores, as read from files and before any engine has loaded it: model cards, ensembles
 //! and saved predictions.
 
+mod background;
 mod by_split;
 mod card;
 mod cascade;
@@ -10,6 +11,7 @@ mod folds;
 mod further_inputs;
 pub mod hub;
 mod model;
+mod name_files;
 mod own_classes;
 mod python;
 pub mod saved;

@@ -10,14 +10,14 @@ use chorus_core::backend::{Backend, Format, Network};
 use chorus_core::encode::Choice;
 use chorus_core::files::{display_path, folder_of};
 use chorus_core::written::within;
-use chorus_core::{
-    Activation, Error, HashedFile, Key, Result, TomlSource, finish_publishing, nearest,
-};
+use chorus_core::{Activation, Error, HashedFile, Key, Result, TomlSource, finish_publishing};
 use chorus_dataset::Dataset;
+use chorus_ensemble::columns_of;
 use chorus_graph::{Architecture, AstFolder, Graph};
 use serde::{Deserialize, Serialize};
 
 use crate::card::{Card, Labels, OutputAxis};
+use crate::name_files::settle_label_map;
 use crate::own_classes;
 use crate::python::PythonModel;
 use crate::training::{TrainingRecord, record_folder};
@@ -125,7 +125,9 @@ impl Model {
             }
             _ => None,
         };
-        let mut classes = read_classes(&card, source, own_labels)?;
+        let mut classes = read_classes(&mut card, source, own_labels)?;
+        let background = card.background.iter().flat_map(|names| names.iter());
+        columns_of(background, &classes, "the model").map_err(|error| error.at("background"))?;
         card.settle_further_inputs()?;
         // The card is checked as written, so that a wrong one is wrong for every command.
         let mut front_end = front_end(&card)?;
@@ -323,7 +325,7 @@ fn fill_from_ast_folder(card: &mut Card, folder: AstFolder) -> Vec<String> {
 }
 
 fn read_classes(
-    card: &Card,
+    card: &mut Card,
     source: &TomlSource,
     own_labels: Option<Vec<String>>,
 ) -> Result<Vec<String>> {
@@ -339,6 +341,7 @@ fn read_classes(
             return Err(error.help("add `labels = \"labels.txt\"`, a file with one line per output; a count of `classes` serves for timing").at("labels"));
         }
     };
+    settle_label_map(&mut card.label_map, &classes, "the model", source)?;
     rename_classes(&mut classes, &card.label_map)?;
     Ok(classes)
 }
@@ -354,19 +357,10 @@ pub(crate) fn rename_classes(
     classes: &mut [String],
     label_map: &BTreeMap<String, String>,
 ) -> Result<()> {
-    if let Some(unknown) = label_map.keys().find(|label| !classes.contains(label)) {
-        let help = match nearest(unknown, classes.iter().map(String::as_str)) {
-            Some(label) => format!("did you mean `{label}`?"),
-            None => "the left side is the name in the label file".to_owned(),
-        };
-        return Err(Error::input(format!("the model has no label `{unknown}`"))
-            .help(help)
-            .at("label_map"));
-    }
-    for class in &mut *classes {
-        if let Some(renamed) = label_map.get(class) {
-            class.clone_from(renamed);
-        }
+    let columns = columns_of(label_map.keys(), classes, "the model");
+    let columns = columns.map_err(|error| error.at("label_map"))?;
+    for (column, renamed) in columns.into_iter().zip(label_map.values()) {
+        classes[column].clone_from(renamed);
     }
     let mut seen = HashSet::new();
     if let Some(twice) = classes.iter().find(|class| !seen.insert(*class)) {

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use chorus_core::backend::Precision;
-use chorus_core::{Activation, Key, Result, Thresholds, TomlSource};
+use chorus_core::{Activation, Key, Probabilities, Result, Thresholds, TomlSource};
 use chorus_ensemble::{
-    Average, Combiner, EnsembleSpec, Member, MemberSpec, Pooling, Track, merge_shifted,
+    Average, Combiner, EnsembleSpec, Member, MemberSpec, Pooling, Rule, Track, drop_absent,
+    merge_shifted,
 };
 use chorus_record::SystemInfo;
 
@@ -165,6 +166,21 @@ impl System {
             Kind::Ensemble(ensemble) => Some(ensemble.combiner.thresholds()),
             Kind::Model(_) | Kind::Saved(_) => None,
         }
+    }
+
+    /// Gives pooled or aligned `answers` this system's `thresholds`, which are in their columns.
+    pub fn set_thresholds(&self, answers: &mut Probabilities, thresholds: &Thresholds) {
+        answers.set_thresholds(thresholds);
+        if self.has_thresholds_after_pooling() {
+            drop_absent(answers);
+        }
+    }
+
+    fn has_thresholds_after_pooling(&self) -> bool {
+        let Kind::Ensemble(ensemble) = &self.kind else { return false };
+        let is_late = |rule: &Rule| matches!(rule, Rule::Threshold(rule) if rule.after_pooling);
+        ensemble.spec.rules.iter().any(is_late)
+            || ensemble.members.iter().flatten().any(Self::has_thresholds_after_pooling)
     }
 
     fn sources(&self) -> Vec<Source<'_>> {

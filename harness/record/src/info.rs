@@ -54,6 +54,9 @@ pub struct RunInfo {
     /// What became of each file, row and column that was read.
     #[serde(default)]
     pub inputs: Vec<Account>,
+    /// Set if the suite fits thresholds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold_target: Option<crate::ThresholdTarget>,
     /// Text files for the user to take away, such as a tuned ensemble, by their names in the run folder.
     pub attachments: BTreeMap<String, String>,
 }

@@ -12,6 +12,7 @@ mod media;
 mod metric;
 mod quality;
 mod scores;
+mod thresholds;
 mod timing;
 
 pub use ablation::*;
@@ -28,6 +29,7 @@ pub use media::*;
 pub use metric::*;
 pub use quality::*;
 pub use scores::*;
+pub use thresholds::*;
 pub use timing::*;
 
 /// The version of the run folder's format.
@@ -87,6 +89,9 @@ tables! {
     sweep_comparisons: SweepComparisonRow,
     band_snr: BandSnrRow,
     calibration: CalibrationRow,
+    thresholds: ThresholdRow,
+    thresholds_by_condition: ThresholdRow,
+    class_curves: ClassCurveRow,
     hierarchy: HierarchyRow,
     probes: ProbeRow,
     clips: ClipRow,

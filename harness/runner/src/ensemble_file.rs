@@ -9,7 +9,6 @@ use chorus_model::{Kind, System};
 use chorus_record::{Ending, Run};
 
 /// What an ensemble file in the folder `out` must say to give `system`'s scores.
-#[allow(dead_code)]
 pub(crate) fn spec_of(system: &System, out: &Path) -> Result<EnsembleSpec> {
     // Either average leaves one member's scores as they are, if it is of what that member gives.
     let average = match &system.kind {

@@ -18,6 +18,7 @@ mod run;
 pub mod schemas;
 pub mod shard;
 pub mod suite;
+mod thresholds;
 pub mod timing;
 mod without_audio;
 

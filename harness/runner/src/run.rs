@@ -15,6 +15,7 @@ use crate::ablation::Ablation;
 use crate::evaluate::Evaluation;
 use crate::gates::Gates;
 use crate::plan::{Plan, describe_dataset};
+use crate::thresholds::Thresholds;
 use crate::timing::Timing;
 use crate::{RunOptions, git, lpc};
 
@@ -39,15 +40,23 @@ impl Plan {
         let evaluation =
             (!self.metrics.is_empty()).then(|| Evaluation::new(self, &classifiers)).transpose()?;
         let ablation = Ablation::new(self, evaluation.as_ref(), options.out)?;
+        let thresholds = Thresholds::new(self, evaluation.as_ref(), options.out)?;
 
         let mut run = Run { info: self.describe(&classifiers), ..Run::default() };
         if let Some(evaluation) = &evaluation {
             evaluation.describe_inputs(&mut run.info);
         }
+        if let Some(thresholds) = &thresholds {
+            thresholds.describe(&mut run.info);
+        }
         if does_work {
             run.info.git = git::describe(folder_of(self.source.path()));
-            if let Some(evaluation) = &evaluation {
-                evaluation.run(&mut run)?;
+            match (&thresholds, &evaluation) {
+                (Some(thresholds), _) => thresholds.run_with_evaluation(&mut run)?,
+                (None, Some(evaluation)) => evaluation.run(&mut run, &|_, _, _| {})?,
+                (None, None) => {}
+            }
+            if evaluation.is_some() {
                 lpc::describe(self, &mut run.tables, env)?;
             }
             if let Some(ablation) = ablation {

@@ -203,6 +203,7 @@ impl Case {
             taxonomy: None,
             classes: None,
             flags: false,
+            datetime: None,
             channel: None,
             skip_unreadable: false,
         };

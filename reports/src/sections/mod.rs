@@ -33,6 +33,7 @@ mod sweep_summary;
 mod sweeps;
 mod systems;
 mod terms;
+mod thresholds;
 mod throughput;
 mod time_limit;
 mod timed;
@@ -58,6 +59,7 @@ const SECTIONS: &[fn(&View) -> Section] = &[
     ablation::section,
     search::section,
     active_learning::section,
+    thresholds::section,
     sweeps::section,
     sweep_summary::section,
     chains::section,

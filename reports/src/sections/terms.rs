@@ -26,6 +26,11 @@ pub fn terms(view: &View) -> Vec<(String, String)> {
             "Clips that are not independent, such as those cut from one recording. Intervals and tests count each group once.",
         ),
         (
+            "Threshold",
+            !tables.thresholds.is_empty(),
+            "The score from which a class is detected. A higher one raises precision, the share of detections that are right, and lowers recall, the share of true cases that are found.",
+        ),
+        (
             "Gate",
             !tables.gates.is_empty(),
             "A limit that the suite sets on a figure. If one is missed, the run fails.",

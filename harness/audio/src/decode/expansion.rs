@@ -13,6 +13,8 @@ const HELP: &str =
 pub(super) struct Metadata {
     pub guano: Vec<u8>,
     pub wamd: Vec<u8>,
+    /// Where each `LIST` chunk's body starts, and its size. Decoding has no use for them.
+    pub lists: Vec<(u64, u64)>,
 }
 
 impl Metadata {
@@ -70,7 +72,7 @@ impl Metadata {
     }
 
     /// GUANO is lines of `key: value`, padded with blanks or zeros.
-    fn field(&self, key: &str) -> Option<String> {
+    pub fn field(&self, key: &str) -> Option<String> {
         let is_blank = |letter: char| letter.is_whitespace() || letter == '\0';
         String::from_utf8_lossy(&self.guano).lines().find_map(|line| {
             let (name, value) = line.split_once(':')?;
@@ -78,17 +80,21 @@ impl Metadata {
         })
     }
 
-    /// Each entry of `wamd` is a 16-bit id, a 32-bit length and a value, all little-endian.
     fn wamd_factor(&self) -> Option<f64> {
         const TIME_EXPANSION: u16 = 0x0F;
+        let factor = u16::from_le_bytes(*self.wamd_entry(TIME_EXPANSION)?.first_chunk()?);
+        (factor > 0).then_some(factor.into())
+    }
+
+    /// Each entry of `wamd` is a 16-bit id, a 32-bit length and a value, all little-endian.
+    pub fn wamd_entry(&self, id: u16) -> Option<&[u8]> {
         let mut rest = &self.wamd[..];
         loop {
             let (&[low, high, a, b, c, d], after) = rest.split_first_chunk()?;
             let (value, after) =
                 after.split_at_checked(u32::from_le_bytes([a, b, c, d]) as usize)?;
-            if u16::from_le_bytes([low, high]) == TIME_EXPANSION {
-                let factor = u16::from_le_bytes(*value.first_chunk()?);
-                return (factor > 0).then_some(factor.into());
+            if u16::from_le_bytes([low, high]) == id {
+                return Some(value);
             }
             rest = after;
         }

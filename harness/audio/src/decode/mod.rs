@@ -8,6 +8,7 @@ mod downmix;
 mod expansion;
 mod flac;
 mod mp4;
+mod notes;
 mod ogg;
 mod pcm;
 mod polarity;
@@ -29,6 +30,7 @@ use self::compressed::Compressed;
 use self::container::Container;
 pub(crate) use self::downmix::Downmix;
 use self::downmix::Mixer;
+pub use self::notes::Notes;
 pub use self::reader::Reader;
 pub(crate) use self::reader::SharedVerdict;
 use self::source::{AudioFile, Format};
@@ -105,6 +107,14 @@ pub fn probe(path: &Path) -> Result<Header> {
     with_file(path, |mut source| match ogg_ends(&mut source)? {
         Some(ends) => check(ends.header, None),
         None => Ok(open(source, None)?.header()),
+    })
+}
+
+/// What the recorder wrote about a recording. Only WAV files have such notes.
+pub fn notes(path: &Path) -> Result<Notes> {
+    with_file(path, |source| match source.format()? {
+        Format::Wav => wav::notes(source),
+        _ => Ok(Notes::default()),
     })
 }
 

@@ -8,6 +8,7 @@ use super::compressed::Compressed;
 use super::container::Container;
 use super::downmix::Mixer;
 use super::expansion::Metadata;
+use super::notes::Notes;
 use super::pcm::{Encoding, SampleLayout};
 use super::source::{AudioFile, CONVERT, Format, unreadable};
 use super::{BlockDecoder, Header, check_finite};
@@ -24,6 +25,8 @@ const METADATA_CHUNKS: [&[u8; 4]; 11] = [
 
 /// A recorder's metadata may hold a spoken note; anything larger is a damaged size.
 const MAX_METADATA_BYTES: u64 = 16 << 20;
+const MAX_LISTS: usize = 8;
+const MAX_LIST_BYTES: u64 = 64 << 10;
 
 /// What the format chunk says that the samples are.
 #[derive(Clone, Copy)]
@@ -47,13 +50,11 @@ struct Wav {
 }
 
 pub(super) fn open(source: AudioFile) -> Result<Box<dyn BlockDecoder>> {
-    let big_endian = source.opening().starts_with(b"RIFX");
-    let mut chunks = Chunks { big_endian, source, metadata: Metadata::default() };
+    let mut chunks = Chunks::new(source);
     let ((content, stored_rate), (start, claimed)) = chunks.format_and_data()?;
     let present = chunks.source.length() - start;
-    let is_stated = !matches!(claimed, 0 | u64::MAX);
-    let bytes = if is_stated { claimed.min(present) } else { chunks.trailer_start(start)? - start };
-    chunks.read_metadata_after(start, bytes)?;
+    let is_stated = is_stated(claimed);
+    let bytes = chunks.pass_samples((start, claimed))?;
 
     let layout = match content {
         Content::Plain(layout) => layout,
@@ -93,6 +94,20 @@ pub(super) fn open(source: AudioFile) -> Result<Box<dyn BlockDecoder>> {
         block: Vec::new(),
         warning,
     }))
+}
+
+pub(super) fn notes(source: AudioFile) -> Result<Notes> {
+    let mut chunks = Chunks::new(source);
+    let (_, data) = chunks.format_and_data()?;
+    chunks.pass_samples(data)?;
+    let Chunks { mut source, metadata, .. } = chunks;
+    let read = |&(body, size): &(u64, u64)| source.bytes_at(body, size.min(MAX_LIST_BYTES));
+    let lists = metadata.lists.iter().map(read).collect::<Result<Vec<_>>>()?;
+    Ok(Notes::new(&metadata, &lists))
+}
+
+fn is_stated(claimed: u64) -> bool {
+    !matches!(claimed, 0 | u64::MAX)
 }
 
 impl BlockDecoder for Wav {
@@ -139,6 +154,20 @@ struct Chunks {
 type Data = (u64, u64);
 
 impl Chunks {
+    fn new(source: AudioFile) -> Self {
+        let big_endian = source.opening().starts_with(b"RIFX");
+        Self { big_endian, source, metadata: Metadata::default() }
+    }
+
+    /// Reads the metadata after the samples, and gives the bytes that they really take.
+    fn pass_samples(&mut self, (start, claimed): Data) -> Result<u64> {
+        let bytes = match is_stated(claimed) {
+            true => claimed.min(self.source.length() - start),
+            false => self.trailer_start(start)? - start,
+        };
+        self.read_metadata_after(start, bytes).map(|()| bytes)
+    }
+
     /// Walks the chunks until it has the samples' content and rate, and their place.
     fn format_and_data(&mut self) -> Result<((Content, u32), Data)> {
         let (mut format, mut data, mut long_size) = (None, None, None);
@@ -186,6 +215,9 @@ impl Chunks {
     }
 
     fn keep_metadata(&mut self, id: [u8; 4], body: u64, size: u64) -> Result<()> {
+        if &id == b"LIST" && self.metadata.lists.len() < MAX_LISTS {
+            self.metadata.lists.push((body, size));
+        }
         let kept = match &id {
             b"guan" => &mut self.metadata.guano,
             b"wamd" => &mut self.metadata.wamd,

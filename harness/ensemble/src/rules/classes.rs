@@ -26,10 +26,21 @@ pub(super) fn weigh(scores: &mut MatrixOf<Score>, factors: &[f32], activation: A
     }
 }
 
-pub(super) fn threshold(scores: &mut MatrixOf<Score>, levels: &[f32]) {
-    let lowest: Vec<Score> = levels.iter().copied().map(Score::lowest_reaching).collect();
+/// An infinite level is never reached. `after_pooling` leaves the other levels for later.
+pub(super) fn threshold(scores: &mut MatrixOf<Score>, levels: &[f32], after_pooling: bool) {
+    // As orders, of which one lies above the score of 1.
+    let lowest = |level: &f32| match *level {
+        f32::INFINITY => u32::MAX,
+        _ if after_pooling => 0,
+        level => Score::lowest_reaching(level).order(),
+    };
+    let lowest: Vec<u32> = levels.iter().map(lowest).collect();
     for row in scores.rows_mut() {
-        fold_row(row, &lowest, |score, lowest| if score >= lowest { score } else { Score::ZERO });
+        fold_row(
+            row,
+            &lowest,
+            |score, from| if score.order() >= from { score } else { Score::ZERO },
+        );
     }
 }
 

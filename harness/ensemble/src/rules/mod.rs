@@ -2,20 +2,21 @@
 
 mod classes;
 mod detectors;
+mod named;
 mod reach;
 mod recording;
 mod spec;
 mod time;
 
-use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
-
 use chorus_core::written::{check_range, within};
 use chorus_core::{Activation, Error, MatrixOf, Result, Score, Span};
 
-pub use self::spec::{Boost, Hysteresis, Length, Median, Pull, Rule, Scale, Threshold};
+pub(crate) use self::named::by_class;
+pub use self::spec::{
+    Allowed, Boost, Hysteresis, Length, Level, Median, Pull, Rule, Scale, Threshold,
+};
 use crate::Track;
-use crate::checks::{FACTORS, at_least_one, columns_of};
+use crate::checks::{FACTORS, at_least_one};
 use crate::rows::normalise_rows;
 
 const MAX_SECONDS: f64 = 3600.0;
@@ -27,25 +28,30 @@ const MAX_KERNEL_LEN: usize = 1001;
 pub struct Rules {
     /// Each rule with its value for each class, if it has such.
     steps: Vec<(Rule, Vec<f32>)>,
+    /// The names in `allow` that stand for no class.
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Rules {
     /// Errors name their key from the rule's place in the list, such as `1.boost.factor`.
     pub fn new(rules: &[Rule], classes: &[String]) -> Result<Self> {
-        let step = |(index, rule): (usize, &Rule)| match resolve(rule, classes) {
+        let mut warnings = Vec::new();
+        let step = |(index, rule): (usize, &Rule)| match resolve(rule, classes, &mut warnings) {
             Ok(by_class) => Ok((rule.clone(), by_class)),
             Err(error) => Err(error.at(rule.name()).at(index)),
         };
-        Ok(Self { steps: rules.iter().enumerate().map(step).collect::<Result<_>>()? })
+        let steps = rules.iter().enumerate().map(step).collect::<Result<_>>()?;
+        Ok(Self { steps, warnings })
     }
 
-    /// The last threshold above 0 that a rule sets for a class.
+    /// The last threshold above 0 that a rule sets for a class. That of a class that is never
+    /// present is 1, which its scores of 0 do not reach.
     pub(crate) fn threshold(&self, class: usize) -> Option<f32> {
         let thresholds = self
             .steps
             .iter()
             .filter(|(rule, _)| matches!(rule, Rule::Threshold(_) | Rule::Hysteresis(_)));
-        thresholds.map(|(_, levels)| levels[class]).rfind(|level| *level > 0.0)
+        thresholds.map(|(_, levels)| levels[class].min(1.0)).rfind(|level| *level > 0.0)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -107,13 +113,15 @@ fn run(
             detectors::hysteresis(scores, windows, low as f32)
         }
         Rule::Prior(_) | Rule::Allow(_) => classes::weigh(scores, by_class, activation),
-        Rule::Threshold(_) => classes::threshold(scores, by_class),
+        Rule::Threshold(Threshold { after_pooling, .. }) => {
+            classes::threshold(scores, by_class, after_pooling)
+        }
         Rule::TopK(count) => classes::keep_top(scores, count),
     }
 }
 
 /// Checks a rule, and gives its value for each class if it has such.
-fn resolve(rule: &Rule, classes: &[String]) -> Result<Vec<f32>> {
+fn resolve(rule: &Rule, classes: &[String], warnings: &mut Vec<String>) -> Result<Vec<f32>> {
     match rule {
         Rule::Boost(Boost { above, factor }) => {
             within("above", *above, 0.0..=0.9999).and(within("factor", *factor, 1.0..=1000.0))?
@@ -145,39 +153,10 @@ fn resolve(rule: &Rule, classes: &[String]) -> Result<Vec<f32>> {
         Rule::Prior(factors) => {
             return by_class("a prior's factor", factors, 1.0, FACTORS, classes);
         }
-        Rule::Allow(names) if names.is_empty() => {
-            return Err(Error::input("an empty list would allow no class")
-                .help("name the classes to keep, or remove the rule"));
-        }
-        Rule::Allow(names) => {
-            let factors = names.iter().map(|name| (name.clone(), 1.0)).collect();
-            return by_class("", &factors, 0.0, FACTORS, classes);
-        }
-        Rule::Threshold(Threshold { default, classes: levels }) => {
-            within("default", *default, 0.0..=1.0)?;
-            return by_class("a threshold", levels, *default, 0.0..=1.0, classes)
-                .map_err(|error| error.at("classes"));
-        }
+        Rule::Allow(allowed) => return named::allowed(allowed, classes, warnings),
+        Rule::Threshold(threshold) => return named::thresholds(threshold, classes),
     }
     Ok(Vec::new())
-}
-
-/// A value for each of `classes`: its own if it is `named`, and else `rest`.
-pub(crate) fn by_class(
-    what: &str,
-    named: &BTreeMap<String, f64>,
-    rest: f64,
-    range: RangeInclusive<f64>,
-    classes: &[String],
-) -> Result<Vec<f32>> {
-    let mut values = vec![rest as f32; classes.len()];
-    for (column, (name, value)) in
-        columns_of(named.keys(), classes, "the ensemble")?.into_iter().zip(named)
-    {
-        check_range(what, *value, range.clone()).map_err(|error| error.at(name))?;
-        values[column] = *value as f32;
-    }
-    Ok(values)
 }
 
 fn check_kernel(kernel: &[f64]) -> Result<()> {

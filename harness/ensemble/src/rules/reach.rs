@@ -10,7 +10,10 @@ impl Rules {
     /// These rules without those that set low scores to 0, which hides how near they came.
     pub(crate) fn without_cuts(&self) -> Self {
         let is_cut = |rule: &Rule| matches!(rule, Rule::Threshold(_) | Rule::TopK(_));
-        Self { steps: self.steps.iter().filter(|(rule, _)| !is_cut(rule)).cloned().collect() }
+        Self {
+            steps: self.steps.iter().filter(|(rule, _)| !is_cut(rule)).cloned().collect(),
+            warnings: Vec::new(),
+        }
     }
 
     /// Whether a rule sets a class to 0 whatever its scores.

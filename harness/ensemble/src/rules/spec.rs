@@ -20,7 +20,7 @@ pub enum Rule {
     /// Multiplies the odds of the named classes.
     Prior(BTreeMap<String, f64>),
     /// Sets all other classes to 0.
-    Allow(Vec<String>),
+    Allow(Allowed),
     /// Sets scores below their class's threshold to 0. The class is present from that threshold.
     Threshold(Threshold),
     /// Keeps each window's highest classes, and sets the rest to 0.
@@ -97,9 +97,37 @@ pub struct Pull {
 #[serde(deny_unknown_fields, default)]
 pub struct Threshold {
     /// For the classes that `classes` leaves out.
-    pub default: f64,
+    pub default: Level,
+    /// Applies the thresholds to each answer, once windows have been pooled into it. A mean of
+    /// windows is then that of their scores, and not of what the thresholds left of them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub after_pooling: bool,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub classes: BTreeMap<String, f64>,
+    pub classes: BTreeMap<String, Level>,
+}
+
+/// The score from which a class is present.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase", expecting = "a threshold is a number from 0 to 1, or \"never\"")]
+pub enum Level {
+    /// No score is enough, not even 1.
+    Never,
+    #[serde(untagged)]
+    From(f64),
+}
+
+impl Default for Level {
+    fn default() -> Self {
+        Self::From(0.0)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "`allow` is a file's path, or a list of names")]
+pub enum Allowed {
+    /// Whoever reads the ensemble file puts this file's names in its place.
+    File(String),
+    Names(Vec<String>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]

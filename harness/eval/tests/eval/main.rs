@@ -14,6 +14,7 @@ mod reference;
 #[allow(dead_code, reason = "the example prints more than the tests check")]
 #[path = "../../examples/coverage/simulation.rs"]
 mod simulation;
+mod thresholds;
 
 use chorus_core::{Matrix, Probabilities, Seed, Task};
 use chorus_eval::{DecisionRule, Resamples, Truth};

@@ -93,7 +93,7 @@ impl Classifiers {
         if let Some(error) = Error::join(refused_by_all.flatten().map(|(_, error)| error.clone())) {
             return Err(error);
         }
-        let mut warnings = Vec::new();
+        let mut warnings: Vec<String> = systems.iter().flat_map(System::name_warnings).collect();
         for (configured, refusals) in models.iter().zip(refusals) {
             let name = &configured.models.first().name;
             warnings.extend(refusals.iter().map(|(request, error)| {

@@ -29,6 +29,13 @@ impl Prediction {
                 "a BirdCLEF submission holds every class's score in every window",
                 "leave out --per-clip and --threshold",
             )
+        } else if matches!(self.format, Format::Birdclef | Format::Audacity)
+            && self.datetime.is_some()
+        {
+            (
+                "this format has no room for --datetime",
+                "write CSV, Parquet or Raven tables for that",
+            )
         } else if self.format != Format::Birdclef && self.classes.is_some() {
             ("--classes sets the columns of a submission", "add --format birdclef, or leave it out")
         } else if !is_events && self.out.as_deref().is_some_and(names_a_folder) {

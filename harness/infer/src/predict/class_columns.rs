@@ -1,11 +1,12 @@
 //! Which classes a table of scores has columns for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, list_some};
 use chorus_dataset::read_classes;
+use chorus_ensemble::ClassNames;
 
 pub(super) struct ClassColumns {
     /// Each heading, with the system's class of that name. Without one, the column scores 0.
@@ -17,12 +18,14 @@ impl ClassColumns {
     /// The classes in the file `list`, or else the system's `own`.
     pub fn new(own: &[String], list: Option<&Path>) -> Result<Self> {
         let listed = list.map_or_else(|| Ok(own.to_vec()), read_classes)?;
-        let places: HashMap<&String, usize> = own.iter().zip(0..).collect();
+        let sources = ClassNames::new(own).pair_with(&listed);
         let mut warnings = Vec::new();
         if let Some(list) = list {
-            let is_listed: HashSet<&String> = listed.iter().collect();
-            let lacking = Vec::from_iter(listed.iter().filter(|class| !places.contains_key(class)));
-            let spare = Vec::from_iter(own.iter().filter(|class| !is_listed.contains(class)));
+            let used: HashSet<usize> = sources.iter().flatten().copied().collect();
+            let lacking = listed.iter().zip(&sources).filter(|(_, source)| source.is_none());
+            let lacking = Vec::from_iter(lacking.map(|(class, _)| class));
+            let spare = (0..own.len()).filter(|class| !used.contains(class));
+            let spare = Vec::from_iter(spare.map(|class| &own[class]));
             if lacking.len() == listed.len() {
                 let cause = format!(
                     "the model has none of these classes; its own are {}",
@@ -46,7 +49,6 @@ impl ClassColumns {
                 }
             }
         }
-        let column = |class: &String| (class.clone(), places.get(class).copied());
-        Ok(Self { columns: listed.iter().map(column).collect(), warnings })
+        Ok(Self { columns: listed.into_iter().zip(sources).collect(), warnings })
     }
 }

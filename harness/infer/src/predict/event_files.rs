@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use chorus_audio::path_text;
 use chorus_core::files::direct_path;
 use chorus_core::{Result, StagedFile};
 use chorus_dataset::EmptyDetections;
@@ -51,17 +50,10 @@ impl<'a> EventFiles<'a> {
     }
 
     pub fn text(&self, answer: &Answer<'_>, vocabulary: &Vocabulary<'_>) -> String {
-        let found = events::find(answer, self.prediction.threshold);
-        let expansion = answer.input.header.map_or(1.0, |header| header.expansion());
+        let found = events::find(answer, self.prediction.threshold, &vocabulary.background);
         match self.prediction.format {
-            Format::Raven => events::raven(
-                &found,
-                &vocabulary.system.classes,
-                &path_text(answer.input.path.file_name().unwrap_or_default().as_ref()),
-                self.prediction.channel.map_or(1, |channel| channel + 1),
-                vocabulary.band_hz.map(|hz| hz / expansion),
-            ),
-            _ => events::audacity(&found, &vocabulary.system.classes),
+            Format::Raven => events::raven(&found, answer, self.prediction, vocabulary),
+            _ => events::audacity(&found, answer, &vocabulary.system.classes),
         }
     }
 

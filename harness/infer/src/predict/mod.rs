@@ -6,19 +6,22 @@ mod event_files;
 mod events;
 mod output;
 mod settings;
+mod start_time;
 mod table;
 
 use std::path::{Path, PathBuf};
 
 use chorus_audio::{decode, files_under};
 use chorus_core::written::within;
-use chorus_core::{Error, Probabilities, Result, Score, Span};
+use chorus_core::{Error, Probabilities, Result, Score, Span, list_some};
 use chorus_ensemble::{Hierarchy, Taxonomy, align};
 use chorus_model::{Catalogue, Folds, Model, System, Windows, read_taxonomy};
 
 use self::class_columns::ClassColumns;
 pub use self::output::Format;
 use self::output::Output;
+use self::start_time::StartTime;
+pub use self::start_time::TimeSource;
 use crate::engines::Request;
 use crate::inputs::{Input, find_inputs};
 use crate::journal::Work;
@@ -51,6 +54,8 @@ pub struct Prediction {
     /// A file that [lists](chorus_dataset::read_classes) the columns of a submission.
     pub classes: Option<PathBuf>,
     pub flags: bool,
+    /// Adds each row's or event's date and time.
+    pub datetime: Option<TimeSource>,
     pub channel: Option<usize>,
     pub skip_unreadable: bool,
 }
@@ -61,6 +66,7 @@ struct Answer<'a> {
     index: usize,
     input: &'a Input,
     facts: Facts,
+    start: Option<StartTime>,
     windows: Vec<Span>,
     scores: Probabilities,
 }
@@ -87,6 +93,8 @@ struct Vocabulary<'a> {
     band_hz: [f64; 2],
     hierarchy: Option<(Taxonomy, Hierarchy, f32)>,
     class_columns: ClassColumns,
+    /// The classes that are no detection.
+    background: Vec<usize>,
 }
 
 impl Prediction {
@@ -111,12 +119,20 @@ impl Prediction {
             self.format == Format::Birdclef && self.audio.iter().all(|path| is_empty_folder(path));
         let inputs =
             if is_rehearsal { Vec::new() } else { find_inputs(&self.audio, self.skip_unreadable)? };
+        let (starts, start_warning) = match self.datetime {
+            Some(source) => start_time::find_all(&inputs, source)?,
+            None => (vec![None; inputs.len()], None),
+        };
         let mut request = Request::default_in(env)?;
         request.runtime.batch = batch_for(&system, &inputs);
         let classifier = Classifier::load(system, request, env)?;
         classifier.check_hears_new_audio()?;
         let vocabulary = self.vocabulary(&classifier)?;
         self.check_names(&vocabulary, &inputs)?;
+        if self.lists_detections() && !vocabulary.background.is_empty() {
+            let names = vocabulary.background.iter().map(|class| &classifier.classes()[*class]);
+            env.observer().notice(&format!("not listed, as background: {}", list_some(names, 5)));
+        }
         let tasks = classifier.tasks(&inputs);
         let work =
             Work { inputs: &inputs, tasks: &tasks, settings: self.settings_key(&classifier)? };
@@ -129,7 +145,7 @@ impl Prediction {
             &inputs,
             options,
             resumption,
-            |file| self.answer(&file, &classifier.system),
+            |file| self.answer(&file, starts[file.index], &classifier.system),
             |answers, outputs| output.append(&answers, outputs),
         );
         env.observer().end();
@@ -140,6 +156,7 @@ impl Prediction {
                 return Err(error);
             }
         };
+        summary.warnings.extend(start_warning);
         summary.warnings.extend(vocabulary.class_columns.warnings.iter().cloned());
         let headers =
             inputs.iter().filter_map(|input| Some((input.relative.display(), input.header?)));
@@ -164,6 +181,11 @@ impl Prediction {
         Ok(summary)
     }
 
+    /// A list of the highest classes alone is one of answers, and background is an answer.
+    fn lists_detections(&self) -> bool {
+        self.format.is_events() || self.threshold.is_some()
+    }
+
     fn vocabulary<'a>(&self, classifier: &'a Classifier) -> Result<Vocabulary<'a>> {
         let hierarchy = self.taxonomy.as_ref().map(|(path, threshold)| {
             let taxonomy = read_taxonomy(path)?;
@@ -178,12 +200,18 @@ impl Prediction {
         Ok(Vocabulary {
             system: &classifier.system,
             class_columns,
+            background: classifier.system.background(),
             band_hz,
             hierarchy: hierarchy.transpose()?,
         })
     }
 
-    fn answer<'a>(&self, file: &ScoredFile<'a>, system: &System) -> Answer<'a> {
+    fn answer<'a>(
+        &self,
+        file: &ScoredFile<'a>,
+        start: Option<StartTime>,
+        system: &System,
+    ) -> Answer<'a> {
         let (input, facts, track) = (file.input, &file.facts, file.track());
         let grid = self
             .window_seconds
@@ -212,9 +240,9 @@ impl Prediction {
             (windows, scores)
         };
         if let Some(thresholds) = system.thresholds() {
-            scores.set_thresholds(thresholds);
+            system.set_thresholds(&mut scores, thresholds);
         }
-        Answer { index: file.index, input, facts: facts.clone(), windows, scores }
+        Answer { index: file.index, input, facts: facts.clone(), start, windows, scores }
     }
 
     /// Windows from 0 that cover a recording, leaving out a last sliver of under 1%. A submission

@@ -114,13 +114,13 @@ impl<'a> Output<'a> {
         let (prediction, vocabulary) = (self.prediction, self.vocabulary);
         let failed = |cause| prediction.failed(cause);
         let Some(Unfinished { journal, events, .. }) = &mut self.unfinished else {
-            let lines = table::lines(answers, prediction);
+            let lines = table::lines(answers, prediction, vocabulary);
             let mut texts = table::encoded(&lines, prediction, vocabulary);
             return texts.try_for_each(|(_, text)| io::stdout().write_all(&text)).map_err(failed);
         };
         journal.note_outputs(outputs);
         let Some(events) = events else {
-            let lines = table::lines(answers, prediction);
+            let lines = table::lines(answers, prediction, vocabulary);
             let mut rows = table::encoded(&lines, prediction, vocabulary).peekable();
             for answer in answers {
                 while let Some((_, rows)) = rows.next_if(|(input, _)| *input == answer.index) {

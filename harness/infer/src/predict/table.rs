@@ -8,7 +8,7 @@ use chorus_model::UNKNOWN;
 use chorus_table::{Cells, Columns, CsvWriter, pack_rows};
 use rayon::prelude::*;
 
-use super::{Answer, Format, Prediction, Vocabulary};
+use super::{Answer, Format, Prediction, StartTime, Vocabulary};
 
 /// Text is made a piece at a time, as an hour of BirdNET's scores fills 100 MB.
 const CELLS_PER_TASK: usize = 1 << 18;
@@ -35,14 +35,19 @@ impl Prediction {
     }
 }
 
-pub(super) fn lines<'a>(answers: &'a [Answer<'a>], prediction: &Prediction) -> Vec<Line<'a>> {
+pub(super) fn lines<'a>(
+    answers: &'a [Answer<'a>],
+    prediction: &Prediction,
+    vocabulary: &Vocabulary<'_>,
+) -> Vec<Line<'a>> {
+    let unlisted = if prediction.lists_detections() { &vocabulary.background[..] } else { &[] };
     let windows = answers.par_iter().flat_map(|answer| {
         (0..answer.windows.len()).into_par_iter().map(move |window| (answer, window))
     });
     let lines = windows.flat_map_iter(|(answer, window)| {
         let named: Vec<_> = if prediction.is_list() {
             let (classes, scores) =
-                (highest(answer, window, prediction), answer.scores.row(window));
+                (highest(answer, window, prediction, unlisted), answer.scores.row(window));
             classes.into_iter().map(|class| (Some(class), scores[class])).collect()
         } else {
             vec![answer.scores.winner(window)]
@@ -118,6 +123,14 @@ pub(super) fn columns(
         columns.push(text("file", &|line| path_text(&line.answer.input.path)));
         columns.push(time("start_s", &|line| span(line).start));
         columns.push(time("end_s", &|line| span(line).end));
+        if prediction.datetime.is_some() {
+            columns.push(text("datetime", &|line| {
+                line.answer.start.map(|start| start.after(span(line).start)).unwrap_or_default()
+            }));
+            columns.push(time("utc_offset_h", &|line| {
+                line.answer.start.and_then(StartTime::utc_offset_hours).unwrap_or(f64::NAN)
+            }));
+        }
         columns.push(text(&format!("{prefix}label"), &|line| {
             line.class.map(|class| system.classes[class].clone()).unwrap_or_default()
         }));
@@ -160,9 +173,15 @@ pub(super) fn columns(
 }
 
 /// The classes to list for one window, highest first. Those that tie for the last place all are.
-fn highest(answer: &Answer<'_>, window: usize, prediction: &Prediction) -> Vec<usize> {
+fn highest(
+    answer: &Answer<'_>,
+    window: usize,
+    prediction: &Prediction,
+    unlisted: &[usize],
+) -> Vec<usize> {
     let scores = answer.scores.row(window);
     let mut classes: Vec<usize> = answer.present(window, prediction.threshold, 0.0).collect();
+    classes.retain(|class| !unlisted.contains(class));
     let by_score = |a: &usize, b: &usize| scores[*b].cmp(&scores[*a]).then(a.cmp(b));
     if let Some(top) = prediction.top.filter(|&top| top < classes.len()) {
         let last = scores[*classes.select_nth_unstable_by(top - 1, by_score).1];

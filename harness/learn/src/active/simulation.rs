@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use chorus_core::{Error, Result, Seed, TomlSource, list_some, nearest};
+use chorus_core::{Error, Result, Seed, TomlSource, list_some};
 use chorus_dataset::{Dataset, Recording, Recordings};
+use chorus_ensemble::ClassNames;
 use chorus_infer::Env;
 use chorus_infer::embed::FeatureSet;
 use chorus_infer::hearing;
@@ -178,9 +179,9 @@ fn positive_class(dataset: &Dataset, spec: &ActiveLearningSpec) -> Result<usize>
         };
         return dataset.positive.ok_or_else(error);
     };
-    dataset.classes.iter().position(|class| class == name).ok_or_else(|| {
-        let near = nearest(name, dataset.classes.iter().map(String::as_str))
-            .map(|near| format!("did you mean `{near}`?"));
+    let names = ClassNames::new(&dataset.classes);
+    names.find(name).ok_or_else(|| {
+        let near = names.suggest(name).map(|near| format!("did you mean `{near}`?"));
         Error::input(format!("{} has no class `{name}`", dataset.name))
             .help(near.unwrap_or_else(classes))
     })

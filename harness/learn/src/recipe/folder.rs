@@ -185,6 +185,7 @@ pub(super) fn card(
         label_column: None,
         classes: None,
         label_map: Default::default(),
+        background: None,
         activation,
         emits: None,
         output: None,

@@ -7,6 +7,7 @@ use std::path::Path;
 use chorus_audio::FrontEnd;
 use chorus_core::encode::Choice;
 use chorus_core::files::display_path;
+use chorus_core::written::OneOrMany;
 use chorus_core::{Error, FolderLock, Key, Result, list_some};
 use chorus_dataset::{Clip, Dataset, Recording, Recordings};
 use chorus_infer::embed::{Backbone, Embedder, FeatureSet};
@@ -169,7 +170,7 @@ impl<'a> Job<'a> {
             recipe: settings.clone(),
             ..provenance.into_record()
         };
-        let model = match method {
+        let mut model = match method {
             LoadedMethod::Network(network, audio) => {
                 match network.train(self, &earlier, audio, checkpoint, record)? {
                     ControlFlow::Continue(model) => model,
@@ -179,6 +180,8 @@ impl<'a> Job<'a> {
             LoadedMethod::Head(head, backbone) => head.train(self, backbone, record)?,
             LoadedMethod::Matcher(matcher) => matcher.train(self, record)?,
         };
+        let background = dataset.background().filter(|class| model.classes.contains(class));
+        model.card.background = background.map(|class| OneOrMany(vec![class.clone()]));
         let record = self.folder.write_model(&lock, model, keys.title.as_deref())?;
         Ok(JobOutcome::Trained(Box::new(record)))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chorus_core::written::within;
 use chorus_core::{Activation, Result};
 use chorus_dataset::TimeBase;
-use chorus_ensemble::Pooling;
+use chorus_ensemble::{LabelMap, Pooling};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ pub struct SavedCard {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_index: Option<usize>,
     #[serde(default)]
-    pub label_map: BTreeMap<String, String>,
+    pub label_map: LabelMap,
     /// The column that holds the answers, where the table leaves that in doubt.
     pub label_column: Option<String>,
     /// Columns that are not classes.

@@ -37,8 +37,11 @@ pub(super) fn leave_out(rows: &mut Rows, reading: &Reading<'_>) -> Result<Vec<St
     let Answers::Columns(columns) = &mut rows.answers else { return Ok(Vec::new()) };
     let own: HashSet<String> =
         reading.dataset_classes().iter().map(|class| class_letters(class)).collect();
+    let species = chorus_ensemble::ClassNames::new(reading.dataset_classes());
     let is_outside = |(name, _): &ClassColumn| {
-        !own.contains(&class_letters(name)) && !reading.card.label_map.contains_key(name)
+        !own.contains(&class_letters(name))
+            && species.find(name).is_none()
+            && !reading.card.label_map.contains_key(name)
     };
     let (outside, inside): (Vec<_>, Vec<_>) = columns.iter().partition(|column| is_outside(column));
     if rows.declares_classes || outside.is_empty() || inside.is_empty() {

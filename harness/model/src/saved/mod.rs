@@ -28,6 +28,7 @@ pub use self::card::SavedCard;
 use self::names::Names;
 use self::scores::{Scores, Values};
 use crate::model::{Model, model_name};
+use crate::name_files::settle_label_map;
 
 /// The `backend` of saved predictions in the tables.
 pub const BACKEND: &str = "saved";
@@ -97,14 +98,25 @@ impl Saved {
         if !source.parse::<toml::Table>()?.contains_key("predictions") {
             return Ok(None);
         }
-        let card: SavedCard = source.parse()?;
-        let read = || {
+        let mut card: SavedCard = source.parse()?;
+        let mut read = || {
             card.check()?;
             let read_labels =
                 |file: &String| chorus_dataset::read_labels(&source.resolve(file), None);
             let labels = card.labels.as_ref().map(read_labels).transpose()?;
-            let reading = Reading { card: &card, labels: labels.as_deref(), dataset };
-            Self::of_tables(model_name(&source), &source.resolve(&card.predictions), &reading)
+            let read_tables = |card: &SavedCard| {
+                let reading = Reading { card, labels: labels.as_deref(), dataset };
+                Self::of_tables(model_name(&source), &source.resolve(&card.predictions), &reading)
+            };
+            if card.label_map.table.is_some() {
+                // Which of a table's rows apply depends on the names as the predictions have them.
+                let classes = match &labels {
+                    Some(labels) => labels.clone(),
+                    None => read_tables(&card)?.classes.to_vec(),
+                };
+                settle_label_map(&mut card.label_map, &classes, "the table", &source)?;
+            }
+            read_tables(&card)
         };
         read().map(Some).map_err(|error| if error.has_key() { source.locate(error) } else { error })
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use chorus_core::{Activation, Error, Matrix, MatrixOf, Result, Score, Task};
+use chorus_ensemble::ClassNames;
 
 use super::Reading;
 use super::layout::{Answers, ClassColumn, List, Segment};
@@ -244,7 +245,13 @@ fn classes_of_list<'a>(
     let renamed = |map: &BTreeMap<String, String>, label: &str| {
         map.get(label).map_or(label, String::as_str).to_owned()
     };
-    let mapped: Vec<String> = named.iter().map(|label| renamed(label_map, label)).collect();
+    // A list need not name every class that the map does.
+    let mut mapped: Vec<String> = named.iter().map(|label| (*label).to_owned()).collect();
+    let labels = mapped.clone();
+    let index = ClassNames::new(&labels);
+    for (label, name) in label_map.iter() {
+        index.find_all(label).into_iter().for_each(|place| mapped[place].clone_from(name));
+    }
     let respelt = second_spellings(&mapped, reading);
     let (mut classes, mut places, mut class_of) = (Vec::new(), HashMap::new(), HashMap::new());
     for (label, mapped) in named.iter().zip(&mapped) {

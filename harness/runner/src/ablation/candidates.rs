@@ -157,7 +157,7 @@ impl CandidateScores<'_> {
             }
         }
         let mut rows = Probabilities::new(width, values);
-        rows.set_thresholds(&thresholds);
+        system.set_thresholds(&mut rows, &thresholds);
         Some(Answers { rows, timelines, criteria: self.criteria.unwrap_or_default() })
     }
 }

@@ -1,7 +1,9 @@
 //! The steps that the search may take from an ensemble. They are few and coarse, because a finer
 //! grid mostly fits the tuning split's noise.
 
-use chorus_ensemble::{Average, Boost, Hysteresis, Length, Median, Pull, Rule, Scale, Threshold};
+use chorus_ensemble::{
+    Average, Boost, Hysteresis, Length, Level, Median, Pull, Rule, Scale, Threshold,
+};
 
 use super::config::EnsembleConfig;
 
@@ -63,6 +65,7 @@ pub fn of_rule(config: &EnsembleConfig, place: usize) -> Vec<EnsembleConfig> {
             [0.1, 0.25, 0.5, 0.75].map(|strength| Rule::Pull(Pull { strength })).into()
         }
         Rule::Threshold(written) => [0.1, 0.3, 0.5, 0.7, 0.9]
+            .map(Level::From)
             .map(|default| Rule::Threshold(Threshold { default, ..written.clone() }))
             .into(),
         Rule::TopK(count) => {

@@ -1,7 +1,7 @@
 //! Runs the scoring executor, and gathers every system's scores into blocks.
 
 use chorus_core::{Probabilities, Result, Score};
-use chorus_dataset::Recordings;
+use chorus_dataset::{Recording, Recordings};
 use chorus_events::{Tally, Timeline};
 use chorus_infer::conditions::Conditions;
 use chorus_infer::scoring::{Scored, Scorer, Tracks};
@@ -23,6 +23,9 @@ pub struct Collected<'a> {
     pub timelines: Timelines,
 }
 
+/// Sees each recording's window scores before they are dropped, in no fixed order.
+pub type Visitor<'a> = dyn Fn(&Recording, &Units, &Tracks) + Sync + 'a;
+
 /// The rows of some recordings.
 struct Rows {
     units: Vec<Units>,
@@ -43,6 +46,7 @@ impl Evaluation<'_> {
         conditions: &Conditions,
         recordings: &'r Recordings,
         info: &mut RunInfo,
+        visit: &Visitor<'_>,
     ) -> Result<Collected<'r>> {
         let (dataset, trials) = (&self.plan.dataset, conditions.trials.len());
         let is_ablated =
@@ -54,13 +58,18 @@ impl Evaluation<'_> {
             suite.threshold,
         );
         let counter = counter.as_ref().filter(|_| std::ptr::eq(recordings, &self.plan.recordings));
+        let units_of = |recording: &Recording, seconds: f64, tracks: &Tracks| {
+            let units = Units::of(dataset, recording, seconds);
+            visit(recording, &units, tracks);
+            units
+        };
         // Window scores are dropped as each recording ends, unless something must see them all.
         let (recordings, skipped, pieces) = if is_ablated
             || self.plan.systems.iter().any(|system| system.needs_all_recordings())
         {
             let scored =
                 scorer.score_dataset(dataset, recordings, info, |recording, facts, tracks| {
-                    (Units::of(dataset, recording, facts.seconds), tracks)
+                    (units_of(recording, facts.seconds, &tracks), tracks)
                 })?;
             let (units, tracks): (Vec<_>, Vec<_>) = scored.kept.into_iter().unzip();
             let tracks = Tracks::join(tracks);
@@ -73,7 +82,7 @@ impl Evaluation<'_> {
             let scored =
                 scorer.score_dataset(dataset, recordings, info, |recording, facts, tracks| {
                     self.rows(
-                        vec![Units::of(dataset, recording, facts.seconds)],
+                        vec![units_of(recording, facts.seconds, &tracks)],
                         &tracks,
                         trials,
                         counter,
@@ -134,7 +143,9 @@ impl Evaluation<'_> {
         }
         for (entry, blocks) in self.evaluated.iter().zip(scores.blocks.chunks_mut(trials)) {
             let thresholds = entry.projection.thresholds(entry.system);
-            blocks.iter_mut().for_each(|block| block.scores.set_thresholds(&thresholds));
+            for block in blocks {
+                entry.system.set_thresholds(&mut block.scores, &thresholds);
+            }
         }
         Ok(Collected { scored: Scored { recordings, kept, skipped }, scores, uncovered, timelines })
     }

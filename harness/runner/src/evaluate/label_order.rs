@@ -1,7 +1,5 @@
 //! Finds the systems whose labels are in the wrong order.
 
-use std::collections::HashMap;
-
 use chorus_core::{Activation, Probabilities, Result, Task};
 use chorus_dataset::Recordings;
 use chorus_eval::{DecisionRule, LabelledRow, Reordering, find_reordering, is_near_chance};
@@ -120,8 +118,7 @@ impl Evaluation<'_> {
 
 /// Where each of `names` is in `list`.
 fn positions(names: &[String], list: &[String]) -> Vec<Option<usize>> {
-    let places: HashMap<&String, usize> = list.iter().zip(0..).collect();
-    names.iter().map(|name| places.get(name).copied()).collect()
+    chorus_ensemble::ClassNames::new(list).pair_with(names)
 }
 
 /// Where all units are of one group, no group can be held out, so files are.

@@ -27,7 +27,7 @@ use chorus_infer::{Classifier, Classifiers};
 use chorus_model::System;
 use chorus_record::{ConditionInfo, Direction, MetricInfo, Run, RunInfo};
 
-pub use self::collect::Collected;
+pub use self::collect::{Collected, Visitor};
 use crate::figures;
 use crate::figures::{Settings, Slicing};
 use crate::held_out::HeldOut;
@@ -160,9 +160,10 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Scores the recordings, and adds all that follows from the scores to `run`.
-    pub fn run(&self, run: &mut Run) -> Result<()> {
+    pub fn run(&self, run: &mut Run, visit: &Visitor<'_>) -> Result<()> {
         let plan = self.plan;
-        let (mut collected, bands_hz) = self.score(&plan.conditions, &plan.recordings, run)?;
+        let (mut collected, bands_hz) =
+            self.score(&plan.conditions, &plan.recordings, run, visit)?;
         let (leaks, probes) = rayon::join(|| clips::leaks(plan, &collected), || self.probe_rows());
         let conditions: Vec<ConditionInfo> = plan
             .conditions
@@ -175,7 +176,7 @@ impl<'a> Evaluation<'a> {
 
         let mut tables = figures::measure(&collected.scores, &settings);
         if let Some(held_out) = &self.calibration {
-            let validation = self.held_out_scores(held_out, run)?;
+            let validation = self.held_out_scores(held_out, run, &|_, _, _| {})?;
             tables.append(figures::calibrate(&validation, &collected.scores, &settings));
         }
         tables.hierarchy = self.hierarchy_rows(&collected.scores, &settings);
@@ -218,10 +219,11 @@ impl<'a> Evaluation<'a> {
         conditions: &Conditions,
         recordings: &'r Recordings,
         run: &mut Run,
+        visit: &Visitor<'_>,
     ) -> Result<(Collected<'r>, Vec<[f64; 2]>)> {
         let scorer = self.classifiers.scorer(conditions, self.plan.dataset.channel);
         let bands_hz = scorer.bands_hz.clone();
-        let collected = self.collect(scorer, conditions, recordings, &mut run.info)?;
+        let collected = self.collect(scorer, conditions, recordings, &mut run.info, visit)?;
         if collected.scores.units.is_empty() {
             let purpose = match recordings.splits().join(", ") {
                 splits if splits.is_empty() => "to score".to_owned(),

@@ -6,14 +6,19 @@ use chorus_infer::scoring::Tracks;
 use chorus_infer::units::Units;
 use chorus_record::{Run, Scores};
 
-use super::Evaluation;
+use super::{Evaluation, Visitor};
 use crate::held_out::HeldOut;
 
 impl Evaluation<'_> {
     /// Every evaluated system's row for each unit.
-    pub(crate) fn held_out_scores(&self, held_out: &HeldOut, run: &mut Run) -> Result<Scores> {
+    pub(crate) fn held_out_scores(
+        &self,
+        held_out: &HeldOut,
+        run: &mut Run,
+        visit: &Visitor<'_>,
+    ) -> Result<Scores> {
         run.info.warnings.extend(held_out.warning.clone());
-        let (collected, _) = self.score(&Conditions::clean(), &held_out.recordings, run)?;
+        let (collected, _) = self.score(&Conditions::clean(), &held_out.recordings, run, visit)?;
         warn_of_skipped(collected.scored.skipped.iter().map(|file| file.cause.message()), run);
         Ok(collected.scores)
     }

@@ -2,6 +2,7 @@
 
 pub mod ablation;
 pub mod gates;
+pub mod thresholds;
 pub mod timing;
 
 use chorus_audio::{ChainSpec, PerturbSpec};
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use self::ablation::AblationSpec;
 use self::gates::GateSpec;
+use self::thresholds::ThresholdsSpec;
 use self::timing::{LatencySpec, ThroughputSpec};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +70,8 @@ pub struct Suite {
     pub latency: Option<LatencySpec>,
     pub throughput: Option<ThroughputSpec>,
     pub ablation: Option<AblationSpec>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thresholds: Option<ThresholdsSpec>,
     pub active_learning: Option<ActiveLearningSpec>,
     #[serde(default)]
     pub gate: Vec<GateSpec>,
@@ -108,15 +112,22 @@ impl Suite {
         !(self.models.is_empty() && self.ensembles.is_empty())
     }
 
+    /// Thresholds from checked detections need neither a dataset nor a system.
+    fn has_checked_detections(&self) -> bool {
+        self.thresholds.as_ref().is_some_and(ThresholdsSpec::is_from_checked)
+    }
+
     /// A suite that times its systems judges their answers only if it names metrics, or asks for something else that needs them.
     pub(crate) fn judges_answers(&self) -> bool {
         let needs_answers = self.metrics.is_some()
             || self.events.is_some()
             || self.ablation.is_some()
+            || (self.thresholds.is_some()
+                && (self.dataset.is_some() || !self.has_checked_detections()))
             || self.noise.is_some()
             || !self.perturb.is_empty()
             || !self.chain.is_empty();
-        self.has_systems() && (needs_answers || !self.is_timed())
+        self.has_systems() && (needs_answers || !(self.is_timed() || self.has_checked_detections()))
     }
 
     fn names_event_metric(&self) -> bool {
@@ -125,7 +136,9 @@ impl Suite {
 
     /// Whether it needs each system's answers at their own times, from end to end of each recording.
     pub(crate) fn scores_events(&self) -> bool {
-        self.events.is_some() || self.names_event_metric()
+        let fits_false_alarms =
+            self.thresholds.as_ref().is_some_and(|spec| spec.false_alarms_per_hour.is_some());
+        self.events.is_some() || self.names_event_metric() || fits_false_alarms
     }
 
     fn check_events(&self) -> Result<()> {
@@ -142,7 +155,7 @@ impl Suite {
     }
 
     fn check_dataset_is_named(&self) -> Result<()> {
-        let needs_dataset = self.latency.is_none()
+        let needs_dataset = (self.latency.is_none() && !self.has_checked_detections())
             || self.judges_answers()
             || self.throughput.is_some()
             || self.active_learning.is_some();
@@ -159,7 +172,10 @@ impl Suite {
 
     /// The checks that need no other file.
     pub(crate) fn check(&self) -> Vec<Result<()>> {
-        let has_systems = if !self.has_systems() && self.active_learning.is_none() {
+        let has_systems = if !self.has_systems()
+            && self.active_learning.is_none()
+            && !self.has_checked_detections()
+        {
             Err(Error::input("the suite has nothing to score")
                 .help("add `models = [\"path/to/a/model/folder\"]`, or `ensembles`"))
         } else {

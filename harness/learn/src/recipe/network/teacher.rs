@@ -82,12 +82,16 @@ impl Teacher {
             let cause = format!("{} has another activation than the recipe", system.name);
             return Err(Error::input(cause).help("give the recipe its teacher's `activation`"));
         }
-        let column = |class: &String| {
-            system.classes.iter().position(|own| own == class).ok_or_else(|| {
+        let sources = chorus_ensemble::ClassNames::new(&system.classes).pair_with(&dataset.classes);
+        let column = |(class, source): (&String, Option<usize>)| {
+            source.ok_or_else(|| {
                 Error::input(format!("{} has no label `{class}`", system.name)).help("a teacher needs each of the dataset's classes; [label_map] in its card renames them")
             })
         };
-        Ok(Self { columns: dataset.classes.iter().map(column).collect::<Result<_>>()?, system })
+        Ok(Self {
+            columns: dataset.classes.iter().zip(sources).map(column).collect::<Result<_>>()?,
+            system,
+        })
     }
 
     pub(super) fn models(&self) -> impl Iterator<Item = &Model> {
