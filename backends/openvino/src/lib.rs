@@ -56,7 +56,7 @@ impl Backend for OpenVino {
 }
 
 fn load_onnx(engine: Engine, network: &Network, options: &LoadOptions) -> Result<Box<dyn Model>> {
-    let graph = Graph::from_network(network)?;
+    let graph = Graph::without_weights(network)?;
     // OpenVINO may know an output by the name of another value that equals it.
     let signature = graph.signature();
     // OpenVINO cannot settle the shapes in a branch that a constant input rules out.
@@ -67,6 +67,7 @@ fn load_onnx(engine: Engine, network: &Network, options: &LoadOptions) -> Result
         return prepare_as_read(engine.read_onnx(network)?, &signature, options);
     }
     // Restating a pooling needs the size of its input, so the graph is read for each shape.
+    let graph = Graph::from_network(network)?;
     let (network, settings) = (network.clone(), options.clone());
     signature.prepare(options, move |call| {
         let mut graph = graph.for_call(call)?;

@@ -9,6 +9,7 @@ use chorus_core::wildcards::{self, Match};
 use chorus_core::{Error, FileKind, Result, Task, TomlSource, collect_all};
 use chorus_dataset::Dataset;
 use chorus_ensemble::{Average, EnsembleSpec, MemberSpec, StageSpec};
+use rayon::prelude::*;
 
 use crate::by_split::BySplit;
 use crate::cascade::check_stages;
@@ -171,6 +172,26 @@ impl Catalogue {
         self.models.entry(identity).or_insert_with(read).clone()
     }
 
+    /// Reads on all threads the models that an ensemble names, since hashing or building large
+    /// networks takes a while. Any that fails or needs a download is left for its turn.
+    fn read_ahead(&mut self, spec: &EnsembleSpec, file: &TomlSource) {
+        let stages = spec.cascade.iter().flat_map(|cascade| &cascade.stages);
+        let written = spec.members.iter().map(|member| &member.model);
+        let written = written.chain(stages.map(|stage| &stage.model)).flatten();
+        let card = |written: &String| {
+            let card = Model::card_at(&file.resolve(written)).ok()?;
+            Some((card.canonicalize().ok()?, card))
+        };
+        // Of two paths to one card, the first names the model.
+        let mut cards: HashMap<PathBuf, PathBuf> = written.rev().filter_map(card).collect();
+        cards.retain(|identity, _| !self.models.contains_key(identity));
+        let read = |(identity, card): (PathBuf, PathBuf)| {
+            Some((identity, Ok(Arc::new(Model::read(&card, self.windows, true).ok()?))))
+        };
+        let models = Vec::from_par_iter(cards.into_iter().par_bridge().filter_map(read));
+        self.models.extend(models);
+    }
+
     fn configure(&mut self, models: BySplit<Arc<Model>>, setting: Setting) -> System {
         let first = Arc::clone(models.first());
         let is_same = |other: &&Arc<ConfiguredModel>| {
@@ -242,6 +263,7 @@ impl Catalogue {
         if let Some(cascade) = &spec.cascade {
             check_stages(cascade, &spec).map_err(|error| file.locate(error.at("cascade")))?;
         }
+        self.read_ahead(&spec, file);
         let stages = spec.cascade.iter().flat_map(|cascade| &cascade.stages);
         let members = collect_all((0..spec.members.len()).map(|index| {
             let own = stages.clone().find(|stage| stage.exact_member(&spec.members) == Some(index));

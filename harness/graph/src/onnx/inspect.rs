@@ -7,7 +7,7 @@ use chorus_core::{Activation, Result};
 
 use super::external::Extent;
 use super::proto::{GraphProto, NodeProto, SparseTensorProto, TensorProto};
-use super::{decode_file, read};
+use super::{decode_file, read, skeleton};
 use crate::plain_ports::{LEVELS, is_zip_map};
 use crate::{OwnClasses, Port};
 
@@ -27,7 +27,7 @@ pub struct OnnxInfo {
 /// Reads an ONNX file's signature. External weights that lie outside the model's folder, are
 /// missing or are cut short are errors, so a file that passes is safe to hand to an engine.
 pub fn inspect(path: &Path) -> Result<OnnxInfo> {
-    let (model, graph) = decode_file(path)?;
+    let (model, graph) = skeleton::read(path).map_or_else(|| decode_file(path), Ok)?;
     let mut tensors = tensors_of_graph(&graph);
     tensors.extend(
         model.functions.iter().flat_map(|function| &function.node).flat_map(tensors_of_node),

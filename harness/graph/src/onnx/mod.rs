@@ -6,6 +6,7 @@ pub(crate) mod proto;
 mod inspect;
 mod outline;
 mod read;
+mod skeleton;
 mod tensors;
 mod truncation;
 mod write;

@@ -6,7 +6,7 @@ use chorus_core::backend::Network;
 use prost::Message;
 
 use super::proto::{AttributeProto, FunctionProto, NodeProto};
-use super::{read, write};
+use super::{read, skeleton, write};
 use crate::{Attribute, Graph, Node};
 
 /// The fields of `ModelProto` that hold nodes. The decoder steps over the others.
@@ -28,6 +28,11 @@ impl Graph {
     /// A network's nodes and functions alone, which is much quicker than [`Graph::from_network`].
     /// `None` if it cannot be read as ONNX.
     pub fn outline(network: &Network) -> Option<Self> {
+        let of_file = network.built.is_none().then(|| skeleton::read(&network.path));
+        if let Some((model, graph)) = of_file.flatten() {
+            let nodes = graph.node.into_iter().map(without_tensors).collect();
+            return Some(Self { nodes, functions: model.functions, ..Self::default() });
+        }
         let model = match &network.built {
             Some(bytes) => ModelOutline::decode(bytes.as_slice()),
             None => ModelOutline::decode(fs::read(&network.path).ok()?.as_slice()),

@@ -7,10 +7,10 @@ use chorus_core::backend::{Format, Network};
 use chorus_core::{Error, Result};
 
 use super::proto::{
-    AttributeProto, AttributeType, GraphProto, ModelProto, NodeProto, ValueInfoProto,
+    AttributeProto, AttributeType, GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto,
 };
-use super::{decode, decode_file, tensors};
-use crate::{Attribute, Dim, Element, Graph, Node, Port, Tensor};
+use super::{decode, decode_file, skeleton, tensors};
+use crate::{Attribute, Dim, Element, Graph, Node, Port, Tensor, ValueType};
 
 impl Graph {
     /// Reads an ONNX file and its external weights. Operators need not be known.
@@ -37,6 +37,27 @@ impl Graph {
             }
             (Format::Onnx, None) => Self::read(&network.path),
         }
+    }
+
+    /// As [`from_network`](Self::from_network) in a fraction of the time, since a file's large
+    /// constants may get only their [`types`](Self::types).
+    pub fn without_weights(network: &Network) -> Result<Self> {
+        let is_file = network.format == Format::Onnx && network.built.is_none();
+        let Some((header, mut body)) = is_file.then(|| skeleton::read(&network.path)).flatten()
+        else {
+            return Self::from_network(network);
+        };
+        let is_large = |tensor: &mut TensorProto| {
+            tensors::byte_length(tensor).is_ok_and(|length| length > skeleton::MAX_SMALL_TENSOR)
+        };
+        let inputs = inputs(&body);
+        let types = body.initializer.extract_if(.., is_large).map(|tensor| {
+            let shape = tensor.dims.iter().map(|size| *size as usize).collect();
+            (tensor.name.clone(), ValueType { element: tensor.data_type(), shape })
+        });
+        let types = types.collect();
+        let graph = model((header, body), Some(&network.path));
+        Ok(Self { inputs, types, ..graph.map_err(|error| error.in_file(&network.path))? })
     }
 }
 

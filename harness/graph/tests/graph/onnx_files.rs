@@ -1,7 +1,8 @@
 use std::fs;
 use std::path::Path;
 
-use chorus_graph::{Graph, Node, inspect};
+use chorus_core::backend::{Format, Network};
+use chorus_graph::{Graph, Node, Tensor, inspect};
 use prost::Message;
 use tract_onnx::pb::ModelProto;
 
@@ -112,5 +113,29 @@ fn no_damaged_byte_panics() {
         let mut damaged = bytes.clone();
         damaged[at] ^= 1 << (at % 8);
         _ = Graph::from_bytes(&damaged).and_then(|graph| graph.simplify(&[2, 1, 9, 12]));
+    }
+}
+
+#[test]
+fn a_file_read_without_its_weights_keeps_all_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.onnx");
+    let mut whole = Graph::read(&reference("current.onnx")).unwrap();
+    whole.constants.insert("large".into(), Tensor::f32(vec![3, 5000], vec![0.5; 15_000]));
+    let bytes = whole.to_bytes();
+    let network = Network { format: Format::Onnx, path: path.clone(), built: None };
+    fs::write(&path, &bytes).unwrap();
+    let light = Graph::without_weights(&network).unwrap();
+    assert!(light.nodes == whole.nodes);
+    assert_eq!((&light.inputs, &light.outputs), (&whole.inputs, &whole.outputs));
+    assert!(!light.constants.contains_key("large") && !light.constants.is_empty());
+    for (name, tensor) in &whole.constants {
+        assert_eq!(light.shape(name), Some(&tensor.shape[..]));
+        assert_eq!(light.element(name), Some(tensor.element()));
+        assert!(light.constants.get(name).is_none_or(|kept| kept == tensor));
+    }
+    for length in (0..bytes.len() - 20).step_by(997) {
+        fs::write(&path, &bytes[..length]).unwrap();
+        assert!(Graph::without_weights(&network).is_err() && inspect(&path).is_err(), "{length}");
     }
 }
