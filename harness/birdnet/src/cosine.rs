@@ -8,40 +8,27 @@
 //! would turn f32's rounding in silent bands into features.
 
 use std::f64::consts::PI;
-use std::sync::Arc;
 
-use rustfft::num_complex::Complex64;
-use rustfft::{Fft, FftPlanner};
+use crate::fft::{Buffer, Fft, LANES, Points};
 
-/// Running sums that a compiler can keep in vector registers.
-const SUMS: usize = 16;
+/// One sample, or one bin, of each of the frames that are transformed together.
+pub type Lanes = [f32; LANES];
 
 pub struct CosineTransform {
     window: Vec<f32>,
-    /// `sin(πj/m)` and `cos(πj/m)` for `j` below `m`.
-    sines: Vec<f64>,
-    cosines: Vec<f64>,
-    fft: Arc<dyn Fft<f64>>,
-}
-
-pub struct Scratch {
-    folded: [Vec<f64>; 2],
-    packed: Vec<Complex64>,
-    spectrum: Vec<Complex64>,
-    fft: Vec<Complex64>,
+    /// The sine and cosine of `πj/m`, for `j` below `m/2`.
+    weights: Vec<(f64, f64)>,
+    fft: Fft,
 }
 
 impl CosineTransform {
     /// `None` unless the window's length is a multiple of 32.
     pub fn new(window: Vec<f32>) -> Option<Self> {
         let m = window.len() / 2;
-        let table =
-            |function: fn(f64) -> f64| (0..m).map(|j| function(PI * j as f64 / m as f64)).collect();
-        (m > 0 && window.len().is_multiple_of(2 * SUMS)).then(|| Self {
+        (m > 0 && window.len().is_multiple_of(32)).then(|| Self {
             window,
-            sines: table(f64::sin),
-            cosines: table(f64::cos),
-            fft: FftPlanner::new().plan_fft_forward(m),
+            weights: (0..m / 2).map(|j| (PI * j as f64 / m as f64).sin_cos()).collect(),
+            fft: Fft::new(m),
         })
     }
 
@@ -49,65 +36,52 @@ impl CosineTransform {
         self.window.len()
     }
 
-    pub fn scratch(&self) -> Scratch {
-        let m = self.sines.len();
-        let zeros = |length| vec![Complex64::ZERO; length];
-        let fft = zeros(self.fft.get_outofplace_scratch_len());
-        Scratch {
-            folded: [vec![0.0; m + 1], vec![0.0; m + 1]],
-            packed: zeros(m),
-            spectrum: zeros(m),
-            fft,
+    pub fn scratch(&self) -> Buffer {
+        self.fft.buffer()
+    }
+
+    /// Fills pairs of `bins`, from bin 0 up.
+    #[inline(always)]
+    pub fn apply(&self, frames: &[Lanes], buffer: &mut Buffer, bins: &mut [[Lanes; 2]]) {
+        let mut odd = self.fold(frames, buffer);
+        self.fft.transform_blocks(buffer);
+        for (k, pair) in bins.iter_mut().enumerate() {
+            let here = self.fft.bin(buffer, k);
+            let mirrored = self.fft.bin(buffer, if k == 0 { 0 } else { self.window.len() / 2 - k });
+            odd = odd.plus_i_times((here - mirrored) * 0.5);
+            *pair = [((here + mirrored) * 0.5).narrowed(), odd.narrowed()];
         }
     }
 
-    /// Gives `emit` the two frames' values in each bin from 0 up, for `2 * bin_pairs` bins.
+    /// Windows the frames, and folds them twice into the FFT's inputs. Returns their bin 1, from
+    /// which the other odd bins follow.
     #[inline(always)]
-    pub fn apply(
-        &self,
-        frames: [&[f32]; 2],
-        bin_pairs: usize,
-        scratch: &mut Scratch,
-        mut emit: impl FnMut(usize, [f32; 2]),
-    ) {
-        let m = self.sines.len();
-        let Scratch { folded: [first, second], packed, spectrum, fft } = scratch;
-        let mut odd = Complex64::new(self.fold(frames[0], first), self.fold(frames[1], second));
-        let (first, second, sines, packed) =
-            (&first[..=m], &second[..=m], &self.sines[..m], &mut packed[..m]);
-        for j in 0..m {
-            let refold = |f: &[f64]| 0.5 * (f[j] + f[m - j]) - sines[j] * (f[j] - f[m - j]);
-            packed[j] = Complex64::new(refold(first), refold(second));
+    fn fold(&self, frames: &[Lanes], buffer: &mut Buffer) -> Points {
+        let m = self.window.len() / 2;
+        let (first, middle) = (self.windowed(frames, 0), self.windowed(frames, m));
+        self.fft.set_input(buffer, 0, first + middle);
+        self.fft.set_input(buffer, m / 2, self.folded(frames, m / 2));
+        let mut bin_one = first - middle;
+        for (j, &(sine, cosine)) in self.weights.iter().enumerate().skip(1) {
+            let (early, late) = (self.folded(frames, j), self.folded(frames, m - j));
+            let (mean, difference) = ((early + late) * 0.5, early - late);
+            self.fft.set_input(buffer, j, mean - difference * sine);
+            self.fft.set_input(buffer, m - j, mean + difference * sine);
+            bin_one = bin_one + difference * cosine;
         }
-        self.fft.process_outofplace_with_scratch(packed, spectrum, fft);
-        for k in 0..bin_pairs {
-            let (here, mirrored) = (spectrum[k], spectrum[if k == 0 { 0 } else { m - k }]);
-            let even = 0.5 * (here + mirrored);
-            odd -= 0.5 * Complex64::new(here.im - mirrored.im, mirrored.re - here.re);
-            emit(2 * k, [even.re as f32, even.im as f32]);
-            emit(2 * k + 1, [odd.re as f32, odd.im as f32]);
-        }
+        bin_one
     }
 
-    /// Windows and folds a frame, and returns its bin 1, from which the other odd bins follow.
     #[inline(always)]
-    fn fold(&self, frame: &[f32], folded: &mut [f64]) -> f64 {
-        let m = self.sines.len();
-        let (frame, window, folded) = (&frame[..2 * m], &self.window[..2 * m], &mut folded[..=m]);
-        // The product is rounded to f32, as it is in the graph.
-        let windowed = |(sample, weight): (&f32, &f32)| f64::from(sample * weight);
-        let rising = frame[1..].iter().zip(&window[1..]).map(windowed);
-        let falling = frame.iter().rev().zip(window.iter().rev()).map(windowed);
-        folded[1..].iter_mut().zip(rising.zip(falling)).for_each(|(sum, (a, b))| *sum = a + b);
-        folded[0] = 2.0 * windowed((&frame[0], &window[0]));
+    fn folded(&self, frames: &[Lanes], j: usize) -> Points {
+        self.windowed(frames, j) + self.windowed(frames, self.window.len() - j)
+    }
 
-        let mut sums = [0.0; SUMS];
-        for (values, cosines) in
-            folded.as_chunks::<SUMS>().0.iter().zip(self.cosines.as_chunks::<SUMS>().0)
-        {
-            (0..SUMS).for_each(|lane| sums[lane] += values[lane] * cosines[lane]);
-        }
-        sums.iter().sum::<f64>() - 0.5 * (folded[0] + folded[m])
+    /// The product is rounded to f32, as it is in the graph.
+    #[inline(always)]
+    fn windowed(&self, frames: &[Lanes], j: usize) -> Points {
+        let (samples, weight) = (frames[j], self.window[j]);
+        Points::from_fn(|lane| f64::from(samples[lane] * weight))
     }
 }
 
@@ -117,34 +91,25 @@ mod tests {
 
     #[test]
     fn it_equals_the_sum_of_cosines() {
-        let wiggle = |n: usize, step: f64| {
-            (0..n).map(|i| ((i * i) as f64 * step).sin() as f32).collect::<Vec<_>>()
-        };
-        for n in [32, 2048] {
-            let (window, frames) =
-                (wiggle(n + 1, 0.11)[1..].to_vec(), [wiggle(n, 0.37), vec![-1.0; n]]);
+        let wiggle = |i: usize, step: f64| ((i * i) as f64 * step).sin() as f32;
+        for n in [32, 96, 1024, 2048] {
+            let window = Vec::from_iter((1..=n).map(|i| wiggle(i, 0.11)));
+            let sample = |i, lane| if lane == 9 { -1.0 } else { wiggle(i, 0.37 + lane as f64) };
+            let frames =
+                Vec::from_iter((0..n).map(|i| std::array::from_fn(|lane| sample(i, lane))));
             let transform = CosineTransform::new(window.clone()).unwrap();
-            let mut bins = 0;
-            transform.apply(
-                [&frames[0], &frames[1]],
-                n / 4 + 1,
-                &mut transform.scratch(),
-                |bin, values| {
-                    for (frame, value) in frames.iter().zip(values) {
-                        let term = |i: usize| {
-                            f64::from(frame[i] * window[i])
-                                * (2.0 * PI * (i * bin) as f64 / n as f64).cos()
-                        };
-                        let expected: f64 = (0..n).map(term).sum();
-                        assert!(
-                            (f64::from(value) - expected).abs() < 1e-9 + 1e-7 * expected.abs(),
-                            "bin {bin} of {n}"
-                        );
-                    }
-                    bins += 1;
-                },
-            );
-            assert_eq!(bins, n / 2 + 2);
+            let mut bins = vec![[[f32::NAN; LANES]; 2]; n / 4 + 1];
+            transform.apply(&frames, &mut transform.scratch(), &mut bins);
+            for (bin, values) in bins.as_flattened().iter().enumerate() {
+                let cosine = |i: usize| (2.0 * PI * (i * bin) as f64 / n as f64).cos();
+                let cosines = Vec::from_iter((0..n).map(cosine));
+                for (lane, value) in values.iter().enumerate() {
+                    let term = |i: usize| f64::from(frames[i][lane] * window[i]) * cosines[i];
+                    let expected: f64 = (0..n).map(term).sum();
+                    let error = (f64::from(*value) - expected).abs();
+                    assert!(error < 1e-9 + 1e-7 * expected.abs(), "bin {bin} of {n}");
+                }
+            }
         }
     }
 }

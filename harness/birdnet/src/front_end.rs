@@ -2,11 +2,9 @@
 
 use multiversion::multiversion;
 
-use crate::cosine::CosineTransform;
+use crate::cosine::{CosineTransform, Lanes};
+use crate::fft::LANES;
 use crate::power::power;
-
-/// Frames that go through the filters together, one in each vector lane.
-const LANES: usize = 16;
 
 /// BirdNET's front end, with the constants of one model file.
 pub struct BirdnetFrontEnd {
@@ -87,31 +85,47 @@ fn spectrogram(
     index: usize,
 ) {
     let Channel { transform, hop, filters, exponent, scale, offset } = channel;
+    // Each lane takes its own stretch of the window, so that a frame of all lanes lies in one piece.
+    let per_lane = frames.div_ceil(LANES);
+    let samples =
+        side_by_side(signal, per_lane * hop, (per_lane - 1) * hop + transform.frame_length());
     let bin_pairs = filters.iter().flatten().map(|&(bin, _)| bin / 2 + 1).max().unwrap_or(0);
-    let mut bins = vec![[0.0; LANES]; 2 * bin_pairs];
-    let mut bands = vec![[0.0; LANES]; filters.len()];
-    let mut scratch = transform.scratch();
-    let frame = |number: usize| &signal[number.min(frames - 1) * hop..][..transform.frame_length()];
-    for first in (0..frames).step_by(LANES) {
-        for lane in (0..LANES).step_by(2) {
-            let pair = [frame(first + lane), frame(first + lane + 1)];
-            transform.apply(pair, bin_pairs, &mut scratch, |bin, values| {
-                bins[bin][lane..lane + 2].copy_from_slice(&values)
-            });
-        }
-        for (band, filter) in bands.iter_mut().zip(filters) {
+    let (mut bins, mut scratch) = (vec![[[0.0; LANES]; 2]; bin_pairs], transform.scratch());
+    let mut bands = vec![[0.0; LANES]; filters.len() * per_lane];
+    for frame in 0..per_lane {
+        transform.apply(&samples[frame * hop..], &mut scratch, &mut bins);
+        let bins = bins.as_flattened();
+        for (band, filter) in bands.chunks_exact_mut(per_lane).zip(filters) {
             let mut sums = [0.0; LANES];
             for &(bin, weight) in filter {
                 sums.iter_mut().zip(&bins[bin]).for_each(|(sum, value)| *sum += weight * value);
             }
-            *band = sums;
-        }
-        for value in bands.as_flattened_mut() {
-            *value = power(*value * *value, *exponent) * scale + offset;
-        }
-        // The highest band is the first row.
-        for (row, band) in out.chunks_exact_mut(frames).rev().zip(&bands) {
-            row[first..].iter_mut().zip(band).for_each(|(pixel, &value)| pixel[index] = value);
+            band[frame] = sums;
         }
     }
+    for value in bands.as_flattened_mut() {
+        *value = power(*value * *value, *exponent) * scale + offset;
+    }
+    // The highest band is the first row.
+    for (row, band) in out.chunks_exact_mut(frames).rev().zip(bands.chunks_exact(per_lane)) {
+        for (lane, stretch) in row.chunks_mut(per_lane).enumerate().take(LANES) {
+            stretch.iter_mut().zip(band).for_each(|(pixel, values)| pixel[index] = values[lane]);
+        }
+    }
+}
+
+/// `length` samples in each lane, which start `apart` from each other. Past the end they are 0.
+fn side_by_side(signal: &[f32], apart: usize, length: usize) -> Vec<Lanes> {
+    /// So many rows stay in the nearest cache while each lane is filled.
+    const PIECE: usize = 128;
+    let (mut samples, mut piece) = (Vec::with_capacity(length + PIECE), [[0.0; LANES]; PIECE]);
+    for start in (0..length).step_by(PIECE) {
+        for lane in 0..LANES {
+            let stretch = signal.get(lane * apart + start..).unwrap_or_default();
+            piece.iter_mut().zip(stretch).for_each(|(row, sample)| row[lane] = *sample);
+            piece.iter_mut().skip(stretch.len()).for_each(|row| row[lane] = 0.0);
+        }
+        samples.extend_from_slice(&piece);
+    }
+    samples
 }

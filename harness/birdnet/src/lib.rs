@@ -5,6 +5,7 @@
 //! cut from the graph.
 
 mod cosine;
+mod fft;
 mod front_end;
 mod power;
 mod recognise;
