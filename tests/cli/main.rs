@@ -2,6 +2,7 @@
 
 mod ablation;
 mod cache;
+mod cascades;
 mod class_lists;
 mod conditions;
 mod detections;

@@ -15,7 +15,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::cache::Cache;
 
 /// As large as a main thread's, since whole commands run on the pool and some engines recurse deeply.
-const STACK_BYTES: usize = 8 << 20;
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 /// The engines, the thread pool and the cache that work runs on. Clones share them.
 #[derive(Clone)]

@@ -63,10 +63,13 @@ impl System {
         if let Kind::Ensemble(ensemble) = &self.kind { ensemble.stages.as_ref() } else { None }
     }
 
-    /// Whether it is a cascade, or has one within it.
-    pub fn has_cascade(&self) -> bool {
-        matches!(&self.kind, Kind::Ensemble(ensemble)
-            if ensemble.stages.is_some() || ensemble.members.iter().flatten().any(Self::has_cascade))
+    /// Itself if it is a cascade, and else the outermost cascades within it.
+    pub fn cascades(&self) -> Vec<&Self> {
+        match &self.kind {
+            Kind::Ensemble(ensemble) if ensemble.stages.is_some() => vec![self],
+            Kind::Ensemble(ensemble) => ensemble.parts().flat_map(Self::cascades).collect(),
+            Kind::Model(_) | Kind::Saved(_) => Vec::new(),
+        }
     }
 
     /// The models that score every window, whatever any cascade decides; with repeats.

@@ -67,6 +67,8 @@ pub struct Model {
     pub network_key: Key,
     /// The files that engines read, which must stay as `network_key` found them.
     pub network_files: Vec<HashedFile>,
+    /// Whether the network's file shows that it takes only features, and gives one row of scores.
+    pub declares_one_row: bool,
 }
 
 impl Model {
@@ -165,6 +167,7 @@ impl Model {
             python,
             network_key: prepared.key,
             network_files: prepared.files,
+            declares_one_row: prepared.declares_one_row,
         };
         model.with_trained_features()
     }

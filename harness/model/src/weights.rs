@@ -34,6 +34,7 @@ pub(crate) struct Prepared {
     /// Those that engines read themselves. A built network is in memory.
     pub files: Vec<HashedFile>,
     pub own_classes: Option<OwnClasses>,
+    pub declares_one_row: bool,
 }
 
 impl Origin {
@@ -118,12 +119,14 @@ impl Origin {
                 key: Key::of(Vec::from_iter(files.iter().map(HashedFile::hash))),
                 files,
                 own_classes: None,
+                declares_one_row: false,
             })
         };
         let path = match self {
             Self::Onnx(path) => {
                 let signature = chorus_graph::inspect(path)?;
                 check_emits(card, &signature)?;
+                let declares_one_row = declares_one_row(card, &signature, classes);
                 let mut prepared = of_file(Format::Onnx, path, signature.external_files)?;
                 if signature.has_wrapped_ports {
                     let graph = HashedFile::while_all_unchanged(&prepared.files, || {
@@ -131,7 +134,11 @@ impl Origin {
                     })??;
                     prepared.network.built = Some(Arc::new(graph.to_bytes()));
                 }
-                return Ok(Prepared { own_classes: signature.own_classes, ..prepared });
+                return Ok(Prepared {
+                    own_classes: signature.own_classes,
+                    declares_one_row,
+                    ..prepared
+                });
             }
             Self::Tflite(path) => return of_file(Format::Tflite, path, Vec::new()),
             Self::Birdnet(path) => return birdnet(path, front_end),
@@ -154,6 +161,7 @@ impl Origin {
             key,
             files: Vec::new(),
             own_classes: None,
+            declares_one_row: false,
         })
     }
 }
@@ -161,6 +169,13 @@ impl Origin {
 /// A card's `input_scale` overrules the scale that the graph gives its input.
 fn read_onnx(path: &Path, card: &Card) -> Result<Graph> {
     Ok(Graph::read(path)?.with_plain_ports(card.input_scale.is_none()))
+}
+
+fn declares_one_row(card: &Card, signature: &OnnxInfo, classes: usize) -> bool {
+    let ([_], [output]) = (&signature.inputs[..], &signature.outputs[..]) else { return false };
+    let is_row =
+        matches!(output.shape.as_deref(), Some([_, width]) if width.fixed() == Some(classes));
+    is_row && card.output_layout.is_none()
 }
 
 /// Refuses to apply an activation twice, unless the card insists.
@@ -211,6 +226,7 @@ fn birdnet(path: &Path, front_end: &FrontEnd) -> Result<Prepared> {
         key: Key::of((BIRDNET, file.hash())),
         files: Vec::new(),
         own_classes: None,
+        declares_one_row: false,
     })
 }
 
@@ -223,5 +239,6 @@ fn python_stand_in(card_path: &Path) -> Prepared {
         key: Key::of("python"),
         files: Vec::new(),
         own_classes: None,
+        declares_one_row: false,
     }
 }

@@ -332,3 +332,23 @@ def test_an_exported_module_runs_though_it_refuses_a_change_of_mode(monkeypatch)
     monkeypatch.setitem(sys.modules, "torch", torch)
     pd.testing.assert_frame_equal(chorus.load(model(module)).predict(SAMPLES, RATE), expected)
     assert module.training
+
+
+def test_a_cascade_calls_a_later_function_only_for_windows_in_doubt():
+    seen = []
+
+    def counted(windows):
+        seen.append(len(windows))
+        return by_pitch(windows)
+
+    def exits(margin):
+        seen.clear()
+        members = [{"model": model()}, {"model": model(counted, "later")}]
+        stages = {"stage": [{"member": 1, "margin": margin}]}
+        fast = {"name": "fast", "average": "logits", "members": members, "cascade": stages}
+        suite = {"dataset": "tones.toml", "ensembles": [fast]}
+        return list(chorus.run(suite, f"run-{margin}").table("exits").left), sum(seen)
+
+    (windows, none), at_loading = exits(0)
+    assert windows > 0 and none == 0
+    assert exits(1000) == ([0, windows], at_loading + windows)

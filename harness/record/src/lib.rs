@@ -4,6 +4,7 @@
 mod ablation;
 mod ending;
 mod events;
+mod exits;
 mod gates;
 mod info;
 mod label_order;
@@ -21,6 +22,7 @@ pub use chorus_eval::{Direction, Interval, Metric};
 use chorus_table::Records;
 pub use ending::Ending;
 pub use events::*;
+pub use exits::*;
 pub use gates::*;
 pub use info::*;
 pub use label_order::*;
@@ -94,6 +96,7 @@ tables! {
     class_curves: ClassCurveRow,
     hierarchy: HierarchyRow,
     probes: ProbeRow,
+    exits: ExitRow,
     clips: ClipRow,
     latency: SetupRow,
     latency_samples: LatencySampleRow,

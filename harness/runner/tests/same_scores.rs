@@ -2,6 +2,8 @@
 //!
 //! The engine here is a formula, so that a window's right score follows from its samples alone.
 
+mod cascades;
+
 use std::fs;
 use std::path::PathBuf;
 

@@ -14,6 +14,7 @@ mod confusion;
 mod curves;
 mod events;
 mod examples;
+mod exits;
 mod flips;
 mod gates;
 mod hierarchy;
@@ -75,6 +76,7 @@ const SECTIONS: &[fn(&View) -> Section] = &[
     curves::section,
     calibration::section,
     hierarchy::section,
+    exits::section,
     lpc::section,
     probes::section,
     mistakes::section,

@@ -32,6 +32,8 @@ pub enum Level {
     },
 }
 
+pub(super) type Wanted<'a> = dyn FnMut(Level, &Window) -> bool + 'a;
+
 /// A level as the sum `signals[0] + gain * signals[signal]`.
 #[derive(Clone, Copy)]
 pub(super) struct Sum {
@@ -59,10 +61,24 @@ impl FrontEnd {
         clean: &Signal,
         with_clean: bool,
         mixes: &[Mix<'_>],
+        sink: impl FnMut(Level, Window, &[f32]) -> Result<()>,
+    ) -> Result<()> {
+        self.sweep_where(clean, with_clean, mixes, &mut |_, _| true, sink)
+    }
+
+    /// As [`FrontEnd::sweep`], for the windows that are `wanted`. That is asked once of every window
+    /// at every level. The others' features are not worked out, unless the front end
+    /// [needs the whole](FrontEnd::needs_whole) recording to find its windows.
+    pub fn sweep_where(
+        &self,
+        clean: &Signal,
+        with_clean: bool,
+        mixes: &[Mix<'_>],
+        wanted: &mut Wanted<'_>,
         mut sink: impl FnMut(Level, Window, &[f32]) -> Result<()>,
     ) -> Result<()> {
         if let Coverage::Whole(whole) = &self.coverage {
-            return whole.sweep(self, clean, with_clean, mixes, &mut sink);
+            return whole.sweep(self, clean, with_clean, mixes, wanted, &mut sink);
         }
         let mut signals = vec![clean];
         let mut sums = Vec::from_iter(with_clean.then_some(Sum::CLEAN));
@@ -82,7 +98,9 @@ impl FrontEnd {
             for sums in sums.chunks(self.max_levels(clean)) {
                 Passes { front_end: self, signals: &signals, sums }.windows(|level, windows| {
                     while let Some(window) = windows.take_complete(&mut out) {
-                        sink(sums[level].level, window, &out)?;
+                        if wanted(sums[level].level, &window) {
+                            sink(sums[level].level, window, &out)?;
+                        }
                     }
                     Ok(())
                 })?;
@@ -98,7 +116,7 @@ impl FrontEnd {
             let windows = self.windows(clean);
             let mut passes = sums.chunks(features.max_sums());
             return passes.try_for_each(|sums| {
-                self.mix_spectra(features, &windows, &signals, sums, &mut sink)
+                self.mix_spectra(features, &windows, &signals, sums, wanted, &mut sink)
             });
         }
         let mut out = vec![0.0; self.input_len()];
@@ -106,6 +124,9 @@ impl FrontEnd {
             let added = (sum.signal > 0).then(|| (&signals[sum.signal], sum.gain));
             let mut windows = self.windows(clean);
             for index in 0..windows.list().len() {
+                if !wanted(sum.level, &windows.list()[index]) {
+                    continue;
+                }
                 windows.features_with(index, added, &mut out);
                 sink(sum.level, windows.list()[index].clone(), &out)?;
             }
@@ -118,34 +139,29 @@ impl FrontEnd {
         features: &Features,
         windows: &Windowed<'_>,
         signals: &[Resampled<'_>],
-        sums: &[Sum],
+        all_sums: &[Sum],
+        wanted: &mut Wanted<'_>,
         sink: &mut impl FnMut(Level, Window, &[f32]) -> Result<()>,
     ) -> Result<()> {
         let mut samples = vec![Vec::new(); signals.len()];
-        let mut peaks = vec![1.0; sums.len()];
-        let gains: Vec<f32> = sums.iter().map(|sum| sum.gain).collect();
-        // The clean level joins the first noise's levels, at a gain of zero.
-        let mut rest = gains.as_slice();
-        let terms: Vec<(usize, &[f32])> = sums
-            .chunk_by(|one, next| one.signal == 0 || one.signal == next.signal)
-            .map(|run| {
-                (
-                    run[run.len() - 1].signal,
-                    rest.split_off(..run.len()).expect("a gain for each sum"),
-                )
-            })
-            .collect();
+        let mut peaks = vec![1.0; all_sums.len()];
         let (mut workspace, mut out) = (Workspace::default(), vec![0.0; self.input_len()]);
         for (window, range) in windows.list().iter().zip(windows.ranges()) {
+            let sums: Vec<Sum> =
+                all_sums.iter().copied().filter(|sum| wanted(sum.level, window)).collect();
+            if sums.is_empty() {
+                continue;
+            }
             for (index, (signal, samples)) in signals.iter().zip(&mut samples).enumerate() {
                 if index == 0 || sums.iter().any(|sum| sum.signal == index) {
                     read(signal, range.clone(), samples);
                 }
             }
             if self.normalize == Normalize::Peak {
-                find_peaks(&samples, sums, &mut peaks);
+                find_peaks(&samples, &sums, &mut peaks);
             }
-            features.analyse(&samples, &terms, &mut workspace);
+            let gains: Vec<f32> = sums.iter().map(|sum| sum.gain).collect();
+            features.analyse(&samples, &terms(&sums, &gains), &mut workspace);
             for (index, (sum, peak)) in sums.iter().zip(&peaks).enumerate() {
                 features.finish(index, peak_gain(*peak), &mut workspace, &mut out);
                 sink(sum.level, window.clone(), &out)?;
@@ -153,6 +169,16 @@ impl FrontEnd {
         }
         Ok(())
     }
+}
+
+/// Each noise's signal with its part of `gains`. The clean level joins the first noise's levels, at
+/// a gain of zero.
+fn terms<'a>(sums: &[Sum], mut gains: &'a [f32]) -> Vec<(usize, &'a [f32])> {
+    let runs = sums.chunk_by(|one, next| one.signal == 0 || one.signal == next.signal);
+    let term = |run: &[Sum]| {
+        (run[run.len() - 1].signal, gains.split_off(..run.len()).expect("a gain for each sum"))
+    };
+    runs.map(term).collect()
 }
 
 /// Takes the samples in pieces that stay in the nearest cache for all the sums.

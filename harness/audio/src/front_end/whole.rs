@@ -4,6 +4,7 @@ use std::iter::successors;
 
 use chorus_core::{Error, Result};
 
+use super::sweep::Wanted;
 use super::{AudioSpec, FrontEnd, Level, MAX_WINDOW_SAMPLES, Mix, Window, WindowSpec, samples_in};
 use crate::check::{optional, unused};
 use crate::{FeatureSpec, Signal};
@@ -139,13 +140,14 @@ impl FrontEnd {
 }
 
 impl Whole {
-    /// As [`FrontEnd::sweep`], which it runs on a front end made for this recording's length.
+    /// As [`FrontEnd::sweep_where`], which it runs on a front end made for this recording's length.
     pub fn sweep(
         &self,
         nominal: &FrontEnd,
         clean: &Signal,
         with_clean: bool,
         mixes: &[Mix<'_>],
+        wanted: &mut Wanted<'_>,
         sink: &mut Sink<'_>,
     ) -> Result<()> {
         nominal.check_length(clean.seconds())?;
@@ -153,11 +155,18 @@ impl Whole {
             let held = |signal: &Signal| signal.excerpt(0..signal.extent().1).map(Signal::new);
             let noises = mixes.iter().map(|mix| held(mix.noise)).collect::<Result<Vec<_>>>()?;
             let mixes = mixes.iter().zip(&noises).map(|(mix, noise)| Mix { noise, ..*mix });
-            return self.sweep(nominal, &held(clean)?, with_clean, &Vec::from_iter(mixes), sink);
+            return self.sweep(
+                nominal,
+                &held(clean)?,
+                with_clean,
+                &Vec::from_iter(mixes),
+                wanted,
+                sink,
+            );
         }
         let len = nominal.heard(clean).len();
         if !nominal.edit.touches(len) {
-            return self.fitted_to(len)?.sweep(clean, with_clean, mixes, sink);
+            return self.fitted_to(len)?.sweep_where(clean, with_clean, mixes, wanted, sink);
         }
         // Trimming leaves each level its own length, which is known only once the sound is cut.
         let rate = nominal.rate;
@@ -168,9 +177,13 @@ impl Whole {
             let seconds = window.stretches().iter().map(|stretch| stretch.seconds()).sum();
             let samples = &samples[..samples_in(seconds, rate)];
             let fitted = self.fitted_to(samples.len())?;
+            let window = Window { padded_seconds: fitted.window_seconds(), ..window };
+            if !wanted(level, &window) {
+                return Ok(());
+            }
             let mut features = vec![0.0; fitted.input_len()];
             fitted.window_features(samples.to_vec(), &mut features);
-            sink(level, Window { padded_seconds: fitted.window_seconds(), ..window }, &features)
+            sink(level, window, &features)
         };
         cutter.sweep(clean, with_clean, mixes, with_features as &mut Sink<'_>)
     }

@@ -117,6 +117,14 @@ impl Cascade {
         self.stages.len() - 1
     }
 
+    /// The members that are left for that last stage.
+    pub fn last_members(&self) -> impl Iterator<Item = usize> {
+        let before = &self.stages[self.written_stages() - 1];
+        let has_run =
+            |member: &usize| before.terms.iter().any(|term| term.0 == Input::Member(*member));
+        self.combiner.weighted().map(|(member, _)| member).filter(move |member| !has_run(member))
+    }
+
     pub fn stop_rule(&self, stage: usize) -> &StopRule {
         &self.stages[stage].stop
     }

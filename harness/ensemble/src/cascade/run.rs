@@ -114,8 +114,10 @@ impl Cascade {
             if !are_there {
                 return None;
             }
-            passage.open.iter().for_each(|row| left_after[*row] = index);
             let is_last = index == self.written_stages();
+            if !is_last || self.last_members().next().is_some() {
+                passage.open.iter().for_each(|row| left_after[*row] = index);
+            }
             if is_last || stage.stop.can_be_met(self.answer) {
                 passage.average(stage);
                 if !is_last {
@@ -268,16 +270,23 @@ impl<'a> Passage<'a> {
     /// Keeps open only the rows that are still `doubtful`, and those that rules mix into them.
     fn let_leave(&mut self, stage: &Stage, doubtful: &mut Vec<usize>) {
         let (margins, linked) = self.margins(stage);
+        // A row that no model has heard yet has no scores to leave with.
+        let is_unheard =
+            |place: &usize| self.uncovered.iter().all(|rows| rows.binary_search(place).is_ok());
+        let unheard = self.uncovered[0].iter().copied().filter(is_unheard);
+        let unheard = Vec::from_iter(unheard.map(|place| self.open[place]));
         if self.cascade.per == Per::Clip {
             if stage.stop.is_met(margins.row(0)) {
-                self.open.clear();
+                self.open = unheard;
             }
             return;
         }
         let margins_of = |row: &usize| {
             margins.row(self.open.binary_search(row).expect("a doubtful row is open"))
         };
-        doubtful.retain(|row| !stage.stop.is_met(margins_of(row)));
+        doubtful.retain(|row| {
+            unheard.binary_search(row).is_ok() || !stage.stop.is_met(margins_of(row))
+        });
         let Some(scores) = linked else { return self.open.clone_from(doubtful) };
         let mut classes = vec![false; margins.column_count()];
         for row in doubtful.iter().map(margins_of) {

@@ -98,7 +98,8 @@ impl Entry {
     }
 
     pub fn put(&mut self, key: Key, record: Vec<u8>) {
-        self.changed |= self.records.insert(key, record).is_none();
+        self.changed |= self.records.get(&key) != Some(&record);
+        self.records.insert(key, record);
     }
 
     /// Replaces the file atomically. When two runs race, one's new records are lost, never mixed.

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chorus_core::backend::{Batch, Output, State};
 use chorus_core::{Error, Result, Score};
 use chorus_ensemble::Track;
 use chorus_model::Kind;
@@ -16,7 +16,7 @@ use super::Classifier;
 use super::in_order::map_in_order;
 use super::resumption::{Resumption, TaskOutputs};
 use crate::conditions::Conditions;
-use crate::engines::Pipeline;
+use crate::engines::{LoadedModel, Pipeline};
 use crate::inputs::{Input, chunks, sharing_batches};
 use crate::scoring::{
     AudioFile, Costs, Facts, Fault, Job, OutputGrid, OutputSummary, Scorer, Tracks,
@@ -24,8 +24,12 @@ use crate::scoring::{
 
 /// Enough tasks in flight that a long one does not leave the other threads idle.
 const TASKS_PER_THREAD: usize = 16;
+/// A task that passes all of a cascade's stages can take a hundred times as long as most.
+const CASCADE_TASKS_PER_THREAD: usize = 512;
 /// A chunk of files ends sooner once it has about this many scores for each thread.
 const SCORES_PER_THREAD: f64 = (1 << 22) as f64;
+/// Short files that share a cascade's batches stay in memory through its stages, for this many windows.
+const MAX_WINDOWS_HELD: usize = 32;
 /// Finished files wait no longer than this for the rest of their chunk, so a kill costs little.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -197,33 +201,32 @@ impl Classifier {
     /// Readies a session for each thread. Some engines compile the network for each, which is
     /// start-up and not a cost of every recording.
     pub fn prepare_sessions(&self) -> Result<()> {
-        for loaded in self.sources.pipelines().map(Pipeline::loaded) {
-            let sessions: Vec<_> =
-                (0..self.env.threads()).map(|_| loaded.session()).collect::<Result<_>>()?;
-            let inputs = vec![
-                0.0;
-                loaded.runtime.batch
-                    * loaded.model.input_shape().iter().product::<usize>()
-            ];
-            for mut session in sessions {
-                let mut state = loaded.model.card.has_state().then(State::default);
-                let batch = Batch { state: state.as_mut(), ..Batch::of(&inputs) };
-                session.run_batch(batch, &mut Output::default())?;
-            }
-        }
-        Ok(())
+        let mut loaded = self.sources.pipelines().map(Pipeline::loaded);
+        loaded.try_for_each(|loaded| loaded.prepare_sessions(self.env.threads()))
     }
 
-    /// The track of each of [`Classifier::pipelines`] for one file.
-    pub fn model_tracks<'f>(&self, file: &'f ScoredFile<'_>) -> Vec<&'f Track> {
-        self.models.iter().map(|(_, model)| &file.models.of_model(model, 0)[0]).collect()
+    /// One file's track from each model that scores every window, as a cascade's later stages do not.
+    pub fn model_tracks<'f>(&self, file: &'f ScoredFile<'_>) -> Vec<(&'f Track, &LoadedModel)> {
+        let always = self.system.models_always_run();
+        let whole = self
+            .models
+            .iter()
+            .filter(|(own, _)| always.iter().any(|model| Arc::ptr_eq(own, model)));
+        whole.map(|(_, own)| (&file.models.of_model(own, 0)[0], own.first().loaded())).collect()
     }
 
     /// A task is the places of the files that one worker takes together. Tasks do not depend on the
     /// threads, since which windows share a batch can move a last digit.
     pub(crate) fn tasks(&self, inputs: &[Input]) -> Vec<Range<usize>> {
         let first = self.sources.models[0].first();
-        sharing_batches(inputs, first.batch(), |seconds| first.front_end.window_count(seconds))
+        // Only some windows reach a later stage, so its batches fill from more files.
+        let later = self.sources.on_demand.iter().map(|model| model.first().batch());
+        let batch = match later.max() {
+            Some(2..) => MAX_WINDOWS_HELD,
+            Some(_) => first.batch().min(MAX_WINDOWS_HELD),
+            None => first.batch(),
+        };
+        sharing_batches(inputs, batch, |seconds| first.front_end.window_count(seconds))
     }
 
     fn chunks_of_tasks(&self, inputs: &[Input]) -> Vec<Vec<Range<usize>>> {
@@ -235,7 +238,9 @@ impl Classifier {
             |pipeline: &Pipeline| pipeline.width() as f64 / pipeline.front_end.window_seconds();
         let seconds = SCORES_PER_THREAD / self.sources.pipelines().map(per_second).sum::<f64>();
         let threads = self.env.threads();
-        chunks(inputs, tasks, TASKS_PER_THREAD * threads, seconds * threads as f64)
+        let is_plain = self.sources.on_demand.is_empty();
+        let per_thread = if is_plain { TASKS_PER_THREAD } else { CASCADE_TASKS_PER_THREAD };
+        chunks(inputs, tasks, per_thread * threads, seconds * threads as f64)
     }
 
     fn score_chunk<'i, T: Send>(

@@ -1,15 +1,18 @@
 //! Loading systems on engines, each model once however many systems run it.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use chorus_core::{Error, Result};
 use chorus_model::{BySplit, ConfiguredModel, Model, System, distinct_models};
 use chorus_record::EngineInfo;
+use rayon::prelude::*;
 
 use super::{Classifier, add_once};
 use crate::Env;
 use crate::conditions::Conditions;
-use crate::engines::{LoadedModel, Pipeline, Request, describe_engine};
+use crate::engines::{Choice, LoadedModel, Pipeline, Request, describe_engine};
 use crate::scoring::{Scorer, Sources};
 
 /// Remembers what it has loaded, and what an engine has refused.
@@ -38,6 +41,55 @@ impl Loader {
         })
     }
 
+    /// Loads on all threads whatever can be, for [`load`](Self::load) to find. An ensemble's start-up
+    /// is then that of its largest member, and not that of them all.
+    pub fn load_together<'a>(
+        &mut self,
+        wanted: impl Iterator<Item = (&'a Arc<Model>, Request)>,
+        env: &Env,
+    ) {
+        let mut new: Vec<(&Arc<Model>, Request)> = Vec::new();
+        for (model, request) in wanted {
+            let is_same = |other: &Arc<Model>, asked| Arc::ptr_eq(other, model) && asked == request;
+            let is_known = self.networks.iter().any(|(other, asked, _)| is_same(other, *asked))
+                || new.iter().any(|(other, asked)| is_same(other, *asked));
+            // A measurement needs a quiet machine, and an installation must happen once.
+            let is_plain = match request.choice {
+                Choice::Auto => true,
+                Choice::Fastest => false,
+                Choice::Named(backend) => backend.version().is_ok(),
+            };
+            if is_plain && !is_known && model.python.is_none() {
+                new.push((model, request));
+            }
+        }
+        if new.len() < 2 {
+            return;
+        }
+        let size = |model: &Model| model.network.path.metadata().map_or(0, |file| file.len());
+        new.sort_by_cached_key(|(model, _)| Reverse(size(model)));
+        let load = |(model, request): (&Arc<Model>, Request)| {
+            let doing = format!("loading {}", model.name);
+            let loaded = env.while_waiting(&doing, || request.load(model, env));
+            (Arc::clone(model), request, loaded.map(Arc::new))
+        };
+        self.networks
+            .extend(env.install(|| Vec::from_par_iter(new.into_iter().par_bridge().map(load))));
+    }
+
+    /// Leaves the models that only a cascade's later stages run to be loaded when a window reaches them.
+    pub fn defer_later_stages(&mut self, system: &System, request: Request, env: &Env) {
+        let always = Vec::from_iter(requests_for(system.models_always_run(), request, env));
+        for (model, request) in requests_for(system.models(), request, env) {
+            let is_same = |other: &Arc<Model>, asked| Arc::ptr_eq(other, model) && asked == request;
+            let is_settled = always.iter().any(|(other, asked)| is_same(other, *asked))
+                || self.networks.iter().any(|(other, asked, _)| is_same(other, *asked));
+            if !is_settled && let Some(deferred) = request.defer(model, env) {
+                self.networks.push((Arc::clone(model), request, Ok(Arc::new(deferred))));
+            }
+        }
+    }
+
     fn network(
         &mut self,
         model: &Arc<Model>,
@@ -55,6 +107,19 @@ impl Loader {
         self.networks.push((Arc::clone(model), request, loaded.clone()));
         loaded
     }
+}
+
+/// Each fold's model with its own form of `request`. Loading reports those that have none.
+fn requests_for<'a>(
+    models: Vec<&'a Arc<ConfiguredModel>>,
+    request: Request,
+    env: &Env,
+) -> impl Iterator<Item = (&'a Arc<Model>, Request)> {
+    models.into_iter().flat_map(move |configured| {
+        configured.models.values().filter_map(move |model| {
+            Some((model, request.for_model(model, &configured.setting, env).ok()?))
+        })
+    })
 }
 
 fn identity(pipelines: &BySplit<Pipeline>) -> impl Iterator<Item = impl PartialEq> {
@@ -76,9 +141,19 @@ pub struct Classifiers {
 impl Classifiers {
     /// A model that only some engines refuse is left out there, with a warning. One that all refuse is an error.
     pub fn load(systems: &[System], requests: &[Request], env: &Env) -> Result<Self> {
-        let (mut loader, models) = (Loader::default(), distinct_models(systems));
+        Self::load_with(Loader::default(), systems, requests, env)
+    }
+
+    pub(super) fn load_with(
+        mut loader: Loader,
+        systems: &[System],
+        requests: &[Request],
+        env: &Env,
+    ) -> Result<Self> {
+        let models = distinct_models(systems);
         let (mut loaded, mut refusals) = (Vec::new(), vec![Vec::new(); models.len()]);
         for &request in requests {
+            loader.load_together(requests_for(models.clone(), request, env), env);
             for (&configured, refusals) in models.iter().zip(&mut refusals) {
                 let doing = format!("loading {}", configured.models.first().name);
                 let request_for =
@@ -100,13 +175,28 @@ impl Classifiers {
                 format!("{name} is not scored on {}: {}", request.label(), error.message())
             }));
         }
-        let mut sources = Sources { models: loader.pipelines, saved: Vec::new() };
+        let mut sources = Sources::of_models(loader.pipelines);
         systems
             .iter()
             .flat_map(System::saved)
             .for_each(|saved| add_once(&mut sources.saved, saved));
         warnings.extend(sources.pipelines().filter_map(|pipeline| pipeline.loaded().warning()));
-        Ok(Self { loaded, sources, env: env.clone(), warnings })
+        Ok(Self { loaded, sources, env: env.clone(), warnings }.with_cascades(systems, requests))
+    }
+
+    /// Spares the models that only the cascades among `systems` run.
+    fn with_cascades(mut self, systems: &[System], requests: &[Request]) -> Self {
+        let mut cascades = Vec::new();
+        for cascade in systems.iter().flat_map(System::cascades) {
+            let classifiers = requests.iter().filter_map(|request| self.get(cascade, *request));
+            cascades.extend(classifiers.map(|classifier| classifier.bind(cascade)));
+        }
+        let always: HashSet<_> =
+            systems.iter().flat_map(System::models_always_run).map(Arc::as_ptr).collect();
+        let always = self.loaded.iter().filter(|(model, ..)| always.contains(&Arc::as_ptr(model)));
+        let always = Vec::from_iter(always.map(|(.., pipelines)| Arc::clone(pipelines)));
+        self.sources.set_cascades(cascades, &always);
+        self
     }
 
     /// One of the systems, or any made of their models, under one of the requests. `None` if that

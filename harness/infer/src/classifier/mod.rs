@@ -1,5 +1,6 @@
 //! A system on its engines: what takes audio to scores, for every command.
 
+mod cascades;
 mod files;
 mod in_order;
 mod loader;
@@ -69,7 +70,29 @@ impl Classifier {
 
     /// Loads each model as `request` says, unless its own files name an engine.
     pub fn load(system: System, request: Request, env: &Env) -> Result<Self> {
-        let loaded = Classifiers::load(std::slice::from_ref(&system), &[request], env)?;
+        Self::load_with(Loader::default(), system, request, env)
+    }
+
+    /// As [`load`](Self::load), to score just these files. If they are few, a cascade's later stages
+    /// may never be reached, and each is loaded only when it is. A long job loads all, so that no
+    /// refusal comes hours into it.
+    pub fn load_for(inputs: &[Input], system: System, request: Request, env: &Env) -> Result<Self> {
+        const FEW_WINDOWS: usize = 256;
+        let windows_in = |input: &Input| {
+            let model = system.models_always_run().first()?.models.first();
+            Some(model.front_end.window_count(input.header?.seconds()?))
+        };
+        let mut loader = Loader::default();
+        let windows = inputs.iter().take(FEW_WINDOWS + 1).map(windows_in).sum::<Option<usize>>();
+        if windows.is_some_and(|count| (1..=FEW_WINDOWS).contains(&count)) {
+            loader.defer_later_stages(&system, request, env);
+        }
+        Self::load_with(loader, system, request, env)
+    }
+
+    fn load_with(loader: Loader, system: System, request: Request, env: &Env) -> Result<Self> {
+        let loaded =
+            Classifiers::load_with(loader, std::slice::from_ref(&system), &[request], env)?;
         loaded.warnings.iter().for_each(|warning| env.observer().notice(warning));
         Ok(loaded.get(&system, request).expect("a model that the only engine refused is an error"))
     }
@@ -77,6 +100,11 @@ impl Classifier {
     /// Loads each of [`System::models`] exactly as its own request says.
     pub fn load_each(system: System, requests: &[Request], env: &Env) -> Result<Self> {
         let mut loader = Loader::default();
+        let models = system.models().into_iter().zip(requests);
+        loader.load_together(
+            models.flat_map(|(own, request)| own.models.values().map(|model| (model, *request))),
+            env,
+        );
         let load = |(model, request): (&Arc<ConfiguredModel>, &Request)| {
             loader.load(model, |_| Ok(*request), env)
         };
@@ -90,7 +118,17 @@ impl Classifier {
         pipelines.iter().for_each(|pipelines| add_once(&mut sources.models, pipelines));
         system.saved().into_iter().for_each(|saved| add_once(&mut sources.saved, saved));
         let models = system.models().into_iter().cloned().zip(pipelines).collect();
-        Self { system, models, sources, env: env.clone() }
+        let mut classifier = Self { system, models, sources, env: env.clone() };
+        let cascades = classifier.system.cascades().into_iter().map(|own| classifier.bind(own));
+        let always = Vec::from_iter(classifier.always_run().cloned());
+        let cascades = cascades.collect();
+        classifier.sources.set_cascades(cascades, &always);
+        classifier
+    }
+
+    fn pipelines_of(&self, wanted: &Arc<ConfiguredModel>) -> &Arc<BySplit<Pipeline>> {
+        let found = self.models.iter().find(|(model, _)| Arc::ptr_eq(model, wanted));
+        &found.expect("each of the system's models is loaded").1
     }
 
     /// The names of the columns of its scores.
@@ -169,13 +207,17 @@ impl Classifier {
     }
 
     /// Its own track for each recording in one trial, from its models' tracks.
+    ///
+    /// # Panics
+    /// If it needs every window of a model that was scored only as a later stage of a cascade.
     pub fn tracks<'t>(&self, tracks: &'t Tracks, trial: usize) -> Cow<'t, [Track]> {
+        assert!(
+            !self.always_run().any(|model| tracks.is_partial(model)),
+            "a model skipped windows"
+        );
         self.system.tracks(&|source| match source {
             Source::Saved(saved) => tracks.of_saved(saved),
-            Source::Model(wanted) => {
-                let found = self.models.iter().find(|(model, _)| Arc::ptr_eq(model, wanted));
-                tracks.of_model(&found.expect("each of the system's models is loaded").1, trial)
-            }
+            Source::Model(model) => tracks.of_model(self.pipelines_of(model), trial),
         })
     }
 

@@ -44,7 +44,7 @@ impl Embedder {
     }
 
     pub(super) fn of(pipeline: Pipeline) -> Self {
-        Self(Sources { models: vec![Arc::new(BySplit::for_all(pipeline))], saved: Vec::new() })
+        Self(Sources::of_models(vec![Arc::new(BySplit::for_all(pipeline))]))
     }
 
     pub fn pipeline(&self) -> &Pipeline {

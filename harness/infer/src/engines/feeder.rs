@@ -6,6 +6,7 @@ use chorus_core::Result;
 use chorus_core::backend::{Batch, Output, Session, State};
 
 use super::LoadedModel;
+use super::turns::Turns;
 
 /// What a network may need to know of a window, besides its features.
 #[derive(Debug, Clone, Copy, Default)]
@@ -23,6 +24,8 @@ pub struct Feeder<'a, Tag> {
     network: Option<&'a LoadedModel>,
     /// Opened for the first batch, since the cache may leave a model nothing to do.
     session: Option<Box<dyn Session>>,
+    /// Whether it gives the session back after each call, for the other workers to use.
+    is_taking_turns: bool,
     waiting: Vec<Tag>,
     inputs: Vec<f32>,
     /// Empty until a window that waits has padding.
@@ -44,6 +47,7 @@ impl<'a, Tag> Feeder<'a, Tag> {
         Self {
             network,
             session: None,
+            is_taking_turns: false,
             waiting: Vec::new(),
             inputs: Vec::new(),
             real_steps: Vec::new(),
@@ -54,6 +58,11 @@ impl<'a, Tag> Feeder<'a, Tag> {
             calls: 0,
             time_in_engine: Duration::ZERO,
         }
+    }
+
+    /// For a network that gets few of the windows, so that one session may serve all workers.
+    pub fn taking_turns(network: Option<&'a LoadedModel>) -> Self {
+        Self { is_taking_turns: true, ..Self::new(network) }
     }
 
     /// Adds one window's features, and runs the batch if that fills it.
@@ -90,6 +99,7 @@ impl<'a, Tag> Feeder<'a, Tag> {
         let length = self.inputs.len() / self.waiting.len();
         // Copies fill the batch, because zeros make some networks divide by zero.
         (self.waiting.len()..slots).for_each(|_| self.inputs.extend_from_within(..length));
+        let turn = network.turns.as_ref().filter(|_| self.is_taking_turns).map(Turns::take);
         let session = match &mut self.session {
             Some(session) => session,
             None => self.session.insert(network.session()?),
@@ -109,6 +119,10 @@ impl<'a, Tag> Feeder<'a, Tag> {
                 &mut self.output,
             )
             .map_err(|error| error.in_file(&model.path))?;
+        if let Some(turn) = turn {
+            self.session = None;
+            drop(turn);
+        }
         let width = network.check_output(&self.output, slots)?;
         self.calls += slots / batch;
         self.time_in_engine += started.elapsed();

@@ -1,10 +1,11 @@
 //! A model that an engine has loaded and that has answered once.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use chorus_audio::{FrontEnd, Signal, probes};
 use chorus_core::backend::{
-    self, Backend, Device, Format, LoadOptions, Output, Precision, Session,
+    self, Backend, Batch, Device, Format, LoadOptions, Output, Precision, Session, State,
 };
 use chorus_core::encode::Choice;
 use chorus_core::files::display_path;
@@ -13,6 +14,7 @@ use chorus_model::{Emits, Model};
 use chorus_record::EngineInfo;
 
 use super::layout::OutputLayout;
+use super::turns::Turns;
 use super::{Feeder, Position};
 
 /// How an engine is to run a model.
@@ -81,6 +83,8 @@ pub struct LoadedModel {
     /// Set once a Python model's files are found changed. It stays if they are put back, since an
     /// idle worker may have read them in between.
     changed_files: OnceLock<Error>,
+    /// Set where a further session takes long to open.
+    pub(super) turns: Option<Turns>,
 }
 
 impl LoadedModel {
@@ -90,7 +94,7 @@ impl LoadedModel {
         backend: &'static dyn Backend,
         runtime: Runtime,
     ) -> Result<Self> {
-        let version = backend.version()?;
+        let (version, started) = (backend.version()?, Instant::now());
         check_further_inputs(model, backend)?;
         let load = || backend.load(&model.network, &runtime.options_for(model));
         let engine = HashedFile::while_all_unchanged(&model.network_files, load)?
@@ -117,6 +121,7 @@ impl LoadedModel {
             windows_at_once,
             first_output,
             changed_files: OnceLock::new(),
+            turns: Turns::new(backend.name(), started.elapsed()),
         };
         let model = &loaded.model;
         let answer = loaded.outputs(&test_features(&model.front_end, 1))?;
@@ -130,6 +135,41 @@ impl LoadedModel {
         }
         super::hidden_activation::check(&loaded, answer.values())?;
         Ok(loaded)
+    }
+
+    /// For an `engine` that is known to answer each window with one row, and checks that itself.
+    pub(super) fn untried(
+        model: Arc<Model>,
+        backend: &'static dyn Backend,
+        version: String,
+        runtime: Runtime,
+        engine: Box<dyn backend::Model>,
+    ) -> Self {
+        Self {
+            first_output: (OutputLayout::OneRow, model.classes.len()).into(),
+            model,
+            backend,
+            version,
+            runtime,
+            engine,
+            windows_at_once: runtime.batch,
+            changed_files: OnceLock::new(),
+            turns: None,
+        }
+    }
+
+    /// Opens so many sessions and calls each once, which leaves them ready for the workers.
+    pub(crate) fn prepare_sessions(&self, count: usize) -> Result<()> {
+        let sessions: Vec<_> = (0..count).map(|_| self.session()).collect::<Result<_>>()?;
+        let inputs =
+            vec![0.0; self.runtime.batch * self.model.input_shape().iter().product::<usize>()];
+        for mut session in sessions {
+            let mut state = self.model.card.has_state().then(State::default);
+            let batch = Batch { state: state.as_mut(), ..Batch::of(&inputs) };
+            session.run_batch(batch, &mut Output::default())?;
+        }
+        self.turns.iter().for_each(|turns| turns.have_opened(count));
+        Ok(())
     }
 
     pub fn label(&self) -> String {

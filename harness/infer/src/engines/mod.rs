@@ -1,12 +1,14 @@
 //! Putting models on engines.
 
 mod choice;
+mod deferred;
 mod fastest;
 mod feeder;
 mod hidden_activation;
 mod layout;
 mod loaded;
 mod pipeline;
+mod turns;
 
 pub use choice::{Choice, Request, joined_label, prepare_backend};
 pub use chorus_model::MAX_BATCH;

@@ -125,7 +125,7 @@ impl Prediction {
         };
         let mut request = Request::default_in(env)?;
         request.runtime.batch = batch_for(&system, &inputs);
-        let classifier = Classifier::load(system, request, env)?;
+        let classifier = Classifier::load_for(&inputs, system, request, env)?;
         classifier.check_hears_new_audio()?;
         let vocabulary = self.vocabulary(&classifier)?;
         self.check_names(&vocabulary, &inputs)?;

@@ -246,8 +246,7 @@ impl Trial<'_> {
                 Pipeline::new(Arc::new(tables.checked_front_end()?), Arc::clone(network));
             Ok(Arc::new(BySplit::for_all(pipeline)))
         };
-        let sources =
-            Sources { models: all.iter().map(pipeline).collect::<Result<_>>()?, saved: Vec::new() };
+        let sources = Sources::of_models(all.iter().map(pipeline).collect::<Result<_>>()?);
         let (projection, pooling) =
             (columns.projection(classifier.classes()), classifier.system.pooling());
         let rows = |units: &Units, tracks: &Tracks, model| {

@@ -20,6 +20,8 @@ pub struct Costs {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct MemberCosts {
     pub windows: usize,
+    /// For a model that scores only what a cascade passes on, all the windows that it might have.
+    pub listed: usize,
     /// The windows, and the copies that filled up batches.
     pub slots: usize,
     pub resample: f64,
@@ -88,6 +90,7 @@ impl Costs {
         self.post_processing += other.post_processing;
         for (ours, theirs) in self.members.iter_mut().zip(&other.members) {
             ours.windows += theirs.windows;
+            ours.listed += theirs.listed;
             ours.slots += theirs.slots;
             ours.resample += theirs.resample;
             ours.features += theirs.features;
@@ -111,10 +114,15 @@ impl Costs {
     /// one recording. Decoding grows with a recording's length, and the rest with its windows.
     pub(crate) fn project(&self, job: Job, windows: &[f64]) -> f64 {
         let members = self.members.iter().zip(windows).map(|(member, windows)| {
-            let front_end = (member.resample + member.features) / member.windows as f64;
-            windows * (front_end + member.inference / member.slots as f64)
+            let front_end = member.resample + member.features;
+            // A cascade's later stages get the same share of the windows, and of padding, as they did here.
+            if member.listed > 0 {
+                return windows * (front_end + member.inference) / member.listed as f64;
+            }
+            windows * (front_end / member.windows as f64 + member.inference / member.slots as f64)
         });
-        let measured: usize = self.members.iter().map(|member| member.windows).sum();
+        let measured: usize =
+            self.members.iter().map(|member| member.windows.max(member.listed)).sum();
         let one = self.decode / self.audio_seconds * job.recording_seconds
             + members.sum::<f64>()
             + self.post_processing / measured as f64 * windows.iter().sum::<f64>();
@@ -129,8 +137,14 @@ mod tests {
 
     #[test]
     fn each_stage_grows_with_its_own_work() {
-        let member =
-            MemberCosts { windows: 10, slots: 16, resample: 1.0, features: 2.0, inference: 32.0 };
+        let member = MemberCosts {
+            windows: 10,
+            listed: 0,
+            slots: 16,
+            resample: 1.0,
+            features: 2.0,
+            inference: 32.0,
+        };
         let sample = Costs {
             audio_seconds: 50.0,
             decode: 5.0,
@@ -141,5 +155,16 @@ mod tests {
         let job = Job { recordings: 5, recording_seconds: 600.0, workers: 2 };
         // Three recordings on the busier worker: 60 s of decoding and 5 windows of 0.3 + 2 + 0.1 s.
         assert!((sample.project(job, &[5.0]) - 3.0 * (60.0 + 5.0 * 2.4)).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_later_stage_costs_only_the_share_of_windows_that_reach_it() {
+        let first = MemberCosts { windows: 10, slots: 10, inference: 10.0, ..Default::default() };
+        let second = MemberCosts { windows: 2, listed: 10, slots: 2, ..first };
+        let unused = MemberCosts { listed: 10, ..Default::default() };
+        let sample =
+            Costs { audio_seconds: 50.0, members: vec![first, second, unused], ..Costs::default() };
+        let job = Job { recordings: 1, recording_seconds: 500.0, workers: 1 };
+        assert_eq!(sample.project(job, &[100.0; 3]), 100.0 + 20.0 * 5.0);
     }
 }

@@ -1,5 +1,6 @@
 //! Runs the pipelines on the versions of one recording that the cache lacks.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chorus_audio::{DrawnNoise, FrontEnd, Level, Mix, Signal, Window};
@@ -8,6 +9,7 @@ use rayon::prelude::*;
 
 use super::costs::StageClock;
 use super::outputs::Outputs;
+use super::rounds::Selection;
 use crate::Env;
 use crate::conditions::{Conditions, Treatment};
 use crate::engines::{Feeder, Pipeline, Position};
@@ -16,6 +18,7 @@ use crate::engines::{Feeder, Pipeline, Position};
 pub(crate) struct OutputGrid<'a> {
     pub pipelines: Vec<&'a Pipeline>,
     pub outputs: Vec<Vec<Option<Outputs>>>,
+    pub(super) selection: Arc<Selection>,
     /// The threads that the recording should keep busy.
     pub(super) threads: usize,
     pub(super) clock: &'a StageClock,
@@ -155,6 +158,7 @@ impl<'a> OutputGrid<'a> {
             let mut part = OutputGrid {
                 pipelines: self.pipelines.clone(),
                 outputs: self.outputs.iter().zip(&self.pipelines).map(marks).collect(),
+                selection: Arc::clone(&self.selection),
                 threads: 1,
                 clock: self.clock,
                 env: self.env,
@@ -206,7 +210,7 @@ impl<'a> OutputGrid<'a> {
         parts.sort_by_key(|(index, _)| *index);
         for part in parts.into_iter().flat_map(|(_, passes)| passes) {
             for (whole, part) in self.outputs.iter_mut().flatten().zip(part.into_iter().flatten()) {
-                let part = part.filter(|part| part.window_count() > 0);
+                let part = part.filter(|part| !part.windows.is_empty());
                 part.into_iter().for_each(|part| whole.get_or_insert_default().append(part));
             }
         }
@@ -232,7 +236,9 @@ impl<'a> OutputGrid<'a> {
     }
 
     pub(super) fn feeders(&self) -> Feeders<'a> {
-        self.pipelines.iter().map(|pipeline| Feeder::new(pipeline.network.as_deref())).collect()
+        let is_later_round = matches!(*self.selection, Selection::Only(_));
+        let feeder = if is_later_round { Feeder::taking_turns } else { Feeder::new };
+        self.pipelines.iter().map(|pipeline| feeder(pipeline.network.as_deref())).collect()
     }
 
     /// Feeds a clean recording in the place of a trial, so that several can share the engines' batches.
@@ -276,8 +282,9 @@ impl<'a> OutputGrid<'a> {
             if !versions.trials().any(lacks) {
                 continue;
             }
-            let first = sharing[0];
-            if self.clock.is_on() {
+            let has_gap = |index: &&usize| self.outputs[**index].iter().any(Option::is_none);
+            let first = *sharing.iter().find(has_gap).expect("one of them lacks a trial");
+            if self.clock.is_on() && sharing.iter().any(|index| self.selection.scores_all(*index)) {
                 // Otherwise it happens bit by bit, as the features read the samples.
                 let resample = || self.pipelines[first].front_end.resample(versions.signal);
                 self.clock.time(|costs| &mut costs.members[first].resample, resample);
@@ -316,29 +323,43 @@ impl<'a> OutputGrid<'a> {
             noises.iter().zip(&gains).map(|(noise, gains)| Mix { noise, gains }).collect();
 
         let (front_end, time_scale) = (&self.pipelines[sharing[0]].front_end, versions.time_scale);
-        front_end.sweep(versions.signal, plain.is_some(), &mixes, |level, window, features| {
+        let trial_of = |level: Level| match level {
+            Level::Clean => plain.expect("the clean level comes only when asked for"),
+            Level::Noisy { mix, gain } => trials[mix][gain],
+        };
+        let (pipelines, selection) = (&self.pipelines, &*self.selection);
+        let takers = |trial: usize, is_added: bool| {
+            let lacking = sharing.iter().zip(&gaps).filter(move |(_, gaps)| gaps[trial]);
+            // A labelled window takes its scores from the frames of the card's own windows.
+            let takes = move |index: &usize| !(is_added && pipelines[*index].has_frames());
+            lacking.map(|(index, _)| *index).filter(takes)
+        };
+        // Spans are kept in the original's time, where the labels are.
+        let in_original_time = |window: Window| window.in_original_time(time_scale);
+        let mut listed = Vec::new();
+        let is_wanted = &mut |level: Level, window: &Window| {
+            let (trial, window) = (trial_of(level), in_original_time(window.clone()));
+            let listing = takers(trial, window.is_added).filter(|index| selection.lists(*index));
+            listed.extend(listing.map(|index| (index, trial, window.clone())));
+            takers(trial, window.is_added).any(|index| selection.scores(index, trial, &window))
+        };
+        let feed = |level: Level, window: Window, features: &[f32]| {
             self.env.check_cancelled()?;
-            let trial = match level {
-                Level::Clean => plain.expect("the clean level comes only when asked for"),
-                Level::Noisy { mix, gain } => trials[mix][gain],
-            };
+            let trial = trial_of(level);
             let position = Position { sequence: trial, real_steps: front_end.real_steps(&window) };
-            // Spans are kept in the original's time, where the labels are.
-            let window = window.in_original_time(time_scale);
-            for (&index, _) in sharing.iter().zip(&gaps).filter(|(_, gaps)| gaps[trial]) {
-                // A labelled window takes its scores from the frames of the card's own windows.
-                if window.is_added && self.pipelines[index].has_frames() {
-                    continue;
-                }
-                feeders[index].push(
-                    (trial, window.clone()),
-                    features,
-                    position,
-                    &mut keep_in(&mut self.outputs[index]),
-                )?;
-            }
-            Ok(())
-        })
+            let window = in_original_time(window);
+            let is_scored = |index: &usize| selection.scores(*index, trial, &window);
+            takers(trial, window.is_added).filter(is_scored).try_for_each(|index| {
+                let keep = &mut keep_in(&mut self.outputs[index]);
+                feeders[index].push((trial, window.clone()), features, position, keep)
+            })
+        };
+        front_end.sweep_where(versions.signal, plain.is_some(), &mixes, is_wanted, feed)?;
+        for (index, trial, window) in listed {
+            self.clock.book(|costs| costs.members[index].listed += 1);
+            self.outputs[index][trial].get_or_insert_default().skip(window);
+        }
+        Ok(())
     }
 }
 

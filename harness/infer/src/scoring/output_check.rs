@@ -28,6 +28,12 @@ pub(super) struct OutputCheck {
 }
 
 impl OutputCheck {
+    /// For a cascade's later stage. It sees only close calls, whose logits may well all lie
+    /// between 0 and 1.
+    pub fn of_close_calls() -> Self {
+        Self::after(OutputSummary { leaves_unit_range: true, ..OutputSummary::default() })
+    }
+
     /// Goes on from an interrupted command's outputs.
     pub fn after(seen: OutputSummary) -> Self {
         Self { seen, ranges: Vec::new() }

@@ -7,10 +7,11 @@ use std::sync::atomic::Ordering;
 use chorus_audio::decode::Header;
 use chorus_audio::{DrawnNoise, Opened, Signal, decode};
 use chorus_core::{Error, ErrorKind, HashedFile, Key, Result, Span};
-use chorus_dataset::{Clip, Dataset, Recording};
+use chorus_dataset::{Dataset, Recording};
 
 use super::grid::OutputGrid;
 use super::outputs::{self, Outputs};
+use super::rounds::Rounds;
 use super::{Facts, Fault, Scorer};
 use crate::cache::{Cache, Entry};
 use crate::engines::Pipeline;
@@ -21,22 +22,34 @@ pub(crate) struct AudioFile<'a> {
     pub name: &'a str,
     /// Without a hash of its content, the cache is not used.
     pub hashed: Option<&'a HashedFile>,
-    pub labels: Option<(&'a Dataset, &'a Clip)>,
+    pub labels: Option<(&'a Dataset, &'a Recording)>,
 }
 
 impl<'a> AudioFile<'a> {
-    pub fn of(dataset: &'a Dataset, Recording { clip, file, .. }: &'a Recording) -> Self {
-        Self { path: &clip.path, name: &clip.id, hashed: Some(file), labels: Some((dataset, clip)) }
+    pub fn of(dataset: &'a Dataset, recording: &'a Recording) -> Self {
+        let Recording { clip, file, .. } = recording;
+        Self {
+            path: &clip.path,
+            name: &clip.id,
+            hashed: Some(file),
+            labels: Some((dataset, recording)),
+        }
     }
 
     pub fn labelled_windows(&self, seconds: f64) -> Arc<[Span]> {
-        let windows = self.labels.and_then(|(dataset, clip)| dataset.windows(clip, seconds));
+        let windows =
+            self.labels.and_then(|(dataset, recording)| dataset.windows(&recording.clip, seconds));
         windows.into_iter().flatten().map(|(span, _)| span).collect()
     }
 }
 
 /// A recording's facts with its full grid, or why it has none.
 type Outcome<'a> = std::result::Result<(Facts, OutputGrid<'a>), Fault>;
+
+/// Outputs with skipped windows have a key of their own, so that none is ever taken for the whole.
+fn partial_key(whole: Key) -> Key {
+    Key::of((whole, "some windows"))
+}
 
 impl Scorer<'_> {
     /// The file is decoded only if the cache lacks something. It is an error if the file or the
@@ -66,8 +79,8 @@ impl Scorer<'_> {
         threads: usize,
         entries: &mut Vec<Entry>,
     ) -> Outcome<'_> {
-        let mut grid =
-            self.empty_grid(file.labels.and_then(|(_, clip)| clip.split.as_deref()), threads);
+        let split = file.labels.and_then(|(_, recording)| recording.clip.split.as_deref());
+        let mut grid = self.empty_grid(split, threads);
         let hash = file.hashed.map(HashedFile::hash);
         let Some(hash) = hash.filter(|_| !matches!(self.env.cache(), Cache::Off)) else {
             let facts = self.fill(&mut grid, self.decode(file.path)?, file)?;
@@ -99,13 +112,19 @@ impl Scorer<'_> {
         let keys = self.output_keys(&grid, file, seconds);
         for (index, (outputs, keys)) in grid.outputs.iter_mut().zip(&keys).enumerate() {
             let stored = |key: &Key| {
-                Outputs::from_bytes(entries[index].get(*key)?, grid.pipelines[index].fixed_width())
+                let partial = || {
+                    entries[index].get(partial_key(*key)).filter(|_| grid.selection.lists(index))
+                };
+                let bytes = entries[index].get(*key).or_else(partial)?;
+                Outputs::from_bytes(bytes, grid.pipelines[index].fixed_width())
             };
             *outputs = keys.iter().map(stored).collect();
         }
         let cached = grid.window_count();
         self.cached.fetch_add(cached, Ordering::Relaxed);
-        if let Some(facts) = known.filter(|_| grid.is_complete()) {
+        let has_all =
+            || grid.is_complete() && self.rounds(&grid, file, seconds).next(&grid).is_none();
+        if let Some(facts) = known.filter(|_| has_all()) {
             return Ok((facts, grid));
         }
 
@@ -115,7 +134,10 @@ impl Scorer<'_> {
         entries[0].put(facts_key, serde_json::to_vec(&facts).expect("facts are plain data"));
         for ((entry, outputs), keys) in entries.iter_mut().zip(&grid.outputs).zip(keys) {
             for (key, outputs) in keys.into_iter().zip(outputs.iter().flatten()) {
-                entry.put(key, outputs.to_bytes());
+                entry.put(
+                    if outputs.is_partial() { partial_key(key) } else { key },
+                    outputs.to_bytes(),
+                );
             }
         }
         Ok((facts, grid))
@@ -130,7 +152,7 @@ impl Scorer<'_> {
         }
         let signal = Signal::unmeasured(path, self.channel, header.rate, header.frames? as usize)?;
         let mut grid = self.empty_grid(None, 1);
-        grid.fill(&signal, "", self.conditions, |_, _| ()).ok()?;
+        self.fill_unlabelled(&mut grid, &signal, "").ok()?;
         let facts = Facts { seconds: signal.seconds(), ..Facts::default() };
         Some(grid.check_finite(&path.to_string_lossy()).map(|()| (facts, grid)))
     }
@@ -139,7 +161,7 @@ impl Scorer<'_> {
     pub(crate) fn outputs_together(&self, paths: &[&Path]) -> Result<Vec<Outcome<'_>>> {
         let mut shared = self.empty_grid(None, 1);
         shared.outputs.fill(vec![None; paths.len()]);
-        let (mut feeders, mut facts) = (shared.feeders(), Vec::new());
+        let (mut feeders, mut facts, mut signals) = (shared.feeders(), Vec::new(), Vec::new());
         for (place, path) in paths.iter().enumerate() {
             let held = self.decode(path).and_then(|opened| {
                 let facts = self.facts_of(&opened);
@@ -150,12 +172,20 @@ impl Scorer<'_> {
             facts.push(match held {
                 Ok((facts, signal)) => {
                     shared.feed_clean(&signal, place, &mut feeders)?;
+                    signals.extend((!self.sources.on_demand.is_empty()).then_some((place, signal)));
                     Ok(facts)
                 }
                 Err(fault) => Err(fault),
             });
         }
         shared.flush(feeders)?;
+        Rounds::new(self, &shared, Vec::new()).finish(&mut shared, |round| {
+            let mut feeders = round.feeders();
+            for (place, signal) in &signals {
+                round.feed_clean(signal, *place, &mut feeders)?;
+            }
+            round.flush(feeders)
+        })?;
         let own = |(place, facts): (usize, std::result::Result<Facts, Fault>)| {
             let outputs =
                 shared.outputs.iter_mut().map(|files| vec![files[place].take()]).collect();
@@ -243,6 +273,14 @@ impl Scorer<'_> {
         grid.pipelines.iter().map(keys).collect()
     }
 
+    fn rounds(&self, grid: &OutputGrid<'_>, file: &AudioFile<'_>, seconds: f64) -> Rounds<'_> {
+        let recording = file.labels.filter(|_| !self.sources.cascades.is_empty());
+        let saved = recording.into_iter().flat_map(|(_, recording)| {
+            self.sources.saved.iter().map(move |saved| saved.track(recording, seconds))
+        });
+        Rounds::new(self, grid, saved.collect())
+    }
+
     /// Runs the engines on what the grid lacks.
     fn fill(
         &self,
@@ -261,6 +299,12 @@ impl Scorer<'_> {
         let mut measured = vec![None; self.conditions.noises.len()];
         grid.fill(&clean, file.name, self.conditions, |noise, draw| {
             measured[noise] = Some(offsets(draw))
+        })
+        .and_then(|()| {
+            let fill = |round: &mut OutputGrid<'_>| {
+                round.fill(&clean, file.name, self.conditions, |_, _| ())
+            };
+            self.rounds(grid, file, facts.seconds).finish(grid, fill)
         })
         .map_err(|error| self.fault_of(named(error)))?;
         for (noise, measured) in measured.into_iter().enumerate() {

@@ -14,6 +14,7 @@ use super::costs::StageClock;
 use super::grid::OutputGrid;
 use super::output_check::{OutputCheck, OutputSummary};
 use super::outputs::Outputs;
+use super::rounds::{Cascaded, Rounds, Selection};
 use crate::Env;
 use crate::cache::{Cache, upkeep};
 use crate::conditions::Conditions;
@@ -24,9 +25,20 @@ use crate::engines::Pipeline;
 pub(crate) struct Sources {
     pub models: Vec<Arc<BySplit<Pipeline>>>,
     pub saved: Vec<Arc<Saved>>,
+    pub cascades: Vec<Cascaded>,
+    /// Those of `models` that score only the windows that the cascades pass on to them.
+    pub on_demand: Vec<Arc<BySplit<Pipeline>>>,
 }
 
 impl Sources {
+    pub fn of_models(models: Vec<Arc<BySplit<Pipeline>>>) -> Self {
+        Self { models, ..Self::default() }
+    }
+
+    pub fn is_on_demand(&self, model: &Arc<BySplit<Pipeline>>) -> bool {
+        self.on_demand.iter().any(|own| Arc::ptr_eq(own, model))
+    }
+
     pub fn pipelines(&self) -> impl Iterator<Item = &Pipeline> {
         self.models.iter().flat_map(|model| model.values())
     }
@@ -42,6 +54,8 @@ pub struct Scorer<'a> {
     pub bands_hz: Vec<[f64; 2]>,
     pub(super) shortest_window: f64,
     pub(crate) clock: StageClock,
+    /// What the first pass over a recording scores.
+    first_pass: Arc<Selection>,
     /// One for each model.
     checks: Mutex<Vec<OutputCheck>>,
     pub(super) cache_failure: OnceLock<Error>,
@@ -74,6 +88,10 @@ impl<'a> Scorer<'a> {
             front_ends().map(|front_end| front_end.band_hz()).collect();
         bands_hz.sort_by(|a, b| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
         bands_hz.dedup();
+        let check = |model| match sources.is_on_demand(model) {
+            true => OutputCheck::of_close_calls(),
+            false => OutputCheck::default(),
+        };
         Self {
             sources,
             conditions,
@@ -86,7 +104,13 @@ impl<'a> Scorer<'a> {
                 .reduce(f64::min)
                 .unwrap_or(0.0),
             clock: StageClock::default(),
-            checks: Mutex::new(vec![OutputCheck::default(); sources.models.len()]),
+            first_pass: Arc::new(match sources.on_demand[..] {
+                [] => Selection::All,
+                _ => Selection::AllBut(
+                    sources.models.iter().map(|model| sources.is_on_demand(model)).collect(),
+                ),
+            }),
+            checks: Mutex::new(sources.models.iter().map(check).collect()),
             cache_failure: OnceLock::new(),
             inferred: AtomicU64::new(0),
             cached: AtomicU64::new(0),
@@ -111,8 +135,20 @@ impl<'a> Scorer<'a> {
     /// Scores sound that is in memory, without the cache. `name` seeds any noise.
     pub fn score_audio(&self, name: &str, audio: Audio) -> Result<Tracks> {
         let mut grid = self.empty_grid(None, 1);
-        self.env.install(|| grid.fill(&Signal::new(audio), name, self.conditions, |_, _| ()))?;
+        self.env.install(|| self.fill_unlabelled(&mut grid, &Signal::new(audio), name))?;
         self.check_outputs(grid, name)
+    }
+
+    /// Fills the grid of a sound that is no dataset's, through every round.
+    pub(super) fn fill_unlabelled<'g>(
+        &self,
+        grid: &mut OutputGrid<'g>,
+        signal: &Signal,
+        name: &str,
+    ) -> Result<()> {
+        let fill = |grid: &mut OutputGrid<'g>| grid.fill(signal, name, self.conditions, |_, _| ());
+        fill(grid)?;
+        Rounds::new(self, grid, Vec::new()).finish(grid, fill)
     }
 
     /// Adds the work done and its warnings to `info`, or gives the error that makes its scores wrong.
@@ -136,11 +172,13 @@ impl<'a> Scorer<'a> {
         let OutputGrid { pipelines, outputs, .. } = grid;
         let mut checks = self.checks.lock().expect("no worker panicked");
         for ((check, trials), pipeline) in checks.iter_mut().zip(&outputs).zip(&pipelines) {
-            let Outputs { windows, values } = trials[0].as_ref().expect("the grid is full");
-            check.add(values, values.len() / windows.len(), pipeline.loaded());
+            let clean = trials[0].as_ref().expect("the grid is full");
+            if let Some(width) = clean.width() {
+                check.add(&clean.values, width, pipeline.loaded());
+            }
         }
         drop(checks);
-        let mut tracks = Tracks::default();
+        let mut tracks = Tracks { partial: self.sources.on_demand.clone(), ..Tracks::default() };
         for ((model, pipeline), trials) in self.sources.models.iter().zip(pipelines).zip(outputs) {
             let track = |outputs: Option<Outputs>| {
                 let track = outputs.expect("the grid is full").into_track(pipeline.loaded());
@@ -158,6 +196,7 @@ impl<'a> Scorer<'a> {
         OutputGrid {
             pipelines: self.sources.models.iter().map(|model| model.get(split)).collect(),
             outputs: vec![vec![None; self.conditions.trials.len()]; self.sources.models.len()],
+            selection: Arc::clone(&self.first_pass),
             threads,
             clock: &self.clock,
             env: self.env,

@@ -16,6 +16,8 @@ type ByTrial = Vec<Vec<Track>>;
 #[derive(Clone, Default)]
 pub struct Tracks {
     pub(super) models: Vec<(Arc<BySplit<Pipeline>>, ByTrial)>,
+    /// The models whose rows mean something only where a cascade asked for them.
+    pub(super) partial: Vec<Arc<BySplit<Pipeline>>>,
     /// By recording. Saved predictions are of clean audio only.
     pub(super) saved: Vec<(Arc<Saved>, Vec<Track>)>,
 }
@@ -27,6 +29,10 @@ fn find<'a, K, V>(entries: &'a [(Arc<K>, V)], wanted: &Arc<K>) -> &'a V {
 impl Tracks {
     pub(crate) fn of_model(&self, model: &Arc<BySplit<Pipeline>>, trial: usize) -> &[Track] {
         &find(&self.models, model)[trial]
+    }
+
+    pub(crate) fn is_partial(&self, model: &Arc<BySplit<Pipeline>>) -> bool {
+        self.partial.iter().any(|own| Arc::ptr_eq(own, model))
     }
 
     pub(crate) fn of_saved(&self, saved: &Arc<Saved>) -> &[Track] {

@@ -1,7 +1,9 @@
 //! The members that a search or an ablation can choose from, and their scores on a split.
 
+use std::borrow::Cow;
+
 use chorus_core::{Probabilities, Result};
-use chorus_ensemble::Track;
+use chorus_ensemble::{EnsembleSpec, Track};
 use chorus_events::Criteria;
 use chorus_infer::Classifiers;
 use chorus_infer::columns::Columns;
@@ -11,6 +13,7 @@ use chorus_model::{Ensemble, Kind, System};
 use rayon::prelude::*;
 
 use super::answers::Answers;
+use super::cascades::as_rival;
 use super::config::{EnsembleConfig, numbered};
 use super::split::ScoredSplit;
 use crate::evaluate::EvaluatedSystem;
@@ -21,6 +24,8 @@ pub struct Candidates<'a> {
     pub ensemble: &'a Ensemble,
     /// The members as written, followed by any copies that are tied to one engine.
     pub list: Vec<Candidate>,
+    /// Further candidates, numbered after those in `list`. Each is only ever picked alone.
+    cascades: Vec<(&'a EvaluatedSystem<'a>, EnsembleSpec)>,
     /// One for each candidate.
     pub names: Vec<String>,
 }
@@ -42,7 +47,7 @@ impl<'a> Candidates<'a> {
             .map(|member| Candidate { member, request: entry.request })
             .collect();
         let names = numbered(ensemble.members.iter().map(|copies| copies[0].name.as_str()));
-        Some(Self { entry, classifiers, ensemble, list, names })
+        Some(Self { entry, classifiers, ensemble, list, cascades: Vec::new(), names })
     }
 
     pub fn written(&self) -> EnsembleConfig {
@@ -80,6 +85,34 @@ impl<'a> Candidates<'a> {
         offers
     }
 
+    /// Adds a candidate for each of the `evaluated` systems that is a cascade of its members. The
+    /// engines must be offered first.
+    pub fn offer_cascades(&mut self, evaluated: &'a [EvaluatedSystem<'a>]) {
+        for cascade in evaluated {
+            if let Some(spec) = as_rival(cascade, self.entry.system) {
+                self.names.push(format!("{} on {}", cascade.system.name, cascade.backend));
+                self.cascades.push((cascade, spec));
+            }
+        }
+    }
+
+    /// One for each cascade that was offered.
+    pub fn cascade_configs(&self) -> Vec<EnsembleConfig> {
+        let picks = self.cascades.iter().zip(self.list.len()..);
+        picks
+            .map(|((_, spec), pick)| EnsembleConfig { spec: spec.clone(), picks: vec![pick] })
+            .collect()
+    }
+
+    /// The system from whose file the paths in `config` start.
+    pub fn origin(&self, config: &EnsembleConfig) -> &'a EvaluatedSystem<'a> {
+        if config.is_cascade() {
+            self.cascades[config.picks[0] - self.list.len()].0
+        } else {
+            self.entry
+        }
+    }
+
     /// The candidate's system, and a copy for each of its shifts.
     pub fn copies(&self, pick: usize) -> &'a [System] {
         &self.ensemble.members[self.list[pick].member]
@@ -87,6 +120,9 @@ impl<'a> Candidates<'a> {
 
     /// Fails if the ensemble is invalid, as when a rule names a class that no member has.
     pub fn system(&self, config: &EnsembleConfig) -> Result<System> {
+        if config.is_cascade() {
+            return Ok(self.origin(config).system.clone());
+        }
         let System { name, path, .. } = self.entry.system;
         let members = config.picks.iter().map(|pick| self.copies(*pick).to_vec()).collect();
         System::ensemble(name.clone(), path.clone(), config.spec.clone(), members)
@@ -104,9 +140,11 @@ impl<'a> Candidates<'a> {
             let classifier = self.classifiers.get(&self.merged(pick), self.list[pick].request);
             classifier.expect("a candidate's engine runs it").tracks(tracks, trial).into_owned()
         };
+        let cascades = self.cascades.par_iter();
+        let cascades = cascades.map(|(own, _)| own.classifier.tracks(tracks, trial).into_owned());
         CandidateScores {
             candidates: self,
-            members: (0..self.list.len()).into_par_iter().map(member).collect(),
+            members: (0..self.list.len()).into_par_iter().map(member).chain(cascades).collect(),
             units,
             columns,
             criteria,
@@ -147,11 +185,15 @@ impl CandidateScores<'_> {
             width * self.units.iter().map(|units| units.units.len()).sum::<usize>(),
         );
         let (thresholds, mut timelines) = (projection.thresholds(&system), Vec::new());
-        for (units, track) in self.units.iter().zip(ensemble.combiner.combine_all(&members)) {
-            units.score(&track, system.pooling(), &projection, &mut values);
+        let tracks = match config.is_cascade() {
+            true => Cow::Borrowed(members[0]),
+            false => Cow::Owned(ensemble.combiner.combine_all(&members)),
+        };
+        for (units, track) in self.units.iter().zip(tracks.iter()) {
+            units.score(track, system.pooling(), &projection, &mut values);
             if self.criteria.is_some() {
                 timelines.push((
-                    units.timeline(&track, &projection, &thresholds),
+                    units.timeline(track, &projection, &thresholds),
                     units.reference.clone(),
                 ));
             }

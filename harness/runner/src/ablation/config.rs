@@ -7,7 +7,7 @@ use chorus_record::VariantKind;
 #[derive(Debug, Clone, PartialEq)]
 pub struct EnsembleConfig {
     pub spec: EnsembleSpec,
-    /// For each of `spec.members`, its index among the candidates.
+    /// For each of `spec.members`, its index among the candidates. A cascade is one candidate.
     pub picks: Vec<usize>,
 }
 
@@ -25,6 +25,10 @@ impl EnsembleConfig {
     /// The written members are the first candidates, in order.
     pub fn as_written(spec: &EnsembleSpec) -> Self {
         Self { spec: spec.clone(), picks: (0..spec.members.len()).collect() }
+    }
+
+    pub fn is_cascade(&self) -> bool {
+        self.spec.cascade.is_some()
     }
 
     pub fn edited(&self, edit: impl FnOnce(&mut EnsembleSpec)) -> Self {
@@ -120,6 +124,9 @@ impl EnsembleConfig {
 
     /// Such as `a × 2, b; averaged by logits; smooth = [1.0, 2.0, 1.0]`, given the candidates' `names`.
     pub fn describe(&self, names: &[String]) -> String {
+        if self.is_cascade() {
+            return format!("the cascade {}", names[self.picks[0]]);
+        }
         let member = |(member, pick): (&MemberSpec, &usize)| match member.weight {
             1.0 => names[*pick].clone(),
             weight => format!("{} × {weight}", names[*pick]),

@@ -15,6 +15,8 @@ use crate::Plan;
 use crate::suite::ablation::Budget;
 
 const MIN_AUDIO_SECONDS: f64 = 120.0;
+/// A cascade's time depends on the sound, and its last stages are dear but rarely reached.
+const MIN_CASCADE_AUDIO_SECONDS: f64 = 1200.0;
 const RECORDINGS_PER_THREAD: usize = 4;
 /// The fastest pass counts, since the first warms up and a busy machine only adds time.
 const MAX_PASSES: usize = 5;
@@ -24,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct Stopwatch<'a> {
     plan: &'a Plan,
     candidates: &'a Candidates<'a>,
-    inputs: Vec<Input>,
+    recordings: &'a Recordings,
 }
 
 /// What each member on each engine takes of a budget.
@@ -38,27 +40,30 @@ pub struct Prices<'a> {
 }
 
 impl<'a> Stopwatch<'a> {
-    /// Times on as many of the first `recordings` as keep every thread busy.
-    pub fn new(plan: &'a Plan, candidates: &'a Candidates<'a>, recordings: &Recordings) -> Self {
-        let (mut inputs, mut seconds) = (Vec::new(), 0.0);
-        for recording in &recordings.readable {
-            if seconds >= MIN_AUDIO_SECONDS
-                && inputs.len() >= RECORDINGS_PER_THREAD * plan.env.threads()
-            {
-                break;
-            }
-            seconds += recording.header.seconds().unwrap_or(0.0);
-            inputs.push(Input::probe(&recording.clip.path));
-        }
-        Self { plan, candidates, inputs }
+    pub fn new(plan: &'a Plan, candidates: &'a Candidates<'a>, recordings: &'a Recordings) -> Self {
+        Self { plan, candidates, recordings }
+    }
+
+    /// Enough recordings to hold `seconds` of audio and keep every thread busy. They are evenly
+    /// spaced, so that no class or site stands for all.
+    fn sample(&self, seconds: f64) -> Vec<Input> {
+        let all = &self.recordings.readable;
+        let total: f64 = all.iter().filter_map(|recording| recording.header.seconds()).sum();
+        let count = (seconds / total * all.len() as f64).ceil() as usize;
+        let count = count.max(RECORDINGS_PER_THREAD * self.plan.env.threads()).min(all.len());
+        let places = (0..count).map(|index| (2 * index + 1) * all.len() / (2 * count));
+        places.map(|place| Input::probe(&all[place].clip.path)).collect()
     }
 
     pub fn prices(&'a self, budget: Budget, offers: &'a EnsembleConfig) -> Result<Prices<'a>> {
         let (mut seconds, mut catalogue) =
-            (vec![0.0; self.candidates.list.len()], self.catalogue());
+            (vec![0.0; self.candidates.names.len()], self.catalogue());
         for (place, pick) in offers.picks.iter().enumerate() {
             let alone = offers.only([place]).with_equal_weights().edited(|spec| spec.rules.clear());
             seconds[*pick] = self.seconds(&alone, budget, &mut catalogue)?;
+        }
+        for cascade in self.candidates.cascade_configs() {
+            seconds[cascade.picks[0]] = self.seconds(&cascade, budget, &mut catalogue)?;
         }
         Ok(Prices { budget, offers, seconds, stopwatch: self })
     }
@@ -75,7 +80,7 @@ impl<'a> Stopwatch<'a> {
         budget: Budget,
         catalogue: &mut Catalogue,
     ) -> Result<f64> {
-        let (env, entry) = (&self.plan.env, self.candidates.entry);
+        let (env, entry) = (&self.plan.env, self.candidates.origin(config));
         let file = entry.system.source()?;
         let system = catalogue.ensemble_of(config.spec.clone(), &file, &Setting::default())?;
         let classifier = Classifier::load(system, entry.request, env)?;
@@ -86,7 +91,9 @@ impl<'a> Stopwatch<'a> {
             recording_seconds: budget.audio_hours * 3600.0 / workers as f64,
             workers,
         };
-        let (dataset, mut inputs) = (&self.plan.dataset, self.inputs.clone());
+        let has_cascade = !classifier.system.cascades().is_empty();
+        let sampled = if has_cascade { MIN_CASCADE_AUDIO_SECONDS } else { MIN_AUDIO_SECONDS };
+        let (dataset, mut inputs) = (&self.plan.dataset, self.sample(sampled));
         let time = |inputs: &[Input]| classifier.time_files(inputs, dataset.channel, |_, _| ());
         let (began, mut fastest) = (Instant::now(), f64::INFINITY);
         for pass in 0..MAX_PASSES {

@@ -2,6 +2,7 @@
 
 mod answers;
 mod candidates;
+mod cascades;
 mod config;
 mod cost;
 mod diversity;
@@ -18,9 +19,11 @@ use std::path::Path;
 
 use chorus_core::{Error, Result, Seed};
 use chorus_infer::columns::Columns;
+use chorus_model::System;
 use chorus_record::{Ending, Run, Tables};
 
 use self::candidates::Candidates;
+use self::cascades::as_rival;
 use self::config::EnsembleConfig;
 use self::cost::Stopwatch;
 use self::split::ScoredSplit;
@@ -58,7 +61,7 @@ impl<'a> Ablation<'a> {
         else {
             let error = Error::input("the suite has no ensemble to take apart");
             return Err(located(error.help(
-                "list the models as `members` of an ensemble file, and name that in `ensembles`",
+                "list the models as `members` of an ensemble file without [cascade], and name that in `ensembles`",
             )));
         };
         if let Some(candidates) = ensembles(evaluation).find(|one| one.names.len() > MAX_MEMBERS) {
@@ -108,6 +111,7 @@ impl<'a> Ablation<'a> {
         let (evaluation, plan) = (self.evaluation, self.evaluation.plan);
         let kept = evaluation.kept.get().expect("the evaluation ran first");
         let scored = ScoredSplit::of(kept, plan, &plan.metrics);
+        run.info.warnings.extend(self.cascades_left_out());
         let truth = scored.truth(plan, plan.suite.resamples);
         let held_out = self.held_out.as_ref().map(|split| evaluation.held_out_tracks(split, run));
         let held_out = held_out.transpose()?;
@@ -120,6 +124,9 @@ impl<'a> Ablation<'a> {
             let mut variants = candidates.written().variants(&candidates.names);
             variants.retain(|variant| candidates.system(&variant.config).is_ok());
             let offers = self.spec.budget.map(|_| candidates.offer_engines(&plan.requests));
+            if self.spec.budget.is_some() {
+                candidates.offer_cascades(&evaluation.evaluated);
+            }
             let conditions = plan.conditions.treatments().count() as u64;
             observer.begin("Ablating", conditions + 1);
             let tuning =
@@ -150,6 +157,27 @@ impl<'a> Ablation<'a> {
             tuning.iter().try_for_each(|tuning| self.attach(&candidates, &tuning.winner, run))?;
         }
         Ok(())
+    }
+
+    /// A warning for each cascade that is not even a rival under the budget.
+    fn cascades_left_out(&self) -> Vec<String> {
+        let evaluation = self.evaluation;
+        let competes = |cascade: &&System| {
+            let mut entries =
+                evaluation.evaluated.iter().filter(|own| own.system.name == cascade.name);
+            self.spec.budget.is_some()
+                && entries.any(|own| {
+                    ensembles(evaluation).any(|of| as_rival(own, of.entry.system).is_some())
+                })
+        };
+        let cascades = evaluation.plan.systems.iter().filter(|system| system.stages().is_some());
+        let warning = |system: &System| {
+            format!(
+                "{} is a cascade, which an ablation does not take apart; it competes only under a `budget`, in f32, with an ensemble that has all its members",
+                system.name
+            )
+        };
+        cascades.filter(|system| !competes(system)).map(warning).collect()
     }
 
     fn tune(
@@ -194,7 +222,8 @@ impl<'a> Ablation<'a> {
                 error.message()
             ));
         }
-        let spec = ensemble_file::moved(winner.spec.clone(), candidates.entry.system, self.out)?;
+        let spec =
+            ensemble_file::moved(winner.spec.clone(), candidates.origin(winner).system, self.out)?;
         let comment = format!("Tuned for {} on clean audio.", plan.metrics[0].name());
         ensemble_file::attach(run, name, Ending::Tuned, &comment, &spec);
         Ok(())

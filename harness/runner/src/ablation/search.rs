@@ -175,6 +175,17 @@ impl Search<'_> {
         self.undominated(all, &cost)
     }
 
+    /// A `frontier` with those of the `rivals` that nothing cheaper matches.
+    pub fn with_rivals(
+        &self,
+        mut frontier: Vec<Attempt>,
+        rivals: Vec<EnsembleConfig>,
+        cost: impl Fn(&EnsembleConfig) -> f64,
+    ) -> Vec<Attempt> {
+        frontier.extend(self.evaluate_all(rivals));
+        self.undominated(frontier, &cost)
+    }
+
     fn undominated(
         &self,
         mut attempt: Vec<Attempt>,

@@ -84,8 +84,13 @@ impl Tuner<'_> {
         let search = self.search(truth);
         let frontier =
             search.frontier(&search.screen(offers), cost, |a, b| member_of(a) == member_of(b));
-        let Some(start) = frontier.iter().rfind(|attempt| cost(&attempt.config) <= budget.seconds)
-        else {
+        let fits = |attempt: &&Attempt| cost(&attempt.config) <= budget.seconds;
+        let start = frontier.iter().rfind(fits).cloned();
+        let refined = start.as_ref().and_then(|start| search.refine(start.config.clone()));
+        let cascades = self.candidates.cascade_configs();
+        let finalists = search.with_rivals(Vec::from_iter(refined), cascades.clone(), cost);
+        let frontier = search.with_rivals(frontier, cascades, cost);
+        let Some(winner) = finalists.iter().rfind(fits).cloned() else {
             let cheapest = &frontier.first().ok_or_else(|| self.undefined())?.config;
             let (name, needs) = (&self.candidates.names[cheapest.picks[0]], cost(cheapest));
             let error = Error::input(format!(
@@ -97,11 +102,10 @@ impl Tuner<'_> {
                     .at("ablation.budget"),
             ));
         };
-        let winner = search.refine(start.config.clone()).ok_or_else(|| self.undefined())?;
         let affordable = offers.only(
             (0..offers.picks.len()).filter(|place| seconds[offers.picks[*place]] <= budget.seconds),
         );
-        let member = search.best_member(&affordable).unwrap_or_else(|| start.clone());
+        let member = search.best_member(&affordable).or(start).unwrap_or_else(|| winner.clone());
 
         let priced = |attempt: Attempt| Priced {
             seconds: cost(&attempt.config),

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::Evaluation;
 use super::events::Timelines;
+use super::exits::Exits;
 use crate::events::EventCounter;
 
 /// A set of recordings with every system's scores for them.
@@ -21,6 +22,7 @@ pub struct Collected<'a> {
     /// For each evaluated system, the clean units that none of its windows overlaps.
     pub uncovered: Vec<usize>,
     pub timelines: Timelines,
+    pub exits: Exits,
 }
 
 /// Sees each recording's window scores before they are dropped, in no fixed order.
@@ -36,6 +38,7 @@ struct Rows {
     tallies: Vec<Vec<Tally>>,
     /// By system, on clean audio.
     timelines: Vec<Vec<Timeline>>,
+    exits: Exits,
 }
 
 impl Evaluation<'_> {
@@ -111,6 +114,7 @@ impl Evaluation<'_> {
         }
         let (mut kept, mut uncovered) = (Vec::new(), vec![0; self.evaluated.len()]);
         let mut timelines = Timelines::default();
+        let mut exits = Exits::default();
         if counter.is_some() {
             let clips = recordings.iter().map(|(recording, _)| &recording.clip);
             let scored = clips
@@ -132,6 +136,7 @@ impl Evaluation<'_> {
                     .zip(rows.tallies)
                     .for_each(|(all, more)| all.tallies.extend(more));
             }
+            exits.add(rows.exits);
             kept.extend(rows.units.iter().map(|units| units.units.len()));
             scores.units.extend(rows.units.into_iter().flat_map(|units| units.units));
             scores
@@ -147,7 +152,13 @@ impl Evaluation<'_> {
                 entry.system.set_thresholds(&mut block.scores, &thresholds);
             }
         }
-        Ok(Collected { scored: Scored { recordings, kept, skipped }, scores, uncovered, timelines })
+        Ok(Collected {
+            scored: Scored { recordings, kept, skipped },
+            scores,
+            uncovered,
+            timelines,
+            exits,
+        })
     }
 
     fn rows(
@@ -159,10 +170,12 @@ impl Evaluation<'_> {
     ) -> Rows {
         let (mut tallies, mut timelines) = (Vec::new(), Vec::new());
         let (mut blocks, mut uncovered) = (Vec::new(), Vec::new());
+        let mut exits = Exits::default();
         for entry in &self.evaluated {
             for trial in 0..trials {
                 let mut block = Vec::new();
                 let own = entry.classifier.tracks(tracks, trial);
+                exits.push(&own);
                 let missed = units
                     .iter()
                     .zip(own.iter())
@@ -183,6 +196,6 @@ impl Evaluation<'_> {
                 timelines.extend((trial == 0).then_some(heard));
             }
         }
-        Rows { units, blocks, uncovered, tallies, timelines }
+        Rows { units, blocks, uncovered, tallies, timelines, exits }
     }
 }

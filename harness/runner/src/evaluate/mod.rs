@@ -4,6 +4,7 @@ mod bands;
 mod clips;
 mod collect;
 mod events;
+mod exits;
 mod hierarchy;
 mod label_order;
 mod media;
@@ -184,6 +185,7 @@ impl<'a> Evaluation<'a> {
         tables.clips = clips::rows(&collected, &leaks);
         tables.probes = probes;
         tables.event_curves = self.event_curves(&collected.timelines, &collected.scores);
+        tables.exits = self.exit_rows(&collected.exits, &plan.conditions);
 
         run.media = media::gather(plan, &collected, &tables)?;
         run.media.timelines = worst::gather(plan, &collected, &tables)?;

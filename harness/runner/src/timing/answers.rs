@@ -2,7 +2,7 @@
 
 use chorus_core::backend::Precision;
 use chorus_core::{Error, Result, Score};
-use chorus_infer::engines::{Choice, Pipeline, Request, Runtime};
+use chorus_infer::engines::{Choice, Request, Runtime};
 use chorus_infer::inputs::Input;
 use chorus_infer::{Classifier, ScoredFile};
 use chorus_model::{Emits, System};
@@ -39,11 +39,7 @@ impl Answers {
     /// One file's: each model's outputs, and the system's pooled scores.
     pub fn of_file(classifier: &Classifier, file: &ScoredFile<'_>, pooled: &[Score]) -> Self {
         let mut answers = Self::default();
-        for (track, loaded) in classifier
-            .model_tracks(file)
-            .into_iter()
-            .zip(classifier.pipelines().map(Pipeline::loaded))
-        {
+        for (track, loaded) in classifier.model_tracks(file) {
             // The logit of a probability near 0 or 1 would magnify its rounding.
             match loaded.model.card.emits {
                 Some(Emits::Probabilities) => {

@@ -65,6 +65,10 @@ impl<'a> Timing<'a> {
             let outcomes = self.measure(&field, &expected);
             check_each_system_ran(&outcomes)?;
             tables::record(&outcomes, *work, run);
+            let cascades = self.plan.timed_systems.iter().filter(|own| !own.cascades().is_empty());
+            run.info.warnings.extend(cascades.filter(|_| *work == Work::Latency).map(|system| {
+                format!("the latency of {} is its worst, that of a window which passes every stage; [throughput] shows what the cascade gains", system.name)
+            }));
         }
         watch.finish(&mut run.info);
         Ok(())

@@ -3,6 +3,7 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use chorus_core::{Error, Result};
@@ -10,7 +11,7 @@ use chorus_infer::engines::{Choice, Request, Runtime};
 use chorus_infer::inputs::Input;
 use chorus_infer::scoring::{Costs, Job};
 use chorus_infer::{Classifier, Env};
-use chorus_model::{Catalogue, Folds};
+use chorus_model::{Catalogue, ConfiguredModel, Folds};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -65,12 +66,19 @@ fn work(env: &Env) -> Result<()> {
     };
     // For latency the threads are those of one call, and for throughput they are workers.
     let threads = if matches!(order.task, Task::Calls { .. }) { order.threads } else { 1 };
-    let request = |(backend, precision): &(String, _)| {
-        let runtime =
-            Runtime { batch: order.batch, threads, precision: *precision, device: order.device };
+    let request = |((backend, precision), model): (&(String, _), &Arc<ConfiguredModel>)| {
+        // A single call's inputs were made for the order's batch, whatever a cascade's stage says.
+        let own_batch = model.setting.batch.filter(|_| matches!(order.task, Task::Passes { .. }));
+        let runtime = Runtime {
+            batch: own_batch.unwrap_or(order.batch),
+            threads,
+            precision: *precision,
+            device: order.device,
+        };
         Ok(Request { choice: Choice::parse(backend, env.backends())?, runtime })
     };
-    let requests = order.engines.iter().map(request).collect::<Result<Vec<_>>>()?;
+    let requests =
+        order.engines.iter().zip(system.models()).map(request).collect::<Result<Vec<_>>>()?;
     match order.task {
         Task::Calls { inputs } => {
             let models = system.models().into_iter().map(|configured| &**configured.models.first());
