@@ -198,3 +198,33 @@ fn detections_from_scored_recordings_take_no_part_in_the_fit() {
     assert!((number(owl, "recall") - 26.0 / 39.0).abs() < 1e-6);
     assert!(project.read("out/ranked-thresholds.toml").contains("owl = 0.7365"));
 }
+
+#[test]
+fn a_cascade_keeps_the_scores_that_were_fitted_on_and_shards_change_nothing() {
+    let project = Project::new();
+    let members = "average = 'logits'\nmembers = [{ model = 'small' }, { model = 'wide' }]\n";
+    project
+        .write("fast.toml", format!("{members}[cascade]\nstage = [{{ member = 1, margin = 2 }}]"));
+    project.edit("suite.toml", "models = ['small']", "ensembles = ['fast.toml']");
+    let table = "[thresholds]\ntune_on = 'validation'\nrecall = 0.5";
+    project.write("suite.toml", project.read("suite.toml") + table);
+    project.run(&["--no-cache"]).succeeds();
+    for (shard, folder) in [("1/2", "a"), ("2/2", "b")] {
+        project.bench(&["run", "suite.toml", "--shard", shard, "--out", folder]).succeeds();
+    }
+    project.bench(&["merge", "a", "b", "--out", "merged"]).succeeds();
+    assert_eq!(project.read("merged/thresholds.csv"), project.read("out/thresholds.csv"));
+
+    let [before, after] = ["fast.toml", "out/fast-thresholds.toml"].map(|system| {
+        let flags = ["--per-clip", "--overwrite", "--out", "scores.csv"];
+        project.bench(&[&["predict", system, "audio"], &flags[..]].concat()).succeeds();
+        crate::support::read_csv(&project.path("scores.csv"))
+    });
+    for row in project.table("thresholds") {
+        for (before, after) in before.iter().zip(&after) {
+            let score = number(before, &row["class"]);
+            let expected = if score >= number(&row, "threshold") { score } else { 0.0 };
+            assert!((number(after, &row["class"]) - expected).abs() < 1e-6, "{before:?}");
+        }
+    }
+}

@@ -10,13 +10,15 @@ use chorus_record::{Ending, Run};
 
 /// What an ensemble file in the folder `out` must say to give `system`'s scores.
 pub(crate) fn spec_of(system: &System, out: &Path) -> Result<EnsembleSpec> {
-    // Either average leaves one member's scores as they are, if it is of what that member gives.
-    let average = match &system.kind {
-        Kind::Ensemble(ensemble) => return moved(ensemble.spec.clone(), system, out),
-        Kind::Model(_) => Average::Logits,
-        Kind::Saved(_) => Average::Probabilities,
-    };
-    let model = match &system.in_memory {
+    match &system.kind {
+        Kind::Ensemble(ensemble) => moved(ensemble.spec.clone(), system, out),
+        Kind::Model(_) | Kind::Saved(_) => Ok(around(system, out)),
+    }
+}
+
+/// An ensemble file in the folder `out` whose only member is `system`.
+pub(crate) fn around(system: &System, out: &Path) -> EnsembleSpec {
+    let path = Some(match &system.in_memory {
         Some(card) => card.path().display().to_string(),
         None => {
             // A model is named after its folder, so the last two parts may be links of the user's.
@@ -24,9 +26,14 @@ pub(crate) fn spec_of(system: &System, out: &Path) -> Result<EnsembleSpec> {
             let own = system.path.strip_prefix(above).unwrap_or(&system.path);
             written_from(out, Path::new(&display_path(&real_path(above).join(own))))
         }
+    });
+    // Either average leaves one member's scores as they are, if it is of what that member gives.
+    let (average, model, ensemble) = match &system.kind {
+        Kind::Model(_) => (Average::Logits, path, None),
+        Kind::Saved(_) => (Average::Probabilities, path, None),
+        Kind::Ensemble(_) => (Average::Probabilities, None, path),
     };
-    let member = MemberSpec { model: Some(model), ..MemberSpec::default() };
-    Ok(EnsembleSpec::of_members(average, vec![member]))
+    EnsembleSpec::of_members(average, vec![MemberSpec { model, ensemble, ..MemberSpec::default() }])
 }
 
 /// `spec`, whose paths start at `ensemble`'s own file, with paths that start in `out`.

@@ -226,3 +226,23 @@ fn a_checked_sample_gives_no_threshold_outside_its_scores() {
     rounded[119].score = 1.0;
     assert_near(fit_checked(&rounded, 0.9).fit.threshold().unwrap().into(), 0.7365, 1e-3, "with 1");
 }
+
+/// Scores are spread evenly, as when a sample is drawn from each bin, and the true line is known.
+#[test]
+fn a_checked_samples_threshold_has_its_chance_and_its_interval_covers_the_true_one() {
+    let chance = |score: f32| (1.0 + (f64::from(1.0 - score) / f64::from(score)).powi(2)).recip();
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(22);
+    let (mut chances, mut covered) = (Vec::new(), Vec::new());
+    for _ in 0..1000 {
+        let detection = |_| {
+            let score = rng.random_range(0.1..0.99);
+            (score, rng.random_bool(chance(score)))
+        };
+        let fitted = fit_checked(&examples((0..100).map(detection)), 0.9);
+        chances.extend(fitted.fit.threshold().map(chance));
+        covered.push(f64::from(fitted.range.is_some_and(|(lo, hi)| (lo..=hi).contains(&0.75))));
+    }
+    let (chance, covered) = (mean(&chances), mean(&covered));
+    println!("checked: {} fits, chance {chance:.3}, cover {covered:.3}", chances.len());
+    assert!((chance - 0.9).abs() < 0.015 && covered >= 0.93, "{chance}, {covered}");
+}

@@ -147,6 +147,10 @@ impl<'a> Thresholds<'a> {
             system.activation == Activation::Softmax || system.pooling() != Pooling::Max;
         let rule = Threshold { default: Level::Never, after_pooling: takes_means, classes: levels };
         let mut spec = ensemble_file::spec_of(system, self.out)?;
+        // A cascade stops by its own thresholds, so new ones in its file would move its scores.
+        if spec.cascade.is_some() {
+            spec = ensemble_file::around(system, self.out);
+        }
         spec.rules.push(Rule::Threshold(rule));
         let comment = format!(
             "{} with thresholds for {}.\nA class for which none was found is never detected.",
