@@ -90,7 +90,7 @@ fn predict(audio: &Path, scratch: &Path, env: &Env) {
 fn probe(env: &Env) {
     let model = Arc::new(Model::read(MODEL.as_ref(), Windows::AsCard, true).unwrap());
     let probe =
-        Probe { audio: None, reference: None, backends: Vec::new(), batch: 2, tolerance: 1e-3 };
+        Probe { audio: None, reference: None, backends: Vec::new(), batch: 2, tolerance: None };
     assert!(probe.run(&model, env).unwrap().all_agree());
 }
 

@@ -81,7 +81,7 @@ pub use chorus_core::{
     Seed, Span, TomlSource, backend, python,
 };
 pub use chorus_ensemble::Track;
-pub use chorus_infer::{Classifier, Env, EnvBuilder, Observer, cache, predict, probe};
+pub use chorus_infer::{Classifier, Env, EnvBuilder, Observer, cache, predict, probe, quantise};
 pub use chorus_learn::{active, label};
 pub use chorus_model::Windows;
 #[cfg(feature = "ort")]

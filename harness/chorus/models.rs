@@ -67,12 +67,7 @@ fn card_name(weights: &Path) -> PathBuf {
 
 /// Writes a model's network to a new ONNX file, with its weights inside, and returns the graph.
 pub fn export(model: &Model, out: &Path) -> Result<Graph> {
-    let graph = model.graph()?.ok_or_else(|| {
-        let error = Error::input("Chorus does not convert TFLite files to ONNX");
-        error
-            .in_file(&model.path)
-            .help("run the file as it is, or convert it with `python -m tf2onnx.convert --tflite`")
-    })?;
+    let graph = chorus_infer::quantise::graph_of(model)?;
     write_new(out, &graph.to_bytes())?;
     Ok(graph)
 }

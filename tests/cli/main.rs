@@ -26,6 +26,7 @@ mod long;
 mod models;
 mod parquet;
 mod predict;
+mod quantised;
 mod real_data;
 mod reviewing;
 mod run;

@@ -22,7 +22,8 @@ pub struct Compiler {
 }
 
 impl Engine {
-    pub fn new(options: &LoadOptions) -> Result<Self> {
+    /// With `int8_in_floats`, a quantised network's products are worked out in floats.
+    pub fn new(options: &LoadOptions, int8_in_floats: bool) -> Result<Self> {
         static LOADED: OnceLock<Result<()>> = OnceLock::new();
         let library = OPENVINO.find()?;
         let load = || {
@@ -49,7 +50,7 @@ impl Engine {
             (RwPropertyKey::HintEnableCpuPinning, "NO"),
         ];
         core.set_properties(&DeviceType::CPU, properties).map_err(refusal)?;
-        if saturates_int8() {
+        if int8_in_floats {
             let in_floats = [(RwPropertyKey::Other("LP_TRANSFORMS_MODE".into()), "NO")];
             core.set_properties(&DeviceType::CPU, in_floats).map_err(refusal)?;
         }
@@ -109,14 +110,6 @@ impl Compiler {
         self.model.reshape_by_port_indexes(&shapes)?;
         self.core.compile_model(&self.model, DeviceType::CPU)?.create_infer_request()
     }
-}
-
-/// Without VNNI, x86 sums int8 products in 16 bits, which silently spoils some answers.
-fn saturates_int8() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return !is_x86_feature_detected!("avx512vnni") && !is_x86_feature_detected!("avxvnni");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
 }
 
 fn check_bf16(capabilities: &str) -> Result<()> {

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use chorus_core::Result;
 use chorus_core::backend::{Backend, Format, InputValue, LoadOptions, Model, Network};
 use chorus_core::signature::{FedInput, Runners, Signature};
-use chorus_graph::Graph;
-use chorus_runtime::OPENVINO;
+use chorus_graph::{Graph, Int8Weights, Processor};
+use chorus_runtime::{OPENVINO, SLOWER_INT8, with_warning};
 use chorus_tflite::Tflite;
 
 use crate::compiler::{Compiler, Engine, refusal};
@@ -46,16 +46,33 @@ impl Backend for OpenVino {
 
     fn load(&self, network: &Network, options: &LoadOptions) -> Result<Box<dyn Model>> {
         options.require_cpu(OPENVINO.engine)?;
-        let engine = Engine::new(options)?;
+        let can_overflow = can_overflow(network);
+        let engine = Engine::new(options, can_overflow)?;
         let model = match network.format {
             Format::Tflite => load_tflite(engine, &Tflite::read(network)?, options),
-            _ => load_onnx(engine, network, options),
+            _ => load_onnx(engine, network, options, can_overflow),
         };
-        model.map_err(|error| error.in_file(&network.path))
+        let model = model.map_err(|error| error.in_file(&network.path))?;
+        Ok(with_warning(model, can_overflow.then_some(SLOWER_INT8)))
     }
 }
 
-fn load_onnx(engine: Engine, network: &Network, options: &LoadOptions) -> Result<Box<dyn Model>> {
+/// OpenVINO may turn uint8 weights into int8, so only those of seven bits are safe everywhere.
+fn can_overflow(network: &Network) -> bool {
+    let processor = Processor::this();
+    if network.format == Format::Tflite {
+        let is_quantised = || Tflite::read(network).is_ok_and(|file| file.is_quantised());
+        return processor.int8_can_overflow && is_quantised();
+    }
+    Int8Weights::at_risk(network, processor) > Int8Weights::SevenBits
+}
+
+fn load_onnx(
+    engine: Engine,
+    network: &Network,
+    options: &LoadOptions,
+    can_overflow: bool,
+) -> Result<Box<dyn Model>> {
     let graph = Graph::without_weights(network)?;
     // OpenVINO may know an output by the name of another value that equals it.
     let signature = graph.signature();
@@ -74,7 +91,7 @@ fn load_onnx(engine: Engine, network: &Network, options: &LoadOptions) -> Result
         graph.replace_nodes(&pooling::without_ceil_mode);
         mistakes::refuse(&graph)?;
         let restated = Network { built: Some(Arc::new(graph.to_bytes())), ..network.clone() };
-        let compiler = Engine::new(&settings)?.read_onnx(&restated)?;
+        let compiler = Engine::new(&settings, can_overflow)?.read_onnx(&restated)?;
         let fed = call.inputs.iter().cloned().enumerate().filter(|(_, input)| !input.is_constant());
         let fed = fed.map(|(place, input)| (place, FedInput { varying_axis: None, ..input }));
         let read = (0..call.outputs.len()).collect();

@@ -9,7 +9,8 @@ use std::sync::{Arc, OnceLock};
 use chorus_core::backend::{Backend, Device, Format, LoadOptions, Model, Network};
 use chorus_core::signature::{Port, Signature, refused};
 use chorus_core::{Error, Result};
-use chorus_runtime::ONNX_RUNTIME;
+use chorus_graph::{Int8Weights, Processor};
+use chorus_runtime::{ONNX_RUNTIME, SLOWER_INT8, with_warning};
 use ort::environment::Environment;
 use ort::ep::CUDA;
 use ort::logging::LogLevel;
@@ -51,8 +52,16 @@ impl Backend for Ort {
         if options.device == Device::Cuda {
             builder = on_cuda(builder)?;
         }
+        // It multiplies uint8 weights in 32 bits, and this setting turns int8 ones into those.
+        let can_overflow =
+            Int8Weights::at_risk(network, Processor::this()) == Int8Weights::EightBits;
+        if can_overflow {
+            builder = builder.with_precise_qmm().map_err(|cause| refusal(cause.into()))?;
+        }
         mistakes::refuse(network)?;
-        prepare(builder, network, options).map_err(|error| error.in_file(&network.path))
+        let model =
+            prepare(builder, network, options).map_err(|error| error.in_file(&network.path))?;
+        Ok(with_warning(model, can_overflow.then_some(SLOWER_INT8)))
     }
 }
 
@@ -104,9 +113,7 @@ fn builder(environment: &Environment, threads: usize) -> ort::Result<SessionBuil
         .with_intra_threads(threads.max(1))?
         .with_inter_threads(1)?
         // Threads spin between a call's operators, but not between calls, when others need the cores.
-        .with_config_entry("session.force_spinning_stop", "1")?
-        // Without this, int8 products saturate on x86 processors that lack VNNI.
-        .with_precise_qmm()?)
+        .with_config_entry("session.force_spinning_stop", "1")?)
 }
 
 fn on_cuda(builder: SessionBuilder) -> Result<SessionBuilder> {

@@ -46,6 +46,14 @@ impl Tflite {
         Graph::parse(&self.0).expect("`read` has parsed it")
     }
 
+    /// Whether it holds or computes 8-bit integers in place of floats.
+    pub fn is_quantised(&self) -> bool {
+        let mut encodings = self.graph().tensors.into_iter().filter_map(|tensor| tensor.encoding);
+        encodings.any(|held| {
+            held.quantisation.is_some() || held.element == chorus_core::tensor::ElementType::I8
+        })
+    }
+
     /// The file for an engine. Without signatures, every engine runs [`Tflite::graph`] and numbers
     /// the outputs as it does.
     pub fn without_signatures(self) -> Arc<Vec<u8>> {

@@ -30,9 +30,9 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
     batch: u16,
 
-    /// The largest difference in a logit (a raw output of the network) that counts as agreement
-    #[arg(long, value_name = "X", default_value_t = 1e-3)]
-    tolerance: f32,
+    /// The largest difference in a logit (a raw output of the network) that counts as agreement [default: 0.001, or a quantised network's decisions]
+    #[arg(long, value_name = "X")]
+    tolerance: Option<f32>,
 
     #[command(flatten)]
     alternatives: check_alternatives::Options,
@@ -124,8 +124,8 @@ fn show_engines(probe: &Probe, findings: &Findings) {
     }
     if findings.stages.is_empty() && !findings.all_agree() {
         show(format_args!(
-            "\nSome logits differ by more than {}. That is normal for a quantised network; raise --tolerance to allow it.",
-            probe.tolerance
+            "\nSome logits differ by more than {}; --tolerance sets the limit.",
+            probe.tolerance.unwrap_or(chorus::probe::DEFAULT_TOLERANCE)
         ));
     }
 }

@@ -66,7 +66,7 @@ impl Command {
             Self::Label(arguments) => label::execute(arguments, console),
             Self::TimingWorker(arguments) => timing_worker::execute(arguments, console),
             Self::Init(arguments) => init::execute(arguments, console),
-            Self::Export(arguments) => export::execute(arguments),
+            Self::Export(arguments) => export::execute(arguments, console),
             Self::Cache(arguments) => cache::execute(arguments),
             Self::Merge(arguments) => merge::execute(arguments, console),
             Self::Submit(arguments) => submit::execute(arguments, console),

@@ -4,7 +4,7 @@ use chorus_core::Result;
 use chorus_core::signature::{self, Call, Signature, Source};
 use chorus_core::tensor::ElementType;
 
-use crate::simplify::fixed;
+use crate::simplify::{Names, fixed};
 use crate::{Attribute, Dim, Element, Graph, Port, Tensor, ValueType};
 
 impl Graph {
@@ -15,6 +15,16 @@ impl Graph {
     /// The [simplified](Graph::simplify) network with only the call's outputs, in the call's order,
     /// and without the inputs that are constant.
     pub fn for_call(&self, call: &Call) -> Result<Self> {
+        self.with_inputs_of(call).simplify_fixed(&call.features().shape, Names::Fewest)
+    }
+
+    /// As [`Graph::for_call`], but a node that changes nothing stays as an `Identity`, so that every
+    /// computed value has the name that it has in this graph.
+    pub fn for_call_keeping_names(&self, call: &Call) -> Result<Self> {
+        self.with_inputs_of(call).simplify_fixed(&call.features().shape, Names::All)
+    }
+
+    fn with_inputs_of(&self, call: &Call) -> Self {
         let outputs = call.outputs.iter().map(|output| self.outputs[output.index].clone());
         let mut graph = Self { inputs: Vec::new(), outputs: outputs.collect(), ..self.clone() };
         graph.types.clear();
@@ -29,7 +39,7 @@ impl Graph {
                 graph.types.insert(name, ValueType { element, shape });
             }
         }
-        graph.simplify_fixed(&call.features().shape)
+        graph
     }
 
     /// The network with f32 wherever it has 16-bit floats, which few processors can compute in.

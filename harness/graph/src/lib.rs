@@ -9,6 +9,7 @@ mod checkpoint;
 mod formats;
 mod geometry;
 mod graph;
+mod low_precision;
 mod mistakes;
 mod node;
 mod onnx;
@@ -25,6 +26,7 @@ pub use checkpoint::{
 };
 pub use geometry::{AxisSlice, KernelGeometry, broadcast, resolve_index};
 pub use graph::{Dim, Graph, Port, ValueType};
+pub use low_precision::{Int8Weights, Processor, SAFE_INT8_WEIGHT};
 pub use mistakes::Mistake;
 pub use node::{Attribute, Node};
 pub use onnx::proto::Element;

@@ -101,7 +101,7 @@ impl Node {
 
     /// The values that this node's bodies read. Names are unique across scopes, so listing a
     /// body's own values too does no harm.
-    pub(crate) fn captures(&self) -> Vec<&str> {
+    pub fn captures(&self) -> Vec<&str> {
         let mut names = Vec::new();
         for attribute in self.attributes.values() {
             if let Attribute::Graph(body) = attribute {

@@ -101,7 +101,8 @@ impl Tensor {
         Self::i64([values.len()], values)
     }
 
-    pub(crate) fn from_bytes(element: Element, shape: Vec<usize>, bytes: &[u8]) -> Self {
+    /// From little-endian elements.
+    pub fn from_bytes(element: Element, shape: Vec<usize>, bytes: &[u8]) -> Self {
         match element {
             Element::Float => Self::f32(shape, decode(bytes, f32::from_le_bytes)),
             Element::Int64 => Self::i64(shape, decode(bytes, i64::from_le_bytes)),
@@ -163,7 +164,7 @@ impl Tensor {
         }
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         match &self.data {
             Data::F32(values) => bytemuck::cast_slice(values),
             Data::I64(values) => bytemuck::cast_slice(values),

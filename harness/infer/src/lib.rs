@@ -16,6 +16,7 @@ mod journal;
 pub mod machine;
 pub mod predict;
 pub mod probe;
+pub mod quantise;
 pub mod scoring;
 pub mod units;
 

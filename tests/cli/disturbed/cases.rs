@@ -64,7 +64,7 @@ const fn file_by_file(case: Case) -> Case {
 const OLD_RUN: &str = "run old.toml --out out/result";
 const LABEL: &str = "label audio --class owl --seconds 0.25 --band 100 900 --batch 4";
 
-pub const CASES: [Case; 18] = [
+pub const CASES: [Case; 19] = [
     in_folder(OLD_RUN, "run new.toml --out out/result"),
     file_by_file(after(
         "run old.toml --shard 1/2 --out out/result",
@@ -93,6 +93,7 @@ pub const CASES: [Case; 18] = [
         "train recipes/new.toml --overwrite --out out/result",
     ),
     first("export models/cnn --out out/cnn.onnx"),
+    first("export models/cnn --precision f16 --out out/result"),
     file_by_file(first("init out/result")),
     first("init --model models/cnn/model.onnx --out out/card.toml"),
     first("init --dataset clips.csv --out out/data.toml"),

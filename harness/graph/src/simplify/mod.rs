@@ -1,5 +1,6 @@
 //! Specialises a graph for one input shape, so that an executor sees only static compute nodes.
 
+mod any_shape;
 mod arithmetic;
 mod batch_norm;
 mod fold;
@@ -11,6 +12,13 @@ use chorus_core::{Error, Result, list_some};
 
 use crate::tensor::{count, integers};
 use crate::{Attribute, Dim, Graph, Node, Tensor, ValueType};
+
+/// Which of a graph's computed values are still there once it is simplified.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Names {
+    Fewest,
+    All,
+}
 
 impl Graph {
     /// The same network for one input shape, batch axis included. In the result:
@@ -28,11 +36,11 @@ impl Graph {
     pub fn simplify(&self, input_shape: &[usize]) -> Result<Self> {
         let mut graph = self.clone();
         graph.fix_input(input_shape)?;
-        graph.simplify_fixed(input_shape)
+        graph.simplify_fixed(input_shape, Names::Fewest)
     }
 
     /// As [`Graph::simplify`], once each input's type is known. Messages give `input_shape`.
-    pub(crate) fn simplify_fixed(self, input_shape: &[usize]) -> Result<Self> {
+    pub(crate) fn simplify_fixed(self, input_shape: &[usize], names: Names) -> Result<Self> {
         let mut graph = self;
         graph.prune();
         graph.check_outputs_exist()?;
@@ -67,7 +75,7 @@ impl Graph {
                 continue;
             }
             if has_one_result && graph.changes_nothing(&node, result) {
-                if !named.contains(&output) {
+                if names == Names::Fewest && !named.contains(&output) {
                     aliases.insert(output, node.inputs.swap_remove(0));
                     continue;
                 }

@@ -1,14 +1,14 @@
 //! Running a model on one engine, and comparing its outputs with the baseline.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use chorus_core::{Activation, Error, Matrix, Result};
-use chorus_model::{Emits, Model};
+use chorus_core::{Error, Matrix, Result};
 use serde::Serialize;
 
-use super::Probe;
+use super::{DEFAULT_TOLERANCE, Probe};
 use crate::Observer;
-use crate::engines::LoadedModel;
+use crate::engines::{Changes, LoadedModel, is_quantised};
 
 const MIN_TIMING: Duration = Duration::from_millis(100);
 /// A slow engine is given only as many windows as it can score in this time, and one at least.
@@ -109,14 +109,25 @@ impl EngineTrial {
         let compared = baseline.rows().take(windows.len()).flatten().copied().collect();
         let baseline = &Matrix::new(baseline.column_count(), compared);
         let largest_difference = outputs.max_difference(baseline);
+        let tolerance = probe.tolerance.unwrap_or(DEFAULT_TOLERANCE);
         let batches_agree = match batching {
-            Batching::LargestDifference(difference) => difference <= probe.tolerance,
+            Batching::LargestDifference(difference) => difference <= tolerance,
             _ => true,
         };
-        let decided = |outputs: &Matrix, window| {
-            let own = Matrix::new(outputs.column_count(), outputs.row(window).to_vec());
-            let frames = loaded.rows_of_frames(own);
-            Vec::from_iter((0..frames.row_count()).map(|row| decision(&loaded.model, &frames, row)))
+        let changes_in = |windows: Range<usize>| {
+            let width = outputs.column_count();
+            let [given, expected] = [&outputs, baseline].map(|all| {
+                let own = &all.values()[windows.start * width..windows.end * width];
+                loaded.rows_of_frames(Matrix::new(width, own.to_vec()))
+            });
+            Changes::between(&loaded.model, &given, &expected)
+        };
+        // A user's reference also checks the front end, whose faults may change no decision.
+        let decides_alike = || {
+            probe.tolerance.is_none()
+                && probe.reference.is_none()
+                && is_quantised(&loaded.model)
+                && changes_in(0..windows.len()).beyond_rounding().is_none()
         };
         let is_first_answer =
             |row: &[f32]| row.iter().zip(outputs.row(0)).all(|(a, b)| (a - b).abs() < 1e-5);
@@ -128,13 +139,11 @@ impl EngineTrial {
                 .has_frames()
                 .then(|| outputs.column_count() / loaded.model.classes.len()),
             largest_difference,
-            flipped: (0..windows.len())
-                .filter(|&row| decided(&outputs, row) != decided(baseline, row))
-                .count(),
+            flipped: (0..windows.len()).filter(|&row| changes_in(row..row + 1).changed > 0).count(),
             batching,
             milliseconds: quickest.as_secs_f64() * 1e3
                 / windows.len().next_multiple_of(loaded.runtime.batch) as f64,
-            agrees: largest_difference <= probe.tolerance && batches_agree,
+            agrees: (largest_difference <= tolerance || decides_alike()) && batches_agree,
             ignores_input: windows.iter().any(|window| *window != windows[0])
                 && outputs.rows().all(is_first_answer),
         })
@@ -160,16 +169,6 @@ fn quickest_pass(
             return Ok((outputs, quickest));
         }
     }
-}
-
-/// The classes that a row of raw outputs predicts.
-fn decision(model: &Model, outputs: &Matrix, row: usize) -> Vec<usize> {
-    let lowest = match model.activation {
-        Activation::Softmax => outputs.row(row).iter().copied().fold(f32::MIN, f32::max),
-        Activation::Sigmoid if model.card.emits == Some(Emits::Probabilities) => 0.5,
-        Activation::Sigmoid => 0.0,
-    };
-    (0..outputs.column_count()).filter(|&class| outputs.row(row)[class] >= lowest).collect()
 }
 
 #[cfg(test)]

@@ -36,9 +36,13 @@ pub struct Probe {
     pub backends: Vec<String>,
     /// The batch size to compare with 1.
     pub batch: usize,
-    /// The largest difference in an output that counts as agreement.
-    pub tolerance: f32,
+    /// The largest difference in an output that counts as agreement. Without one it is
+    /// [`DEFAULT_TOLERANCE`], but engines agree on a quantised network if their decisions do.
+    pub tolerance: Option<f32>,
 }
+
+/// Engines that compute in f32 agree within about 2e-5.
+pub const DEFAULT_TOLERANCE: f32 = 1e-3;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Findings {

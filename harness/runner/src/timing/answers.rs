@@ -1,11 +1,12 @@
 //! What a contestant answered, against what the reference engine answers.
 
 use chorus_core::backend::Precision;
-use chorus_core::{Error, Result, Score};
-use chorus_infer::engines::{Choice, Request, Runtime};
+use chorus_core::{Error, Matrix, Result, Score};
+use chorus_infer::engines::{Changes, Choice, Request, Runtime, is_quantised};
 use chorus_infer::inputs::Input;
 use chorus_infer::{Classifier, ScoredFile};
 use chorus_model::{Emits, System};
+use chorus_record::Work;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{Inputs, ModelInputs};
@@ -14,8 +15,8 @@ use crate::Plan;
 /// Values are kept as their bits, because JSON has no NaN.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Answers {
-    /// The networks' own outputs.
-    outputs: Vec<u32>,
+    /// The networks' own outputs, each list with its model's place in the system.
+    outputs: Vec<(usize, Vec<u32>)>,
     /// The system's final scores.
     scores: Vec<u32>,
 }
@@ -32,20 +33,28 @@ fn largest_difference(ours: &[u32], theirs: &[u32]) -> f64 {
 }
 
 impl Answers {
-    pub fn add_outputs(&mut self, outputs: &[f32]) {
-        self.outputs.extend(outputs.iter().map(|value| value.to_bits()));
+    pub fn add_outputs(&mut self, model: usize, outputs: &[f32]) {
+        self.outputs.push((model, outputs.iter().map(|value| value.to_bits()).collect()));
+    }
+
+    /// The outputs of the models that `is_meant`, end to end.
+    fn outputs_of(&self, is_meant: impl Fn(usize) -> bool) -> Vec<u32> {
+        let meant = self.outputs.iter().filter(|(model, _)| is_meant(*model));
+        meant.flat_map(|(_, outputs)| outputs).copied().collect()
     }
 
     /// One file's: each model's outputs, and the system's pooled scores.
     pub fn of_file(classifier: &Classifier, file: &ScoredFile<'_>, pooled: &[Score]) -> Self {
         let mut answers = Self::default();
         for (track, loaded) in classifier.model_tracks(file) {
+            let model = classifier.pipelines().position(|one| std::ptr::eq(one.loaded(), loaded));
+            let model = model.expect("it is one of the classifier's");
             // The logit of a probability near 0 or 1 would magnify its rounding.
             match loaded.model.card.emits {
                 Some(Emits::Probabilities) => {
-                    answers.add_outputs(track.probabilities().to_f32().values())
+                    answers.add_outputs(model, track.probabilities().to_f32().values())
                 }
-                _ => answers.add_outputs(track.logits().values()),
+                _ => answers.add_outputs(model, track.logits().values()),
             }
         }
         // Ranks depend on the recordings that are not checked.
@@ -64,28 +73,43 @@ impl Answers {
         all
     }
 
-    /// The largest difference in the outputs, and what is wrong if it or the scores' is too large.
-    pub fn against(
+    /// What is wrong if the outputs or the scores differ too much. The outputs of the models that are
+    /// `judged_apart` do not count.
+    fn fault(
         &self,
         expected: &Self,
+        judged_apart: &[usize],
         precision: Precision,
         tolerance: Option<f64>,
-    ) -> (f64, Option<String>) {
-        let largest = values(&expected.outputs).map(f64::abs).fold(1.0, f64::max);
+    ) -> Option<String> {
+        let [ours, theirs] =
+            [self, expected].map(|side| side.outputs_of(|model| !judged_apart.contains(&model)));
+        let largest = values(&theirs).map(f64::abs).fold(1.0, f64::max);
         let is_exact = precision == Precision::F32 && tolerance.is_none();
         let tolerance = tolerance.unwrap_or(largest * if is_exact { 1e-3 } else { 0.03 });
-        let difference = largest_difference(&self.outputs, &expected.outputs);
+        let difference = largest_difference(&ours, &theirs);
         // A rule with a threshold can turn coarser rounding into a step in the scores.
-        let of_scores =
-            if is_exact { largest_difference(&self.scores, &expected.scores) } else { 0.0 };
-        let fault = [("logits", difference), ("final scores", of_scores)]
+        let of_scores = if is_exact && judged_apart.is_empty() {
+            largest_difference(&self.scores, &expected.scores)
+        } else {
+            0.0
+        };
+        [("logits", difference), ("final scores", of_scores)]
             .into_iter()
             .find(|(_, gap)| *gap > tolerance)
             .map(|(what, gap)| {
                 format!("its {what} are off by {gap:.2e}, and `tolerance` is {tolerance:.2e}")
-            });
-        (difference, fault)
+            })
     }
+}
+
+/// How a contestant's answers compare with the reference's.
+pub(super) struct Verdict {
+    /// The largest in any output.
+    pub difference: f64,
+    pub fault: Option<String>,
+    /// For one that passed with decisions, and not outputs, like the reference's.
+    pub remark: Option<String>,
 }
 
 /// A system on the first of the suite's backends that loads it: in f32, one window at a time.
@@ -123,18 +147,66 @@ impl Reference {
         self.0.backend()
     }
 
+    /// A quantised network is judged by its decisions, unless the suite gives a `tolerance`.
+    pub fn judge(
+        &self,
+        given: &Answers,
+        expected: &Answers,
+        work: Work,
+        precision: Precision,
+        tolerance: Option<f64>,
+    ) -> Verdict {
+        let all = |answers: &Answers| answers.outputs_of(|_| true);
+        let difference = largest_difference(&all(given), &all(expected));
+        let fault = given.fault(expected, &[], precision, tolerance);
+        if tolerance.is_some() || difference == 0.0 || difference.is_infinite() {
+            return Verdict { difference, fault, remark: None };
+        }
+        let (mut quantised, mut changes) = (Vec::new(), Vec::new());
+        for (model, loaded) in self.0.pipelines().map(|pipeline| pipeline.loaded()).enumerate() {
+            if !is_quantised(&loaded.model) {
+                continue;
+            }
+            let rows = |answers: &Answers| {
+                let outputs =
+                    answers.outputs_of(|own| own == model).into_iter().map(f32::from_bits);
+                match work {
+                    Work::Latency => {
+                        loaded.rows_of_frames(Matrix::new(loaded.width(), outputs.collect()))
+                    }
+                    Work::Throughput => Matrix::new(loaded.model.classes.len(), outputs.collect()),
+                }
+            };
+            quantised.push(model);
+            changes.push(Changes::between(&loaded.model, &rows(given), &rows(expected)));
+        }
+        let of_floats = given.fault(expected, &quantised, precision, tolerance);
+        let count = |part: fn(&Changes) -> usize| changes.iter().map(part).sum::<usize>();
+        let remark = match (count(|one| one.changed), count(|one| one.rows)) {
+            (0, rows) => format!("all {rows} agree with the reference's"),
+            (changed, rows) => {
+                format!("{changed} of {rows} differ from the reference's, in close calls")
+            }
+        };
+        Verdict {
+            difference,
+            fault: of_floats.or_else(|| changes.iter().find_map(Changes::beyond_rounding)),
+            remark: (count(|one| one.rows) > 0)
+                .then(|| format!("a quantised network is judged by its decisions, and {remark}")),
+        }
+    }
+
     pub fn answers(&self, inputs: &Inputs, channel: Option<usize>) -> Result<Answers> {
         let classifier = &self.0;
         match inputs {
             Inputs::Windows { models, .. } => {
                 let mut answers = Answers::default();
-                for (configured, pipeline) in
-                    classifier.system.models().into_iter().zip(classifier.pipelines())
-                {
+                let members = classifier.system.models().into_iter().zip(classifier.pipelines());
+                for (model, (configured, pipeline)) in members.enumerate() {
                     let outputs = pipeline
                         .loaded()
                         .outputs(&ModelInputs::find(models, configured).features)?;
-                    answers.add_outputs(outputs.values());
+                    answers.add_outputs(model, outputs.values());
                     pipeline.loaded().logits(outputs)?;
                 }
                 Ok(answers)
@@ -157,9 +229,9 @@ mod tests {
 
     fn fault(outputs: &[f32], precision: Precision, tolerance: Option<f64>) -> Option<String> {
         let (mut ours, mut expected) = (Answers::default(), Answers::default());
-        ours.add_outputs(outputs);
-        expected.add_outputs(&[5.0, -10.0]);
-        ours.against(&expected, precision, tolerance).1
+        ours.add_outputs(0, outputs);
+        expected.add_outputs(0, &[5.0, -10.0]);
+        ours.fault(&expected, &[], precision, tolerance)
     }
 
     #[test]

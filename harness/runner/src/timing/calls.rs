@@ -72,6 +72,9 @@ impl Calls {
             let first = trials.first().map_or(0.0, Duration::as_secs_f64);
             loading.first_call_seconds += first;
             loading.batches.push(batch);
+            loading
+                .warnings
+                .extend(engine.warning().map(|warning| format!("{} {warning}", model.name)));
             members.push(Member {
                 session,
                 inputs,
@@ -108,15 +111,17 @@ impl Workload for Calls {
 
     fn answers(&mut self) -> Result<Answers> {
         let mut answers = Answers::default();
-        for member in &mut self.members {
+        for (model, member) in self.members.iter_mut().enumerate() {
+            let mut own = Vec::new();
             member.next = 0;
             member.state.iter_mut().for_each(|state| *state = State::default());
             for start in (0..member.windows).step_by(member.batch) {
                 member.run()?;
                 let rows = member.batch.min(member.windows - start);
                 let outputs = &member.output.values;
-                answers.add_outputs(&outputs[..outputs.len() / member.batch * rows]);
+                own.extend_from_slice(&outputs[..outputs.len() / member.batch * rows]);
             }
+            answers.add_outputs(model, &own);
         }
         Ok(answers)
     }

@@ -85,6 +85,7 @@ impl<'a> Timing<'a> {
             entry,
             reference: self.references[entry.system].label(),
             max_logit_diff: f64::NAN,
+            remark: None,
             launches: Vec::new(),
             fault: order.as_ref().err().cloned().map(Fault::Refused),
         });
@@ -106,13 +107,16 @@ impl<'a> Timing<'a> {
                     Ok(mut launch) => {
                         if let Some(answers) = launch.summary.answers.take() {
                             let entry = outcome.entry;
-                            let (difference, fault) = answers.against(
+                            let verdict = self.references[entry.system].judge(
+                                &answers,
                                 &expected[entry.system],
+                                field.work,
                                 entry.precision(),
                                 tolerance,
                             );
-                            (outcome.max_logit_diff, outcome.fault) =
-                                (difference, fault.map(Fault::Wrong));
+                            outcome.max_logit_diff = verdict.difference;
+                            outcome.fault = verdict.fault.map(Fault::Wrong);
+                            outcome.remark = verdict.remark;
                         }
                         outcome.launches.push(launch);
                     }

@@ -62,6 +62,8 @@ pub struct Loading {
     pub first_call_seconds: f64,
     /// The batch size that each model's network takes.
     pub batches: Vec<usize>,
+    /// What the engines say of its models, such as that one takes a slower path.
+    pub warnings: Vec<String>,
     /// Once loaded.
     pub peak_bytes: Option<u64>,
 }

@@ -20,6 +20,8 @@ pub(super) struct Outcome<'a> {
     pub entry: &'a Entry,
     pub reference: String,
     pub max_logit_diff: f64,
+    /// How its answers were judged, if that is worth saying.
+    pub remark: Option<String>,
     pub launches: Vec<Launch>,
     pub fault: Option<Fault>,
 }
@@ -75,10 +77,12 @@ impl Outcome<'_> {
                 (SetupStatus::WrongAnswer, format!("against {}, {cause}", self.reference))
             }
             None => {
-                let other =
-                    self.launches[0].loading.batches.iter().find(|batch| **batch != setup.batch);
-                let note = other.map(|batch| format!("the network only takes batches of {batch}"));
-                (SetupStatus::Timed, note.unwrap_or_default())
+                let loading = &self.launches[0].loading;
+                let other = loading.batches.iter().find(|batch| **batch != setup.batch);
+                let batch = other.map(|batch| format!("the network only takes batches of {batch}"));
+                let notes =
+                    batch.into_iter().chain(self.remark.clone()).chain(loading.warnings.clone());
+                (SetupStatus::Timed, Vec::from_iter(notes).join("; "))
             }
         };
         let launches = if self.fault.is_none() { &self.launches[..] } else { &[] };

@@ -90,6 +90,8 @@ fn work(env: &Env) -> Result<()> {
                 Classifier::load_each(system, &requests, &env.with_threads(order.threads)?)?;
             classifier.prepare_sessions()?;
             let batches = classifier.pipelines().map(|pipeline| pipeline.batch()).collect();
+            let warnings =
+                classifier.pipelines().filter_map(|one| one.loaded().warning()).collect();
             let probe = |files: Vec<PathBuf>| files.iter().map(|file| Input::probe(file)).collect();
             let passes = Passes {
                 classifier,
@@ -101,7 +103,7 @@ fn work(env: &Env) -> Result<()> {
                 costs: Costs::default(),
                 answers: Answers::default(),
             };
-            follow(passes, Loading { batches, ..Loading::default() })
+            follow(passes, Loading { batches, warnings, ..Loading::default() })
         }
     }
 }
