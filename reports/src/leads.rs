@@ -80,10 +80,11 @@ impl<'a> View<'a> {
             tables.gates.len(),
             tables.differences.len(),
             tables.ablation.len(),
+            tables.optimize.len(),
             tables.latency.len(),
             tables.throughput.len(),
         ];
-        if others == [0; 5] { Importance::Answer } else { Importance::Detail }
+        if others.iter().all(|rows| *rows == 0) { Importance::Answer } else { Importance::Detail }
     }
 }
 

@@ -24,6 +24,7 @@ mod leaks;
 mod learning;
 mod long;
 mod models;
+mod optimize;
 mod parquet;
 mod predict;
 mod quantised;

@@ -36,6 +36,8 @@ pub struct Dataset {
     pub inputs: Vec<Account>,
     /// In the order of the manifests, or by id where there is none.
     pub clips: Vec<Clip>,
+    /// Those of the `unlabelled_splits`. They are kept apart, so that nothing takes them for negatives.
+    pub(crate) clips_without_labels: Vec<Clip>,
     /// Whether any label has a start and an end.
     pub has_timed_labels: bool,
     pub(crate) window_rule: Option<WindowRule>,
@@ -61,10 +63,17 @@ impl Dataset {
             warnings: Vec::new(),
             inputs: Vec::new(),
             clips: Vec::new(),
+            clips_without_labels: Vec::new(),
             has_timed_labels: false,
             window_rule: None,
             background: None,
         }
+    }
+
+    /// The dataset with its `unlabelled_splits` too, for work that reads no label.
+    pub fn with_unlabelled_splits(mut self) -> Self {
+        self.clips.append(&mut self.clips_without_labels);
+        self
     }
 
     /// The names of the splits, sorted, with numbers in their natural order.
@@ -148,6 +157,11 @@ impl Dataset {
 
     fn split_called<'a>(&self, name: &str, known: &[&'a str]) -> Result<&'a str> {
         known.iter().copied().find(|split| spelling_key(split) == spelling_key(name)).ok_or_else(|| {
+            let mut unlabelled = self.clips_without_labels.iter().flat_map(|clip| &clip.split);
+            if unlabelled.any(|split| spelling_key(split) == spelling_key(name)) {
+                return Error::input(format!("the split `{name}` of {} has no labels", self.name))
+                    .help("only `tune_on` under [optimize] can name one of the `unlabelled_splits`");
+            }
             let help = match known {
                 [] => "it has no splits: leave `split` out to use every clip; or in the dataset file, name the manifest's column under [columns], or draw some with `draw.splits = { train = 0.6, validation = 0.2, test = 0.2 }`".to_owned(),
                 _ => choices(name, "splits", known),

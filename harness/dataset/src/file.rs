@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::class_list::ClassList;
+use crate::dataset::spelling_key;
 use crate::draw::DrawSpec;
 use crate::fetch::Download;
 use crate::filter::Filter;
@@ -95,6 +96,18 @@ pub(crate) struct Labels {
     pub default: Option<Text>,
     /// The class of a clip or window without an event, where each needs exactly one.
     pub background: Option<Text>,
+    /// Splits whose clips have no labels. Only `[optimize]` can use them.
+    #[serde(default)]
+    pub unlabelled_splits: Texts,
+}
+
+impl Labels {
+    pub fn is_unlabelled(&self, split: Option<&str>) -> bool {
+        let is_listed = |split: &str| {
+            self.unlabelled_splits.iter().any(|own| spelling_key(own) == spelling_key(split))
+        };
+        split.is_some_and(is_listed)
+    }
 }
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]

@@ -1,5 +1,6 @@
 //! Reading a dataset file and all that it names.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
@@ -58,6 +59,7 @@ impl Dataset {
         let mut clips: Vec<Clip> =
             entries.into_iter().map(|entry| clip(entry, pattern.as_ref(), index)).collect();
         to_real_time(&mut clips, TimeBase::of(&file)).map_err(locate)?;
+        let clips_without_labels = take_unlabelled_splits(&file, &mut clips).map_err(locate)?;
         let mut dataset = Self {
             name: source.stem(),
             path: path.to_owned(),
@@ -74,6 +76,7 @@ impl Dataset {
             inputs: Vec::new(),
             has_timed_labels: clips.iter().any(|clip| !clip.events.is_empty()),
             clips,
+            clips_without_labels,
             window_rule: file.windows,
             background,
         };
@@ -92,7 +95,11 @@ impl Dataset {
                 .for_each(|clip| accounts.leave_out_file(&clip.id, "not drawn by [draw]"));
             draw.apply(&mut dataset).map_err(|error| locate(error.at("draw")))?;
         }
-        let respelt = group_spelling::check(&dataset.clips).map_err(|error| error.in_file(path))?;
+        let all = match &dataset.clips_without_labels[..] {
+            [] => Cow::Borrowed(&dataset.clips[..]),
+            more => Cow::Owned([&dataset.clips, more].concat()),
+        };
+        let respelt = group_spelling::check(&all).map_err(|error| error.in_file(path))?;
         dataset.warnings.extend(respelt);
         let class_file = match &file.classes {
             Some(ClassList::File(written)) => Some(source.resolve(written)),
@@ -101,7 +108,7 @@ impl Dataset {
         let own_files =
             [Some(path), dataset.taxonomy.as_deref(), class_file.as_deref()].into_iter().flatten();
         own_files.filter_map(|path| tree.id_of_file(path)).for_each(|id| accounts.use_file(&id));
-        dataset.inputs = accounts.close(&tree, &dataset.clips)?;
+        dataset.inputs = accounts.close(&tree, &all)?;
         Ok(dataset)
     }
 
@@ -123,6 +130,24 @@ impl Dataset {
         }
         first_errors(errors)
     }
+}
+
+fn take_unlabelled_splits(file: &DatasetFile, clips: &mut Vec<Clip>) -> Result<Vec<Clip>> {
+    let refuse = |cause: String, help: &str| {
+        Err(Error::input(cause).help(help).at("labels.unlabelled_splits"))
+    };
+    let is_unlabelled = |clip: &mut Clip| file.labels.is_unlabelled(clip.split.as_deref());
+    let taken = Vec::from_iter(clips.extract_if(.., is_unlabelled));
+    for split in file.labels.unlabelled_splits.iter() {
+        let mut found = taken.iter().flat_map(|clip| &clip.split);
+        if !found.any(|own| spelling_key(own) == spelling_key(split)) {
+            return refuse(format!("no clip is in the split `{}`", &**split), "check its name");
+        }
+    }
+    if clips.is_empty() {
+        return refuse("no split with labels is left".to_owned(), "add one, to be scored");
+    }
+    Ok(taken)
 }
 
 fn root(file: &DatasetFile, source: &TomlSource) -> Result<PathBuf> {

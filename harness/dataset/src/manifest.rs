@@ -311,9 +311,10 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
             }
             LabelCell::Classes(classes) => classes,
             LabelCell::Blank if file.task == Task::Multilabel => Vec::new(),
+            LabelCell::Blank if file.labels.is_unlabelled(entry.split.as_deref()) => Vec::new(),
             LabelCell::Blank => {
                 return Err(Error::input(format!("{} has no label", entry.name)).help(
-                    "add it; or under [labels], set `default = \"CLASS\"` if a blank means a class, or `ignore = [\"\"]` if the truth is unknown",
+                    "add it; or under [labels], set `default = \"CLASS\"` if a blank means a class, `ignore = [\"\"]` if the truth is unknown, or `unlabelled_splits` for a whole split",
                 ));
             }
         };

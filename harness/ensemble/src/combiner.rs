@@ -220,6 +220,11 @@ impl Combiner {
             .filter(|(_, member)| member.weights.iter().any(|weight| *weight > 0.0))
     }
 
+    /// The indices of the members that have a say.
+    pub fn weighted_members(&self) -> impl Iterator<Item = usize> {
+        self.weighted().map(|(index, _)| index)
+    }
+
     fn terms<'a>(&self, tracks: &[&'a Track]) -> Vec<(&ResolvedMember, &'a Track)> {
         assert_eq!(tracks.len(), self.resolved.len(), "each member needs a track");
         self.weighted().map(|(index, member)| (member, tracks[index])).collect()

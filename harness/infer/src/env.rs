@@ -166,7 +166,7 @@ impl Env {
 
     /// Does work that cannot tell how far it has come, as loading a network cannot, and tells the
     /// observer now and then that it goes on. `doing` reads like "loading owl on tract".
-    pub(crate) fn while_waiting<T>(&self, doing: &str, work: impl FnOnce() -> T) -> T {
+    pub fn while_waiting<T>(&self, doing: &str, work: impl FnOnce() -> T) -> T {
         const FIRST_NOTICE: Duration = Duration::from_secs(10);
         const LATER_NOTICES: Duration = Duration::from_secs(30);
         let (started, (working, ended)) = (Instant::now(), mpsc::channel::<()>());

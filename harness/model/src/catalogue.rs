@@ -23,6 +23,7 @@ const MAX_DEPTH: usize = 8;
 const MAX_MEMBERS: usize = 10_000;
 
 /// Reads models and ensembles, each model once however many systems use it.
+#[derive(Clone)]
 pub struct Catalogue {
     windows: Windows,
     folds: Folds,

@@ -24,6 +24,13 @@ impl Ending {
         self.system_name(system) + ".toml"
     }
 
+    /// The ensemble file that a file of the run folder goes with: itself, or the one whose models
+    /// lie in its folder.
+    pub fn owner_of(name: &str) -> Option<String> {
+        let file = name.split_once('/').map_or(name.to_owned(), |(top, _)| format!("{top}.toml"));
+        Self::ends(&file).then_some(file)
+    }
+
     /// Whether `name` is such a file's.
     pub fn ends(name: &str) -> bool {
         let endings = [Self::Tuned, Self::Fast, Self::Thresholds];

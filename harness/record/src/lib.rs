@@ -11,6 +11,7 @@ mod label_order;
 mod learning;
 mod media;
 mod metric;
+mod optimize;
 mod quality;
 mod scores;
 mod thresholds;
@@ -29,6 +30,7 @@ pub use label_order::*;
 pub use learning::*;
 pub use media::*;
 pub use metric::*;
+pub use optimize::*;
 pub use quality::*;
 pub use scores::*;
 pub use thresholds::*;
@@ -44,6 +46,9 @@ pub struct Run {
     pub tables: Tables,
     pub scores: Scores,
     pub media: Media,
+    /// The files of the models that its [attachments](RunInfo::attachments) name, by their paths in
+    /// the run folder. They are stored, and not read back.
+    pub weights: std::collections::BTreeMap<String, Vec<u8>>,
 }
 
 /// A variant of one of the tables' enums, spelled as the tables store it.
@@ -113,6 +118,10 @@ tables! {
     diversity: DiversityRow,
     search: SearchRow,
     budget: BudgetRow,
+    optimize: OptimizeRow,
+    trade_offs: TradeOffRow,
+    forms: FormRow,
+    layers: LayerRow,
     rounds: RoundRow,
     seed_rounds: SeedRoundRow,
     similarity: SimilarityRow,

@@ -1,12 +1,14 @@
 //! What a name in the tables' `metric` column stands for.
 
-use crate::{Direction, Metric};
+use crate::{CHANGED, CHANGED_CALLS, Direction, Metric};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum MetricKind {
     Quality(Metric),
     Timed(Measure),
     LogitDiff,
+    /// The share of answers, or of calls, that `[optimize]` changed.
+    Changed,
     /// Another row of `results.csv`, such as active learning's `enrichment`.
     Other,
 }
@@ -18,6 +20,7 @@ impl MetricKind {
             (Some(metric), _) => Self::Quality(metric),
             (_, Some(measure)) => Self::Timed(measure),
             _ if name == MAX_LOGIT_DIFF => Self::LogitDiff,
+            _ if [CHANGED, CHANGED_CALLS].contains(&name.as_str()) => Self::Changed,
             _ => Self::Other,
         }
     }
@@ -26,7 +29,7 @@ impl MetricKind {
         match self {
             Self::Quality(metric) => metric.direction(),
             Self::Timed(measure) => measure.direction(),
-            Self::LogitDiff => Direction::LowerIsBetter,
+            Self::LogitDiff | Self::Changed => Direction::LowerIsBetter,
             Self::Other => Direction::HigherIsBetter,
         }
     }

@@ -12,6 +12,7 @@ pub mod gates;
 mod git;
 mod held_out;
 mod lpc;
+mod optimize;
 mod options;
 mod plan;
 mod run;

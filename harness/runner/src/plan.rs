@@ -26,6 +26,7 @@ use crate::{events, without_audio};
 const NO_DATASET: &str = "Synthetic noise";
 
 /// A suite with every file that it names read and checked, ready to [`run`](Plan::run).
+#[derive(Clone)]
 pub struct Plan {
     pub env: Env,
     pub source: TomlSource,
@@ -37,15 +38,20 @@ pub struct Plan {
     pub systems: Vec<System>,
     /// The same systems as they would run on new audio, which is how they are timed.
     pub(crate) timed_systems: Vec<System>,
-    pub conditions: Conditions,
+    pub conditions: Arc<Conditions>,
     /// Each backend at each precision.
     pub requests: Vec<Request>,
     /// Empty if the suite judges no answers.
     pub metrics: Vec<Metric>,
     trained_models: Vec<TrainedModel>,
+    /// Has read the systems' models, so that a system which is made of them shares their work.
+    pub(crate) catalogue: Catalogue,
+    /// How many of `systems` the suite names. `[optimize]` adds the others.
+    named_systems: usize,
 }
 
 /// A model that has a `training.json`.
+#[derive(Clone)]
 struct TrainedModel {
     name: String,
     /// The one split that it scores, if it is a fold's.
@@ -134,6 +140,8 @@ impl Plan {
         let trained_models = trained_models(&systems)?;
         Ok(Self {
             trained_models,
+            catalogue,
+            named_systems: systems.len(),
             env: env.clone(),
             source,
             suite,
@@ -141,10 +149,15 @@ impl Plan {
             recordings,
             systems,
             timed_systems,
-            conditions,
+            conditions: Arc::new(conditions),
             requests,
             metrics,
         })
+    }
+
+    /// The systems that the suite names.
+    pub(crate) fn own_systems(&self) -> &[System] {
+        &self.systems[..self.named_systems]
     }
 
     /// Names a model that scores `recording` although, by its `training.json`, it learned from it.

@@ -14,6 +14,7 @@ use chorus_record::{FORMAT_VERSION, Run, RunInfo};
 use crate::ablation::Ablation;
 use crate::evaluate::Evaluation;
 use crate::gates::Gates;
+use crate::optimize::Optimization;
 use crate::plan::{Plan, describe_dataset};
 use crate::thresholds::Thresholds;
 use crate::timing::Timing;
@@ -32,22 +33,36 @@ impl Plan {
 
     fn carry_out(&self, options: &RunOptions<'_>, does_work: bool) -> Result<Run> {
         let (started, env) = (Instant::now(), &self.env);
-        let gates = Gates::new(self, options)?;
+        let optimized = match Optimization::new(self, options.out)? {
+            Some(optimization) if does_work => {
+                self.carry_out(options, false)?;
+                Some(optimization.search()?)
+            }
+            Some(optimization) => Some(optimization.without_search()),
+            None => None,
+        };
+        // The faster systems are scored and judged beside the suite's own.
+        let scored = optimized.as_ref().map_or(self, |optimized| &optimized.plan);
+        let gates = Gates::new(scored, options)?;
         let timing = Timing::new(self)?;
         let simulation = self.simulation()?;
-        let scored_systems = if self.metrics.is_empty() { &[][..] } else { &self.systems };
+        let scored_systems = if self.metrics.is_empty() { &[][..] } else { &scored.systems };
         let classifiers = Classifiers::load(scored_systems, &self.requests, env)?;
-        let evaluation =
-            (!self.metrics.is_empty()).then(|| Evaluation::new(self, &classifiers)).transpose()?;
+        let evaluation = (!self.metrics.is_empty())
+            .then(|| Evaluation::new(scored, &classifiers))
+            .transpose()?;
         let ablation = Ablation::new(self, evaluation.as_ref(), options.out)?;
         let thresholds = Thresholds::new(self, evaluation.as_ref(), options.out)?;
 
-        let mut run = Run { info: self.describe(&classifiers), ..Run::default() };
+        let mut run = Run { info: scored.describe(&classifiers), ..Run::default() };
         if let Some(evaluation) = &evaluation {
             evaluation.describe_inputs(&mut run.info);
         }
         if let Some(thresholds) = &thresholds {
             thresholds.describe(&mut run.info);
+        }
+        if let Some(optimized) = &optimized {
+            optimized.describe(&mut run.info);
         }
         if does_work {
             run.info.git = git::describe(folder_of(self.source.path()));
@@ -58,6 +73,9 @@ impl Plan {
             }
             if evaluation.is_some() {
                 lpc::describe(self, &mut run.tables, env)?;
+            }
+            if let Some(optimized) = &optimized {
+                optimized.record(&mut run);
             }
             if let Some(ablation) = ablation {
                 ablation.run(&mut run)?;

@@ -83,6 +83,9 @@ impl Plan {
                 "[latency], [throughput] and [active_learning] cannot be split into shards",
             )
             .help("move them to a suite of their own")
+        } else if suite.optimize.is_some() {
+            Error::input("[optimize] measures one machine, so it cannot be split into shards")
+                .help("run it there, and name the file that it writes in this suite's `ensembles`")
         } else if self.requests.iter().any(|request| request.choice == Choice::Fastest)
             || distinct_models(&self.systems).into_iter().any(asks_for_fastest)
         {

@@ -12,7 +12,7 @@ use std::path::Path;
 
 use chorus_core::files::read_text;
 use chorus_core::{Error, Result, StagedFolder, finish_publishing};
-use chorus_record::{Ending, FORMAT_VERSION, Media, Run, RunInfo, Scores, Tables};
+use chorus_record::{Ending, FORMAT_VERSION, Media, Run, RunInfo, Tables};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -60,7 +60,7 @@ pub fn write(run: &Run, destination: Destination) -> Result<()> {
     let mut rows: BTreeMap<_, _> = store_tables.collect::<Result<_>>()?;
 
     let info = RunInfo { format_version: FORMAT_VERSION, ..run.info.clone() };
-    let stored = Run { info, tables: stored, scores: Scores::default(), media: run.media.clone() };
+    let stored = Run { info, tables: stored, media: run.media.clone(), ..Run::default() };
     let store_scores = || {
         (!run.scores.blocks.is_empty())
             .then(|| staging.stream(SCORES_FILE, |file| scores::write(&run.scores, file)))
@@ -77,11 +77,15 @@ pub fn write(run: &Run, destination: Destination) -> Result<()> {
     for (name, text) in &run.info.attachments {
         staging.put(name, text.as_bytes())?;
     }
+    for (name, bytes) in &run.weights {
+        staging.put(name, bytes)?;
+    }
     let run_file =
         RunFile { info: stored.info, rows, media: media::write(stored.media, &staging)? };
     staging.stream(RUN_FILE, |file| serde_json::to_writer_pretty(file, &run_file))?;
     // An ensemble that an earlier run made may be in use, even by this run.
-    replace(staging, |name| !Ending::ends(name))
+    let is_replaced = |file: String| run.info.attachments.contains_key(&file);
+    replace(staging, |name| Ending::owner_of(name).is_none_or(is_replaced))
 }
 
 /// Reads a finished run folder. Figures come back as they were stored: to six decimals or six

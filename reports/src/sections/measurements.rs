@@ -2,7 +2,7 @@
 
 use chorus_record::{MAX_LOGIT_DIFF, Measure};
 
-use super::{active_learning, flips};
+use super::{active_learning, flips, ship};
 use crate::document::{Entry, Section, Table};
 use crate::text::{self, roughly};
 use crate::view::{Condition, View};
@@ -18,7 +18,7 @@ pub fn section(view: &View) -> Section {
         .results
         .iter()
         .filter(|row| row.metric != MAX_LOGIT_DIFF && Measure::from_name(&row.metric).is_none())
-        .filter(|row| !active_learning::shows(view.run, row))
+        .filter(|row| !active_learning::shows(view.run, row) && !ship::shows(view.run, row))
         .filter(|row| row.batch.is_some() || row.threads.is_some() || !is_shown(&row.metric));
     let rows = rest.map(|row| {
         let settings = [("batch", row.batch), ("threads", row.threads)]

@@ -28,6 +28,7 @@ mod probes;
 mod provenance;
 mod ranking;
 mod search;
+mod ship;
 mod slices;
 mod sweep_findings;
 mod sweep_summary;
@@ -54,6 +55,7 @@ const SECTIONS: &[fn(&View) -> Section] = &[
     timing_doubts::section,
     gates::section,
     comparison::section,
+    ship::section,
     time_limit::section,
     throughput::section,
     latency::section,

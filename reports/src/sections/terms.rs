@@ -41,6 +41,16 @@ pub fn terms(view: &View) -> Vec<(String, String)> {
             "The ensemble with one thing changed, such as a member or a rule left out.",
         ),
         (
+            "Changed answer",
+            !tables.optimize.is_empty(),
+            "An answer of the faster system that is not the original's, whichever of the two is right.",
+        ),
+        (
+            "Student",
+            tables.forms.iter().any(|row| row.stage.is_some() && row.model == "student"),
+            "A tiny network that learned to imitate the original, and answers the easiest windows.",
+        ),
+        (
             "Batch",
             is_timed,
             "The number of audio windows in one call to the engine, which is the library that runs the network.",

@@ -199,6 +199,15 @@ impl Classifiers {
         self
     }
 
+    /// Classifiers that are loaded already, to be [scored](Self::scorer) together on every window.
+    pub fn of<'a>(classifiers: impl IntoIterator<Item = &'a Classifier>, env: &Env) -> Self {
+        let mut sources = Sources::default();
+        for model in classifiers.into_iter().flat_map(|one| &one.sources.models) {
+            add_once(&mut sources.models, model);
+        }
+        Self { loaded: Vec::new(), sources, env: env.clone(), warnings: Vec::new() }
+    }
+
     /// One of the systems, or any made of their models, under one of the requests. `None` if that
     /// engine refused one of its models.
     pub fn get(&self, system: &System, request: Request) -> Option<Classifier> {

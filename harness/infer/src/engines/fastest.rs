@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use chorus_core::backend::{Batch, Output, Precision, State};
-use chorus_core::{Error, Result};
+use chorus_core::{Error, Matrix, Result};
 
 use super::choice::readers;
 use super::loaded::test_features;
@@ -26,7 +26,7 @@ pub(super) fn measure(reference: LoadedModel, max_batch: usize, env: &Env) -> Re
     }
     let windows = test_features(&model.front_end, 3);
     let expected = reference.outputs(&windows)?;
-    let mut best = (time_per_window(&reference, &windows)?, reference);
+    let mut best = (time_per_window(&reference, &windows, TIME_FOR_EACH, None)?, reference);
     for backend in readers(&model, env) {
         let mut previous = Duration::MAX;
         for batch in BATCHES.into_iter().filter(|&batch| batch <= max_batch) {
@@ -34,13 +34,10 @@ pub(super) fn measure(reference: LoadedModel, max_batch: usize, env: &Env) -> Re
             else {
                 break;
             };
-            let agrees = candidate
-                .outputs(&windows)
-                .is_ok_and(|outputs| outputs.max_difference(&expected) <= AGREEMENT);
-            if !agrees {
+            if !gives(&candidate, &windows, &expected) {
                 break;
             }
-            let time = time_per_window(&candidate, &windows)?;
+            let time = time_per_window(&candidate, &windows, TIME_FOR_EACH, None)?;
             if time < best.0 {
                 best = (time, candidate);
             }
@@ -62,8 +59,35 @@ pub(super) fn measure(reference: LoadedModel, max_batch: usize, env: &Env) -> Re
     Ok(winner)
 }
 
+fn gives(loaded: &LoadedModel, windows: &[Vec<f32>], expected: &Matrix) -> bool {
+    loaded.outputs(windows).is_ok_and(|outputs| outputs.max_difference(expected) <= AGREEMENT)
+}
+
+impl LoadedModel {
+    /// Whether it answers some test sounds as `other` does, but for rounding.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let windows = test_features(&self.model.front_end, 3);
+        other.outputs(&windows).is_ok_and(|expected| gives(self, &windows, &expected))
+    }
+
+    /// The engine's time for one window of a full batch, from calls that go on for `how_long`.
+    /// With a clock of `cpu_seconds`, the time that other programs take from a call is left out.
+    pub fn time_per_window(
+        &self,
+        how_long: Duration,
+        cpu_seconds: Option<fn() -> f64>,
+    ) -> Result<Duration> {
+        time_per_window(self, &test_features(&self.model.front_end, 1), how_long, cpu_seconds)
+    }
+}
+
 /// The best of several calls, since other work on the machine only ever adds time.
-fn time_per_window(loaded: &LoadedModel, windows: &[Vec<f32>]) -> Result<Duration> {
+fn time_per_window(
+    loaded: &LoadedModel,
+    windows: &[Vec<f32>],
+    how_long: Duration,
+    cpu_seconds: Option<fn() -> f64>,
+) -> Result<Duration> {
     let (mut inputs, mut output) = (Vec::new(), Output::default());
     let mut state = loaded.model.card.has_state().then(State::default);
     windows
@@ -73,10 +97,14 @@ fn time_per_window(loaded: &LoadedModel, windows: &[Vec<f32>]) -> Result<Duratio
         .for_each(|features| loaded.model.append_input(features, &mut inputs));
     let mut session = loaded.session()?;
     let (started, mut best, mut calls) = (Instant::now(), Duration::MAX, 0);
-    while calls < 2 || started.elapsed() < TIME_FOR_EACH {
-        let call = Instant::now();
+    while calls < 2 || started.elapsed() < how_long {
+        let (cpu_before, call) = (cpu_seconds.map(|clock| clock()), Instant::now());
         session.run_batch(Batch { state: state.as_mut(), ..Batch::of(&inputs) }, &mut output)?;
         best = best.min(call.elapsed());
+        let used = cpu_seconds.zip(cpu_before).map(|(clock, before)| clock() - before);
+        best = used
+            .filter(|used| *used > 0.0)
+            .map_or(best, |used| best.min(Duration::from_secs_f64(used)));
         calls += 1;
     }
     Ok(best / loaded.runtime.batch as u32)

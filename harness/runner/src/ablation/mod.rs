@@ -125,7 +125,7 @@ impl<'a> Ablation<'a> {
             variants.retain(|variant| candidates.system(&variant.config).is_ok());
             let offers = self.spec.budget.map(|_| candidates.offer_engines(&plan.requests));
             if self.spec.budget.is_some() {
-                candidates.offer_cascades(&evaluation.evaluated);
+                candidates.offer_cascades(evaluation.of_own_systems());
             }
             let conditions = plan.conditions.treatments().count() as u64;
             observer.begin("Ablating", conditions + 1);
@@ -170,7 +170,8 @@ impl<'a> Ablation<'a> {
                     ensembles(evaluation).any(|of| as_rival(own, of.entry.system).is_some())
                 })
         };
-        let cascades = evaluation.plan.systems.iter().filter(|system| system.stages().is_some());
+        let cascades =
+            evaluation.plan.own_systems().iter().filter(|system| system.stages().is_some());
         let warning = |system: &System| {
             format!(
                 "{} is a cascade, which an ablation does not take apart; it competes only under a `budget`, in f32, with an ensemble that has all its members",
@@ -232,6 +233,6 @@ impl<'a> Ablation<'a> {
 
 /// Each of the suite's ensembles, on the first backend that runs it.
 fn ensembles<'a>(evaluation: &'a Evaluation<'a>) -> impl Iterator<Item = Candidates<'a>> {
-    let by_system = evaluation.evaluated.chunk_by(|a, b| a.system.name == b.system.name);
+    let by_system = evaluation.of_own_systems().chunk_by(|a, b| a.system.name == b.system.name);
     by_system.filter_map(|evaluated| Candidates::new(&evaluated[0], evaluation.classifiers))
 }

@@ -132,6 +132,14 @@ impl<'a> Evaluation<'a> {
         })
     }
 
+    /// The entries of the systems that the suite names. Those of `[optimize]` have no files yet.
+    pub fn of_own_systems(&self) -> &[EvaluatedSystem<'a>] {
+        let own = self.plan.own_systems();
+        let is_own =
+            |entry: &EvaluatedSystem<'_>| own.iter().any(|one| one.name == entry.system.name);
+        &self.evaluated[..self.evaluated.partition_point(is_own)]
+    }
+
     /// Adds what becomes of each system's classes, and of each saved table's columns and rows.
     pub fn describe_inputs(&self, info: &mut RunInfo) {
         let Plan { dataset, systems, recordings, .. } = self.plan;

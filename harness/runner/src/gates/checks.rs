@@ -6,7 +6,7 @@ use chorus_core::{Error, Result, list_some, nearest};
 use chorus_eval::Metric;
 use chorus_infer::engines::{Choice, Request, Runtime, joined_label};
 use chorus_model::{ConfiguredModel, System};
-use chorus_record::{CLEAN, MAX_LOGIT_DIFF, Measure, MetricKind, Run, Work};
+use chorus_record::{CLEAN, MAX_LOGIT_DIFF, Measure, MetricKind, Run, SPEEDUP, Work};
 
 use crate::Plan;
 use crate::suite::gates::{EACH_CLASS, GateSpec};
@@ -108,6 +108,9 @@ fn check_metric(gate: &GateSpec, plan: &Plan) -> Result<()> {
             return Ok(());
         }
         MetricKind::LogitDiff => "add [latency] or [throughput]",
+        MetricKind::Changed if suite.optimize.is_some() => return Ok(()),
+        MetricKind::Changed => "add [optimize]",
+        MetricKind::Other if suite.optimize.is_some() && gate.metric == SPEEDUP => return Ok(()),
         MetricKind::Other => {
             let timed = Measure::ALL.iter().map(|measure| measure.name()).chain([MAX_LOGIT_DIFF]);
             let known: Vec<String> = plan

@@ -129,7 +129,7 @@ impl<'a> GateJudge<'a> {
             }
             MetricKind::Timed(_) => tables.throughput.iter().collect(),
             MetricKind::LogitDiff => tables.latency.iter().chain(&tables.throughput).collect(),
-            MetricKind::Quality(_) | MetricKind::Other => Vec::new(),
+            MetricKind::Quality(_) | MetricKind::Changed | MetricKind::Other => Vec::new(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 pub mod ablation;
 pub mod gates;
+pub mod optimize;
 pub mod thresholds;
 pub mod timing;
 
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use self::ablation::AblationSpec;
 use self::gates::GateSpec;
+use self::optimize::OptimizeSpec;
 use self::thresholds::ThresholdsSpec;
 use self::timing::{LatencySpec, ThroughputSpec};
 
@@ -72,6 +74,8 @@ pub struct Suite {
     pub ablation: Option<AblationSpec>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thresholds: Option<ThresholdsSpec>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub optimize: Option<OptimizeSpec>,
     pub active_learning: Option<ActiveLearningSpec>,
     #[serde(default)]
     pub gate: Vec<GateSpec>,
@@ -124,6 +128,7 @@ impl Suite {
             || self.ablation.is_some()
             || (self.thresholds.is_some()
                 && (self.dataset.is_some() || !self.has_checked_detections()))
+            || self.optimize.is_some()
             || self.noise.is_some()
             || !self.perturb.is_empty()
             || !self.chain.is_empty();

@@ -101,7 +101,9 @@ impl<'a> ThresholdCounter<'a> {
         let mut blocks = BlockCounts::new();
         for entry in &self.evaluation.evaluated {
             let system = plan.systems.iter().position(|system| system.name == entry.system.name);
-            let classes = &self.fitted[system.expect("it is one of the suite's")];
+            // Checked detections fit nothing for a system that [optimize] has added.
+            let classes =
+                system.and_then(|system| self.fitted.get(system)).map_or(&[][..], Vec::as_slice);
             for trial in 0..plan.conditions.trials.len() {
                 let timeline = timeline(entry, units, tracks, trial);
                 let count = |(column, threshold)| {
