@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use chorus::active::{LearnerSpec, Strategy};
 use chorus::cache::Cache;
-use chorus::label::{AnswerFile, Candidates, LabelSettings};
+use chorus::label::{AnswerFile, Candidates, LabelSettings, Picking};
 use chorus::models::Model;
 use chorus::predict::Prediction;
 use chorus::probe::Probe;
@@ -104,5 +104,13 @@ fn label(audio: &Path, scratch: &Path, env: &Env) {
         seed: Seed(0),
         skip_unreadable: false,
     };
-    assert_eq!(Candidates::new(manifest, settings, env).unwrap().next_batch(env).unwrap().len(), 3);
+    assert_eq!(
+        Candidates::new(manifest, settings, env)
+            .unwrap()
+            .next_batch(Picking::Search, env)
+            .unwrap()
+            .clips
+            .len(),
+        3
+    );
 }

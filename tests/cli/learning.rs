@@ -1,6 +1,7 @@
 //! Learning from few labels: simulated and real labelling, heads on embeddings, and the LPC matcher.
 
 mod browser;
+mod detector;
 mod heads;
 mod label;
 mod matcher;

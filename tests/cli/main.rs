@@ -44,6 +44,7 @@ mod thresholds;
 mod timing;
 mod train;
 mod verified;
+mod weak_labels;
 mod windows;
 mod without_audio;
 mod writing;

@@ -35,7 +35,7 @@ pixel_dropout = 0.05
 
 const PITCHES: [(&str, f32); 3] = [("high", 2800.0), ("low", 400.0), ("middle", 1300.0)];
 
-fn tones(pitches: impl Fn(f32) -> f32, seconds: f32) -> Vec<u8> {
+pub fn tones(pitches: impl Fn(f32) -> f32, seconds: f32) -> Vec<u8> {
     let sample = |index: usize| {
         let time = index as f32 / 8000.0;
         0.3 * (std::f32::consts::TAU * pitches(time) * time).sin()

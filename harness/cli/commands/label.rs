@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use chorus::active::{LearnerSpec, Strategy};
-use chorus::label::{AnswerFile, BatchExport, Candidates, LabelSettings, Server, import};
+use chorus::label::{
+    AnswerFile, BatchExport, Candidates, DetectorFolder, DetectorSummary, LabelSettings, Picking,
+    Server, import,
+};
 use chorus::{Observer, Result, Seed};
 use chorus_core::files::display_path;
 use chorus_core::parse_choice;
@@ -11,12 +14,13 @@ use chorus_core::parse_choice;
 use super::Outcome;
 use crate::cli::console::{Console, show, warn_of};
 
-/// Label the clips that are most likely to help (active learning), on a local page or as CSV
+/// Label the clips that are most likely to help (active learning), and make a detector from the answers
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   bench label recordings --class upcall --band 50 400 --examples known-calls
   bench label recordings --class upcall --band 50 400 --export batch-1.csv
-  bench label recordings --class upcall --import batch-1.csv")]
+  bench label recordings --class upcall --import batch-1.csv
+  bench label recordings --class upcall --band 50 400 --detector models/upcall")]
 pub struct Arguments {
     /// The folder of unlabelled recordings
     audio: PathBuf,
@@ -62,7 +66,7 @@ pub struct Arguments {
     channel: Option<u16>,
 
     /// The page's port on 127.0.0.1; 0 takes a free one
-    #[arg(long, default_value_t = 8765, conflicts_with_all = ["export", "import"])]
+    #[arg(long, default_value_t = 8765, conflicts_with_all = ["export", "import", "detector"])]
     port: u16,
 
     /// Write the next batch as CSV, with its sounds beside it, and show no page
@@ -72,6 +76,18 @@ pub struct Arguments {
     /// Read the answers from an exported batch; with --export too, they guide the next batch
     #[arg(long, value_name = "FILE")]
     import: Option<PathBuf>,
+
+    /// Pick the next batch for the random sample, which sets a detector's threshold
+    #[arg(long)]
+    sample: bool,
+
+    /// Learn from the answers and the audio, write a model to this folder, and show no page
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["export", "sample"])]
+    detector: Option<PathBuf>,
+
+    /// Replace the model in the detector's folder
+    #[arg(long, requires = "detector")]
+    overwrite: bool,
 
     /// The random seed for learning, and for the first batch if there are no examples
     #[arg(long, default_value_t = 0)]
@@ -97,32 +113,42 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
     let (answers, dataset) = (display_path(&answer_file.path), display_path(&answer_file.dataset));
     let export =
         arguments.export.as_ref().map(|path| BatchExport::at(path, &answer_file)).transpose()?;
+    let detector = arguments.detector.as_ref();
+    let detector =
+        detector.map(|path| DetectorFolder::at(path, arguments.overwrite)).transpose()?;
     if let Some(path) = &arguments.import {
         let (taken, blank) = import(path, &answer_file)?;
         show(format_args!(
             "Saved {taken} answers to {answers}; {blank} rows had none. Other commands read them as {dataset}."
         ));
-        if export.is_none() {
+        if export.is_none() && detector.is_none() {
             return Ok(Outcome::Done);
         }
     }
     // A port that is taken should be known before hours of audio are read.
-    let server =
-        export.is_none().then(|| Server::bind(arguments.port, &answer_file)).transpose()?;
+    let shows_page = export.is_none() && detector.is_none();
+    let server = shows_page.then(|| Server::bind(arguments.port, &answer_file)).transpose()?;
     let env = console.env().offline(arguments.offline).build()?;
     let candidates = Candidates::new(answer_file, settings(&arguments), &env)?;
     warn_of(&candidates.warnings);
-    if arguments.examples.is_empty() && !candidates.answer_file.has_a_yes()? {
+    if let Some(detector) = detector {
+        let summary = candidates.write_detector(&detector, &env)?;
+        warn_of(&summary.warnings);
+        show_detector(&summary, &display_path(&detector.path));
+        return Ok(Outcome::Done);
+    }
+    if !arguments.sample && arguments.examples.is_empty() && !candidates.answer_file.has_a_yes()? {
         console.notice(
             "batches are random until you answer yes to a clip; to start from calls that you have, give --examples",
         );
     }
-    let batch = candidates.next_batch(&env)?;
+    let picking = if arguments.sample { Picking::Sample } else { Picking::Search };
+    let batch = candidates.next_batch(picking, &env)?;
     if let Some((export, path)) = export.zip(arguments.export) {
         export.write(&batch)?;
         show(format_args!(
             "Wrote {} clips to {}, with their sounds in {}. Fill in `answer` with yes, no or unsure, then pass the file to --import.",
-            batch.len(),
+            batch.clips.len(),
             display_path(&path),
             display_path(&export.sounds)
         ));
@@ -142,6 +168,23 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
         server.serve(&candidates, batch, &env);
     }
     Ok(Outcome::Done)
+}
+
+fn show_detector(summary: &DetectorSummary, folder: &str) {
+    let DetectorSummary { input, yes, no, examples, likely_negatives, .. } = summary;
+    let DetectorSummary { sampled, flagged, unsearched, flagged_range, .. } = summary;
+    show(format_args!("Input: {input}"));
+    show(format_args!(
+        "Learned from {yes} clips with a yes, {no} with a no, {examples} examples and {likely_negatives} likely negatives."
+    ));
+    let range = flagged_range.map(|[least, most]| format!(" (95% interval: {least} to {most})"));
+    show(format_args!(
+        "The random sample's {sampled} answers set the threshold so that it flags {flagged}{} of the {unsearched} clips that the search left.",
+        range.unwrap_or_default()
+    ));
+    show(format_args!(
+        "Wrote {folder}, in which that threshold is a score of 0.5. `bench predict --format raven` lists its detections."
+    ));
 }
 
 fn settings(arguments: &Arguments) -> LabelSettings {

@@ -7,7 +7,7 @@ use chorus_core::Span;
 use chorus_core::encode::{Encode, fill};
 use chorus_table::same_heading;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Clip {
     /// The path under the dataset's root, with forward slashes and in NFC, so it is the same
     /// wherever the dataset lies.
@@ -27,6 +27,8 @@ pub struct Clip {
     pub events: Vec<Event>,
     /// Events of an unknown class, where the truth is not known.
     pub unlabelled: Vec<Span>,
+    /// Where the dataset has secondary labels: the other ones, each with its time if it has one.
+    pub(crate) primary: Option<Vec<(Option<Span>, usize)>>,
     pub(crate) headings: Arc<[String]>,
     pub(crate) cells: Vec<String>,
 }
@@ -40,6 +42,23 @@ pub struct Event {
 }
 
 impl Clip {
+    /// Whether its row tells primary labels from secondary ones.
+    pub fn has_secondary_column(&self) -> bool {
+        self.primary.is_some()
+    }
+
+    /// Whether only the column of secondary labels gives this `label` to the clip, or to a `window` of it.
+    pub fn is_secondary(&self, label: usize, window: Option<Span>) -> bool {
+        let is_there = |event: Span, window: Span| {
+            event.overlap(window) > 0.0
+                || (window.start..=window.end).contains(&event.start) && event.seconds() == 0.0
+        };
+        let gives_it = |&(span, class): &(Option<Span>, usize)| {
+            class == label && span.zip(window).is_none_or(|(span, window)| is_there(span, window))
+        };
+        self.primary.as_ref().is_some_and(|primary| !primary.iter().any(gives_it))
+    }
+
     /// This clip's cell in a manifest column, whose name may differ in case and spacing.
     pub fn column(&self, name: &str) -> Option<&str> {
         let index = self.headings.iter().position(|heading| same_heading(heading, name))?;

@@ -18,6 +18,8 @@ pub(crate) struct Entry {
     pub headings: Arc<[String]>,
     pub cells: Vec<String>,
     pub labels: BTreeSet<String>,
+    /// Where the dataset has secondary labels: the other ones, each with its time if it has one.
+    pub primary: Option<Vec<(Option<Span>, String)>>,
     pub events: Vec<(Span, Option<String>)>,
     pub unlabelled: Vec<Span>,
 }
@@ -26,6 +28,14 @@ impl Entry {
     /// A recording that no manifest describes.
     pub fn bare(location: Location) -> Self {
         Self { name: location.id.clone(), location, ..Self::default() }
+    }
+
+    /// Notes the classes in a row's `label` column, if its table has secondary labels too.
+    pub fn add_primary(&mut self, span: Option<Span>, classes: Option<Vec<String>>) {
+        if let Some(classes) = classes {
+            let timed = classes.into_iter().map(|class| (span, class));
+            self.primary.get_or_insert_default().extend(timed);
+        }
     }
 
     /// Adds a timed row. A blank label means "no class" only where the row `is_window`.

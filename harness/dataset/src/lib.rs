@@ -16,6 +16,7 @@ mod fetch;
 mod file;
 mod filter;
 mod folders;
+mod foreign;
 mod group_spelling;
 mod label_file;
 mod label_parser;

@@ -307,6 +307,9 @@ fn clip(entry: Entry, pattern: Option<&Regex>, index: impl Fn(&str) -> Option<us
         a.span.start.total_cmp(&b.span.start).then(a.span.end.total_cmp(&b.span.end))
     });
     let labels = entry.labels.iter().filter_map(|class| index(class)).collect();
+    let primary = entry.primary.as_ref().map(|primary| {
+        primary.iter().filter_map(|(span, class)| Some((*span, index(class)?))).collect()
+    });
     let Entry { location, name, split, unlabelled, headings, cells, .. } = entry;
     Clip {
         id: location.id,
@@ -318,6 +321,7 @@ fn clip(entry: Entry, pattern: Option<&Regex>, index: impl Fn(&str) -> Option<us
         group,
         events,
         unlabelled,
+        primary,
         headings,
         cells,
     }

@@ -279,6 +279,14 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
             [] => self.parser.read(roles.labels.iter().map(cell))?,
             columns => self.parser.read_multi_hot(columns.iter().map(cell))?,
         };
+        // The column of secondary labels comes last.
+        let primary = match roles.labels.split_last().filter(|_| file.columns.secondary.is_some()) {
+            Some((_, columns)) => match self.parser.read(columns.iter().map(cell))? {
+                LabelCell::Classes(classes) => Some(classes),
+                LabelCell::Blank | LabelCell::Ignored => Some(Vec::new()),
+            },
+            None => None,
+        };
         if file.has_timed_rows() {
             let window =
                 file.windows.and_then(|rule| rule.seconds).filter(|_| roles.start.is_none());
@@ -286,9 +294,11 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
             let rule = (parsed == LabelCell::Ignored).then_some(LabelCell::IGNORED);
             let added = match (times, window) {
                 ((Some(start), Some(end)), _) => {
+                    entry.add_primary(Some(Span { start, end }), primary);
                     entry.add_event(Span { start, end }, parsed, file.lists_windows())
                 }
                 ((None, Some(end)), Some(seconds)) => {
+                    entry.add_primary(Some(Span { start: end - seconds, end }), primary);
                     entry.add_event(Span { start: end - seconds, end }, parsed, true)
                 }
                 // A row without times lists a recording that holds no event.
@@ -319,6 +329,7 @@ impl<'a, 'f> EntryBuilder<'a, 'f> {
             }
         };
         let (entry, is_new) = self.merge(entry);
+        entry.add_primary(None, primary);
         let before = entry.labels.len();
         entry.labels.extend(classes);
         if !is_new && entry.labels.len() == before {

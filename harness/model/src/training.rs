@@ -22,6 +22,9 @@ pub struct TrainingRecord {
     pub dataset: String,
     pub credit: Option<String>,
     pub synthetic: bool,
+    /// The further datasets and the unlabelled audio that it learned from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_data: Vec<DataCredit>,
     pub train: Vec<String>,
     pub validation: Vec<String>,
     /// The splits that it, its starting point or its teachers have learned from.
@@ -52,15 +55,33 @@ pub struct TrainingRecord {
     pub db_multiplier: Option<f64>,
 }
 
+/// Whose data a model has learned from.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DataCredit {
+    pub dataset: String,
+    pub credit: Option<String>,
+    pub synthetic: bool,
+}
+
+impl DataCredit {
+    pub fn of(Dataset { name, credit, synthetic, .. }: &Dataset) -> Self {
+        Self { dataset: name.clone(), credit: credit.clone(), synthetic: *synthetic }
+    }
+}
+
 impl TrainingRecord {
     /// With the versions and the dataset filled in.
     pub fn of(dataset: &Dataset) -> Self {
+        let Dataset { name, credit, synthetic, .. } = dataset;
+        Self { credit: credit.clone(), synthetic: *synthetic, ..Self::named(name) }
+    }
+
+    /// With the versions and the dataset's name filled in.
+    pub fn named(dataset: &str) -> Self {
         Self {
             format_version: FORMAT_VERSION,
             chorus_version: env!("CARGO_PKG_VERSION").into(),
-            dataset: dataset.name.clone(),
-            credit: dataset.credit.clone(),
-            synthetic: dataset.synthetic,
+            dataset: dataset.into(),
             ..Self::default()
         }
     }
@@ -137,5 +158,10 @@ impl From<Digests> for String {
 }
 
 pub fn digest(recording: &Recording) -> String {
-    recording.hash.to_hex()[..DIGEST_DIGITS].to_owned()
+    digest_of(recording.hash)
+}
+
+/// The [`digest`] of the file that has this hash.
+pub fn digest_of(file: blake3::Hash) -> String {
+    file.to_hex()[..DIGEST_DIGITS].to_owned()
 }

@@ -63,6 +63,8 @@ const fn file_by_file(case: Case) -> Case {
 
 const OLD_RUN: &str = "run old.toml --out out/result";
 const LABEL: &str = "label audio --class owl --seconds 0.25 --band 100 900 --batch 4";
+/// A linear layer is quicker to train than a network.
+const ON_A_BACKBONE: &str = "label audio --class owl --backbone models/cnn --answers all.csv";
 
 pub const CASES: [Case; 19] = [
     in_folder(OLD_RUN, "run new.toml --out out/result"),
@@ -104,11 +106,13 @@ pub const CASES: [Case; 19] = [
     file_by_file(first(
         "predict models/cnn audio --format audacity --threshold 0.01 --out out/result",
     )),
+    in_folder("label --detector out/result", "label --detector out/result --overwrite --seed 1"),
 ];
 
 impl Case {
     pub fn command(&self, project: &Project, line: &str) -> Command {
-        let line = line.replacen("label ", &format!("{LABEL} "), 1);
+        let label = if line.contains("--detector") { ON_A_BACKBONE } else { LABEL };
+        let line = line.replacen("label ", &format!("{label} "), 1);
         let mut command =
             project.command(&Vec::from_iter(line.split(' ').chain(["--threads", "2"])));
         if self.line.starts_with("runtime") {
@@ -137,6 +141,13 @@ pub fn project() -> Project {
 
     project.bench(&Vec::from_iter(LABEL.split(' ').chain(["--export", "batch.csv"]))).succeeds();
     project.write("answered.csv", project.read("batch.csv").replace(",\n", ",no\n"));
+    let on_a_backbone = |flags: &str| {
+        project.bench(&Vec::from_iter(ON_A_BACKBONE.split(' ').chain(flags.split(' ')))).succeeds()
+    };
+    on_a_backbone("--batch 500 --export every.csv");
+    let every = project.read("every.csv").replacen(",\n", ",yes\n", 5);
+    project.write("every.csv", every.replace(",\n", ",no\n"));
+    on_a_backbone("--import every.csv");
     serve_dataset(&project);
     stand_in_for_pip(&project);
     project

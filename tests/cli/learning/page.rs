@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::browser::{Process, Tab};
-use super::label::{RANDOM_FLAGS, survey};
+use super::label::{FLAGS, RANDOM_FLAGS, survey};
 use super::server::{Server, labels, start};
 use crate::support::{Project, read_csv};
 
@@ -185,4 +185,24 @@ fn chromium_works_every_button_by_tab_and_enter() {
     tab.evaluate("document.getElementById('earlier').focus()");
     tab.types(&["Enter"]);
     tab.shows("Earlier batch 1 of 1");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn chromium_takes_a_random_sample_and_marks_only_its_answers() {
+    let project = survey();
+    let server = Server::start(&project, &FLAGS, "0");
+    let mut tab = Tab::open(&project, &server.address);
+    tab.types(&["y", "s"]);
+    tab.shows("5 left in this batch of the random sample");
+    // A batch that is begun cannot be left, and an earlier answer keeps its origin.
+    tab.types(&["n", "s", "n", "u", "y", "n"]);
+    tab.shows("4 of the 30 answers");
+    tab.types(&["b", "n", "Enter", "s"]);
+    tab.shows("5 left in this batch.");
+    tab.types(&["y"]);
+    let rows = read_csv(&project.path("labels.csv"));
+    let picked_by = Vec::from_iter(rows.iter().map(|row| &row["picked_by"]));
+    assert_eq!(picked_by, ["", "sample", "sample", "sample", "sample", "sample", ""]);
+    assert_eq!(rows[0]["label"], "other");
 }

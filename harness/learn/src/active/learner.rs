@@ -82,6 +82,7 @@ impl<'a> ActiveLearner<'a> {
                 spec: &spec,
                 seed: self.seed.nth(index).nth(self.rounds),
                 examples: steps * BATCH,
+                sampling: None,
                 draw_batch: &draw_batch,
                 validation: None,
                 metrics: &ValidationMetrics::default(),
@@ -93,30 +94,9 @@ impl<'a> ActiveLearner<'a> {
         Ok(())
     }
 
-    /// A row for each item and a column for each learner: the highest logit of its windows.
+    /// As [`highest_logits`].
     pub fn logits(&mut self, items: &[usize]) -> Result<Matrix> {
-        let mut highest =
-            Matrix::new(self.learners.len(), vec![f32::MIN; items.len() * self.learners.len()]);
-        let batch_len = (MAX_SCORED_VALUES / self.setup.embedder().width()).max(1);
-        let mut windows = items
-            .iter()
-            .enumerate()
-            .flat_map(|(position, item)| self.features.rows(*item).map(move |row| (position, row)));
-        loop {
-            let (positions, rows): (Vec<usize>, Vec<&[f32]>) =
-                windows.by_ref().take(batch_len).unzip();
-            if positions.is_empty() {
-                return Ok(highest);
-            }
-            let inputs = rows.concat();
-            for (column, learner) in self.learners.iter_mut().enumerate() {
-                for (position, logit) in positions.iter().zip(learner.predict(&inputs)?.0.values())
-                {
-                    let best = &mut highest.row_mut(*position)[column];
-                    *best = best.max(*logit);
-                }
-            }
-        }
+        highest_logits(&mut self.learners, self.features, items, |_| ())
     }
 
     /// Takes the `count` items of the highest priority out of `unlabelled`; random ones before any training.
@@ -134,8 +114,39 @@ impl<'a> ActiveLearner<'a> {
     }
 }
 
+/// A row for each item and a column for each learner: the highest logit of its windows, each of
+/// which goes through `prepare` first.
+pub(crate) fn highest_logits(
+    learners: &mut [Box<dyn Learner>],
+    features: &FeatureSet,
+    items: &[usize],
+    prepare: impl Fn(&mut [f32]),
+) -> Result<Matrix> {
+    let width = features.recordings[0].rows.column_count();
+    let mut highest = Matrix::new(learners.len(), vec![f32::MIN; items.len() * learners.len()]);
+    let batch_len = (MAX_SCORED_VALUES / width).max(1);
+    let mut windows = items
+        .iter()
+        .enumerate()
+        .flat_map(|(position, item)| features.rows(*item).map(move |row| (position, row)));
+    loop {
+        let (positions, rows): (Vec<usize>, Vec<&[f32]>) = windows.by_ref().take(batch_len).unzip();
+        if positions.is_empty() {
+            return Ok(highest);
+        }
+        let mut inputs = rows.concat();
+        inputs.chunks_exact_mut(width).for_each(&prepare);
+        for (column, learner) in learners.iter_mut().enumerate() {
+            for (position, logit) in positions.iter().zip(learner.predict(&inputs)?.0.values()) {
+                let best = &mut highest.row_mut(*position)[column];
+                *best = best.max(*logit);
+            }
+        }
+    }
+}
+
 /// Rolls a spectrogram in time by up to a quarter of its length, and shifts it by up to one mel.
-fn augment(spectrogram: &mut [f32], frames: usize, rng: &mut impl RngExt) {
+pub(crate) fn augment(spectrogram: &mut [f32], frames: usize, rng: &mut impl RngExt) {
     let shift = (frames + rng.random_range(0..=frames / 2) - frames / 4) % frames;
     spectrogram.chunks_exact_mut(frames).for_each(|row| row.rotate_right(shift));
     match rng.random_range(0..3) {

@@ -10,8 +10,8 @@ mod split;
 mod strategy;
 mod tables;
 
-pub(crate) use self::learner::ActiveLearner;
-pub(crate) use self::setup::{LearnerSetup, rate_for};
+pub(crate) use self::learner::{ActiveLearner, augment, highest_logits};
+pub(crate) use self::setup::{LearnerInput, LearnerSetup, SpectrogramInput, rate_for};
 pub use self::simulation::{Simulation, SimulationData};
 pub use self::spec::{ActiveLearningSpec, LearnerSpec, Mode};
 pub use self::strategy::Strategy;

@@ -7,7 +7,7 @@ use chorus_core::learn::{LearnOptions, Learner};
 use chorus_core::{Activation, Error, Result, Seed};
 use chorus_graph::{Architecture, Blueprint, NetworkOptions, Pooling};
 use chorus_infer::Env;
-use chorus_infer::embed::{Backbone, Embedder, FeatureSet};
+use chorus_infer::embed::{Backbone, Embedder, FeatureSet, Standardizer};
 use chorus_model::Windows;
 
 use super::LearnerSpec;
@@ -21,14 +21,33 @@ const DEFAULT_LEARNING_RATE: f64 = 0.003;
 
 /// A [`LearnerSpec`], checked and with its defaults filled in.
 pub(crate) struct LearnerSetup {
-    input: LearnerInput,
+    pub input: LearnerInput,
     pub(super) steps: usize,
-    pub(super) learning_rate: f64,
+    pub learning_rate: f64,
 }
 
-enum LearnerInput {
-    Spectrogram(Embedder, Box<NetworkOptions>),
+pub(crate) enum LearnerInput {
+    Spectrogram(Box<SpectrogramInput>),
     Backbone(Box<Backbone>),
+}
+
+pub(crate) struct SpectrogramInput {
+    embedder: Embedder,
+    network: NetworkOptions,
+    /// The front end, as a card's tables give it.
+    pub tables: (AudioSpec, WindowSpec, FeatureSpec),
+}
+
+impl SpectrogramInput {
+    pub fn blueprint(&self) -> Blueprint<'_> {
+        Blueprint {
+            architecture: Architecture::BlockCnn,
+            options: &self.network,
+            input_shape: self.embedder.front_end().input_shape(),
+            classes: 1,
+            dropout: 0.0,
+        }
+    }
 }
 
 impl LearnerSetup {
@@ -53,8 +72,12 @@ impl LearnerSetup {
             }
             None => {
                 let size = spec.size.unwrap_or(DEFAULT_SIZE);
-                let embedder = Embedder::features(front_end(spec, size, lowest_rate)?.into());
-                LearnerInput::Spectrogram(embedder, Box::new(network(spec, size)?))
+                let tables = front_end(spec, size, lowest_rate)?;
+                let (audio, windows, features) = &tables;
+                let embedder =
+                    Embedder::features(FrontEnd::new(audio, windows, Some(features))?.into());
+                let network = network(spec, size)?;
+                LearnerInput::Spectrogram(Box::new(SpectrogramInput { embedder, network, tables }))
             }
         };
         Ok(Self {
@@ -66,41 +89,33 @@ impl LearnerSetup {
 
     pub fn embedder(&self) -> &Embedder {
         match &self.input {
-            LearnerInput::Spectrogram(embedder, _) => embedder,
+            LearnerInput::Spectrogram(input) => &input.embedder,
             LearnerInput::Backbone(backbone) => &backbone.embedder,
         }
     }
 
     /// Standardises embeddings, which needs no label. Spectrograms are standardised already.
-    pub fn prepare(&self, features: &mut FeatureSet) {
-        if matches!(self.input, LearnerInput::Backbone(_)) {
-            features.standardize(&features.standardizer());
-        }
+    pub fn prepare(&self, features: &mut FeatureSet) -> Option<Standardizer> {
+        let is_backbone = matches!(self.input, LearnerInput::Backbone(_));
+        is_backbone.then(|| features.standardizer()).inspect(|own| features.standardize(own))
     }
 
     /// The frames in each of a spectrogram's rows; `None` for embeddings.
-    pub(super) fn frames(&self) -> Option<usize> {
+    pub fn frames(&self) -> Option<usize> {
         match &self.input {
-            LearnerInput::Spectrogram(embedder, _) => {
-                embedder.front_end().input_shape().last().copied()
+            LearnerInput::Spectrogram(input) => {
+                input.embedder.front_end().input_shape().last().copied()
             }
             LearnerInput::Backbone(_) => None,
         }
     }
 
     /// An untrained learner with one output.
-    pub(super) fn learner(&self, seed: Seed, env: &Env) -> Result<Box<dyn Learner>> {
+    pub fn learner(&self, seed: Seed, env: &Env) -> Result<Box<dyn Learner>> {
         let options = LearnOptions { weight_decay: 0.01, ..LearnOptions::new(Activation::Sigmoid) };
         match &self.input {
-            LearnerInput::Spectrogram(embedder, network) => {
-                let blueprint = Blueprint {
-                    architecture: Architecture::BlockCnn,
-                    options: network,
-                    input_shape: embedder.front_end().input_shape(),
-                    classes: 1,
-                    dropout: 0.0,
-                };
-                env.trainer()?.learner(&blueprint.start(seed, None)?.network, &options)
+            LearnerInput::Spectrogram(input) => {
+                env.trainer()?.learner(&input.blueprint().start(seed, None)?.network, &options)
             }
             LearnerInput::Backbone(backbone) => {
                 linear_learner([backbone.width(), 1], 0.0, &options, seed, env)
@@ -110,7 +125,11 @@ impl LearnerSetup {
 }
 
 /// A log-mel spectrogram of `[mels, frames]` across the band.
-fn front_end(spec: &LearnerSpec, [mels, frames]: [usize; 2], lowest_rate: u32) -> Result<FrontEnd> {
+fn front_end(
+    spec: &LearnerSpec,
+    [mels, frames]: [usize; 2],
+    lowest_rate: u32,
+) -> Result<(AudioSpec, WindowSpec, FeatureSpec)> {
     let nyquist = f64::from(lowest_rate) / 2.0;
     let [low, high] = spec.band_hz.unwrap_or([0.0, nyquist]);
     if high > nyquist {
@@ -149,7 +168,7 @@ fn front_end(spec: &LearnerSpec, [mels, frames]: [usize; 2], lowest_rate: u32) -
         ..WindowSpec::default()
     };
     let audio = AudioSpec { sample_rate: rate, ..AudioSpec::default() };
-    FrontEnd::new(&audio, &windows, Some(&features))
+    Ok((audio, windows, features))
 }
 
 /// A rate that holds sound up to `high_hz` with room to spare, and is no higher than the recording's.

@@ -14,6 +14,9 @@ use super::recordings::Recordings;
 const NO: &str = "other";
 pub(super) const UNSURE: &str = "unsure";
 const HEADINGS: [&str; 4] = ["file", "start", "end", "label"];
+/// A further column, which holds [`SAMPLE`] in the rows of the random sample.
+pub(super) const PICKED_BY: &str = "picked_by";
+pub(super) const SAMPLE: &str = "sample";
 
 /// Where answers conflict, the earlier variant prevails.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -22,6 +25,32 @@ pub enum Answer {
     Yes,
     Unsure,
     No,
+}
+
+/// One row of the answers.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Answered {
+    pub stretch: Stretch,
+    pub answer: Answer,
+    /// Whether the random sample picked it.
+    #[serde(default)]
+    pub is_sampled: bool,
+}
+
+impl Answered {
+    /// Each of a table's rows, with these `answers`. A row without one is left out.
+    pub(super) fn of_rows(
+        table: &Table,
+        stretches: Vec<Stretch>,
+        answers: impl IntoIterator<Item = Option<Answer>>,
+    ) -> Vec<Self> {
+        let picked_by = table.column(PICKED_BY).ok();
+        let answered = |((row, stretch), answer): ((&Row, _), Option<_>)| {
+            let is_sampled = picked_by.is_some_and(|at| row.cells[at].eq_ignore_ascii_case(SAMPLE));
+            Some(Self { stretch, answer: answer?, is_sampled })
+        };
+        table.rows.iter().zip(stretches).zip(answers).filter_map(answered).collect()
+    }
 }
 
 /// The CSV file that keeps the answers.
@@ -75,23 +104,27 @@ impl AnswerFile {
     }
 
     /// Every answer so far, in the order of the rows.
-    pub fn read(&self) -> Result<Vec<(Stretch, Answer)>> {
+    pub fn read(&self) -> Result<Vec<Answered>> {
         let table = self.table()?;
         let stretches = Stretch::of_rows(&table, &self.recordings)?;
-        Ok(stretches.into_iter().zip(self.answers_in(&table)?).collect())
+        Ok(Answered::of_rows(&table, stretches, self.answers_in(&table)?.into_iter().map(Some)))
     }
 
     /// Names the rows that the learner cannot use as they stand.
     pub(super) fn warnings(&self) -> Result<Vec<String>> {
         let mut answers = self.read()?;
-        answers.sort_by(|(one, _), (other, _)| one.order(other));
-        let mut absent = Vec::from_iter(answers.iter().map(|(stretch, _)| stretch.file.clone()));
+        answers.sort_by(|one, other| one.stretch.order(&other.stretch));
+        let mut absent = Vec::from_iter(answers.iter().map(|row| row.stretch.file.clone()));
         absent.retain(|file| !self.recordings.paths.contains_key(file));
         absent.dedup();
         let conflicts = answers
             .array_windows()
-            .filter(|[one, other]| one.0.matches(&other.0) && one.1 != other.1)
-            .map(|[(stretch, _), _]| format!("{} at {} s", stretch.file, stretch.span.start));
+            .filter(|[one, other]| {
+                one.stretch.matches(&other.stretch) && one.answer != other.answer
+            })
+            .map(|[Answered { stretch, .. }, _]| {
+                format!("{} at {} s", stretch.file, stretch.span.start)
+            });
         let flaws = [
             (absent, "answers for recordings that are not in the folder"),
             (
@@ -107,7 +140,7 @@ impl AnswerFile {
     }
 
     pub fn has_a_yes(&self) -> Result<bool> {
-        Ok(self.read()?.iter().any(|(_, answer)| *answer == Answer::Yes))
+        Ok(self.read()?.iter().any(|row| row.answer == Answer::Yes))
     }
 
     fn table(&self) -> Result<Table> {
@@ -167,17 +200,28 @@ impl AnswerFile {
 
     /// Adds answers, or changes those that there are for the same stretches, and returns once they
     /// are on the disk. The file is read again first, so what the user added meanwhile stays.
-    pub fn record(&self, answers: &[(Stretch, Answer)]) -> Result<()> {
+    /// A stretch counts as picked by whatever picked it first.
+    pub fn record(&self, answers: &[Answered]) -> Result<()> {
         let _lock = self.lock()?;
         let table = self.table()?;
         self.answers_in(&table)?;
         let mut stretches = Stretch::of_rows(&table, &self.recordings)?;
         let columns = collect_all(HEADINGS.map(|heading| table.column(heading)))?;
+        let picked_by = table.column(PICKED_BY).unwrap_or(table.headings.len());
         let Table { headings, mut rows, layout, .. } = table;
-        for (stretch, answer) in answers {
+        let mut headings = headings.to_vec();
+        if picked_by == headings.len() && answers.iter().any(|row| row.is_sampled) {
+            headings.push(PICKED_BY.into());
+            rows.iter_mut().for_each(|row| row.cells.resize(headings.len(), String::new()));
+        }
+        for Answered { stretch, answer, is_sampled } in answers {
             if !stretches.iter().any(|known| known.matches(stretch)) {
                 stretches.push(stretch.clone());
-                rows.push(Row { line: usize::MAX, cells: vec![String::new(); headings.len()] });
+                let mut cells = vec![String::new(); headings.len()];
+                if *is_sampled {
+                    cells[picked_by] = SAMPLE.into();
+                }
+                rows.push(Row { line: usize::MAX, cells });
             }
             // The user may have duplicated a row.
             for (row, _) in
@@ -193,7 +237,7 @@ impl AnswerFile {
                 .zip(stretch.cells())
                 .for_each(|(column, cell)| row.cells[*column] = cell);
         }
-        rows.push(Row { line: layout.header_line, cells: headings.to_vec() });
+        rows.push(Row { line: layout.header_line, cells: headings });
         rows.extend(layout.remarks);
         rows.sort_by_key(|row| row.line);
         let file = StagedFile::create(&self.path)?;

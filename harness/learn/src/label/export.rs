@@ -7,7 +7,8 @@ use chorus_core::{Error, Result, StagedFile, WorkFolder, collect_all};
 use chorus_table::spreadsheet::write_verbatim;
 use chorus_table::{Row, Table};
 
-use super::{Answer, AnswerFile, ClipPreview, Stretch};
+use super::answers::{PICKED_BY, SAMPLE};
+use super::{Answer, AnswerFile, Answered, Batch, Picking, Stretch};
 
 const HEADINGS: [&str; 6] = ["file", "start", "end", "sound", "speed", "answer"];
 /// The folder of sounds, while it is in the work folder.
@@ -43,7 +44,7 @@ impl BatchExport {
         Ok(Self { path: path.to_owned(), sounds })
     }
 
-    pub fn write(&self, clips: &[ClipPreview]) -> Result<()> {
+    pub fn write(&self, Batch { clips, picking }: &Batch) -> Result<()> {
         let folder = self.sounds.file_name().unwrap_or_default().display();
         let mut rows = vec![HEADINGS.map(String::from).to_vec()];
         let mut table = StagedFile::create_new(&self.path)?;
@@ -61,6 +62,12 @@ impl BatchExport {
             ];
             rows.push([clip.stretch.cells(), rest].concat());
         }
+        if *picking == Picking::Sample {
+            // `answer` stays the last column, where it is easiest to fill in.
+            for (index, row) in rows.iter_mut().enumerate() {
+                row.insert(HEADINGS.len() - 1, if index == 0 { PICKED_BY } else { SAMPLE }.into());
+            }
+        }
         let mut bytes = Vec::new();
         write_verbatim(&rows, &mut bytes).expect("memory takes every write");
         table.append(&bytes)?;
@@ -74,7 +81,7 @@ pub fn import(path: &Path, answer_file: &AnswerFile) -> Result<(usize, usize)> {
     let table = Table::read(path, &HEADINGS)?;
     let column = table.column("answer")?;
     let recordings = &answer_file.recordings;
-    let parse_row = |(row, stretch): (&Row, Stretch)| {
+    let parse_row = |(row, stretch): (&Row, &Stretch)| {
         let refuse = |cause: String, help: &str| {
             Err(Error::input(format!("{}: {cause}", table.place(row))).help(help))
         };
@@ -99,11 +106,11 @@ pub fn import(path: &Path, answer_file: &AnswerFile) -> Result<(usize, usize)> {
             );
             return refuse(cause, "name the folder from which the batch was exported");
         }
-        Ok(Some((stretch, answer)))
+        Ok(Some(answer))
     };
-    let answers =
-        collect_all(table.rows.iter().zip(Stretch::of_rows(&table, recordings)?).map(parse_row))?;
-    let answers: Vec<_> = answers.into_iter().flatten().collect();
+    let stretches = Stretch::of_rows(&table, recordings)?;
+    let answers = collect_all(table.rows.iter().zip(&stretches).map(parse_row))?;
+    let answers = Answered::of_rows(&table, stretches, answers);
     answer_file.record(&answers)?;
     Ok((answers.len(), table.rows.len() - answers.len()))
 }

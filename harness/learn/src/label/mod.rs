@@ -1,30 +1,38 @@
-//! Active learning with a person: picks stretches of unlabelled audio, and keeps the answers.
+//! Active learning with a person: picks stretches of unlabelled audio, keeps the answers, and
+//! makes a detector of them.
 
 mod answers;
+mod committee;
 mod coverage;
 mod dataset_file;
+mod detector;
 mod export;
 mod preview;
 mod recordings;
+mod sample;
 mod secret;
 mod server;
 mod stretch;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use chorus_audio::decode::{self, Header};
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, Seed, Span, collect_all};
 use chorus_infer::Env;
-use chorus_infer::embed::{FeatureSet, Item, overlap_by_half};
+use chorus_infer::embed::{FeatureSet, Item, Standardizer, overlap_by_half};
 use chorus_infer::hearing;
 use rayon::prelude::*;
 
-pub use self::answers::{Answer, AnswerFile};
+pub use self::answers::{Answer, AnswerFile, Answered};
 use self::coverage::{Coverage, pick_apart};
+pub use self::detector::{DetectorFolder, DetectorSummary};
 pub use self::export::{BatchExport, import};
 pub use self::preview::ClipPreview;
+pub use self::sample::ADVISED_SAMPLE;
+use self::sample::Ranking;
 pub use self::server::Server;
 pub use self::stretch::Stretch;
 use crate::active::{ActiveLearner, LearnerSetup, LearnerSpec, Strategy};
@@ -42,12 +50,46 @@ pub struct LabelSettings {
     pub skip_unreadable: bool,
 }
 
+/// What a batch is picked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Picking {
+    /// To find the class and to learn it, as the strategy says.
+    Search,
+    /// To set a detector's threshold.
+    Sample,
+}
+
+pub struct Batch {
+    pub clips: Vec<ClipPreview>,
+    pub picking: Picking,
+}
+
+/// What some answers say of the items.
+struct Progress {
+    /// The windows with a yes or a no, and the examples, each with whether it is positive.
+    known: Vec<(usize, bool)>,
+    /// The windows that are not all answered, without copies.
+    open: Vec<usize>,
+    /// Those of them to which no answer applies.
+    unlabelled: Vec<usize>,
+    /// For each recording.
+    answered: Vec<Coverage>,
+    /// The number of windows to which an answer applies.
+    answers: usize,
+}
+
 /// The audio to label. Its features have an item for each window, and then one for each example.
 pub struct Candidates {
     pub answer_file: AnswerFile,
     settings: LabelSettings,
     setup: LearnerSetup,
     features: FeatureSet,
+    /// What a backbone's embeddings have been standardised by.
+    standardizer: Option<Standardizer>,
+    /// The file of each of the features' recordings.
+    paths: Vec<PathBuf>,
+    /// Kept from one batch of the random sample to the next.
+    ranking: Mutex<Option<Arc<Ranking>>>,
     /// The name and header of each recording to label, in the order of the names.
     files: Vec<(String, Header)>,
     /// The number of windows to label, which are the first items.
@@ -98,7 +140,9 @@ impl Candidates {
         let mut features = FeatureSet::default();
         let mut files = Vec::new();
         let mut errors = Vec::new();
-        for ((embedded, (name, _)), header) in embedded.into_iter().zip(sources).zip(headers) {
+        let mut paths = Vec::new();
+        for ((embedded, (name, path)), header) in embedded.into_iter().zip(sources).zip(headers) {
+            paths.extend(embedded.is_ok().then_some(path));
             match (embedded, name) {
                 (Err(error), _) => errors.push(error),
                 (Ok(example), None) => features.add(example, [(None, Vec::new())]),
@@ -115,7 +159,7 @@ impl Candidates {
         {
             return Err(with_help(error));
         }
-        setup.prepare(&mut features);
+        let standardizer = setup.prepare(&mut features);
         let windows = features.items.partition_point(|item| item.recording < files.len());
         let unoffered_seconds = unoffered_seconds(&features, files.len());
         if unoffered_seconds > 0.0 {
@@ -129,6 +173,9 @@ impl Candidates {
             settings,
             setup,
             features,
+            standardizer,
+            paths,
+            ranking: Mutex::default(),
             files,
             windows,
             unoffered_seconds,
@@ -136,14 +183,37 @@ impl Candidates {
         })
     }
 
-    /// Learns from all the answers so far, and picks the next batch. Empty once all is answered.
-    pub fn next_batch(&self, env: &Env) -> Result<Vec<ClipPreview>> {
-        env.install(|| self.pick_batch(env))
+    /// Learns from the answers so far, and picks the next batch. Empty once all is answered.
+    pub fn next_batch(&self, picking: Picking, env: &Env) -> Result<Batch> {
+        env.install(|| self.pick_batch(picking, env))
     }
 
-    fn pick_batch(&self, env: &Env) -> Result<Vec<ClipPreview>> {
-        let LabelSettings { strategy, batch, seed, .. } = self.settings;
-        let (answers, answered) = self.answers_by_item()?;
+    fn pick_batch(&self, picking: Picking, env: &Env) -> Result<Batch> {
+        let answers = self.answer_file.read()?;
+        let progress = self.progress(&answers);
+        let ranked = match picking {
+            Picking::Search => self.search(&progress, env)?,
+            Picking::Sample => self.sample(&answers, env)?.draw(&progress, &self.settings),
+        };
+        let items = &self.features.items;
+        let picked = pick_apart(ranked, items, &progress.answered, self.settings.batch);
+        let clips = self.previews(picked.into_iter().map(|item| self.stretch(item)).collect())?;
+        Ok(Batch { clips, picking })
+    }
+
+    /// The open windows, in the order in which the strategy wants their answers.
+    fn search(&self, progress: &Progress, env: &Env) -> Result<Vec<usize>> {
+        let LabelSettings { strategy, seed, .. } = self.settings;
+        let seed = seed.nth(progress.answers);
+        let mut learner = ActiveLearner::new(strategy, &self.setup, &self.features, seed, env)?;
+        if strategy != Strategy::Random {
+            learner.learn(&progress.known, &progress.unlabelled)?;
+        }
+        learner.pick(&mut progress.open.clone(), usize::MAX)
+    }
+
+    fn progress<'a>(&self, answers: impl IntoIterator<Item = &'a Answered>) -> Progress {
+        let (answers, answered) = self.answers_by_item(answers);
         let is_positive = |answer| (answer != Answer::Unsure).then_some(answer == Answer::Yes);
         let mut known: Vec<(usize, bool)> = answers
             .iter()
@@ -159,25 +229,13 @@ impl Candidates {
         open.retain(|item| seen.insert(self.features.content_hash(*item)));
         let unlabelled =
             Vec::from_iter(open.iter().copied().filter(|item| !answers.contains_key(item)));
+        Progress { known, open, unlabelled, answered, answers: answers.len() }
+    }
 
-        let mut learner = ActiveLearner::new(
-            strategy,
-            &self.setup,
-            &self.features,
-            seed.nth(answers.len()),
-            env,
-        )?;
-        if strategy != Strategy::Random {
-            learner.learn(&known, &unlabelled)?;
-        }
-        let ranked = learner.pick(&mut open, usize::MAX)?;
-        let stretch = |item: usize| {
-            let (file, header) = &self.files[items[item].recording];
-            Stretch { file: file.clone(), span: header.in_file_time(items[item].span) }
-        };
-        self.previews(
-            pick_apart(ranked, items, &answered, batch).into_iter().map(stretch).collect(),
-        )
+    fn stretch(&self, window: usize) -> Stretch {
+        let Item { recording, span, .. } = self.features.items[window];
+        let (file, header) = &self.files[recording];
+        Stretch { file: file.clone(), span: header.in_file_time(span) }
     }
 
     /// The `stretches`, which [can be shown](Self::can_show), in the order of their files and times.
@@ -224,11 +282,14 @@ impl Candidates {
     /// An answer applies to each window that overlaps its stretch by half, so it survives a change of
     /// the window length. If several apply to one window, a yes prevails. Only a yes applies to a
     /// window that is not all covered, as the rest of it may hold a call.
-    fn answers_by_item(&self) -> Result<(BTreeMap<usize, Answer>, Vec<Coverage>)> {
+    fn answers_by_item<'a>(
+        &self,
+        rows: impl IntoIterator<Item = &'a Answered>,
+    ) -> (BTreeMap<usize, Answer>, Vec<Coverage>) {
         let mut answers = BTreeMap::new();
         let mut answered = vec![Coverage::default(); self.files.len()];
-        for (stretch, answer) in self.answer_file.read()? {
-            let Some((recording, span)) = self.locate(&stretch) else { continue };
+        for &Answered { ref stretch, answer, .. } in rows {
+            let Some((recording, span)) = self.locate(stretch) else { continue };
             answered[recording].add(span);
             for item in self.items_of(recording, span) {
                 let known = answers.entry(item).or_insert(answer);
@@ -239,7 +300,7 @@ impl Candidates {
             let Item { recording, span, .. } = self.features.items[*item];
             *answer == Answer::Yes || answered[recording].holds(span)
         });
-        Ok((answers, answered))
+        (answers, answered)
     }
 }
 

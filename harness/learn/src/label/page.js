@@ -49,7 +49,12 @@ function showSettled() {
   else showState();
 }
 
-function showTotals({ yes, no, unsure }) {
+function showTotals(totals) {
+  const { yes, no, unsure, sampled } = (batch.totals = totals);
+  element("advice").textContent =
+    sampled >= batch.advised_sample
+      ? `The random sample has ${sampled} answers. To make a detector, run the same command with --detector FOLDER.`
+      : `A detector's threshold is set on a random sample, which has ${sampled} of the ${batch.advised_sample} answers advised. Take it when the search is done.`;
   element("totals").textContent = `Saved: ${yes} yes, ${no} no, ${unsure} unsure`;
 }
 
@@ -63,6 +68,7 @@ function showBatch(reply) {
       (unoffered_seconds ? ` ${unoffered_seconds.toFixed(1)} s of the audio lie in no clip, and were never offered.` : "");
   document.querySelector("main").hidden = false;
   element("clip").hidden = !clips.length;
+  element("other-picking").textContent = batch.is_sample ? "Back to the search" : "Random sample";
   const buttons = clips.map((_, index) => {
     const button = document.createElement("button");
     button.onclick = () => moveTo(index);
@@ -78,13 +84,15 @@ function showBatch(reply) {
 const unanswered = () => batch.clips.filter((clip) => !clip.answer).length;
 const hasEarlier = () => batch.age < batch.earlier_batches;
 const hasNext = () => batch.age > 0 || (batch.clips.length > 0 && !unanswered());
+// A sample from which the hard clips were left out would no longer be random.
+const canSwitch = () => !batch.age && batch.clips.length > 0 && !(batch.is_sample && unanswered() && unanswered() < batch.clips.length);
 
 function progress() {
   const { clips, age, earlier_batches } = batch;
   if (age) return `Earlier batch ${earlier_batches + 1 - age} of ${earlier_batches}. An answer here replaces the old one.`;
   if (!clips.length) return "";
   const found = clips.filter((clip) => clip.answer === "yes").length;
-  return `${unanswered() ? `${unanswered()} left` : `${found} of ${clips.length} found`} in this batch. ← and → move between clips.`;
+  return `${unanswered() ? `${unanswered()} left` : `${found} of ${clips.length} found`} in this batch${batch.is_sample ? " of the random sample" : ""}. ← and → move between clips.`;
 }
 
 // Buttons are changed in place and never `disabled`, so that they keep the keyboard's focus.
@@ -103,6 +111,7 @@ function showState() {
   }
   element("earlier").ariaDisabled = Boolean(pending) || !hasEarlier();
   element("next").ariaDisabled = isBusy || !hasNext();
+  element("sample").ariaDisabled = isBusy || !canSwitch();
   element("status").textContent = pending || progress();
   element("status").className = pending ? "pending" : "";
   element("problem").textContent = Object.values(problems).filter(Boolean).join("\n");
@@ -174,7 +183,8 @@ function answer(given, event) {
   if (!clip || !isDeliberate(event)) return;
   const place = `${clip.stretch.file} at ${clip.stretch.span.start.toFixed(2)} s`;
   whileWaiting("saving", `Saving “${given}” for this clip…`, `Not saved (“${given}” for ${place})`, async () => {
-    showTotals(await ask("answer", { method: "POST", body: JSON.stringify({ stretch: clip.stretch, answer: given }) }));
+    const body = JSON.stringify({ stretch: clip.stretch, answer: given, is_sampled: batch.is_sample && !batch.age });
+    showTotals(await ask("answer", { method: "POST", body }));
     const wasOpen = !clip.answer;
     clip.answer = given;
     const later = clips.findIndex((other, index) => index > current && !other.answer);
@@ -193,7 +203,15 @@ function load(notice, path, options) {
 function nextBatch(event) {
   if (!hasNext() || !isDeliberate(event)) return;
   if (batch.age) load("Loading…", `batch/${batch.age - 1}`);
-  else load("Learning from your answers…", "next", { method: "POST" });
+  else pick(batch.is_sample);
+}
+
+function pick(isSample) {
+  load("Learning from your answers…", isSample ? "sample" : "next", { method: "POST" });
+}
+
+function switchPicking(event) {
+  if (canSwitch() && isDeliberate(event)) pick(!batch.is_sample);
 }
 
 function earlierBatch() {
@@ -207,6 +225,7 @@ const ACTIONS = {
   " ": () => batch.clips.length && play(),
   b: earlierBatch,
   enter: nextBatch,
+  s: switchPicking,
   arrowleft: () => moveTo(current - 1),
   arrowright: () => moveTo(current + 1),
 };
@@ -233,7 +252,7 @@ document.onmousedown = (event) => {
   event.preventDefault();
   document.activeElement.blur();
 };
-for (const [id, key] of Object.entries({ yes: "y", no: "n", unsure: "u", play: " ", earlier: "b", next: "enter" })) {
+for (const [id, key] of Object.entries({ yes: "y", no: "n", unsure: "u", play: " ", earlier: "b", next: "enter", sample: "s" })) {
   element(id).onclick = ACTIONS[key];
 }
 element("speed").onchange = (event) => {

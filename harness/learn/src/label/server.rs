@@ -9,13 +9,14 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chorus_core::{Error, Result};
 use chorus_infer::Env;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tiny_http::{Header, Method, Request, Response};
 
 use super::preview::WIDTH;
 use super::secret::{Secret, write_launcher};
-use super::{Answer, AnswerFile, Candidates, ClipPreview, Stretch};
+use super::{
+    ADVISED_SAMPLE, Answer, AnswerFile, Answered, Batch, Candidates, ClipPreview, Picking,
+};
 
 const MAX_BODY_BYTES: u64 = 1 << 16;
 const TEXT: &str = "text/plain; charset=utf-8";
@@ -42,13 +43,6 @@ pub struct Server {
     secret: Secret,
 }
 
-/// The page names the stretch in full, so one that was open before a restart still answers for the right one.
-#[derive(Deserialize)]
-struct PostedAnswer {
-    stretch: Stretch,
-    answer: Answer,
-}
-
 impl Server {
     /// Listens on loopback. Port 0 takes a free one. Only a page that was opened for the question
     /// of `answer_file` is let in.
@@ -73,7 +67,7 @@ impl Server {
     }
 
     /// Shows `batch` and those after it, until the process is ended.
-    pub fn serve(&self, candidates: &Candidates, mut batch: Vec<ClipPreview>, env: &Env) {
+    pub fn serve(&self, candidates: &Candidates, mut batch: Batch, env: &Env) {
         for mut request in self.http.incoming_requests() {
             let url = request.url().to_owned();
             let (path, query) = url.split_once('?').unwrap_or((&url, ""));
@@ -127,26 +121,28 @@ fn handle(
     request: &mut Request,
     path: &str,
     candidates: &Candidates,
-    newest: &mut Vec<ClipPreview>,
+    newest: &mut Batch,
     env: &Env,
 ) -> Result<Option<Value>> {
     let age = path.strip_prefix("/batch/").and_then(|age| age.parse().ok());
     match (request.method(), path, age) {
         (Method::Get, _, Some(age)) => batch(age, candidates, newest, env).map(Some),
-        (Method::Post, "/next", _) => {
-            *newest = candidates.next_batch(env)?;
+        (Method::Post, "/next" | "/sample", _) => {
+            let picking = if path == "/sample" { Picking::Sample } else { Picking::Search };
+            *newest = candidates.next_batch(picking, env)?;
             batch(0, candidates, newest, env).map(Some)
         }
         (Method::Post, "/answer", _) => {
-            let PostedAnswer { stretch, answer } =
+            // The page names the stretch in full, so one that was open before a restart still answers for the right one.
+            let posted: Answered =
                 serde_json::from_reader(request.as_reader().take(MAX_BODY_BYTES))
                     .map_err(Error::input)?;
-            if !candidates.can_show(&stretch) {
+            if !candidates.can_show(&posted.stretch) {
                 return Err(
                     Error::input("this clip is not among the recordings").help("reload the page")
                 );
             }
-            candidates.answer_file.record(&[(stretch, answer)])?;
+            candidates.answer_file.record(&[posted])?;
             Ok(Some(totals(&candidates.answer_file.read()?)))
         }
         _ => Ok(None),
@@ -155,25 +151,25 @@ fn handle(
 
 /// The batch that came `age` before the `newest`. Earlier batches are the other rows of the answers,
 /// counted from the last, so they outlive a restart.
-fn batch(age: usize, candidates: &Candidates, newest: &[ClipPreview], env: &Env) -> Result<Value> {
+fn batch(age: usize, candidates: &Candidates, newest: &Batch, env: &Env) -> Result<Value> {
     let answers = candidates.answer_file.read()?;
     let mut seen = HashSet::new();
-    let earlier = Vec::from_iter(answers.iter().map(|(stretch, _)| stretch).filter(|stretch| {
+    let earlier = Vec::from_iter(answers.iter().map(|row| &row.stretch).filter(|stretch| {
         candidates.can_show(stretch)
-            && !newest.iter().any(|clip| clip.stretch.matches(stretch))
+            && !newest.clips.iter().any(|clip| clip.stretch.matches(stretch))
             && seen.insert(stretch.cells())
     }));
     let earlier = Vec::from_iter(earlier.rchunks(candidates.settings.batch));
     let age = age.min(earlier.len());
     let clips = match age {
-        0 => newest,
+        0 => &newest.clips,
         _ => &env
             .install(|| candidates.previews(earlier[age - 1].iter().copied().cloned().collect()))?,
     };
     let shown = |clip: &ClipPreview| {
         json!({
             "stretch": clip.stretch,
-            "answer": answers.iter().filter(|(stretch, _)| stretch.matches(&clip.stretch)).map(|(_, answer)| answer).min(),
+            "answer": answers.iter().filter(|row| row.stretch.matches(&clip.stretch)).map(|row| row.answer).min(),
             "width": WIDTH,
             "levels": STANDARD.encode(&clip.levels),
             "top_hz": clip.top_hz,
@@ -185,13 +181,21 @@ fn batch(age: usize, candidates: &Candidates, newest: &[ClipPreview], env: &Env)
         "class": candidates.answer_file.class,
         "totals": totals(&answers),
         "age": age,
+        "is_sample": newest.picking == Picking::Sample,
+        "advised_sample": ADVISED_SAMPLE,
         "earlier_batches": earlier.len(),
         "unoffered_seconds": candidates.unoffered_seconds,
         "clips": Vec::from_iter(clips.iter().map(shown)),
     }))
 }
 
-fn totals(answers: &[(Stretch, Answer)]) -> Value {
-    let count = |wanted| answers.iter().filter(|(_, answer)| *answer == wanted).count();
-    json!({ "yes": count(Answer::Yes), "no": count(Answer::No), "unsure": count(Answer::Unsure) })
+fn totals(answers: &[Answered]) -> Value {
+    let count = |wanted| answers.iter().filter(|row| row.answer == wanted).count();
+    let sampled = answers.iter().filter(|row| row.is_sampled && row.answer != Answer::Unsure);
+    json!({
+        "yes": count(Answer::Yes),
+        "no": count(Answer::No),
+        "unsure": count(Answer::Unsure),
+        "sampled": sampled.count(),
+    })
 }

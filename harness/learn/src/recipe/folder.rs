@@ -27,7 +27,7 @@ pub(super) enum FolderState {
 }
 
 /// All that goes into a model's folder.
-pub(super) struct TrainedModel {
+pub(crate) struct TrainedModel {
     /// The name and content of the weights' and the history's files.
     pub files: Vec<(&'static str, Vec<u8>)>,
     pub card: Card,
@@ -35,13 +35,13 @@ pub(super) struct TrainedModel {
     pub record: TrainingRecord,
 }
 
-pub(super) struct ModelFolder<'a> {
+pub(crate) struct ModelFolder<'a> {
     pub path: &'a Path,
 }
 
 impl ModelFolder<'_> {
     /// Refuses a folder that holds anything but the training with this `key`, finished or not.
-    pub fn inspect(&self, key: &str) -> Result<FolderState> {
+    pub(super) fn inspect(&self, key: &str) -> Result<FolderState> {
         if self.checkpoint().is_file() {
             let checkpoint = Checkpoint::read(&self.checkpoint())?;
             if checkpoint.key == key {
@@ -57,7 +57,7 @@ impl ModelFolder<'_> {
 
     /// As [`inspect`](Self::inspect), for a training that replaces any model. It goes on from its
     /// own checkpoint, which leads to the same weights as starting again.
-    pub fn inspect_to_overwrite(&self, key: &str) -> FolderState {
+    pub(super) fn inspect_to_overwrite(&self, key: &str) -> FolderState {
         let own = Checkpoint::read(&self.checkpoint()).ok().filter(|found| found.key == key);
         own.map_or(FolderState::Empty, FolderState::Interrupted)
     }
@@ -84,10 +84,14 @@ impl ModelFolder<'_> {
     }
 
     /// Hidden files, which file managers leave, do not count.
-    fn check_empty(&self) -> Result<()> {
+    pub fn is_empty(&self) -> bool {
         let is_visible =
             |entry: std::fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
-        if self.path.read_dir().is_ok_and(|entries| entries.flatten().any(is_visible)) {
+        !self.path.read_dir().is_ok_and(|entries| entries.flatten().any(is_visible))
+    }
+
+    fn check_empty(&self) -> Result<()> {
+        if !self.is_empty() {
             let error = Error::input(
                 "this folder holds files that were not trained from this recipe and these recordings",
             );
@@ -148,10 +152,15 @@ impl ModelFolder<'_> {
 }
 
 fn card_text(card: &Card, record: &TrainingRecord, title: Option<&str>) -> String {
-    let credit = match (&record.credit, record.synthetic) {
-        (_, true) => format!("Trained on synthetic data ({}).", record.dataset),
-        (credit, false) => format!("Trained on {}.", credit.as_ref().unwrap_or(&record.dataset)),
+    let describe = |dataset: &String, credit: &Option<String>, synthetic| match synthetic {
+        true => format!("synthetic data ({dataset})"),
+        false => credit.as_ref().unwrap_or(dataset).clone(),
     };
+    let mut credit =
+        format!("Trained on {}.", describe(&record.dataset, &record.credit, record.synthetic));
+    for more in &record.more_data {
+        credit += &format!("\nAlso on {}.", describe(&more.dataset, &more.credit, more.synthetic));
+    }
     let lines = title.into_iter().chain([&*credit]).flat_map(|text| text.split(char::is_control));
     let comment: String = lines.map(|line| format!("# {line}\n")).collect();
     let mut table = toml::Table::try_from(card).expect("a card is plain data");
@@ -172,7 +181,7 @@ fn digest_of_labels(text: &str) -> String {
 }
 
 /// The card of a folder whose network is [`ONNX`].
-pub(super) fn card(
+pub(crate) fn card(
     activation: Activation,
     pooling: Option<Pooling>,
     audio: Option<AudioSpec>,

@@ -2,10 +2,10 @@
 
 use chorus_core::learn::Learner;
 use chorus_core::{Activation, Error, Key, Matrix, Result, Seed};
-use chorus_dataset::Dataset;
+use chorus_dataset::{Dataset, Recording};
 use chorus_ensemble::Pooling;
 use chorus_infer::Env;
-use chorus_infer::embed::{Backbone, Linear, Standardizer};
+use chorus_infer::embed::{Backbone, FeatureSet, Item, Linear, Standardizer};
 use chorus_model::training::TrainingRecord;
 use chorus_model::{Card, WeightsSpec, Windows};
 use rand::RngExt;
@@ -15,10 +15,12 @@ use serde::{Deserialize, Serialize};
 use super::folder::{self, TrainedModel};
 use super::job::{Job, JobFeatures};
 use super::provenance::TrainingProvenance;
-use super::targets::{activation_for, normalize_and_smooth};
+use super::targets::{activation_for, check_secondary_weight, normalize_and_smooth};
+use super::training_set::ExampleLabels;
 use super::{HeadOrMatcherSpec, Recipe, Validation, history};
 use crate::training::{
-    TrainingLoop, TrainingSpec, TrainingState, ValidationMetrics, linear_learner, seeded_rng,
+    Sampling, TrainingLoop, TrainingSpec, TrainingState, ValidationMetrics, class_totals,
+    linear_learner, seeded_rng,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -32,13 +34,15 @@ pub struct HeadSpec {
 
 pub(super) struct HeadMethod {
     spec: HeadSpec,
-    training: TrainingSpec,
+    pub training: TrainingSpec,
     activation: Activation,
     metrics: ValidationMetrics,
 }
 
 impl HeadMethod {
-    pub fn new(spec: &HeadSpec, recipe: &HeadOrMatcherSpec, dataset: &Dataset) -> Result<Self> {
+    /// The first of the `datasets` is the recipe's own.
+    pub fn new(spec: &HeadSpec, recipe: &HeadOrMatcherSpec, datasets: &[&Dataset]) -> Result<Self> {
+        let dataset = datasets[0];
         let Some(training) = recipe.training.clone() else {
             return Err(Error::input("a head needs [training]")
                 .help("add it, with `epochs = 100`, `batch = 64` and `learning_rate = 0.003`")
@@ -53,13 +57,16 @@ impl HeadMethod {
             .check()
             .and_then(|()| training.metrics(dataset.task, !recipe.validation.is_empty()))
             .map_err(|error| error.at("training"))?;
+        check_secondary_weight(&training, datasets)?;
         let activation = activation_for(dataset, recipe.activation)?;
         Ok(Self { spec: spec.clone(), training, activation, metrics })
     }
 
     pub fn load_backbone(&self, recipe: &Recipe, env: &Env) -> Result<Backbone> {
         let path = recipe.source.resolve(&self.spec.backbone);
-        let windows = Windows::for_dataset(&recipe.dataset);
+        let mut more_data = recipe.more_data.iter().map(|more| &more.dataset);
+        let timed = more_data.find(|dataset| dataset.has_windows());
+        let windows = Windows::for_dataset(timed.unwrap_or(&recipe.dataset));
         Backbone::load(&path, self.spec.embedding.as_deref(), windows, env)
             .map_err(|error| error.at("head"))
     }
@@ -73,7 +80,8 @@ impl HeadMethod {
         let Recipe { dataset, keys, .. } = job.recipe;
         let spec = &self.training;
         let classes = dataset.classes.len();
-        let JobFeatures { mut train, validation } = job.features(&backbone.embedder)?;
+        let JobFeatures { train, validation } = job.features(&backbone.embedder)?;
+        let (mut train, labels) = self.join(job, train);
         let standardizer = train.standardizer();
         train.standardize(&standardizer);
         let validation = validation.map(|(mut features, recordings)| {
@@ -88,23 +96,26 @@ impl HeadMethod {
             let mut targets = Matrix::zeros(items.len(), classes);
             for (&item, target) in items.iter().zip(targets.rows_mut()) {
                 inputs.extend_from_slice(train.row(item, rng.random()));
-                train.items[item].labels.iter().for_each(|&class| target[class] = 1.0);
+                labels[item].targets.iter().for_each(|&(class, value)| target[class] = value);
                 normalize_and_smooth(self.activation, target, spec.label_smoothing);
             }
             Ok((inputs, targets))
         };
+        let primary = Vec::from_iter(labels.iter().map(|labels| &labels.primary[..]));
+        let sampling = Sampling::new(spec.class_sampling, &primary, None);
         let training = TrainingLoop {
             spec,
             seed: Seed(job.seed).derive("epochs"),
             examples: train.items.len(),
+            sampling: sampling.as_ref(),
             draw_batch: &draw_batch,
             validation: validation.as_ref().map(|validation| validation as _),
             metrics: &self.metrics,
             observer: job.env.observer(),
         };
 
-        let mut totals = vec![0.0; classes];
-        train.items.iter().flat_map(|item| &item.labels).for_each(|&class| totals[class] += 1.0);
+        let targets = labels.iter().map(|labels| &labels.targets[..]);
+        let totals = class_totals(classes, targets, sampling.as_ref());
         let options = spec.options(self.activation, &totals);
         let shape = [backbone.width(), classes];
         let mut learner = linear_learner(shape, spec.dropout, &options, Seed(job.seed), job.env)?;
@@ -115,40 +126,82 @@ impl HeadMethod {
         ran?;
         training.finish(&mut *learner, &state, &mut record)?;
 
-        let (file, card) = self.file_and_card(backbone, keys.pooling);
+        let (file, card) = file_and_card(backbone, self.activation, keys.pooling);
         let mut files =
             vec![(file, backbone.with_head(fold_standardizer(&*learner, &standardizer)))];
         files.extend(history::files(job, &state.history, &self.metrics.all));
         Ok(TrainedModel { files, card, classes: dataset.classes.to_vec(), record })
     }
 
-    /// The model keeps the backbone's format, front end, further inputs and engine, and nothing else of its card.
-    fn file_and_card(&self, backbone: &Backbone, pooling: Option<Pooling>) -> (&'static str, Card) {
-        let Card {
-            audio,
-            windows,
-            features,
-            backend,
-            weights,
-            architecture,
-            inputs,
-            state,
-            input_scale,
-            ..
-        } = backbone.card.clone();
-        let card = Card {
-            backend,
-            inputs,
-            state,
-            input_scale,
-            ..folder::card(self.activation, pooling, audio, windows, features)
-        };
-        if weights.tflite.is_none() {
-            return (folder::ONNX, card);
+    /// The features of all the job's training sets as one set, and each item's labels.
+    fn join(
+        &self,
+        job: &Job<'_>,
+        sets: Vec<(FeatureSet, Vec<&Recording>)>,
+    ) -> (FeatureSet, Vec<ExampleLabels>) {
+        let (mut joined, mut labels) = (FeatureSet::default(), Vec::new());
+        for (set, (features, recordings)) in job.train.iter().zip(sets) {
+            let mut left_out = 0;
+            for item in features.items {
+                let place = (
+                    &recordings[item.recording].clip,
+                    set.dataset.has_windows().then_some(item.span),
+                );
+                match set.labels_of(
+                    place,
+                    &item.labels,
+                    self.activation,
+                    self.training.secondary_weight,
+                ) {
+                    Some(own) => {
+                        labels.push(own);
+                        joined.items.push(Item {
+                            recording: joined.recordings.len() + item.recording,
+                            ..item
+                        });
+                    }
+                    None => left_out += 1,
+                }
+            }
+            joined.recordings.extend(features.recordings);
+            if let Some(line) = set.left_out(left_out) {
+                job.notice(&line);
+            }
         }
-        let weights = WeightsSpec { tflite: Some(folder::TFLITE.into()), ..WeightsSpec::default() };
-        (folder::TFLITE, Card { weights, architecture, ..card })
+        (joined, labels)
     }
+}
+
+/// The model keeps the backbone's format, front end, further inputs and engine, and nothing else of its card.
+pub(crate) fn file_and_card(
+    backbone: &Backbone,
+    activation: Activation,
+    pooling: Option<Pooling>,
+) -> (&'static str, Card) {
+    let Card {
+        audio,
+        windows,
+        features,
+        backend,
+        weights,
+        architecture,
+        inputs,
+        state,
+        input_scale,
+        ..
+    } = backbone.card.clone();
+    let card = Card {
+        backend,
+        inputs,
+        state,
+        input_scale,
+        ..folder::card(activation, pooling, audio, windows, features)
+    };
+    if weights.tflite.is_none() {
+        return (folder::ONNX, card);
+    }
+    let weights = WeightsSpec { tflite: Some(folder::TFLITE.into()), ..WeightsSpec::default() };
+    (folder::TFLITE, Card { weights, architecture, ..card })
 }
 
 /// Adds what the backbone has learned from to `provenance`, and returns a digest of what decides its embeddings.
@@ -162,7 +215,10 @@ pub(super) fn add_backbone(
 }
 
 /// The layer that gives for raw embeddings what `learner` gives for standardised ones.
-fn fold_standardizer(learner: &dyn Learner, Standardizer { mean, scale }: &Standardizer) -> Linear {
+pub(crate) fn fold_standardizer(
+    learner: &dyn Learner,
+    Standardizer { mean, scale }: &Standardizer,
+) -> Linear {
     let weights = learner.weights();
     let [mut weight, mut bias] = ["weight", "bias"].map(|suffix| {
         let found = weights.iter().find(|(name, _)| name.ends_with(suffix));

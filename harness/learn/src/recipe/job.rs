@@ -20,7 +20,9 @@ use super::head::{HeadMethod, add_backbone};
 use super::matcher::MatcherMethod;
 use super::network::{AudioStore, EarlierModels, NetworkMethod};
 use super::provenance::TrainingProvenance;
+use super::training_set::{TrainingSet, remove_leaks};
 use super::{LearningCurves, Method, Recipe, Splits};
+use crate::training::TrainingSpec;
 
 /// The settings of a training that are not in its recipe.
 #[derive(Clone, Copy)]
@@ -77,7 +79,9 @@ pub(super) struct Job<'a> {
     pub recipe: &'a Recipe,
     pub seed: u64,
     pub splits: &'a Splits,
-    pub train: Recordings,
+    /// The recipe's own dataset, and then the further ones.
+    pub train: Vec<TrainingSet<'a>>,
+    pub unlabelled: Option<TrainingSet<'a>>,
     /// Without the copies of training clips.
     pub validation: Option<Recordings>,
     /// Each of those copies, with what it is a copy of.
@@ -87,10 +91,10 @@ pub(super) struct Job<'a> {
     pub env: &'a Env,
 }
 
-/// What a head or a matcher learns from.
+/// What a head or a matcher learns from. Each set comes with the dataset's recording for each of its own.
 pub(super) struct JobFeatures<'a> {
-    pub train: FeatureSet,
-    /// With the dataset's recording for each of the set's.
+    /// One for each of the job's training sets.
+    pub train: Vec<(FeatureSet, Vec<&'a Recording>)>,
     pub validation: Option<(FeatureSet, Vec<&'a Recording>)>,
 }
 
@@ -103,12 +107,19 @@ impl<'a> Job<'a> {
         options: TrainOptions,
         env: &'a Env,
     ) -> Result<Self> {
-        let train = Recordings::select(&recipe.dataset, &splits.train)?;
+        let mut train = vec![TrainingSet::own(&recipe.dataset, splits)?];
+        let select = |more| TrainingSet::more(more, &recipe.dataset, splits);
+        for (index, more) in recipe.more_data.iter().enumerate() {
+            train
+                .push(select(more).map_err(|error| error.at("dataset").at(index).at("more_data"))?);
+        }
+        let unlabelled = recipe.unlabelled.as_ref().map(select).transpose();
+        let unlabelled = unlabelled.map_err(|error| error.at("unlabelled.audio"))?;
         let mut validation = (!splits.validation.is_empty())
             .then(|| Recordings::select(&recipe.dataset, &splits.validation))
             .transpose()?;
         let validation_copies = match &mut validation {
-            Some(validation) => remove_copies(&recipe.dataset, validation, &train)?,
+            Some(validation) => remove_copies(&recipe.dataset, validation, &train[0].recordings)?,
             None => Vec::new(),
         };
         let folder = ModelFolder { path: folder };
@@ -117,6 +128,7 @@ impl<'a> Job<'a> {
             seed,
             splits,
             train,
+            unlabelled,
             validation,
             validation_copies,
             folder,
@@ -129,8 +141,13 @@ impl<'a> Job<'a> {
     /// folder's checkpoint if there is one.
     pub fn run(&self, method: &mut LoadedMethod<'_>) -> Result<JobOutcome> {
         let Recipe { dataset, keys, settings, .. } = self.recipe;
-        let mut provenance =
-            TrainingProvenance::new(dataset, self.splits, &self.train, self.validation.as_ref());
+        let mut provenance = TrainingProvenance::new(
+            dataset,
+            self.splits,
+            &self.train[0].recordings,
+            self.validation.as_ref(),
+        );
+        self.further_sets().for_each(|set| provenance.add_set(set));
         let earlier = match method {
             LoadedMethod::Network(network, _) => {
                 EarlierModels::read(network, self, &mut provenance)?
@@ -162,6 +179,7 @@ impl<'a> Job<'a> {
                 list_some(&self.validation_copies, 3)
             ));
         }
+        self.further_sets().flat_map(|set| &set.notices).for_each(|line| self.notice(line));
         self.warn_of_shared_groups();
         self.warn_of_hearing(method.front_end());
         let record = TrainingRecord {
@@ -192,9 +210,10 @@ impl<'a> Job<'a> {
         let Recipe { dataset, settings, method, .. } = self.recipe;
         let settings = deciding_settings(settings);
         let labelling = (&dataset.classes, Choice(dataset.task), dataset.channel);
-        let train = self.content_keys(&self.train);
-        let validation = self.validation.as_ref().map(|recordings| self.content_keys(recordings));
-        match method {
+        let train = content_keys(dataset, &self.train[0].recordings);
+        let validation =
+            self.validation.as_ref().map(|recordings| content_keys(dataset, recordings));
+        let key = match method {
             Method::Network(network) => Key::of((
                 (settings, network.front_end.fingerprint(), network.augment.fingerprint()),
                 self.seed,
@@ -207,21 +226,33 @@ impl<'a> Job<'a> {
                 let contents = [Some(train), validation];
                 Key::of((settings, earlier_models, self.splits, labelling, contents))
             }
+        };
+        let mut further = Vec::from_iter(self.further_sets().map(
+            |TrainingSet { dataset, recordings, .. }| {
+                Key::of((&dataset.classes, dataset.channel, content_keys(dataset, recordings)))
+            },
+        ));
+        let training = match method {
+            Method::Network(network) => Some(network.training()),
+            Method::Head(head) => Some(&head.training),
+            Method::Matcher(_) => None,
+        };
+        if training.is_some_and(TrainingSpec::tells_secondary_labels_apart) {
+            further.extend(self.train.iter().map(TrainingSet::secondary_key));
         }
+        if further.is_empty() { key } else { Key::of((key, further)) }
     }
 
-    /// For each recording, a digest of its audio and its labels.
-    fn content_keys(&self, recordings: &Recordings) -> Vec<Key> {
-        let content_key = |Recording { clip, header, hash, .. }: &Recording| {
-            let windows = self.recipe.dataset.windows(clip, header.seconds().unwrap_or(0.0));
-            Key::of((*hash, &clip.labels, &clip.events, windows))
-        };
-        recordings.readable.iter().map(content_key).collect()
+    /// All that it learns from beside the recipe's own dataset.
+    fn further_sets(&self) -> impl Iterator<Item = &TrainingSet<'a>> {
+        self.train[1..].iter().chain(&self.unlabelled)
     }
 
     fn warn_of_hearing(&self, front_end: &FrontEnd) {
         let validation = self.validation.iter().flat_map(|recordings| &recordings.readable);
-        let recordings = self.train.readable.iter().chain(validation).map(hearing::named);
+        let train =
+            self.train.iter().chain(&self.unlabelled).flat_map(|set| &set.recordings.readable);
+        let recordings = train.chain(validation).map(hearing::named);
         for warning in hearing::warnings([(self.name().as_str(), front_end)], recordings) {
             self.notice(&warning);
         }
@@ -229,8 +260,12 @@ impl<'a> Job<'a> {
 
     fn warn_of_shared_groups(&self) {
         let Some(Recordings { readable: validation, .. }) = &self.validation else { return };
-        let groups: HashSet<&String> =
-            self.train.readable.iter().map(|recording| &recording.clip.group).collect();
+        let groups: HashSet<&String> = self.train[0]
+            .recordings
+            .readable
+            .iter()
+            .map(|recording| &recording.clip.group)
+            .collect();
         let shared =
             validation.iter().filter(|recording| groups.contains(&recording.clip.group)).count();
         if shared > 0 {
@@ -253,19 +288,31 @@ impl<'a> Job<'a> {
     /// Runs `embedder` over the job's recordings.
     pub fn features(&self, embedder: &Embedder) -> Result<JobFeatures<'_>> {
         let dataset = &self.recipe.dataset;
-        let embed = |recordings| {
+        let embed = |dataset, recordings| {
             let (features, recordings) =
                 FeatureSet::of_dataset(embedder, dataset, recordings, self.env)?;
             features.warnings.iter().for_each(|warning| self.notice(warning));
             Ok((features, recordings))
         };
-        let (train, _) = embed(&self.train)?;
-        let validation = self.validation.as_ref().map(embed).transpose()?;
-        if train.items.iter().all(|item| item.labels.is_empty()) {
+        let lengths = self.train.iter().flat_map(|set| &set.recordings.readable);
+        embedder.check_size(lengths.filter_map(|recording| recording.header.seconds()))?;
+        let train = self.train.iter().map(|set| embed(set.dataset, &set.recordings));
+        let train: Vec<_> = train.collect::<Result<_>>()?;
+        let validation = self.validation.as_ref().map(|own| embed(dataset, own)).transpose()?;
+        if train[0].0.items.iter().all(|item| item.labels.is_empty()) {
             return Err(no_units(dataset, "to learn from"));
         }
         Ok(JobFeatures { train, validation })
     }
+}
+
+/// For each recording, a digest of its audio and its labels.
+fn content_keys(dataset: &Dataset, recordings: &Recordings) -> Vec<Key> {
+    let content_key = |Recording { clip, header, hash, .. }: &Recording| {
+        let windows = dataset.windows(clip, header.seconds().unwrap_or(0.0));
+        Key::of((*hash, &clip.labels, &clip.events, windows))
+    };
+    recordings.readable.iter().map(content_key).collect()
 }
 
 /// Takes the exact and near copies of training clips out of `validation`, and describes each.
@@ -276,13 +323,8 @@ fn remove_copies(
 ) -> Result<Vec<String>> {
     let [ours, theirs]: [Vec<&Clip>; 2] = [&*validation, train]
         .map(|recordings| recordings.readable.iter().map(|recording| &recording.clip).collect());
-    let mut leaks = dataset.copies_of(&ours, &theirs).into_iter();
-    let mut copies = Vec::new();
-    validation.readable.retain(|recording| {
-        let leak = leaks.next().flatten();
-        copies.extend(leak.iter().map(|leak| format!("{}: {leak}", recording.clip.name)));
-        leak.is_none()
-    });
+    let leaks = dataset.copies_of(&ours, &theirs);
+    let copies = remove_leaks(validation, leaks);
     if validation.readable.is_empty() {
         let cause = format!(
             "every validation clip is a copy of a training clip: {}",
@@ -296,11 +338,16 @@ fn remove_copies(
 }
 
 /// A recipe's settings without those that leave a model as it is: its title, the paths of the
-/// output and of the dataset file, and the list of seeds, to which one may be added later.
+/// output and of the data, and the list of seeds, to which one may be added later.
 fn deciding_settings(settings: &serde_json::Value) -> String {
     let mut table = settings.as_object().expect("a recipe is a table").clone();
     table.retain(|key, _| key != "title" && key != "out");
     table["dataset"] = "".into();
+    let more_data = table.get_mut("more_data").and_then(serde_json::Value::as_array_mut);
+    more_data.into_iter().flatten().for_each(|more| more["dataset"] = "".into());
+    if let Some(unlabelled) = table.get_mut("unlabelled") {
+        unlabelled["audio"] = "".into();
+    }
     if let Some(seeds) = table.get_mut("seeds") {
         *seeds = serde_json::json!([]);
     }

@@ -97,8 +97,9 @@ impl MatcherMethod {
 
     pub fn train(&self, job: &Job<'_>, mut record: TrainingRecord) -> Result<TrainedModel> {
         let class = &job.recipe.dataset.classes[self.positive];
-        let JobFeatures { train, validation } =
+        let JobFeatures { mut train, validation } =
             job.features(&Embedder::features(self.front_end.clone()))?;
+        let (train, _) = train.swap_remove(0);
         let mut matcher = self.with_references(&train, class)?;
         let features = validation.as_ref().map_or(&train, |(features, _)| features);
         let scored: Vec<(f32, bool)> = (0..features.items.len())

@@ -3,7 +3,7 @@
 //! A [`Recipe`] has one method: a whole network, a new head on a backbone, or a matcher. It makes
 //! one job for each seed and fold, and `job.rs` takes a job from its recordings to its folder.
 
-mod folder;
+pub(crate) mod folder;
 mod head;
 mod history;
 mod job;
@@ -13,6 +13,7 @@ mod provenance;
 mod spec;
 mod splits;
 mod targets;
+mod training_set;
 mod validation;
 mod verify;
 
@@ -28,6 +29,7 @@ use chorus_model::Windows;
 pub use chorus_model::training::TrainingRecord;
 
 use self::head::HeadMethod;
+pub(crate) use self::head::{file_and_card, fold_standardizer};
 pub use self::history::LearningCurves;
 use self::job::{Job, LoadedMethod};
 pub use self::job::{JobOutcome, TrainOptions};
@@ -37,6 +39,7 @@ pub use self::network::Teacher;
 use self::spec::{CommonKeys, RecipeSpec};
 pub use self::spec::{HeadOrMatcherSpec, NetworkRecipeSpec};
 use self::splits::Splits;
+use self::training_set::MoreData;
 pub use self::validation::Validation;
 
 /// A recipe file, checked and with its dataset read.
@@ -46,6 +49,10 @@ pub struct Recipe {
     /// All its keys with their defaults, as `training.json` records them.
     settings: serde_json::Value,
     dataset: Dataset,
+    more_data: Vec<MoreData>,
+    /// The audio that a teacher is to label.
+    unlabelled: Option<MoreData>,
+    warnings: Vec<String>,
     /// One for each fold, or just one.
     splits: Vec<Splits>,
     method: Method,
@@ -81,18 +88,36 @@ impl Recipe {
         }
         let dataset = chorus_model::read_dataset(&keys.dataset, &source)?;
         let splits = Splits::plan(&dataset, &keys.train, &keys.validation, &keys.folds)?;
+        let read_more = |(index, spec)| {
+            MoreData::read(spec, &source).map_err(|error| {
+                if error.has_key() { error.at(index).at("more_data") } else { error }
+            })
+        };
+        let more_data: Vec<_> =
+            keys.more_data.iter().enumerate().map(read_more).collect::<Result<_>>()?;
+        let labelled = Vec::from_iter(
+            [&dataset].into_iter().chain(more_data.iter().map(|more| &more.dataset)),
+        );
+        let warnings = labelled.iter().flat_map(|dataset| dataset.warnings.clone()).collect();
+        let mut unlabelled = None;
         let (settings, method) = match spec {
             RecipeSpec::Network(mut spec) => {
+                if let Some(spec) = &spec.unlabelled {
+                    let audio = MoreData::unlabelled(&spec.audio, &source, &dataset);
+                    unlabelled = Some(audio.map_err(|error| error.at("unlabelled.audio"))?);
+                }
                 Windows::for_dataset(&dataset).apply(&mut spec.windows);
                 let settings = to_json(&spec);
-                (settings, Method::Network(NetworkMethod::new(*spec, &source, &dataset)?.into()))
+                (settings, Method::Network(NetworkMethod::new(*spec, &source, &labelled)?.into()))
             }
             RecipeSpec::HeadOrMatcher(mut spec) => {
                 if let Some(windows) = &mut spec.windows {
                     Windows::for_dataset(&dataset).apply(windows);
                 }
                 let method = match (&spec.head, &spec.matcher) {
-                    (Some(head), _) => Method::Head(HeadMethod::new(head, &spec, &dataset)?.into()),
+                    (Some(head), _) => {
+                        Method::Head(HeadMethod::new(head, &spec, &labelled)?.into())
+                    }
                     (None, Some(matcher)) => {
                         Method::Matcher(MatcherMethod::new(matcher, &spec, &dataset)?.into())
                     }
@@ -101,12 +126,22 @@ impl Recipe {
                 (to_json(&spec), method)
             }
         };
-        Ok(Self { source, keys, settings, dataset, splits, method })
+        Ok(Self {
+            source,
+            keys,
+            settings,
+            dataset,
+            more_data,
+            unlabelled,
+            warnings,
+            splits,
+            method,
+        })
     }
 
-    /// What looked wrong in the dataset.
+    /// What looked wrong in the datasets.
     pub fn warnings(&self) -> &[String] {
-        &self.dataset.warnings
+        &self.warnings
     }
 
     /// Makes the checks that need a head's backbone, and trains nothing.

@@ -6,9 +6,10 @@ use std::path::Path;
 use chorus_core::files::display_path;
 use chorus_core::{Error, Result, list_some};
 use chorus_dataset::{Dataset, Recording, Recordings};
-use chorus_model::training::{Digests, TrainingRecord, digest};
+use chorus_model::training::{DataCredit, Digests, TrainingRecord, digest};
 
 use super::Splits;
+use super::training_set::TrainingSet;
 
 /// What a new model will have learned from: its own recordings, and those of the models before it.
 pub(super) struct TrainingProvenance<'a> {
@@ -18,6 +19,8 @@ pub(super) struct TrainingProvenance<'a> {
     validation: &'a [Recording],
     learned_from: BTreeSet<String>,
     files: Digests,
+    /// The datasets and the unlabelled audio beside `dataset`.
+    further: Vec<&'a Dataset>,
     match_splits: bool,
     /// The held-out fold, which is hashed only if there is an earlier model to check against it.
     held_out: Option<Vec<Recording>>,
@@ -37,9 +40,16 @@ impl<'a> TrainingProvenance<'a> {
             validation: validation.map_or(&[], |recordings| &recordings.readable),
             learned_from: splits.train.iter().cloned().collect(),
             files: Digests(train.readable.iter().map(digest).collect()),
+            further: Vec::new(),
             match_splits: false,
             held_out: None,
         }
+    }
+
+    /// Adds recordings from outside the dataset.
+    pub fn add_set(&mut self, set: &TrainingSet<'a>) {
+        self.files.0.extend(set.recordings.readable.iter().map(digest));
+        self.further.push(set.dataset);
     }
 
     /// Adds the model in `folder`, as far as its record tells. It must not have learned from a
@@ -88,6 +98,7 @@ impl<'a> TrainingProvenance<'a> {
     /// A record with the dataset, the splits and what was learned filled in.
     pub fn into_record(self) -> TrainingRecord {
         TrainingRecord {
+            more_data: self.further.into_iter().map(DataCredit::of).collect(),
             train: self.splits.train.clone(),
             validation: self.splits.validation.clone(),
             learned_from: Vec::from_iter(self.learned_from),

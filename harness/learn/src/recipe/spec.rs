@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::head::HeadSpec;
 use super::matcher::MatcherSpec;
-use super::network::{AugmentSpec, DistilSpec, PseudoLabelSpec};
+use super::network::{AugmentSpec, DistilSpec, PseudoLabelSpec, UnlabelledSpec};
+use super::training_set::MoreDataSpec;
 use crate::training::TrainingSpec;
 
 /// The two forms of the file. Each is serialised into a model's key, so a new key in either must
@@ -33,7 +34,7 @@ impl RecipeSpec {
                 "a head takes its front end from its backbone's card",
             )
         } else {
-            (&["seed", "activation", "training"], "a matcher is not trained")
+            (&["seed", "activation", "training", "more_data"], "a matcher is not trained")
         };
         let spec = source.parse()?;
         if let Some(key) = foreign_keys.iter().find(|key| table.contains_key(**key)) {
@@ -53,6 +54,7 @@ pub(super) struct CommonKeys {
     pub train: OneOrMany<SplitName>,
     pub validation: OneOrMany<SplitName>,
     pub folds: OneOrMany<SplitName>,
+    pub more_data: Vec<MoreDataSpec>,
     #[serde(alias = "seed")]
     pub seeds: OneOrMany<u64>,
     pub out: Option<String>,
@@ -82,6 +84,9 @@ pub struct NetworkRecipeSpec {
     /// One model for each, which learns from the others.
     #[serde(default)]
     pub folds: OneOrMany<SplitName>,
+    /// Further datasets to learn from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_data: Vec<MoreDataSpec>,
     /// One model for each.
     #[serde(default, alias = "seed")]
     pub seeds: OneOrMany<u64>,
@@ -105,6 +110,8 @@ pub struct NetworkRecipeSpec {
     pub augment: AugmentSpec,
     pub distil: Option<DistilSpec>,
     pub pseudo_labels: Option<PseudoLabelSpec>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unlabelled: Option<UnlabelledSpec>,
 }
 
 /// A recipe for a new head on a backbone, or for a matcher.
@@ -119,6 +126,9 @@ pub struct HeadOrMatcherSpec {
     pub validation: OneOrMany<SplitName>,
     #[serde(default)]
     pub folds: OneOrMany<SplitName>,
+    /// Further datasets to learn from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_data: Vec<MoreDataSpec>,
     pub out: Option<String>,
     pub pooling: Option<Pooling>,
 

@@ -57,14 +57,7 @@ impl Splits {
                 "remove `train`: each fold's model learns from the other folds".into(),
             );
         }
-        let known = dataset.splits();
-        if learned.is_empty() && !known.is_empty() {
-            return refuse(
-                "dataset",
-                format!("the recipe does not say which split of {} to learn from", dataset.name),
-                format!("add `train` or `folds`; the splits are {}", list_some(known, 20)),
-            );
-        }
+        check_is_said(dataset, &learned, "`train` or `folds`")?;
         match &folds[..] {
             [] => Ok(vec![Self { train, validation, held_out: None }]),
             [_] => refuse(
@@ -82,6 +75,26 @@ impl Splits {
             }
         }
     }
+}
+
+/// The splits to learn from of a further dataset, which has no folds and no validation.
+pub(super) fn learned_splits(dataset: &Dataset, train: &[SplitName]) -> Result<Vec<String>> {
+    let train = split_names(dataset, "train", train)?;
+    check_is_said(dataset, &train, "`train`").map(|()| train)
+}
+
+/// Only a dataset without splits is learned whole.
+fn check_is_said(dataset: &Dataset, learned: &[String], keys: &str) -> Result<()> {
+    let known = dataset.splits();
+    if !learned.is_empty() || known.is_empty() {
+        return Ok(());
+    }
+    Err(Error::input(format!(
+        "the recipe does not say which split of {} to learn from",
+        dataset.name
+    ))
+    .help(format!("add {keys}; the splits are {}", list_some(known, 20)))
+    .at("dataset"))
 }
 
 /// The dataset's own names for the splits that a recipe's `key` lists.

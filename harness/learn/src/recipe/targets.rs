@@ -1,7 +1,9 @@
 //! The activation that suits a dataset, and the targets that suit an activation.
 
 use chorus_core::{Activation, Error, Result, Task};
-use chorus_dataset::Dataset;
+use chorus_dataset::{Clip, Dataset};
+
+use crate::training::TrainingSpec;
 
 /// Checks the activation that a recipe names, or chooses one.
 pub fn activation_for(dataset: &Dataset, written: Option<Activation>) -> Result<Activation> {
@@ -19,6 +21,17 @@ pub fn activation_for(dataset: &Dataset, written: Option<Activation>) -> Result<
         }
         (_, written) => Ok(written.unwrap_or(Activation::Softmax)),
     }
+}
+
+/// Refuses a weight for secondary labels that none of the `datasets` has.
+pub fn check_secondary_weight(training: &TrainingSpec, datasets: &[&Dataset]) -> Result<()> {
+    let mut clips = datasets.iter().flat_map(|dataset| &dataset.clips);
+    if training.secondary_weight.is_none() || clips.any(Clip::has_secondary_column) {
+        return Ok(());
+    }
+    Err(Error::input("`secondary_weight` has no effect, as the data has no secondary labels")
+        .help("name their column in the dataset file, as in `columns.secondary = \"secondary_labels\"`")
+        .at("training.secondary_weight"))
 }
 
 /// Adds the target of a sound that was mixed in. Under a softmax it counts by its `amplitude`;

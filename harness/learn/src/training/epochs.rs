@@ -9,7 +9,7 @@ use chorus_model::training::TrainingRecord;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::{TrainingSpec, ValidationMetrics, seeded_rng};
+use super::{Sampling, TrainingSpec, ValidationMetrics, seeded_rng};
 
 /// Enough for batch normalisation's statistics to settle.
 const RECALIBRATION_BATCHES: usize = 50;
@@ -26,6 +26,8 @@ pub struct TrainingLoop<'a> {
     pub spec: &'a TrainingSpec,
     pub seed: Seed,
     pub examples: usize,
+    /// `None` takes each example once in an epoch.
+    pub sampling: Option<&'a Sampling>,
     /// Is given the indices of a batch's examples.
     pub draw_batch: &'a dyn Fn(&[usize], Seed) -> Result<DrawnBatch>,
     pub validation: Option<&'a dyn Validate>,
@@ -62,7 +64,7 @@ pub struct TrainingState {
 
 impl TrainingLoop<'_> {
     pub fn steps_per_epoch(&self) -> usize {
-        (self.examples * self.spec.windows_per_clip)
+        (self.sampling.map_or(self.examples, Sampling::draws) * self.spec.windows_per_clip)
             .div_ceil(self.spec.batch * self.spec.accumulate)
     }
 
@@ -153,7 +155,11 @@ impl TrainingLoop<'_> {
     }
 
     fn order(&self, seed: Seed) -> Vec<usize> {
-        let mut order = Vec::from_iter(0..self.examples).repeat(self.spec.windows_per_clip);
+        let repeats = self.spec.windows_per_clip;
+        let mut order = match self.sampling {
+            Some(sampling) => sampling.draw(repeats, seed.derive("sampling")),
+            None => Vec::from_iter(0..self.examples).repeat(repeats),
+        };
         order.shuffle(&mut seeded_rng(seed.derive("order")));
         order
     }

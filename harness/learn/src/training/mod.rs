@@ -1,6 +1,7 @@
 //! The training loop and its settings, which recipes and the active learner share.
 
 mod epochs;
+mod sampling;
 mod schedule;
 mod spec;
 #[cfg(test)]
@@ -14,8 +15,9 @@ use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 pub use self::epochs::{Epoch, TrainingLoop, TrainingState, Validate};
+pub use self::sampling::{Sampling, class_totals};
 pub use self::schedule::Schedule;
-pub use self::spec::{TrainingSpec, ValidationMetrics, one};
+pub use self::spec::{ClassWeights, TrainingSpec, ValidationMetrics, one};
 
 pub fn seeded_rng(seed: Seed) -> Xoshiro256PlusPlus {
     Xoshiro256PlusPlus::seed_from_u64(seed.0)

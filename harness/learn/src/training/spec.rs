@@ -37,6 +37,12 @@ pub struct TrainingSpec {
     pub warm_up: f64,
     #[serde(default)]
     pub class_weights: ClassWeights,
+    /// How much more often an epoch takes the examples of rare classes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub class_sampling: ClassWeights,
+    /// The target of a label that only the dataset's column of secondary labels gives; 1 unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secondary_weight: Option<f32>,
     /// The exponent of focal loss; 0 is plain cross-entropy.
     #[serde(default, skip_serializing_if = "is_default")]
     pub focal_gamma: f32,
@@ -112,6 +118,7 @@ impl TrainingSpec {
         within("learning_rate", self.learning_rate, 1e-12..=10.0)?;
         within("weight_decay", self.weight_decay, 0.0..=10.0)?;
         within("warm_up", self.warm_up, 0.0..=0.9)?;
+        within("secondary_weight", self.secondary_weight.unwrap_or(1.0), 0.0..=1.0)?;
         within("focal_gamma", self.focal_gamma, 0.0..=10.0)?;
         within("label_smoothing", self.label_smoothing, 0.0..=0.9)?;
         within("dropout", self.dropout, 0.0..=0.99)?;
@@ -123,6 +130,11 @@ impl TrainingSpec {
                 .map_err(|error| error.at("adversarial"))?;
         }
         Ok(())
+    }
+
+    /// Whether the weights depend on which labels are secondary.
+    pub fn tells_secondary_labels_apart(&self) -> bool {
+        self.secondary_weight.is_some() || self.class_sampling != ClassWeights::None
     }
 
     /// `totals` has the sum of each class's targets over the training examples.
@@ -182,13 +194,18 @@ impl TrainingSpec {
 }
 
 impl ClassWeights {
-    /// From each class's total target. Balanced weights are scikit-learn's; an absent class gets 1.
-    pub(super) fn of(self, totals: &[f32]) -> Option<Vec<f32>> {
-        let power = match self {
-            Self::None => return None,
+    /// A class's weight is the inverse of its size to this power.
+    pub(super) fn power(self) -> f32 {
+        match self {
+            Self::None => 0.0,
             Self::Balanced => 1.0,
             Self::Sqrt => 0.5,
-        };
+        }
+    }
+
+    /// From each class's total target. Balanced weights are scikit-learn's; an absent class gets 1.
+    pub(super) fn of(self, totals: &[f32]) -> Option<Vec<f32>> {
+        let power = Some(self.power()).filter(|power| *power > 0.0)?;
         let mean =
             totals.iter().sum::<f32>() / totals.iter().filter(|total| **total > 0.0).count() as f32;
         Some(

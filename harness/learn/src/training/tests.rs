@@ -98,6 +98,7 @@ fn fit(settings: &str, kept_by: Option<Metric>) -> Counter {
         spec: &spec,
         seed: Seed(1),
         examples: 7,
+        sampling: None,
         draw_batch: &|indices, _| Ok((vec![0.0; indices.len()], Matrix::zeros(indices.len(), 1))),
         validation: Some(&Scripted),
         metrics: &ValidationMetrics { all: vec![Metric::LogLoss, Metric::Accuracy], kept_by },

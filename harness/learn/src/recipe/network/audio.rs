@@ -1,6 +1,7 @@
 //! Recordings, decoded once. Short ones are kept while memory lasts, and long ones on disk.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use chorus_audio::{FrontEnd, Signal, Sound, Spool};
@@ -33,10 +34,11 @@ impl TrainingAudio {
     }
 }
 
-/// The audio of one dataset for one front end, which folds and seeds share.
+/// The audio of a recipe for one front end, which folds and seeds share.
 pub(in crate::recipe) struct AudioStore {
     front_end: Arc<FrontEnd>,
-    by_clip_id: HashMap<String, Arc<TrainingAudio>>,
+    /// By the dataset's file and the clip's id.
+    by_clip: HashMap<(PathBuf, String), Arc<TrainingAudio>>,
     spare_bytes: f64,
     spool: Spool,
 }
@@ -48,7 +50,7 @@ impl AudioStore {
         let system = System::new_with_specifics(memory);
         let allowed = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
         let spare_bytes = system.available_memory().min(allowed) as f64 / 2.0;
-        Self { front_end, by_clip_id: HashMap::new(), spare_bytes, spool: Spool::default() }
+        Self { front_end, by_clip: HashMap::new(), spare_bytes, spool: Spool::default() }
     }
 
     /// The readable ones among `recordings`, in their order.
@@ -58,9 +60,10 @@ impl AudioStore {
         recordings: &Recordings,
         observer: &dyn Observer,
     ) -> Result<Vec<Arc<TrainingAudio>>> {
+        let key = |recording: &Recording| (dataset.path.clone(), recording.clip.id.clone());
         let mut wanted = Vec::new();
         for recording in &recordings.readable {
-            if !self.by_clip_id.contains_key(&recording.clip.id) {
+            if !self.by_clip.contains_key(&key(recording)) {
                 wanted.push((recording, self.reserve(recording)));
             }
         }
@@ -88,7 +91,7 @@ impl AudioStore {
         let mut skipped = recordings.skipped.clone();
         for ((recording, _), outcome) in wanted.into_iter().zip(outcomes) {
             match outcome {
-                Ok(audio) => _ = self.by_clip_id.insert(recording.clip.id.clone(), Arc::new(audio)),
+                Ok(audio) => _ = self.by_clip.insert(key(recording), Arc::new(audio)),
                 // A full disk is no fault of the recording's.
                 Err(cause) if cause.kind() == ErrorKind::Failure => return Err(cause),
                 Err(cause) => {
@@ -101,7 +104,7 @@ impl AudioStore {
         let loaded: Vec<_> = recordings
             .readable
             .iter()
-            .filter_map(|recording| self.by_clip_id.get(&recording.clip.id).cloned())
+            .filter_map(|recording| self.by_clip.get(&key(recording)).cloned())
             .collect();
         check_skipping(dataset, loaded.len(), &skipped)?;
         skipped

@@ -24,6 +24,7 @@ pub(in crate::recipe) struct EarlierModels {
     pub has_other_labels: bool,
     pub distil: Option<Teacher>,
     pub pseudo_labels: Option<Teacher>,
+    pub unlabelled: Option<Teacher>,
     /// A digest of their content.
     pub key: Key,
 }
@@ -37,6 +38,7 @@ impl EarlierModels {
             has_other_labels: false,
             distil: None,
             pseudo_labels: None,
+            unlabelled: None,
             key,
         }
     }
@@ -81,13 +83,24 @@ impl EarlierModels {
         let distil = read_teacher("distil", spec.distil.as_ref().map(|spec| &spec.teacher))?;
         let pseudo_labels =
             read_teacher("pseudo_labels", spec.pseudo_labels.as_ref().map(|spec| &spec.teacher))?;
+        let unlabelled =
+            read_teacher("unlabelled", spec.unlabelled.as_ref().map(|spec| &spec.teacher))?;
         let hashed_checkpoint = checkpoint.as_deref().map(HashedFile::read).transpose()?;
         let key = Key::of((
             hashed_checkpoint.as_ref().map(HashedFile::hash),
             [&distil, &pseudo_labels].map(|teacher| teacher.as_ref().map(Teacher::key)),
         ));
         let key = if has_other_labels { Key::of((key, "new head")) } else { key };
-        Ok(Self { checkpoint, hashed_checkpoint, has_other_labels, distil, pseudo_labels, key })
+        let key = unlabelled.as_ref().map_or(key, |teacher| Key::of((key, teacher.key())));
+        Ok(Self {
+            checkpoint,
+            hashed_checkpoint,
+            has_other_labels,
+            distil,
+            pseudo_labels,
+            unlabelled,
+            key,
+        })
     }
 
     /// What `read` makes of the checkpoint, if that is still the one that the key covers.

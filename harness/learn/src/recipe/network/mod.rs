@@ -10,6 +10,7 @@ mod sampler;
 mod teacher;
 #[cfg(test)]
 mod tests;
+mod unlabelled;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -34,11 +35,14 @@ use self::earlier_models::{AST_CONFIG, ast_config};
 use self::sampler::{Example, Sampler};
 pub use self::teacher::Teacher;
 pub(super) use self::teacher::{DistilSpec, PseudoLabelSpec};
+pub(super) use self::unlabelled::UnlabelledSpec;
 use super::folder::{self, TrainedModel};
 use super::job::{Job, JobOutcome};
-use super::targets::activation_for;
+use super::targets::{activation_for, check_secondary_weight};
 use super::{NetworkRecipeSpec, Validation, history};
-use crate::training::{TrainingLoop, TrainingState, ValidationMetrics};
+use crate::training::{
+    Sampling, TrainingLoop, TrainingSpec, TrainingState, ValidationMetrics, class_totals,
+};
 
 /// The most feature values in one step's batches: 4 GiB.
 const MAX_STEP_VALUES: usize = 1 << 30;
@@ -54,7 +58,13 @@ pub(super) struct NetworkMethod {
 }
 
 impl NetworkMethod {
-    pub fn new(spec: NetworkRecipeSpec, source: &TomlSource, dataset: &Dataset) -> Result<Self> {
+    /// The first of the `datasets` is the recipe's own.
+    pub fn new(
+        spec: NetworkRecipeSpec,
+        source: &TomlSource,
+        datasets: &[&Dataset],
+    ) -> Result<Self> {
+        let dataset = datasets[0];
         let training = &spec.training;
         training.check().map_err(|error| error.at("training"))?;
         if let Some(distil) = &spec.distil {
@@ -63,6 +73,10 @@ impl NetworkMethod {
         if let Some(pseudo_labels) = &spec.pseudo_labels {
             pseudo_labels.check().map_err(|error| error.at("pseudo_labels"))?;
         }
+        if let Some(unlabelled) = &spec.unlabelled {
+            unlabelled.check().map_err(|error| error.at("unlabelled"))?;
+        }
+        check_secondary_weight(training, datasets)?;
         let front_end =
             Arc::new(FrontEnd::new(&spec.audio, &spec.windows, spec.features.as_ref())?);
         front_end.check_crops()?;
@@ -77,7 +91,8 @@ impl NetworkMethod {
         let augment =
             spec.augment.resolve(source, &front_end).map_err(|error| error.at("augment"))?;
         let activation = activation_for(dataset, spec.activation)?;
-        if dataset.has_windows() && spec.audio.trim_db.is_some() {
+        let is_timed = spec.unlabelled.is_some() || datasets.iter().any(|own| own.has_windows());
+        if is_timed && spec.audio.trim_db.is_some() {
             return Err(Error::input("trimming would move the sound away from its timed labels")
                 .help("remove `trim_db`")
                 .at("audio.trim_db"));
@@ -97,6 +112,10 @@ impl NetworkMethod {
             method.blueprint(dataset).start(Seed(0), None)?;
         }
         Ok(method)
+    }
+
+    pub fn training(&self) -> &TrainingSpec {
+        &self.spec.training
     }
 
     fn blueprint(&self, dataset: &Dataset) -> Blueprint<'_> {
@@ -136,8 +155,9 @@ impl NetworkMethod {
                 job.notice(&format!("the tensors {} {fate}", list_some(names, 6)));
             }
         }
-        let examples = self.examples(job, earlier, audio)?;
-        let mut learner = self.learner(job, &start.network, &examples)?;
+        let (examples, sampling) = self.examples(job, earlier, audio)?;
+        let sampling = sampling.as_ref();
+        let mut learner = self.learner(job, &start.network, &examples, sampling)?;
         let validation = job.validation.as_ref().map(|recordings| {
             let embedder = Embedder::features(front_end.clone());
             let pooling = job.recipe.keys.pooling_for(self.activation);
@@ -150,12 +170,13 @@ impl NetworkMethod {
             activation: self.activation,
             classes: dataset.classes.len(),
             label_smoothing: spec.training.label_smoothing,
-            teacher_weight: spec.distil.as_ref().map_or(0.0, |distil| distil.weight),
+            sampling,
         };
         let training = TrainingLoop {
             spec: &spec.training,
             seed: seed.derive("epochs"),
             examples: examples.len(),
+            sampling,
             draw_batch: &|indices, seed| sampler.batch(&examples, indices, seed),
             validation: validation.as_ref().map(|validation| validation as _),
             metrics,
@@ -189,23 +210,67 @@ impl NetworkMethod {
         Ok(ControlFlow::Continue(TrainedModel { files, card, classes, record }))
     }
 
-    /// The job's training examples, with what its teachers add to their targets.
+    /// The job's training examples, with what its teachers add to their targets, and how they are drawn.
     fn examples(
         &self,
         job: &Job<'_>,
         earlier: &EarlierModels,
         audio: &mut AudioStore,
-    ) -> Result<Vec<Example>> {
-        let dataset = &job.recipe.dataset;
-        let recordings = audio.load(dataset, &job.train, job.env.observer())?;
-        let mut examples = Example::all_of(dataset, &recordings);
-        if examples.iter().all(|example| example.labels.is_empty()) {
-            return Err(Error::input("no recording to learn from has a label")
-                .help("check the dataset's labels and its splits")
-                .at("dataset"));
+    ) -> Result<(Vec<Example>, Option<Sampling>)> {
+        let mut examples = Vec::new();
+        for (index, set) in job.train.iter().enumerate() {
+            let recordings = audio.load(set.dataset, &set.recordings, job.env.observer())?;
+            let all = Example::all_of(
+                set,
+                &recordings,
+                self.activation,
+                self.training().secondary_weight,
+            );
+            if let Some(line) = set.left_out(all.iter().filter(|example| example.is_none()).count())
+            {
+                job.notice(&line);
+            }
+            let mut own = Vec::from_iter(all.into_iter().flatten());
+            if index == 0 && own.iter().all(|example| example.labels.targets.is_empty()) {
+                return Err(Error::input("no recording to learn from has a label")
+                    .help("check the dataset's labels and its splits")
+                    .at("dataset"));
+            }
+            if own.is_empty() {
+                let cause = format!("{} leaves no example to learn from", set.dataset.name);
+                return Err(Error::input(cause)
+                    .help("give its labels the names of the model's classes, with `labels.map` in its file")
+                    .at("dataset").at(index - 1).at("more_data"));
+            }
+            self.teach(job, earlier, set.dataset, &mut own)?;
+            examples.append(&mut own);
         }
+        let mut windows = Vec::new();
+        if let (Some(spec), Some(teacher), Some(set)) =
+            (&self.spec.unlabelled, &earlier.unlabelled, &job.unlabelled)
+        {
+            let recordings = audio.load(set.dataset, &set.recordings, job.env.observer())?;
+            let seconds = self.front_end.window_seconds();
+            windows = spec.examples(teacher, (set.dataset, &recordings), seconds, job)?;
+        }
+        let primary = Vec::from_iter(examples.iter().map(|example| &example.labels.primary[..]));
+        let unlabelled =
+            self.spec.unlabelled.as_ref().map(|spec| (windows.len(), spec.share.into()));
+        let sampling = Sampling::new(self.training().class_sampling, &primary, unlabelled);
+        examples.append(&mut windows);
+        Ok((examples, sampling))
+    }
+
+    /// Adds what the teachers say to the labelled examples of one dataset.
+    fn teach(
+        &self,
+        job: &Job<'_>,
+        earlier: &EarlierModels,
+        dataset: &Dataset,
+        examples: &mut Vec<Example>,
+    ) -> Result<()> {
         if let (Some(spec), Some(teacher)) = (&self.spec.pseudo_labels, &earlier.pseudo_labels) {
-            let added = spec.apply(teacher, &mut examples, job)?;
+            let added = spec.apply(teacher, dataset, examples, job)?;
             job.notice(&format!(
                 "{}: {added} pseudo-labels for {} examples",
                 job.name(),
@@ -213,9 +278,9 @@ impl NetworkMethod {
             ));
         }
         if let (Some(spec), Some(teacher)) = (&self.spec.distil, &earlier.distil) {
-            spec.apply(teacher, &mut examples, job)?;
+            spec.apply(teacher, dataset, examples, job)?;
         }
-        Ok(examples)
+        Ok(())
     }
 
     fn learner(
@@ -223,12 +288,11 @@ impl NetworkMethod {
         job: &Job<'_>,
         network: &Network,
         examples: &[Example],
+        sampling: Option<&Sampling>,
     ) -> Result<Box<dyn Learner>> {
         let classes = &job.recipe.dataset.classes;
-        let mut totals = vec![0.0; classes.len()];
-        for &(class, target) in examples.iter().flat_map(|example| &example.labels) {
-            totals[class] += target;
-        }
+        let targets = examples.iter().map(|example| &example.labels.targets[..]);
+        let totals = class_totals(classes.len(), targets, sampling);
         let absent = classes.iter().zip(&totals).filter(|(_, total)| **total == 0.0);
         let absent: Vec<&String> = absent.map(|(class, _)| class).collect();
         if !absent.is_empty() {

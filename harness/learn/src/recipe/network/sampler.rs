@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use chorus_audio::{Audio, FrontEnd};
 use chorus_core::{Activation, Matrix, Result, Seed, Span};
-use chorus_dataset::Dataset;
 use chorus_infer::units::Units;
 use rand::RngExt;
 use rayon::prelude::*;
@@ -13,32 +12,45 @@ use super::audio::TrainingAudio;
 use super::augment::{Augment, uniform};
 use super::teacher::TeacherScores;
 use crate::recipe::targets::{mix_targets, normalize_and_smooth};
-use crate::training::seeded_rng;
+use crate::recipe::training_set::{ExampleLabels, TrainingSet};
+use crate::training::{Sampling, seeded_rng};
 
-/// A whole recording, or one of its labelled windows.
+/// A whole recording, or one of its windows.
+#[derive(Clone)]
 pub(super) struct Example {
     pub audio: Arc<TrainingAudio>,
     /// `None` for the whole recording.
     pub span: Option<Span>,
-    /// Each class that it holds, with its target.
-    pub labels: Vec<(usize, f32)>,
-    pub teacher_scores: Option<Arc<TeacherScores>>,
+    pub labels: ExampleLabels,
+    /// A teacher's scores for the recording, and their share of the target.
+    pub teacher: Option<(Arc<TeacherScores>, f32)>,
 }
 
 impl Example {
-    /// One for each row that a suite would score of these recordings.
-    pub fn all_of(dataset: &Dataset, recordings: &[Arc<TrainingAudio>]) -> Vec<Self> {
+    /// One for each row that a suite would score of these recordings; `None` for a row that
+    /// [cannot be learned from](TrainingSet::labels_of).
+    pub fn all_of(
+        set: &TrainingSet<'_>,
+        recordings: &[Arc<TrainingAudio>],
+        activation: Activation,
+        secondary_weight: Option<f32>,
+    ) -> Vec<Option<Self>> {
         let mut examples = Vec::new();
         for audio in recordings {
-            let units = Units::of(dataset, &audio.recording, audio.seconds).units;
-            examples.extend(units.into_iter().map(|unit| Self {
-                audio: Arc::clone(audio),
-                span: unit.window,
-                labels: unit.labels.into_iter().map(|class| (class, 1.0)).collect(),
-                teacher_scores: None,
+            let units = Units::of(set.dataset, &audio.recording, audio.seconds).units;
+            examples.extend(units.into_iter().map(|unit| {
+                let place = (&audio.recording.clip, unit.window);
+                let labels = set.labels_of(place, &unit.labels, activation, secondary_weight)?;
+                Some(Self { audio: Arc::clone(audio), span: unit.window, labels, teacher: None })
             }));
         }
         examples
+    }
+
+    pub fn unlabelled(audio: &Arc<TrainingAudio>, span: Span) -> Self {
+        // A recording that the front end has repeated is cut anywhere, as a labelled one is.
+        let span = audio.keeps_timing.then_some(span);
+        Self { audio: Arc::clone(audio), span, labels: ExampleLabels::default(), teacher: None }
     }
 }
 
@@ -50,8 +62,8 @@ pub(super) struct Sampler<'a> {
     pub classes: usize,
     /// The share of each target that is spread evenly.
     pub label_smoothing: f32,
-    /// A teacher's share of the target of an example that has its scores.
-    pub teacher_weight: f32,
+    /// By which the examples to mix in are drawn, as an epoch's own are.
+    pub sampling: Option<&'a Sampling>,
 }
 
 impl Sampler<'_> {
@@ -87,8 +99,11 @@ impl Sampler<'_> {
             for _ in 0..mix.others {
                 if rng.random_bool(mix.probability) {
                     let own_power = *own_power.get_or_insert_with(|| power(&audio.samples));
-                    let (other, other_target) = self
-                        .crop(&examples[rng.random_range(0..examples.len())], Seed(rng.random()))?;
+                    let other = match self.sampling {
+                        Some(sampling) => sampling.at(rng.random()),
+                        None => rng.random_range(0..examples.len()),
+                    };
+                    let (other, other_target) = self.crop(&examples[other], Seed(rng.random()))?;
                     let amplitude = 10f32.powf(uniform(&mut rng, mix.level_db) as f32 / 20.0);
                     let gain = amplitude * (own_power / power(&other.samples)).sqrt();
                     // If either is silent, the other's labels would name what cannot be heard.
@@ -135,11 +150,11 @@ impl Sampler<'_> {
             audio.samples.truncate(window);
         }
         let mut target = vec![0.0; self.classes];
-        example.labels.iter().for_each(|&(class, value)| target[class] = value);
+        example.labels.targets.iter().for_each(|&(class, value)| target[class] = value);
         normalize_and_smooth(self.activation, &mut target, 0.0);
-        if let Some(scores) = &example.teacher_scores {
+        if let Some((scores, weight)) = &example.teacher {
             let [start, end] = [start, start + size].map(|sample| sample as f64 / f64::from(rate));
-            scores.blend(Span { start, end }, self.teacher_weight, &mut target);
+            scores.blend(Span { start, end }, *weight, &mut target);
         }
         Ok((audio, target))
     }

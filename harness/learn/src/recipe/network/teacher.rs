@@ -46,11 +46,11 @@ pub struct PseudoLabelSpec {
     pub value: f32,
 }
 
-fn half() -> f32 {
+pub(super) fn half() -> f32 {
     0.5
 }
 
-fn no_softening() -> f32 {
+pub(super) fn no_softening() -> f32 {
     1.0
 }
 
@@ -105,8 +105,9 @@ impl Teacher {
 
     /// Scores each recording once, and returns its examples with its scores. The examples of one
     /// recording must be adjacent. Those of a recording that it skips are taken out.
-    fn score_examples<'e>(
+    pub(super) fn score_examples<'e>(
         &self,
+        dataset: &Dataset,
         examples: &'e mut Vec<Example>,
         temperature: f32,
         job: &Job<'_>,
@@ -114,7 +115,7 @@ impl Teacher {
         let is_same = |a: &Example, b: &Example| Arc::ptr_eq(&a.audio, &b.audio);
         let readable = examples.chunk_by(is_same).map(|group| group[0].audio.recording.clone());
         let recordings = Recordings { readable: readable.collect(), skipped: Vec::new() };
-        let scored = self.score(&job.recipe.dataset, &recordings, job.env)?;
+        let scored = self.score(dataset, &recordings, job.env)?;
         let skipped: HashSet<&String> = scored.skipped.iter().map(|file| &file.clip.id).collect();
         examples.retain(|example| !skipped.contains(&example.audio.recording.clip.id));
         Ok(examples.chunk_by_mut(is_same).zip(scored.kept).map(move |(group, track)| {
@@ -154,7 +155,7 @@ pub(super) fn softened(track: &Track, columns: &[usize], temperature: f32) -> Tr
 
 impl TeacherScores {
     /// The scores for `span`; those of the whole recording without one, or if no window lies there.
-    fn at(&self, span: Option<Span>) -> Vec<f32> {
+    pub fn at(&self, span: Option<Span>) -> Vec<f32> {
         let aligned = span
             .map(|span| align(&self.track, &[span]))
             .filter(|aligned| aligned.uncovered.is_empty());
@@ -162,6 +163,12 @@ impl TeacherScores {
         let scores =
             aligned.map_or_else(|| self.pooling.pool(&self.track), |aligned| row(aligned.scores));
         scores.into_iter().map(Score::to_f32).collect()
+    }
+
+    /// With the logits divided by `temperature`.
+    pub fn softened(&self, temperature: f32) -> Self {
+        let columns = Vec::from_iter(0..self.track.logits().column_count());
+        Self { track: softened(&self.track, &columns, temperature), ..*self }
     }
 
     /// Moves `target` by the share `weight` towards the teacher's scores for `span`.
@@ -181,12 +188,15 @@ impl DistilSpec {
     pub(super) fn apply(
         &self,
         teacher: &Teacher,
+        dataset: &Dataset,
         examples: &mut Vec<Example>,
         job: &Job<'_>,
     ) -> Result<()> {
-        for (group, scores) in teacher.score_examples(examples, self.temperature, job)? {
+        for (group, scores) in teacher.score_examples(dataset, examples, self.temperature, job)? {
             let scores = Arc::new(scores);
-            group.iter_mut().for_each(|example| example.teacher_scores = Some(Arc::clone(&scores)));
+            group
+                .iter_mut()
+                .for_each(|example| example.teacher = Some((Arc::clone(&scores), self.weight)));
         }
         Ok(())
     }
@@ -202,13 +212,14 @@ impl PseudoLabelSpec {
     pub(super) fn apply(
         &self,
         teacher: &Teacher,
+        dataset: &Dataset,
         examples: &mut Vec<Example>,
         job: &Job<'_>,
     ) -> Result<usize> {
         let mut added = 0;
-        for (group, scores) in teacher.score_examples(examples, 1.0, job)? {
+        for (group, scores) in teacher.score_examples(dataset, examples, 1.0, job)? {
             for example in group {
-                added += self.add_labels(&mut example.labels, &scores.at(example.span));
+                added += self.add_labels(&mut example.labels.targets, &scores.at(example.span));
             }
         }
         Ok(added)
