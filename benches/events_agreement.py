@@ -94,7 +94,7 @@ def over_thresholds(truth: Events, table: pd.DataFrame, classes: list[str]) -> F
         scores[file] = create_score_dataframe(rows[classes].to_numpy(), edges, classes)
         seconds[file] = edges[-1]
     apart = {file: joined(events) for file, events in truth.items()}
-    figures = {}
+    figures: Figures = {}
     for metric, scenario in SCENARIOS.items():
         overall, by_class, *_ = intersection_based.psds(
             scores, apart, seconds, alpha_st=1.0, max_efpr=100.0, **scenario

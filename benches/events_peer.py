@@ -4,7 +4,8 @@
     python benches/events_peer.py target/release/examples/event_speed
 
 The data is synthetic: 10 hours of 20 ms frames and 10 classes, in clips of 10 s as DCASE's are.
-Needs numpy, scipy, sed_scores_eval and a pandas before 3.
+Both times are the processor's, which other work on the machine hardly lengthens.
+Needs numpy, scipy, sed_scores_eval, a pandas before 3 and a setuptools before 80.
 """
 
 import argparse
@@ -58,7 +59,7 @@ def time_chorus(program: Path, metric: str, scores: np.ndarray, events: list[Eve
 
 
 def time_peer(metric: str, scores: np.ndarray, events: list[Event]) -> tuple[float, float]:
-    """The value, and the processor's seconds, which other work on the machine does not lengthen."""
+    """The value and the seconds."""
     names = [f"c{label}" for label in range(CLASSES)]
     edges = np.round(np.arange(FRAMES + 1) * FRAME_SECONDS, 6)
     frames = {

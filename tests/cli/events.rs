@@ -213,6 +213,47 @@ fn gates_judge_events_with_and_without_a_baseline() {
 }
 
 #[test]
+fn gates_judge_each_class_and_comparisons_name_the_one_that_changed() {
+    let project = project();
+    let gated = |gate: &str, flags: &[&str]| {
+        let keys =
+            "models = 'system.csv'\nmetrics = ['psds2', 'event_f1', 'false_alarms_per_hour']";
+        write_suite(&project, &format!("{keys}\nslices = 'half'\n[[gate]]\n{gate}"));
+        let finished = project.run(flags);
+        let verdict = |row: &Row| format!("{} {}", row["class"], row["verdict"]);
+        assert_ne!(finished.status, Some(2), "{}", finished.stderr);
+        project.table("gates").iter().map(verdict).collect::<Vec<_>>()
+    };
+    write_scores(&project, "system.csv", late);
+    assert_eq!(gated("metric = 'event_f1'\nclass = '*'\nmin = 0.9", &[]), ["bat pass", "owl fail"]);
+    project.bench(&["run", "suite.toml", "--no-gates", "--out", "base"]).succeeds();
+
+    let false_bats = [(1, 0.0, 1.0, 0.95), (1, 18.0, 19.0, 0.95)];
+    write_scores(&project, "system.csv", |recording| [&late(recording)[..], &false_bats].concat());
+    let gate = "metric = 'false_alarms_per_hour'\nclass = '*'\nmax_drop = 10";
+    assert_eq!(gated(gate, &["--baseline", "base"]), ["bat fail", "owl pass"]);
+    assert!(project.read("out/summary.md").contains("on its 4 recordings"));
+    let bats = [("class", "bat"), ("metric", "false_alarms_per_hour")];
+    assert_value(&project.table("class-differences"), &bats, 360.0);
+    assert_eq!(matching(&project.table("slice-differences"), &[("metric", "psds2")]).len(), 2);
+
+    // False alarms need no true event of their class.
+    let labels = project.read("audio/labels.csv");
+    let kept = labels.lines().filter(|line| !line.contains(",bat,") || line.starts_with("8."));
+    project.write("audio/labels.csv", kept.collect::<Vec<_>>().join("\n"));
+    assert_eq!(
+        gated("metric = 'false_alarms_per_hour'\nclass = 'bat'\nmax = 500", &[]),
+        ["bat pass"]
+    );
+
+    write_suite(
+        &project,
+        "models = 'late.csv'\n[[gate]]\nmetric = 'psds1'\nclass = '*'\nmin = 0.5",
+    );
+    project.run(&[]).is_refused(&["add it to `metrics`"]);
+}
+
+#[test]
 fn an_ablation_and_a_search_find_the_member_that_spoils_the_events() {
     let project = project();
     let flicker = |recording: usize| {

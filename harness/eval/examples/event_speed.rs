@@ -4,11 +4,10 @@
 //! SCORES holds 32-bit floats by recording, frame and class. Each line of EVENTS has a recording's
 //! number, a start, an end and a class's number.
 
-use std::time::Instant;
-
 use chorus_core::{Matrix, Seed, Span, Task};
 use chorus_eval::{DecisionRule, Evaluation, Metric, Resamples, Truth};
 use chorus_events::{Criteria, Reference, Tally, Timeline};
+use chorus_platform::cpu_seconds;
 use rayon::prelude::*;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -42,7 +41,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let names: Vec<String> = (0..timelines.len()).map(|place| place.to_string()).collect();
     let groups = || names.iter().map(String::as_str);
     for resamples in [0, 1000] {
-        let started = Instant::now();
+        let started = cpu_seconds();
         let tally = |(timeline, events): (&Timeline, &Vec<(Span, usize)>)| {
             let whole = [Span { start: 0.0, end: time(frames) }];
             let reference = Reference::new(0..classes, whole, events.iter().copied());
@@ -54,13 +53,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let truth = Truth::new(rules, groups().map(|_| &[][..]), resamples);
         let evaluation = Evaluation::new(&truth, []).with_events([&tallies[..]]);
         let figure = evaluation.estimate(metric).interval();
-        println!(
-            "{} {} {} {}",
-            figure.value,
-            figure.lo,
-            figure.hi,
-            started.elapsed().as_secs_f64()
-        );
+        println!("{} {} {} {}", figure.value, figure.lo, figure.hi, cpu_seconds() - started);
     }
     Ok(())
 }

@@ -49,6 +49,8 @@ pub(crate) enum Scale {
     F1,
     /// Any other figure between two bounds.
     Between(f64, f64),
+    /// An area from 0 to 1, which one more of some rare mistake would lower by `step`.
+    Area { step: f64 },
     /// A mean of positive amounts with a long tail.
     Loss,
     /// A count for each unit of time.
@@ -107,6 +109,7 @@ pub struct Estimate {
     pub(crate) outcomes: GroupOutcomes,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Spread {
     pub variance: f64,
     pub bias: f64,
@@ -192,7 +195,8 @@ impl Estimate {
 
     /// The interval holds the value. It has no ends if the figure rests on one group.
     pub fn interval(&self) -> Interval {
-        let (value, Spread { variance, bias, centres }) = (self.value, self.spread());
+        let (value, spread) = (self.value, self.spread());
+        let Spread { variance, centres, .. } = spread;
         let SampleSize { groups, rows, .. } = self.size;
         if variance.is_nan() {
             return Interval::value_only(value);
@@ -206,25 +210,17 @@ impl Estimate {
                 let (lo, hi) = wilson(share, trials);
                 (2.0 * lo / (1.0 + lo), 2.0 * hi / (1.0 + hi))
             }
-            Scale::Between(min, max) => {
-                let range = max - min;
-                let share = |value: f64| ((value - min) / range).clamp(0.0, 1.0);
-                let trials = self.trials(share(value), variance / (range * range));
-                // An end moves as far as its centre does, even where the interval would narrow towards a bound.
-                let ends = |centre: f64| {
-                    let ((lo, hi), shift) =
-                        (wilson(share(value), trials), share(centre) - share(value));
-                    let moved = wilson(share(centre), trials);
-                    (moved.0.min(lo + shift).max(0.0), moved.1.max(hi + shift).min(1.0))
-                };
-                // A value that is known to lie too high, as AP's is, needs no full margin above it.
-                let highest = if self.corrected < value {
-                    (value - bias).max(self.corrected)
-                } else {
-                    centres.1
-                };
-                let (lo, hi) = (ends(centres.0).0, ends(highest).1);
-                (min + lo * range, min + hi * range)
+            Scale::Between(min, max) => self.ends_between(min, max, spread),
+            Scale::Area { step } => {
+                // The data may hold none of those mistakes, so the lower end allows for one more.
+                let with_unseen = Spread { variance: variance + step * step, ..spread };
+                // PSDS subtracts the gaps between its classes, which noise alone keeps above zero.
+                let highest = centres.1.max(value - NOISE_PER_BIAS * spread.bias);
+                let without_noise = Spread { centres: (centres.0, highest), ..spread };
+                (
+                    self.ends_between(0.0, 1.0, with_unseen).0,
+                    self.ends_between(0.0, 1.0, without_noise).1,
+                )
             }
             Scale::Loss => {
                 let error = (variance.over(value * value) + groups.powi(-2)).sqrt();
@@ -243,6 +239,24 @@ impl Estimate {
             }
         };
         Interval { value, lo: lo.min(value), hi: hi.max(value) }
+    }
+
+    fn ends_between(&self, min: f64, max: f64, spread: Spread) -> (f64, f64) {
+        let (value, Spread { variance, bias, centres }) = (self.value, spread);
+        let range = max - min;
+        let share = |value: f64| ((value - min) / range).clamp(0.0, 1.0);
+        let trials = self.trials(share(value), variance / (range * range));
+        // An end moves as far as its centre does, even where the interval would narrow towards a bound.
+        let ends = |centre: f64| {
+            let ((lo, hi), shift) = (wilson(share(value), trials), share(centre) - share(value));
+            let moved = wilson(share(centre), trials);
+            (moved.0.min(lo + shift).max(0.0), moved.1.max(hi + shift).min(1.0))
+        };
+        // A value that is known to lie too high, as AP's is, needs no full margin above it.
+        let highest =
+            if self.corrected < value { (value - bias).max(self.corrected) } else { centres.1 };
+        let (lo, hi) = (ends(centres.0).0, ends(highest).1);
+        (min + lo * range, min + hi * range)
     }
 
     /// How far the resamples lie above the value, on average.

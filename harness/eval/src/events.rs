@@ -124,9 +124,9 @@ impl<'a> EventRepeat<'a> {
             (*group, fingerprint([u64::from(tally.scores_hash)].into_iter()))
         });
         let outcomes = GroupOutcomes::fingerprints(GroupSum::from_iter(prints).terms());
-        let estimate = |value, mut replicates: Vec<f32>, size| {
+        let estimate = |value, step, mut replicates: Vec<f32>, size| {
             replicates.truncate(resamples.count());
-            let (scale, outcomes) = (Scale::Between(0.0, 1.0), outcomes.clone());
+            let (scale, outcomes) = (Scale::Area { step }, outcomes.clone());
             Estimate { value, corrected: value, replicates, scale, size, outcomes }
         };
 
@@ -134,9 +134,10 @@ impl<'a> EventRepeat<'a> {
             .classes()
             .map(|(class, _)| (class, self.sum(Some(class), |own| own.joined_events)))
             .collect();
+        let steps = psds.class_steps();
         let of_class = |(place, (class, value)): (usize, (usize, f64))| {
             let replicates = blocks.iter().flat_map(|block| block.classes[place]).collect();
-            (class, estimate(value, replicates, SampleSize::of(&events[&class])))
+            (class, estimate(value, steps[place], replicates, SampleSize::of(&events[&class])))
         };
         let totals: BTreeMap<usize, f64> =
             events.iter().map(|(class, events)| (*class, events.total())).collect();
@@ -145,6 +146,9 @@ impl<'a> EventRepeat<'a> {
         });
         let size = SampleSize::balanced(events.values(), &influences.collect());
         let overall = blocks.iter().flat_map(|block| block.overall).collect();
-        (estimate(psds.value(), overall, size), psds.classes().enumerate().map(of_class).collect())
+        (
+            estimate(psds.value(), psds.step(), overall, size),
+            psds.classes().enumerate().map(of_class).collect(),
+        )
     }
 }

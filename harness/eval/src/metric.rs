@@ -143,10 +143,11 @@ impl Metric {
 
     /// Whether each class has a figure of its own.
     pub fn is_per_class(self) -> bool {
-        matches!(
-            self,
-            Self::Precision | Self::Recall | Self::F1 | Self::AveragePrecision | Self::RocAuc
-        )
+        self.judges_events()
+            || matches!(
+                self,
+                Self::Precision | Self::Recall | Self::F1 | Self::AveragePrecision | Self::RocAuc
+            )
     }
 
     /// Whether the metric sets detected events against timed labels, and reads no clip's or window's row.

@@ -63,6 +63,7 @@ impl Estimate {
         let (widest, shortfall) = match self.scale {
             Scale::Share | Scale::F1 | Scale::Gaps => (1.0, f64::INFINITY),
             Scale::Between(min, max) => (max - min, max - self.value.min(other.value)),
+            Scale::Area { .. } => (1.0, 1.0 - self.value.min(other.value)),
             Scale::Loss | Scale::Rate => (f64::INFINITY, self.value.max(other.value)),
         };
         let growth = critical * critical * variance.over(shortfall) / 2.0;

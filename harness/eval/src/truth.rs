@@ -27,7 +27,7 @@ impl DecisionRule {
     }
 
     /// The classes whose scores are judged one by one.
-    pub(crate) fn scored_classes(&self) -> std::ops::Range<usize> {
+    pub fn scored_classes(&self) -> std::ops::Range<usize> {
         if self.task == Task::Binary { self.positive..self.positive + 1 } else { 0..self.classes }
     }
 

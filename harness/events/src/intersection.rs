@@ -14,7 +14,7 @@ use chorus_core::{Probabilities, Score, Span};
 
 use crate::Reference;
 use crate::spans::seconds_before;
-use crate::steps::{Candidate, Steps};
+use crate::steps::{Candidate, Steps, peaks_and_dips};
 
 /// The two sets of criteria of the DCASE challenge's task 4.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -112,6 +112,12 @@ impl<'a> Intersections<'a> {
         let events = own.map_or(&[][..], |own| &own.events);
         let is_other = |truth: &&ClassTruth| truth.class != class && cross_share.is_some();
         let others: Vec<&ClassTruth> = self.truths.iter().filter(is_other).collect();
+
+        if others.is_empty() && self.reference.rules_out(class) {
+            let change =
+                |(threshold, amount)| Change { threshold, counter: Counter::False, amount };
+            return peaks_and_dips(levels).into_iter().map(change).collect();
+        }
 
         let mut fillings = Vec::new();
         let count = |detection: &Candidate, worth: &mut [i32]| {

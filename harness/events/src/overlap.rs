@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::detect::{Detection, detect};
 use crate::spans::parts_within;
-use crate::steps::{Candidate, Steps};
+use crate::steps::{Candidate, Steps, peaks_and_dips};
 use crate::{Reference, Timeline};
 
 /// One class's counts at one threshold.
@@ -82,6 +82,10 @@ fn changes(
     class: usize,
 ) -> Vec<CountChange> {
     let (levels, events) = (steps.levels(&timeline.scores, class), reference.of_class(class));
+    if reference.rules_out(class) {
+        let change = |(threshold, amount)| (threshold, FALSE_ALARMS as u8, amount);
+        return peaks_and_dips(&levels).into_iter().map(change).collect();
+    }
     let count = |&Candidate { span, .. }: &Candidate, worth: &mut [i32]| {
         if events.overlaps(span) {
             worth[RIGHT] = 1;

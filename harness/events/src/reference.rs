@@ -86,6 +86,11 @@ impl Reference {
         self.events.get(&class).unwrap_or(SpanList::EMPTY)
     }
 
+    /// Whether every detection of `class` is false, wherever it lies.
+    pub(crate) fn rules_out(&self, class: usize) -> bool {
+        self.count(class) == 0 && self.unlabelled.spans().is_empty()
+    }
+
     /// Whether a detection cannot be judged, since it may be of an unlabelled event.
     pub(crate) fn excuses(&self, detection: Span, class: usize) -> bool {
         self.unlabelled.overlaps(detection) && !self.of_class(class).overlaps(detection)

@@ -135,3 +135,21 @@ impl Steps {
         }
     }
 }
+
+/// How the number of events changes as the threshold falls: each peak of the `levels` starts one,
+/// and each dip joins two. Where every event counts alike, as in a recording without a true one,
+/// this is several times as fast as [`Steps::changes`], because it has no branch to mispredict.
+pub(crate) fn peaks_and_dips(levels: &[Score]) -> Vec<(Score, i32)> {
+    let (mut changes, mut count) = (vec![(Score::ZERO, 0); levels.len()], 0);
+    let mut before = Score::ZERO;
+    for (place, &level) in levels.iter().enumerate() {
+        let after = levels.get(place + 1).copied().unwrap_or(Score::ZERO);
+        // A step is an event, less one for each neighbour that is there when it arrives.
+        let amount = 1 - i32::from(before >= level) - i32::from(after > level);
+        changes[count] = (level, amount);
+        count += usize::from((amount != 0) & (level > Score::ZERO));
+        before = level;
+    }
+    changes.truncate(count);
+    changes
+}

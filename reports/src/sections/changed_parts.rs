@@ -19,6 +19,8 @@ struct Part<'a> {
     metric: &'a str,
     paired: &'a PairedChange,
     rows: usize,
+    /// What `rows` counts.
+    unit: &'static str,
     /// Whether the figure is the share of the rows that were found.
     counts_finds: bool,
 }
@@ -52,8 +54,8 @@ impl Part<'_> {
             false => score(value),
         };
         let extent = match (self.counts_finds, noun) {
-            (true, _) => format!(" {}s", view.unit()),
-            (false, "slice") => format!(" on its {}", count(self.rows, view.unit())),
+            (true, _) => format!(" {}s", self.unit),
+            (false, "slice") => format!(" on its {}", count(self.rows, self.unit)),
             (false, _) => String::new(),
         };
         let doubt = match (change, self.is_bad_news()) {
@@ -77,13 +79,21 @@ impl Part<'_> {
 
 pub fn add(section: &mut Section, view: &View) {
     let tables = &view.run.tables;
+    let unit = |metric: &str, of_events| match Metric::from_name(metric) {
+        Some(metric) if metric.judges_events() => of_events,
+        _ => view.unit(),
+    };
     let classes = tables.class_differences.iter().map(|row| Part {
         label: row.class.clone(),
         cell: &row.cell,
         metric: &row.metric,
         paired: &row.paired,
         rows: row.support,
-        counts_finds: Metric::from_name(&row.metric) == Some(Metric::Recall),
+        unit: unit(&row.metric, "true event"),
+        counts_finds: matches!(
+            Metric::from_name(&row.metric),
+            Some(Metric::Recall | Metric::OverlapRecall)
+        ),
     });
     add_parts(section, view, classes.collect(), "class", "class-differences.csv");
     let slices = tables.slice_differences.iter().map(|row| Part {
@@ -92,6 +102,7 @@ pub fn add(section: &mut Section, view: &View) {
         metric: &row.metric,
         paired: &row.paired,
         rows: row.n,
+        unit: unit(&row.metric, "recording"),
         counts_finds: false,
     });
     add_parts(section, view, slices.collect(), "slice", "slice-differences.csv");
@@ -126,10 +137,11 @@ fn add_parts(
     let rows = parts.iter().map(|part| {
         let system = format!("{} on {}", part.cell.system, part.cell.backend);
         let detail = if names_system { system } else { String::new() };
+        let unit = if part.unit == view.unit() { String::new() } else { format!("{}s", part.unit) };
         vec![
             Entry { detail, ..Entry::text(&part.label) },
             Entry::text(view.title_of(part.metric)),
-            Entry::count(part.rows),
+            Entry { detail: unit, ..Entry::count(part.rows) },
             Entry::number(score(part.paired.before)),
             Entry::number(score(part.paired.after)),
             Entry::figure(&part.paired.difference),

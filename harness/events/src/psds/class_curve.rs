@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use chorus_core::Score;
 
+use super::pruned::sorted_changes;
 use crate::{Change, Counter, Scenario, Tally};
 
 /// The false detections per hour up to which the area is taken.
@@ -44,6 +45,19 @@ impl Totals {
         self.events.last_key_value().map_or(0, |(class, _)| class + 1)
     }
 
+    /// What one more false detection of `class` would add to its rate. Where cross-triggers count, it
+    /// is taken to lie on one of the other classes' events, each as likely as any other.
+    pub fn rate_of_one_more(&self, class: usize, scenario: Scenario) -> f64 {
+        let others = || self.events.iter().filter(|(other, _)| **other != class);
+        let events: f64 = others().map(|(_, (count, _))| count).sum();
+        let mut rate = HOUR / self.seconds;
+        if scenario == Scenario::Second {
+            let each = self.cross_trigger_rates();
+            rate += others().map(|(other, (count, _))| each[*other] * count / events).sum::<f64>();
+        }
+        rate
+    }
+
     /// What one cross-trigger on each class adds to the rate, by column.
     fn cross_trigger_rates(&self) -> Vec<f64> {
         let mut rates = vec![0.0; self.width()];
@@ -73,8 +87,8 @@ fn useful_points(
     /// Rates that are this close differ by rounding.
     const ROUNDING: f64 = 1e-7;
     let own = recordings.iter().filter_map(|tally| tally.of_class(class));
-    let mut changes = Vec::from_iter(own.map(|own| &own.changes[scenario as usize][..])).concat();
-    changes.sort_unstable_by_key(|change| Reverse(change.threshold));
+    let lists = Vec::from_iter(own.map(|own| &own.changes[scenario as usize][..]));
+    let changes = sorted_changes(&lists, MAX_RESAMPLED_RATE * totals.seconds / HOUR + 1.0);
 
     let (events, cross_rates) = (totals.events[&class].0, totals.cross_trigger_rates());
     let (mut found, mut false_detections, mut cross_rate) = (0, 0, 0.0);
@@ -117,11 +131,23 @@ pub fn useful_thresholds(
 
 /// The changes that give the same counts at these `thresholds`, which descend, with none between them.
 pub fn merged(changes: &[Change], thresholds: &[Score]) -> Vec<Change> {
-    let moved = changes.iter().filter_map(|change| {
-        let first_below = thresholds.partition_point(|threshold| *threshold > change.threshold);
-        Some(Change { threshold: *thresholds.get(first_below)?, ..*change })
-    });
-    let mut moved: Vec<Change> = moved.collect();
+    // Most changes lie between the same two thresholds as the one before.
+    let (mut moved, mut between) = (Vec::<Change>::new(), Score::ZERO..Score::ZERO);
+    let lowest = thresholds.last().copied();
+    for change in changes.iter().filter(|own| lowest.is_some_and(|lowest| own.threshold >= lowest))
+    {
+        if !between.contains(&change.threshold) {
+            let below = thresholds.partition_point(|threshold| *threshold > change.threshold);
+            between =
+                thresholds[below]..below.checked_sub(1).map_or(Score::ONE, |at| thresholds[at]);
+        }
+        match moved.last_mut() {
+            Some(last) if (last.threshold, last.counter) == (between.start, change.counter) => {
+                last.amount += change.amount;
+            }
+            _ => moved.push(Change { threshold: between.start, ..*change }),
+        }
+    }
     moved.sort_unstable_by_key(|change| (Reverse(change.threshold), change.counter));
     let runs = moved.chunk_by(|a, b| (a.threshold, a.counter) == (b.threshold, b.counter));
     let sums = runs.map(|run| Change { amount: run.iter().map(|one| one.amount).sum(), ..run[0] });
@@ -134,6 +160,8 @@ pub struct ClassCurve {
     pub corners: Vec<(f64, f64)>,
     /// Under the corners, as a share of the most that it can be.
     pub area: f64,
+    /// About what the area would lose to one more false detection with a high score.
+    pub step: f64,
     /// The changes at the useful thresholds, from the highest down, each with its recording's place.
     pub changes: Vec<(usize, Change)>,
     /// Each recording that has true events, with their number and their seconds.
@@ -164,6 +192,7 @@ impl ClassCurve {
         let area = gains.fold(0.0, |area, ((rate, recall), below)| {
             area + (recall - below) * (1.0 - rate / MAX_RATE)
         });
-        Self { class, corners, area, changes, events }
+        let step = area * (totals.rate_of_one_more(class, scenario) / MAX_RATE).min(1.0);
+        Self { class, corners, area, step, changes, events }
     }
 }

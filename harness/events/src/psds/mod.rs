@@ -6,6 +6,7 @@
 //! false detections an hour.
 
 mod class_curve;
+mod pruned;
 mod resampled;
 
 use std::cmp::Reverse;
@@ -50,6 +51,20 @@ impl Psds {
     /// Each class that has a true event, with the area under its own curve.
     pub fn classes(&self) -> impl Iterator<Item = (usize, f64)> {
         self.curves.iter().map(|curve| (curve.class, curve.area))
+    }
+
+    /// About what one more false detection with a high score would cost, for each of the
+    /// [`classes`](Self::classes). On little audio that is much, and no resample can show it.
+    pub fn class_steps(&self) -> Vec<f64> {
+        self.curves.iter().map(|curve| curve.step).collect()
+    }
+
+    /// The same for the whole score, with the classes' steps added as independent errors. Among
+    /// several classes, each moves their deviation about as much as their mean.
+    pub fn step(&self) -> f64 {
+        let squares: f64 = self.curves.iter().map(|curve| curve.step.powi(2)).sum();
+        let count = self.curves.len() as f64;
+        (count.min(2.0) * squares).sqrt() / count
     }
 
     /// The score in `N` resamples, in which each recording counts as often as its `weights` say.

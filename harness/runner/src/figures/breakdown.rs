@@ -11,7 +11,7 @@ use super::{Estimator, Slicing};
 /// The figure of one class or one slice.
 pub struct PartEstimate<'a> {
     pub name: &'a str,
-    /// A class's true rows, or a slice's rows.
+    /// A class's true rows, or a slice's rows. For a metric of events, true events or recordings.
     pub rows: usize,
     pub estimate: Estimate,
 }
@@ -22,14 +22,28 @@ impl<'a> Estimator<'a> {
         &self.cells
     }
 
-    /// For each class that is true of some row; none if the run has no such cell.
+    /// For each class that is true of some row or event; none if the run has no such cell. False
+    /// alarms need no true event, and are given for every class.
     pub fn estimate_classes(&self, cell: &Cell, metric: Metric) -> Vec<PartEstimate<'a>> {
+        if self.repeats(cell).is_empty() || !self.scores.can_give(metric) {
+            return Vec::new();
+        }
         let evaluation = self.evaluate(cell, &self.truth);
-        let mut classes = evaluation.classes();
-        classes.retain(|class| self.truth.support(*class) > 0);
-        let of_class = |&class: &usize| PartEstimate {
+        let mut classes = match metric.judges_events() {
+            true => evaluation.event_classes(),
+            false => {
+                evaluation.classes().into_iter().map(|own| (own, self.truth.support(own))).collect()
+            }
+        };
+        classes.retain(|(_, support)| *support > 0);
+        if metric == Metric::FalseAlarmsPerHour {
+            let events: HashMap<usize, usize> = classes.into_iter().collect();
+            let all = self.truth.rules().scored_classes();
+            classes = all.map(|class| (class, *events.get(&class).unwrap_or(&0))).collect();
+        }
+        let of_class = |&(class, rows): &(usize, usize)| PartEstimate {
             name: self.class_name(class),
-            rows: self.truth.support(class),
+            rows,
             estimate: evaluation.of_class(class, metric),
         };
         // The first class fills a cache that all classes use. In parallel, each thread would fill it.
@@ -53,7 +67,7 @@ impl<'a> Estimator<'a> {
         let parts = self.truth.split_by(|row| slices.get(files[row]).copied());
         let estimates = parts.into_par_iter().filter_map(|(name, truth)| {
             let estimate = self.evaluate(cell, &truth).estimate(metric);
-            Some(PartEstimate { name: name?, rows: truth.row_count(), estimate })
+            Some(PartEstimate { name: name?, rows: truth.count_behind(metric), estimate })
         });
         estimates.collect()
     }
@@ -63,7 +77,11 @@ impl<'a> Estimator<'a> {
 pub(super) fn slice_members(scores: &Scores, slices: &[Slicing]) -> Vec<SliceMemberRow> {
     let mut rows = Vec::new();
     for Slicing { column, values } in slices.iter().filter(|slicing| slicing.column != LEAKAGE) {
-        let mut members: Vec<_> = scores.units.iter().map(|unit| &unit.file).zip(values).collect();
+        // A recording whose events are scored may have no unit.
+        let mut members: Vec<_> = match &scores.recordings[..] {
+            [] => scores.units.iter().map(|unit| &unit.file).zip(values).collect(),
+            all => all.iter().map(|own| &own.file).zip(&values[scores.units.len()..]).collect(),
+        };
         members.dedup();
         rows.extend(members.into_iter().map(|(file, slice)| SliceMemberRow {
             file: file.clone(),

@@ -55,6 +55,9 @@ impl<'a> PairedRuns<'a> {
         if metrics.iter().any(|metric| metric.ranks_scores()) {
             by_class.push(Metric::AveragePrecision);
         }
+        if metrics.iter().any(|metric| metric.judges_events()) {
+            by_class.extend([Metric::OverlapRecall, Metric::FalseAlarmsPerHour]);
+        }
         Tables {
             class_differences: by_class.into_iter().flat_map(|own| self.classes(own)).collect(),
             slice_differences: metrics.into_iter().flat_map(|own| self.slices(own)).collect(),
@@ -86,6 +89,12 @@ impl<'a> PairedRuns<'a> {
     fn slices(&self, metric: Metric) -> Vec<SliceDifferenceRow> {
         let Some((earlier, later)) = &self.estimators else { return Vec::new() };
         let members = [self.after, self.before].map(|run| &run.tables.slice_members);
+        // A run keeps the thresholds that PSDS needs for its own slices, and no others.
+        if !self.before.scores.can_give(metric)
+            || (metric.scenario().is_some() && members[0] != members[1])
+        {
+            return Vec::new();
+        }
         let mut columns = BTreeMap::<&str, HashMap<&str, &str>>::new();
         for row in members.into_iter().find(|rows| !rows.is_empty()).into_iter().flatten() {
             columns.entry(&row.column).or_default().insert(&row.file, &row.slice);

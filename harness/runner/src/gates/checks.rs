@@ -77,6 +77,11 @@ fn check_metric(gate: &GateSpec, plan: &Plan) -> Result<()> {
     let remedy = match gate.kind() {
         MetricKind::Quality(Metric::FlipRate) if plan.conditions.trials.len() > 1 => return Ok(()),
         MetricKind::Quality(Metric::FlipRate) => "add [noise] or [[perturb]]",
+        MetricKind::Quality(metric)
+            if metric.judges_events() && !plan.metrics.contains(&metric) =>
+        {
+            "add it to `metrics`"
+        }
         MetricKind::Quality(_) if gate.class.is_some() && plan.metrics.is_empty() => {
             "add `metrics`, so that the suite scores its systems"
         }
@@ -200,8 +205,9 @@ pub(super) fn check_baseline(gate: &GateSpec, plan: &Plan, baseline: Option<&Run
     }
     let (metric, rows) = (gate.metric_name(), &baseline.tables.results);
     let rows = rows.iter().filter(|row| gate.picks_condition(&row.cell.condition, row.cell.snr_db));
-    // Any metric of quality can be worked out from the baseline's scores.
-    let is_quality = matches!(gate.kind(), MetricKind::Quality(_));
+    // Most metrics of quality can be worked out from the baseline's scores.
+    let is_quality =
+        matches!(gate.kind(), MetricKind::Quality(own) if baseline.scores.can_give(own));
     let rows: Vec<_> =
         rows.filter(|row| row.metric == metric || (is_quality && row.batch.is_none())).collect();
     let picked = plan.systems.iter().map(|system| &system.name);

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use chorus_core::list_some;
-use chorus_record::Run;
+use chorus_record::{Metric, Run};
 
 use super::breakdown::paired_change;
 use super::compare::settings;
@@ -44,7 +44,10 @@ impl GateJudge<'_> {
 
 /// A warning, if a gate on each class has to pass over some.
 pub(super) fn unjudged(plan: &Plan, run: &Run) -> Option<String> {
-    let gate = plan.suite.gate.iter().position(|gate| gate.class.as_deref() == Some(EACH_CLASS))?;
+    let needs_positives = |gate: &GateSpec| gate.class_metric() != Some(Metric::FalseAlarmsPerHour);
+    let judges_each = |gate: &GateSpec| gate.class.as_deref() == Some(EACH_CLASS);
+    let gate =
+        plan.suite.gate.iter().position(|gate| judges_each(gate) && needs_positives(gate))?;
     let present: HashSet<&usize> = run.scores.units.iter().flat_map(|unit| &unit.labels).collect();
     let classes = plan.dataset.classes.iter().enumerate();
     let absent: Vec<&String> =

@@ -20,6 +20,8 @@ pub(super) struct Evidence<'a> {
     /// Of the whole run, under the empty name, and of each class; none if the run keeps no scores, as
     /// one of active learning does not.
     supports: HashMap<&'a str, Support>,
+    /// Under the same names.
+    true_events: HashMap<&'a str, usize>,
 }
 
 impl<'a> Evidence<'a> {
@@ -37,6 +39,12 @@ impl<'a> Evidence<'a> {
         let rows = scores.units.len();
         Self {
             kind: gate.kind(),
+            true_events: run
+                .tables
+                .events
+                .iter()
+                .map(|row| (&*row.class, row.true_events))
+                .collect(),
             too_many_skipped: too_many_skipped(max_skipped, plan, run),
             supports: supports
                 .filter(|_| rows > 0)
@@ -49,10 +57,16 @@ impl<'a> Evidence<'a> {
     pub fn lack(&self, row: &GateRow) -> Option<String> {
         match self.kind {
             MetricKind::Timed(_) | MetricKind::LogitDiff => None,
-            MetricKind::Quality(metric) if self.too_many_skipped.is_none() => {
+            _ if self.too_many_skipped.is_some() => self.too_many_skipped.clone(),
+            // Audio without any event is just what shows false alarms.
+            MetricKind::Quality(Metric::FalseAlarmsPerHour) | MetricKind::Other => None,
+            MetricKind::Quality(metric) if metric.judges_events() => {
+                let has_none = self.true_events.get(&*row.class).is_none_or(|count| *count == 0);
+                has_none.then(|| "no scored recording has a true event".to_owned())
+            }
+            MetricKind::Quality(metric) => {
                 self.supports.get(&*row.class)?.lack(metric, row.rule, row.limit)
             }
-            _ => self.too_many_skipped.clone(),
         }
     }
 }

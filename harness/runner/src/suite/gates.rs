@@ -121,7 +121,7 @@ impl GateSpec {
             Self { class: Some(_), .. } if self.class_metric().is_none() => refuse(
                 "class",
                 &format!("`{}` has no figure for each class", self.metric),
-                "use `recall`, `precision`, `f1` or `average_precision`, or remove `class`",
+                "use `recall`, `precision`, `f1`, `average_precision` or an event metric, or remove `class`",
             ),
             Self { max_ratio: Some(_), .. } if !is_timed => refuse(
                 "max_ratio",
