@@ -116,17 +116,23 @@ def load(model: Path) -> tuple[Any, dict]:
     return onnxruntime.InferenceSession(model / "model.onnx", options), sweep_peer.read_toml(model)
 
 
-def score(model: Path, path: Path) -> list[list]:
+def features_of(card: dict, path: Path) -> np.ndarray:
     import soundfile
     import soxr
     import sweep_peer
 
-    session, card = load(model)
     rate, seconds = card["audio"]["sample_rate"], card["windows"]["seconds"]
     samples, own_rate = soundfile.read(path, dtype="float32", always_2d=True)
     spacing = {"seconds": seconds, "hop_seconds": seconds, "normalize": "peak"}
     windows = sweep_peer.cut_windows(soxr.resample(samples.mean(1), own_rate, rate), rate, spacing)
-    features = sweep_peer.log_mel(windows, rate, card["features"])
+    return sweep_peer.log_mel(windows, rate, card["features"])
+
+
+def score(model: Path, path: Path) -> list[list]:
+    import sweep_peer
+
+    session, card = load(model)
+    features, seconds = features_of(card, path), card["windows"]["seconds"]
     scores = sweep_peer.activate(
         session.run(None, {session.get_inputs()[0].name: features})[0], card
     )
@@ -151,6 +157,21 @@ def export(model: Path, out: Path) -> None:
     network = make().eval()
     network.load_state_dict(torch.load(model / "model.pt"))
     torch.onnx.export(network, (torch.zeros(shape),), out)
+
+
+def quantise(model: Path, folder: Path, out: Path) -> None:
+    """Static int8 by ONNX Runtime, calibrated on a window from each of about 48 recordings."""
+    from onnxruntime import quantization
+
+    (session, card), paths = load(model), recordings(folder)
+    name = session.get_inputs()[0].name
+    feeds = ({name: features_of(card, path)[:1]} for path in paths[:: max(1, len(paths) // 48)])
+
+    class Reader(quantization.CalibrationDataReader):
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(feeds, None)
+
+    quantization.quantize_static(model / "model.onnx", out, Reader(), per_channel=True)
 
 
 def train(dataset_file: Path, model: Path, out: Path) -> None:
@@ -259,6 +280,6 @@ def fetch(dataset_file: Path) -> None:
 
 if __name__ == "__main__":
     scoring = (audit, probe, compare, report, predict)
-    others = (export, train, label, describe_model, describe_dataset, fetch)
+    others = (export, quantise, train, label, describe_model, describe_dataset, fetch)
     jobs: dict[str, Any] = {job.__name__: job for job in (*scoring, *others)}
     jobs[sys.argv[1]](*map(Path, sys.argv[2:]))

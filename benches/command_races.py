@@ -128,6 +128,13 @@ def export(races: Races) -> None:
     races.race("`export` a small CNN", [PEER, "export", model, out], {"": command})
 
 
+def int8(races: Races) -> None:
+    """This times the quantising. quantisers.py compares the speed and the answers of the results."""
+    model, clips, out = insects.write_models(races.scratch), esc10_clips(races), races.made / "int8"
+    command: Command = ["export", model, "--precision", "int8", "--audio", clips, "--out", out]
+    races.race("`export` a small CNN in int8", [PEER, "quantise", model, clips, out], {"": command})
+
+
 def train(races: Races) -> None:
     if not importlib.util.find_spec("torch"):
         return not_run("`train`", "Its peer needs PyTorch")

@@ -17,6 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import command_races
+import detector_races
 import insects
 import module_races
 import scoring_races
@@ -36,8 +37,13 @@ JOBS: dict[str, Callable[[Races], None]] = {
     "setup": command_races.setup,
     "fetch": command_races.fetch,
     "export": command_races.export,
+    "int8": command_races.int8,
+    "optimize": scoring_races.optimize,
     "train": command_races.train,
     "label": command_races.label,
+    "events": detector_races.events,
+    "thresholds": detector_races.thresholds,
+    "detector": detector_races.detector,
     "module": module_races.race,
 }
 

@@ -28,14 +28,16 @@ def not_run(job: str, reason: str) -> None:
     print(f"Not run: {job}. {reason}.", file=sys.stderr)
 
 
-def write_sounds(folder: Path, count: int, length: float, rate: int, extension: str) -> list[str]:
-    """Synthetic recordings: a pulsed tone in faint noise."""
+def write_sounds(
+    folder: Path, count: int, length: float, rate: int, extension: str, has_call: bool = True
+) -> list[str]:
+    """Synthetic recordings: faint noise, with a pulsed tone as their call."""
     folder.mkdir(parents=True)
     rng, second = np.random.default_rng(0), np.arange(rate) / rate
     names = [f"{index}.{extension}" for index in range(count)]
     for name in names:
         call = np.sin(2 * np.pi * rng.uniform(2e3, 7e3) * second) * np.sin(40 * second) ** 8
-        samples = np.resize(call.astype(np.float32) / 4, round(length * rate))
+        samples = np.resize(call.astype(np.float32) / 4 * has_call, round(length * rate))
         samples += rng.standard_normal(len(samples), np.float32) / 100
         soundfile.write(folder / name, samples, rate)
     return names

@@ -45,6 +45,13 @@ def shards(races: Races) -> None:
     races.race_programs(job, sweep_peer(races, suite), {"ort": steps})
 
 
+def optimize(races: Races) -> None:
+    """The search on small networks. optimize.py measures what it gains on large ones."""
+    suite = HERE.parent / "suites/optimize.toml"
+    command: Command = ["run", suite, "--no-cache", "--out", races.made / "run"]
+    races.time_alone("`[optimize]` on three synthetic CNNs", command)
+
+
 def synthetic_suite(races: Races, count: int, length: float, rate: int, kind: str) -> Path:
     folder = races.scratch / kind
     names = write_sounds(folder, count, length, rate, kind)
