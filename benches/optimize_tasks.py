@@ -201,7 +201,7 @@ def write_dataset(task: Task, out: Path) -> None:
             soundfile.write(out / f"audio/{index}.wav", clip.sound, task.rate)
             table.writerow([f"{index}.wav", ";".join(clip.labels), clip.split, clip.source])
     kind = "multilabel" if task.is_multilabel else "multiclass"
-    text = f'task = "{kind}"\nroot = "audio"\nmanifest = "clips.csv"\n'
+    text = f'task = "{kind}"\nroot = "audio"\nmanifest = "{{here}}/clips.csv"\n'
     (out / "data.toml").write_text(text)
     if task.clips[0].source:
         (out / "by-source.toml").write_text(text + 'columns.group = "source"\n')

@@ -97,6 +97,33 @@ fn the_fast_file_gives_what_the_run_reports_wherever_the_folder_goes() {
 }
 
 #[test]
+fn thresholds_after_pooling_count_in_the_answers() {
+    let project = project(OPTIMIZE, |index| index);
+    let rule = "rule = [{ threshold = { default = 0.6, after_pooling = true } }]\n";
+    project.write("pair.toml", format!("{LOPSIDED}{rule}"));
+    project.edit("suite.toml", "'log_loss', ", "");
+    project.run(&[]).succeeds();
+    let original = matching(&project.table("trade-offs"), &[("role", "original")])[0].clone();
+    let accuracy = figure(&project.table("results"), "pair", "clean", "accuracy");
+    assert!((number(&original, "value") - accuracy).abs() < 1e-6);
+}
+
+#[test]
+fn windows_need_no_labels_to_be_tuned_on() {
+    let project = project(OPTIMIZE, |index| index);
+    let rows = project.read("audio/manifest.csv");
+    let timed = |row: &str| if row.contains(",tune,") { ",," } else { ",0,1" };
+    let rows = Vec::from_iter(rows.lines().skip(1).map(|row| format!("{row}{}\n", timed(row))));
+    project
+        .write("audio/manifest.csv", format!("file,label,split,site,start,end\n{}", rows.concat()));
+    let keys = "columns.start = 'start'\ncolumns.end = 'end'\nwindows.listed = true\n";
+    project.write("data.toml", project.read("data.toml") + keys);
+    project.run(&[]).succeeds();
+    let found = project.table("optimize").remove(0);
+    assert_eq!((&*found["outcome"], &*found["certifying_groups"]), ("certified", "135"));
+}
+
+#[test]
 fn too_few_groups_get_the_number_needed_and_the_original() {
     let project = project(OPTIMIZE, |index| index / 10);
     let checked = project.bench(&["check", "suite.toml"]).succeeds();

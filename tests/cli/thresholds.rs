@@ -184,13 +184,16 @@ fn checked_detections_need_no_dataset_whether_in_a_table_or_in_folders() {
 #[test]
 fn detections_from_scored_recordings_take_no_part_in_the_fit() {
     let project = ranked_project();
-    let mut table = "file,label,score,correct\n".to_owned();
+    let mut table = "file,label,score,correct,site\n".to_owned();
     for (index, score, is_right) in checked_sample() {
-        _ = writeln!(table, "night{index}.wav,owl,{score},{is_right}");
-        _ = writeln!(table, "D:\\copies\\test{}.WAV,owl,{score},true", index % 100);
+        _ = writeln!(table, "night{index}.wav,owl,{score},{is_right},{index}");
+        _ = writeln!(table, "D:\\copies\\test{}.WAV,owl,{score},true,{index}", index % 100);
+        // Each scored clip is a group of its own.
+        _ = writeln!(table, "same-site{index}.wav,owl,{score},true,test7.wav");
     }
     project.write("checked.csv", table);
-    fit_ranked(&project, "checked = 'checked.csv'\nprecision = 0.9").succeeds();
+    fit_ranked(&project, "checked = 'checked.csv'\nprecision = 0.9\ncolumns.group = 'site'")
+        .succeeds();
     let rows = project.table("thresholds");
     let owl = of_class(&rows, "owl");
     assert_eq!(["threshold", "examples"].map(|column| number(owl, column)), [0.7365, 120.0]);

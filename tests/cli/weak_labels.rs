@@ -57,7 +57,7 @@ fn a_secondary_label_is_learned_at_its_weight() {
 
     // The same labels with other roles make another model.
     project.edit("alike/labels.csv", "owl,tit;owl", "tit,owl");
-    train(&project, "out", &[]).is_refused(&["did not make"]);
+    train(&project, "out", &[]).is_refused(&["were not trained from"]);
     project.edit("data.toml", "columns.secondary = 'also'", "");
     train(&project, "out", &[]).is_refused(&["no secondary labels", "secondary_weight = 0.3"]);
 }
@@ -93,7 +93,7 @@ fn with_more_data() -> Project {
         let sound = fs::read(project.path(&format!("audio/train-high-{take}.wav"))).unwrap();
         project.write(&format!("more/train-low-{take}.wav"), sound);
         project.edit("audio/manifest.csv", &format!("train-high-{take}.wav,high,train\n"), "");
-        rows += &format!("train-low-{take}.wav,high,hill\n");
+        rows += &format!("train-low-{take}.wav,Tonus altus_High,hill\n");
     }
     let held_out = chorus_audio::decode::read(&project.path("audio/test-low-2.wav"), None).unwrap();
     let mut quieter = held_out.audio;
@@ -131,8 +131,8 @@ fn a_further_dataset_teaches_a_class_and_leaks_nothing() {
     assert!(project.read("tones/model.toml").contains("# Also on More tones."));
 
     assert!(train(&project, "tones", &[]).succeeds().stdout.contains("up to date"));
-    project.edit("more/labels.csv", "train-low-0.wav,high", "train-low-0.wav,low");
-    train(&project, "tones", &[]).is_refused(&["did not make"]);
+    project.edit("more/labels.csv", "train-low-0.wav,Tonus altus_High", "train-low-0.wav,low");
+    train(&project, "tones", &[]).is_refused(&["were not trained from"]);
     project.edit("recipe.toml", "'more.toml'", "'data.toml', train = 'test'");
     train(&project, "never", &[]).is_refused(&["never reads the split `test`", "more_data"]);
     project.edit("recipe.toml", "train = 'test'", "train = 'validation'");
@@ -167,6 +167,9 @@ fn a_teacher_labels_each_window_of_unlabelled_audio() {
     }
     project.write("night/long.wav", tones(|time| if time < 1.5 { 2840.0 } else { 1340.0 }, 3.0));
     project.write("night/copy.wav", fs::read(project.path("audio/test-low-0.wav")).unwrap());
+    // The held-out takes of `middle` are one group, and this is another sound from it.
+    project.write("night/test-middle-night.wav", tones(|_| 700.0, 1.0));
+    project.write("data.toml", project.read("data.toml") + "\ngroups.pattern = '^test-middle'\n");
     project.edit("recipe.toml", "epochs = 6", "epochs = 12");
     let unlabelled =
         "unlabelled = { audio = 'night', teacher = 'teacher', share = 0.7, temperature = 0.5 }";
@@ -174,10 +177,11 @@ fn a_teacher_labels_each_window_of_unlabelled_audio() {
     let stderr = train(&project, "student", &[]).succeeds().stderr;
     assert!(stderr.contains("pseudo-labels for 12 of 12 unlabelled windows"), "{stderr}");
     assert!(stderr.contains("copy.wav: same audio as test-low-0.wav"), "{stderr}");
+    assert!(stderr.contains("test-middle-night.wav: group test-middle"), "{stderr}");
     assert_eq!(score(&project, "student", "'test'", "accuracy"), 1.0);
 
     project.write("night/long.wav", tones(|_| 2000.0, 3.0));
-    train(&project, "student", &[]).is_refused(&["did not make"]);
+    train(&project, "student", &[]).is_refused(&["were not trained from"]);
     project.edit("recipe.toml", "share = 0.7", "threshold = 1");
     train(&project, "never", &[]).is_refused(&["any of the 12 unlabelled windows"]);
     project.edit("recipe.toml", "'night'", "'day'");

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use chorus_audio::decode;
 use chorus_core::{Account, Error, Result, Task, list_some, nearest};
-
+use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::Clip;
@@ -40,6 +40,7 @@ pub struct Dataset {
     pub(crate) clips_without_labels: Vec<Clip>,
     /// Whether any label has a start and an end.
     pub has_timed_labels: bool,
+    pub(crate) group_pattern: Option<Regex>,
     pub(crate) window_rule: Option<WindowRule>,
     /// The class of a clip or window without an event.
     pub(crate) background: Option<usize>,
@@ -65,6 +66,7 @@ impl Dataset {
             clips: Vec::new(),
             clips_without_labels: Vec::new(),
             has_timed_labels: false,
+            group_pattern: None,
             window_rule: None,
             background: None,
         }

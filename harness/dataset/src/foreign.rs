@@ -6,19 +6,24 @@ use chorus_audio::{path_text, recordings_under};
 use chorus_core::Result;
 use chorus_core::files::{folder_name, real_path};
 
+use crate::load::group_in;
 use crate::{Clip, Dataset, Leak};
 
 impl Dataset {
-    /// The recordings under `folder`, with no class and no split.
-    pub fn unlabelled(folder: &Path) -> Result<Self> {
+    /// The recordings under `folder`, with no class and no split. They are grouped, heard and
+    /// skipped as this dataset's are.
+    pub fn unlabelled_like(&self, folder: &Path) -> Result<Self> {
         let clip = |path: std::path::PathBuf| {
             let relative = path.strip_prefix(folder).unwrap_or(&path);
             let id = Vec::from_iter(relative.iter().map(|part| path_text(part.as_ref()))).join("/");
-            Clip { name: id.clone(), group: id.clone(), id, path, exists: true, ..Clip::default() }
+            let group = group_in(&id, self.group_pattern.as_ref()).to_owned();
+            Clip { name: id.clone(), group, id, path, exists: true, ..Clip::default() }
         };
         Ok(Self {
             path: folder.to_owned(),
             root: folder.to_owned(),
+            channel: self.channel,
+            skip_unreadable: self.skip_unreadable,
             clips: recordings_under(folder)?.into_iter().map(clip).collect(),
             ..Self::empty(&folder_name(folder))
         })

@@ -77,6 +77,7 @@ impl Dataset {
             has_timed_labels: clips.iter().any(|clip| !clip.events.is_empty()),
             clips,
             clips_without_labels,
+            group_pattern: pattern,
             window_rule: file.windows,
             background,
         };
@@ -288,16 +289,16 @@ fn group_text(entry: &Entry) -> &str {
     entry.group.as_ref().unwrap_or(&entry.location.id)
 }
 
-fn clip(entry: Entry, pattern: Option<&Regex>, index: impl Fn(&str) -> Option<usize>) -> Clip {
-    let text = group_text(&entry);
+/// The part of `text` that `pattern` picks out, or else all of it.
+pub(crate) fn group_in<'a>(text: &'a str, pattern: Option<&Regex>) -> &'a str {
     let matched = pattern
         .and_then(|pattern| pattern.captures(text))
         .and_then(|found| found.iter().skip(1).flatten().next().or(found.get(0)));
-    let group = matched
-        .map(|found| found.as_str())
-        .filter(|group| !group.is_empty())
-        .unwrap_or(text)
-        .to_owned();
+    matched.map(|found| found.as_str()).filter(|group| !group.is_empty()).unwrap_or(text)
+}
+
+fn clip(entry: Entry, pattern: Option<&Regex>, index: impl Fn(&str) -> Option<usize>) -> Clip {
+    let group = group_in(group_text(&entry), pattern).to_owned();
     let mut events: Vec<Event> = entry
         .events
         .iter()

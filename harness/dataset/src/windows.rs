@@ -53,10 +53,14 @@ impl WindowRule {
         }
     }
 
+    fn spans(&self, size: f64, length: f64) -> Vec<Span> {
+        spans(size, self.hop_seconds.unwrap_or(size), length)
+    }
+
     /// Each window with the seconds that each of its labels fills, in ascending order of label.
     /// Windows that hold an unlabelled event are left out.
     fn tile(&self, clip: &Clip, size: f64, length: f64) -> Vec<(Span, Vec<(usize, f64)>)> {
-        let spans = spans(size, self.hop_seconds.unwrap_or(size), length);
+        let spans = self.spans(size, length);
         let mut labels = vec![Some(Vec::new()); spans.len()];
         let labelled = clip
             .events
@@ -100,6 +104,13 @@ impl Dataset {
     /// Whether its windows are laid from end to end of each recording, and not listed with the labels.
     pub fn tiles_windows(&self) -> bool {
         self.window_rule.is_some_and(|rule| !rule.listed)
+    }
+
+    /// All its windows in so many `seconds`, with a label or without. None unless it [tiles](Self::tiles_windows) them.
+    pub fn tiles(&self, seconds: f64) -> Vec<Span> {
+        let rule = self.window_rule.filter(|rule| !rule.listed);
+        let tiles = |rule: WindowRule| Some(rule.spans(rule.seconds?, seconds));
+        rule.and_then(tiles).unwrap_or_default()
     }
 
     /// The scored windows of a clip that lasts `seconds`, each with its ascending labels (exactly

@@ -154,6 +154,9 @@ pub fn span_bits(window: &Span) -> [u64; 2] {
 /// member with gaps between its windows must not hide what another found there. Lists of detections
 /// come last, since their row between two detections can last an hour.
 pub(crate) fn joint_grid(tracks: &[&Track]) -> Vec<Span> {
+    if tracks.iter().all(|track| track.is_detections()) {
+        return between_all_edges(tracks);
+    }
     let mut tracks = tracks.to_vec();
     tracks.sort_by_key(|track| track.is_detections());
     let mut joint = tracks[0].windows().to_vec();
@@ -168,6 +171,18 @@ pub(crate) fn joint_grid(tracks: &[&Track]) -> Vec<Span> {
         joint.sort_by(|a, b| a.start.total_cmp(&b.start));
     }
     joint
+}
+
+/// The stretches in which no row of any list begins or ends. On one list's own rows, a long row
+/// would take the score of every short detection within it.
+fn between_all_edges(lists: &[&Track]) -> Vec<Span> {
+    // Tables round their times.
+    const SAME_TIME: f64 = 1e-3;
+    let rows = lists.iter().flat_map(|list| list.windows());
+    let mut edges = Vec::from_iter(rows.flat_map(|row| [row.start, row.end]));
+    edges.sort_by(f64::total_cmp);
+    edges.dedup_by(|later, kept| *later - *kept < SAME_TIME);
+    edges.windows(2).map(|pair| Span { start: pair[0], end: pair[1] }).collect()
 }
 
 fn same_grid(a: &[Span], b: &[Span]) -> bool {

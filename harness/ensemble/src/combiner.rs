@@ -107,6 +107,14 @@ impl Combiner {
     }
 
     fn average_and_apply_rules(&self, tracks: &[&Track]) -> Track {
+        // A list alone stays that list, so that a file which only sets its thresholds moves no event.
+        if let [list] = tracks
+            && list.is_detections()
+            && !self.rules.follow_time()
+        {
+            let rows = (*list).clone().with_detections(false);
+            return self.average_and_apply_rules(&[&rows]).with_detections(true);
+        }
         let (averaged, _) = self.average_onto(&self.terms(tracks), joint_grid(tracks));
         self.rules.apply(averaged)
     }

@@ -135,6 +135,10 @@ impl Track {
         }
     }
 
+    pub(crate) fn with_detections(self, is_detections: bool) -> Self {
+        Self { is_detections, ..self }
+    }
+
     pub(crate) fn is_detections(&self) -> bool {
         self.is_detections
     }

@@ -47,6 +47,12 @@ impl Units {
         }
     }
 
+    /// Windows to [score](Self::score), of which nothing else is known.
+    pub fn unlabelled(windows: Vec<Span>) -> Self {
+        let (units, group, reference) = Default::default();
+        Self { units, group, reference, windows: Some(windows) }
+    }
+
     /// Appends a row for each unit, and returns the number of units that no window of the track overlaps.
     pub fn score(
         &self,

@@ -9,18 +9,10 @@ use chorus_ensemble::{
     Cascade, CascadeSpec, EnsembleSpec, Input, Needed, StageTracks, Track, windows_behind,
 };
 
-use crate::system::{ConfiguredModel, Ensemble, Kind, Source, System};
+use crate::system::{ConfiguredModel, Ensemble, Kind, Source, Stages, System};
 
 /// The most windows in one call of an engine.
 pub const MAX_BATCH: usize = 4096;
-
-/// An ensemble's `[cascade]`, with what runs in it.
-#[derive(Clone)]
-pub struct Stages {
-    pub cascade: Cascade,
-    /// For each written stage, its system and then a copy for each of its member's shifts.
-    pub systems: Vec<Vec<System>>,
-}
 
 /// Is asked whether a model has scored some of its track's windows, or all for `None`.
 pub type IsScored<'a> = dyn FnMut(&Arc<ConfiguredModel>, Option<&[Span]>) -> bool + 'a;

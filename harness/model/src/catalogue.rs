@@ -287,7 +287,8 @@ impl Catalogue {
                 setting,
             )
         }))?;
-        name_files::read_into(&mut spec, &members, file).map_err(|error| file.locate(error))?;
+        let described = Vec::from_iter(members.iter().map(|copies| copies[0].described()));
+        name_files::read_into(&mut spec, &described, file).map_err(|error| file.locate(error))?;
         let system = System::ensemble(file.stem(), file.path().to_owned(), spec, members)
             .and_then(|whole| if stages.is_empty() { Ok(whole) } else { whole.with_stages(stages) })
             .map_err(|error| file.locate(error))?;

@@ -21,11 +21,13 @@ mod weights;
 
 pub use by_split::BySplit;
 pub use card::{Card, Emits, Labels, OutputAxis, WeightsSpec};
-pub use cascade::{IsScored, MAX_BATCH, Stages};
+pub use cascade::{IsScored, MAX_BATCH};
 pub use catalogue::{Catalogue, each_match};
 pub use data::{UNKNOWN, read_dataset, read_taxonomy};
 pub use folds::Folds;
 pub use model::{Model, Windows};
 pub use python::PythonModel;
-pub use system::{ConfiguredModel, Ensemble, Kind, Setting, Source, System, distinct_models};
+pub use system::{
+    ConfiguredModel, Ensemble, Kind, Setting, Source, Stages, System, distinct_models,
+};
 pub use weights::Origin;

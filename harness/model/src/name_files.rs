@@ -5,41 +5,22 @@ use std::path::Path;
 
 use chorus_core::files::{display_path, has_extension, read_text};
 use chorus_core::{Error, Result, TomlSource, list_some};
-use chorus_ensemble::{Allowed, ClassNames, EnsembleSpec, LabelMap, LabelTable, Rule, columns_of};
+use chorus_ensemble::{
+    Allowed, ClassNames, EnsembleSpec, LabelMap, LabelTable, Member, Rule, columns_of,
+};
 use chorus_table::{Table, read_lines, tidy};
 
-use crate::system::{Kind, System};
-
 const MAX_NAMED: usize = 5;
-
-impl System {
-    /// The names in its lists and tables that stand for none of its classes.
-    pub fn name_warnings(&self) -> Vec<String> {
-        let of_map = |map: &LabelMap| map.warning.clone();
-        let (own, members): (Vec<String>, &[Vec<Self>]) = match &self.kind {
-            Kind::Model(model) => {
-                (Vec::from_iter(of_map(&model.models.first().card.label_map)), &[])
-            }
-            Kind::Saved(saved) => (Vec::from_iter(of_map(&saved.card.label_map)), &[]),
-            Kind::Ensemble(ensemble) => {
-                let maps = ensemble.spec.members.iter().filter_map(|one| of_map(&one.label_map));
-                (maps.chain(ensemble.combiner.warnings().to_vec()).collect(), &ensemble.members)
-            }
-        };
-        let own = own.into_iter().map(|warning| format!("{}: {warning}", self.name));
-        own.chain(members.iter().flat_map(|copies| copies[0].name_warnings())).collect()
-    }
-}
 
 /// Puts what the files say in place of their paths. `members` are those of `spec`.
 pub(crate) fn read_into(
     spec: &mut EnsembleSpec,
-    members: &[Vec<System>],
+    members: &[Member<'_>],
     source: &TomlSource,
 ) -> Result<()> {
     let mut classes = Vec::new();
-    for (index, (member, copies)) in spec.members.iter_mut().zip(members).enumerate() {
-        let System { name, classes: own, .. } = &copies[0];
+    for (index, (member, described)) in spec.members.iter_mut().zip(members).enumerate() {
+        let Member { name, classes: own, .. } = *described;
         settle_label_map(&mut member.label_map, own, name, source)
             .map_err(|error| error.at(index).at("members"))?;
         classes

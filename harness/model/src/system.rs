@@ -8,13 +8,12 @@ use std::sync::Arc;
 use chorus_core::backend::Precision;
 use chorus_core::{Activation, Key, Probabilities, Result, Thresholds, TomlSource};
 use chorus_ensemble::{
-    Average, Combiner, EnsembleSpec, Member, MemberSpec, Pooling, Rule, Track, drop_absent,
-    merge_shifted,
+    Average, Cascade, Combiner, EnsembleSpec, LabelMap, Member, MemberSpec, Pooling, Rule, Track,
+    drop_absent, merge_shifted,
 };
 use chorus_record::SystemInfo;
 
 use crate::by_split::BySplit;
-use crate::cascade::Stages;
 use crate::model::Model;
 use crate::saved::Saved;
 
@@ -48,6 +47,14 @@ pub struct Ensemble {
     pub members: Vec<Vec<System>>,
     /// Set if it is a cascade.
     pub stages: Option<Stages>,
+}
+
+/// An ensemble's `[cascade]`, with what runs in it.
+#[derive(Clone)]
+pub struct Stages {
+    pub cascade: Cascade,
+    /// For each written stage, its system and then a copy for each of its member's shifts.
+    pub systems: Vec<Vec<System>>,
 }
 
 impl Ensemble {
@@ -86,6 +93,14 @@ pub enum Source<'a> {
 pub struct ConfiguredModel {
     pub models: BySplit<Arc<Model>>,
     pub setting: Setting,
+}
+
+impl ConfiguredModel {
+    /// Whether its own files settle its engine, whatever a suite or a command asks for.
+    pub fn has_own_engine(&self) -> bool {
+        let model = self.models.first();
+        self.setting.backend.is_some() || model.card.backend.is_some() || model.python.is_some()
+    }
 }
 
 /// The models that `systems` run, each once, in the order in which they are named.
@@ -149,6 +164,23 @@ impl System {
             pooling: self.named_pooling,
             thresholds: self.thresholds().map_or(&[], |thresholds| thresholds),
         }
+    }
+
+    /// The names in its lists and tables that stand for none of its classes.
+    pub fn name_warnings(&self) -> Vec<String> {
+        let of_map = |map: &LabelMap| map.warning.clone();
+        let (own, members): (Vec<String>, &[Vec<Self>]) = match &self.kind {
+            Kind::Model(model) => {
+                (Vec::from_iter(of_map(&model.models.first().card.label_map)), &[])
+            }
+            Kind::Saved(saved) => (Vec::from_iter(of_map(&saved.card.label_map)), &[]),
+            Kind::Ensemble(ensemble) => {
+                let maps = ensemble.spec.members.iter().filter_map(|one| of_map(&one.label_map));
+                (maps.chain(ensemble.combiner.warnings().to_vec()).collect(), &ensemble.members)
+            }
+        };
+        let own = own.into_iter().map(|warning| format!("{}: {warning}", self.name));
+        own.chain(members.iter().flat_map(|copies| copies[0].name_warnings())).collect()
     }
 
     /// The text of its card or its ensemble file.

@@ -5,6 +5,7 @@ use chorus_dataset::{Dataset, Recordings};
 use chorus_ensemble::Pooling;
 use chorus_model::{Kind, System};
 
+use crate::events;
 use crate::suite::Suite;
 
 pub(crate) const WARNING: &str = "the recordings are not here, so leaks were looked for by group alone, and the tables' times were not checked against the recordings' lengths";
@@ -27,6 +28,8 @@ pub(crate) fn check(
         Err(Error::join([missing, Error::input(cause)]).expect("there are two errors"))
     };
     if suite.scores_events() {
+        // The audio would not help where the times are what is missing.
+        events::check(dataset, systems, recordings)?;
         return needs_lengths("events are scored to the end of each".to_owned());
     }
     if dataset.tiles_windows() {

@@ -66,7 +66,7 @@ const LABEL: &str = "label audio --class owl --seconds 0.25 --band 100 900 --bat
 /// A linear layer is quicker to train than a network.
 const ON_A_BACKBONE: &str = "label audio --class owl --backbone models/cnn --answers all.csv";
 
-pub const CASES: [Case; 19] = [
+pub const CASES: [Case; 20] = [
     in_folder(OLD_RUN, "run new.toml --out out/result"),
     file_by_file(after(
         "run old.toml --shard 1/2 --out out/result",

@@ -90,8 +90,9 @@ fn a_search_with_only_yeses_and_a_random_sample_make_a_detector() {
 
     // It learned from the survey, which a run on the answers must own up to.
     project.write("suite.toml", "dataset = 'labels.toml'\nmodels = 'detector'\nresamples = 200");
-    let stderr = project.bench(&["run", "suite.toml", "--out", "run"]).succeeds().stderr;
-    assert!(stderr.contains("learned from"), "{stderr}");
+    project.bench(&["run", "suite.toml", "--out", "run"]).succeeds();
+    let summary = project.read("run/summary.md");
+    assert!(summary.contains("own training data"), "{summary}");
 
     // A detector is an ordinary model, so it can be the backbone of the next.
     fs::rename(project.path("detector"), project.path("first")).unwrap();

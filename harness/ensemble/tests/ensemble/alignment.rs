@@ -2,7 +2,7 @@
 
 use chorus_core::Activation::{Sigmoid, Softmax};
 use chorus_core::Span;
-use chorus_ensemble::align;
+use chorus_ensemble::{Track, align};
 
 use crate::{assert_close, combiner, scored, spans};
 
@@ -84,4 +84,28 @@ fn windows_out_of_order_are_sorted_with_their_rows() {
     let track = scored(&spans(&[5.0, 0.0], 5.0), &[0.9, 0.1], Sigmoid);
     assert_eq!(track.windows(), spans(&[0.0, 5.0], 5.0));
     assert_close(track.probabilities().to_f32().values(), &[0.1, 0.9]);
+}
+
+/// A list of detections of two classes, as rows of start, end and the two scores.
+fn list(rows: &[(f64, f64, [f32; 2])]) -> Track {
+    let windows = Vec::from_iter(rows.iter().map(|&(start, end, _)| Span { start, end }));
+    let scores = crate::matrix(&windows, &Vec::from_iter(rows.iter().flat_map(|row| row.2)));
+    Track::from_detections(windows, scores.into(), Sigmoid)
+}
+
+#[test]
+fn a_short_detection_stays_short_in_an_ensemble_of_lists() {
+    let first = list(&[(0.0, 60.0, [0.8, 0.0]), (10.0, 11.0, [0.0, 0.6])]);
+    let second = list(&[(0.0, 30.0, [0.0; 2]), (30.0, 31.0, [0.0, 0.4]), (31.0, 60.0, [0.0; 2])]);
+    let second_class = |track: &Track| {
+        let asked = spans(&[0.0, 10.0, 30.0, 50.0], 5.0);
+        Vec::from_iter(align(track, &asked).scores.to_f32().rows().map(|row| row[1]))
+    };
+    let pair = combiner(PAIR, &[("ab", Sigmoid); 2]).combine(&[&first, &second]);
+    assert_close(&second_class(&pair), &[0.0, 0.3, 0.2, 0.0]);
+
+    let file = "average = 'probabilities'\nmembers = [{}]\nrule = [{ threshold.default = 0.5 }]";
+    let alone = combiner(file, &[("ab", Sigmoid)]).combine(&[&first]);
+    assert_eq!(alone.windows(), first.windows());
+    assert_close(&second_class(&alone), &[0.0, 0.6, 0.0, 0.0]);
 }

@@ -45,5 +45,5 @@ pub fn fit_false_alarms(mut changes: Vec<CountChange>, hours: f64, per_hour: f64
         }
     }
     // No threshold passes the limit, so the last that finds a true event has all the recall.
-    last_find.or(lowest).map_or(Fit::TooFew { needed: 1 }, Fit::At)
+    last_find.or(lowest).map_or(Fit::OutOfReach { best: 0.0 }, Fit::At)
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use chorus_core::python::PythonCode;
 use chorus_core::{Error, Result};
 use chorus_model::{BySplit, ConfiguredModel, Model, System, distinct_models};
 use chorus_record::EngineInfo;
@@ -59,7 +60,10 @@ impl Loader {
                 Choice::Fastest => false,
                 Choice::Named(backend) => backend.version().is_ok(),
             };
-            if is_plain && !is_known && model.python.is_none() {
+            // A function in memory belongs to its caller, and may not expect another thread.
+            let code = model.python.as_ref().map(|python| &python.code);
+            let is_in_memory = matches!(code, Some(PythonCode::Function(_)));
+            if is_plain && !is_known && !is_in_memory {
                 new.push((model, request));
             }
         }

@@ -95,10 +95,11 @@ impl StartTime {
     fn in_name(path: &Path) -> Option<Self> {
         static USUAL: LazyLock<Regex> = LazyLock::new(|| {
             regex(
-                r"(?:^|\D) (?<year>(?:19|20)\d\d) [-_.]? (?<month>\d\d) [-_.]? (?<day>\d\d) [-_T$\x20]?
-                  (?<hour>\d\d) [-_.:h]? (?<minute>\d\d) [-_.:m]? (?<second>\d\d)
+                r"(?:^|\D) (?<year>(?:19|20)\d\d) [-_.]? (?<month>\d\d) [-_.]? (?<day>\d\d) (?<before_hour>[-_T$\x20]?)
+                  (?<hour>\d\d) (?<before_minute>[-_.:h]?) (?<minute>\d\d) (?<before_second>[-_.:m]?) (?<second>\d\d)
                   (?: [_.] (?<fraction>\d{3}) $ | \(? (?<zone>Z | \+[01]\d[034][05]) (?:$|[^[:alnum:]])
-                    | \( (?<bracketed>-\d{4}) \) | $ | \D )",
+                    | \( (?<bracketed>-\d{4}) \) | (?<west>-[01]\d[03]0) (?:$|[^[:alnum:]])
+                    | [\s_]? (?<half>(?i)[ap]m) (?:$|[^[:alnum:]]) | $ | \D )",
             )
         });
         static SOUNDTRAP: LazyLock<Regex> = LazyLock::new(|| {
@@ -108,8 +109,28 @@ impl StartTime {
             )
         });
         let stem = path.file_stem()?.to_string_lossy();
-        let mut found = SOUNDTRAP.captures(&stem).into_iter().chain(USUAL.captures_iter(&stem));
-        found.find_map(|parts| Self::of(&parts, false))
+        let soundtrap = SOUNDTRAP.captures(&stem).and_then(|parts| Self::of(&parts, false));
+        soundtrap.or_else(|| USUAL.captures_iter(&stem).find_map(|parts| Self::of_name(&parts)))
+    }
+
+    fn of_name(parts: &Captures<'_>) -> Option<Self> {
+        // Otherwise a second date, or a recorder's number and a time without seconds, would pass.
+        let separators = (&parts["before_minute"], &parts["before_second"]);
+        if separators.0 != separators.1 && separators != ("h", "m") {
+            return None;
+        }
+        let mut start = Self::of(parts, false)?;
+        // Outside ISO 8601's form, `-1000` may as well be the time at which the recording ends.
+        if let Some(west) = parts.name("west").filter(|_| &parts["before_hour"] == "T") {
+            start.utc_offset = utc_offset(west.as_str());
+        }
+        // Recorders write their times without separators, and `AM` after those means AudioMoth.
+        let hour = start.clock.hour();
+        if let Some(half) = parts.name("half").filter(|_| !separators.0.is_empty() && hour <= 12) {
+            let afternoon = if half.as_str().eq_ignore_ascii_case("pm") { 12 } else { 0 };
+            start.clock = start.clock.with().hour(hour % 12 + afternoon).build().ok()?;
+        }
+        Some(start)
     }
 
     fn in_notes(notes: &Notes) -> Result<Option<Self>> {
@@ -207,13 +228,22 @@ mod tests {
             ("2024-05-28 21-30-05 marsh.mp3", "000", None),
             ("20240528_213005-20240528_223005.wav", "000", None),
             ("20240528_213005-2230.wav", "000", None),
+            ("20240528T213005-0400_REC.flac", "000", Some(-4.0)),
+            ("2024-05-28 09.30.05 PM.wav", "000", None),
+            ("2024-05-28_21h30m05s.wav", "000", None),
             ("5678.240528213005.wav", "000", None),
         ] {
             let expected = (format!("2024-05-28 21:30:05.{milliseconds}"), offset);
             assert_eq!(StartTime::in_name(Path::new(name)).map(shown), Some(expected), "{name}");
         }
-        for name in ["XC123456.ogg", "20240528.wav", "20240231_120000.wav", "1202405282130059.wav"]
-        {
+        for name in [
+            "XC123456.ogg",
+            "20240528.wav",
+            "20240231_120000.wav",
+            "1202405282130059.wav",
+            "site_2024-05-28_2024-05-29.wav",
+            "20240528_01_0600.wav",
+        ] {
             assert_eq!(StartTime::in_name(Path::new(name)), None, "{name}");
         }
     }

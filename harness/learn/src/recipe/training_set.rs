@@ -6,6 +6,7 @@ use chorus_core::files::display_path;
 use chorus_core::written::{OneOrMany, SplitName};
 use chorus_core::{Activation, Error, Key, Result, Span, TomlSource, list_some};
 use chorus_dataset::{Clip, Dataset, Recording, Recordings};
+use chorus_ensemble::ClassNames;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -42,11 +43,8 @@ impl MoreData {
         Ok(Self { splits: learned_splits(&dataset, &spec.train)?, dataset })
     }
 
-    /// It is heard and skipped as the recipe's `own` dataset is.
     pub fn unlabelled(written: &str, source: &TomlSource, own: &Dataset) -> Result<Self> {
-        let mut dataset = Dataset::unlabelled(&source.resolve(written))?;
-        (dataset.channel, dataset.skip_unreadable) = (own.channel, own.skip_unreadable);
-        Ok(Self { dataset, splits: Vec::new() })
+        Ok(Self { dataset: own.unlabelled_like(&source.resolve(written))?, splits: Vec::new() })
     }
 }
 
@@ -102,9 +100,7 @@ impl<'a> TrainingSet<'a> {
             }
             notices.push(format!("{notice}, and are left out: {leaking}"));
         }
-        let classes = Vec::from_iter(
-            dataset.classes.iter().map(|class| own.classes.binary_search(class).ok()),
-        );
+        let classes = ClassNames::new(&own.classes).pair_with(&dataset.classes);
         let labels = recordings.readable.iter().flat_map(|recording| &recording.clip.labels);
         let unknown = BTreeSet::from_iter(
             labels.filter(|label| classes[**label].is_none()).map(|label| &dataset.classes[*label]),

@@ -23,10 +23,15 @@ pub fn as_rival(cascade: &EvaluatedSystem<'_>, ensemble: &System) -> Option<Ense
         return None;
     }
     let mut spec = own.spec.clone();
-    let stand_ins = spec.cascade.as_mut()?.stages.iter_mut().filter(|stage| stage.model.is_some());
-    let backends = stand_ins.map(|stage| &mut stage.backend);
-    for backend in backends.chain(spec.members.iter_mut().map(|member| &mut member.backend)) {
-        backend.get_or_insert(cascade.request.choice.name().to_owned());
+    let stages = spec.cascade.as_mut()?.stages.iter_mut().zip(&own.stages.as_ref()?.systems);
+    let stand_ins = stages.filter(|(stage, _)| stage.model.is_some());
+    let stand_ins = stand_ins.map(|(stage, copies)| (&mut stage.backend, copies));
+    let members = spec.members.iter_mut().map(|member| &mut member.backend).zip(&own.members);
+    for (backend, copies) in stand_ins.chain(members) {
+        // An ensemble file outranks a card.
+        if !copies[0].models().iter().any(|model| model.has_own_engine()) {
+            backend.get_or_insert(cascade.request.choice.name().to_owned());
+        }
     }
     Some(spec)
 }

@@ -59,7 +59,8 @@ impl<'a> Evidence<'a> {
             MetricKind::Timed(_) | MetricKind::LogitDiff => None,
             _ if self.too_many_skipped.is_some() => self.too_many_skipped.clone(),
             // Audio without any event is just what shows false alarms.
-            MetricKind::Quality(Metric::FalseAlarmsPerHour) | MetricKind::Other => None,
+            MetricKind::Quality(Metric::FalseAlarmsPerHour) => None,
+            MetricKind::Changed | MetricKind::Other => None,
             MetricKind::Quality(metric) if metric.judges_events() => {
                 let has_none = self.true_events.get(&*row.class).is_none_or(|count| *count == 0);
                 has_none.then(|| "no scored recording has a true event".to_owned())

@@ -8,10 +8,46 @@ use chorus_infer::units::{Units, rules_of};
 use chorus_model::System;
 use chorus_optimize::{Answer, Judge};
 
+use super::simulation::Heard;
 use crate::Plan;
 
+/// The rows whose answers the bound covers. They are as near to the suite's as needs no label.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Bounded {
+    Clips,
+    /// Every one of the dataset's windows, labelled or not.
+    Tiles,
+    /// The system's own windows or frames, from which its events are made.
+    OwnRows,
+}
+
+impl Bounded {
+    pub fn of(plan: &Plan) -> Self {
+        if plan.suite.scores_events() || plan.dataset.lists_windows() {
+            Self::OwnRows
+        } else if plan.dataset.tiles_windows() {
+            Self::Tiles
+        } else {
+            Self::Clips
+        }
+    }
+
+    /// About how many rows a recording has, before anything has scored it.
+    pub fn row_count(plan: &Plan, seconds: f64) -> usize {
+        match Self::of(plan) {
+            Self::Clips => 1,
+            Self::Tiles => plan.dataset.tiles(seconds).len(),
+            Self::OwnRows => {
+                plan.systems[0].models()[0].models.first().front_end.window_count(seconds)
+            }
+        }
+    }
+}
+
 /// Reads the tracks of one system, and of any cascade that is made of it.
-pub struct Reader {
+pub struct Reader<'p> {
+    plan: &'p Plan,
+    system: System,
     pub columns: Columns,
     pub rules: DecisionRule,
     projection: Projection,
@@ -21,8 +57,8 @@ pub struct Reader {
     named_background: Option<usize>,
 }
 
-impl Reader {
-    pub fn new(plan: &Plan, system: &System) -> Result<Self> {
+impl<'p> Reader<'p> {
+    pub fn new(plan: &'p Plan, system: &System) -> Result<Self> {
         let columns = Columns::new(&plan.dataset, &plan.systems, [&plan.recordings])?;
         let projection = columns.projection(&system.classes);
         let column_of =
@@ -30,6 +66,8 @@ impl Reader {
         let named_background =
             if let [class] = system.background()[..] { column_of(class) } else { None };
         Ok(Self {
+            plan,
+            system: system.clone(),
             named_background,
             rules: rules_of(&plan.dataset, plan.suite.threshold),
             thresholds: projection.thresholds(system),
@@ -44,12 +82,19 @@ impl Reader {
         let mut scores = Vec::new();
         units.score(track, self.pooling, &self.projection, &mut scores);
         let mut scores = Probabilities::new(self.projection.column_count(), scores);
-        scores.set_thresholds(&self.thresholds);
+        self.system.set_thresholds(&mut scores, &self.thresholds);
         scores
     }
 
-    pub fn answers(&self, units: &Units, track: &Track) -> Vec<Answer> {
-        answers(&self.rules, &self.scores(units, track))
+    /// The answers of `track` on the [`Bounded`] rows of the recording that was `heard`.
+    pub fn bounded_answers(&self, heard: &Heard, track: &Track) -> Vec<Answer> {
+        let original = &heard.original;
+        let windows = match Bounded::of(self.plan) {
+            Bounded::Clips => return answers(&self.rules, &self.scores(&heard.units, track)),
+            Bounded::Tiles => self.plan.dataset.tiles(heard.seconds),
+            Bounded::OwnRows => original.own_rows().map(|row| original.windows()[row]).collect(),
+        };
+        answers(&self.rules, &self.scores(&Units::unlabelled(windows), track))
     }
 
     /// The answer that is no call, given the original's `answers`; `None` if each is one.

@@ -30,7 +30,7 @@ pub struct Candidate {
 /// An engine and a batch, as they were timed on one thread.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Setup {
-    /// `None` where the model's own files name the engine.
+    /// `None` where a nested ensemble's own files name the engines.
     pub backend: Option<String>,
     /// As the tables name the engine.
     pub label: String,

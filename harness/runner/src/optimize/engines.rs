@@ -3,12 +3,11 @@
 use std::time::{Duration, Instant};
 
 use chorus_core::Result;
-use chorus_core::backend::{Device, Format};
+use chorus_core::backend::{Device, Format, Precision};
 use chorus_dataset::Recording;
 use chorus_ensemble::StageSpec;
 use chorus_infer::Classifier;
-use chorus_infer::engines::{Choice, LoadedModel};
-use chorus_model::{ConfiguredModel, System};
+use chorus_infer::engines::{Choice, LoadedModel, Pipeline, is_quantised};
 use chorus_platform::cpu_seconds;
 
 use super::candidate::Setup;
@@ -52,18 +51,22 @@ impl<'a> Engines<'a> {
         Self { original, names: backends.map(|backend| backend.name()).collect(), lengths }
     }
 
-    /// The engines for a member and its other forms. One that its files name is kept.
-    pub fn for_member(&self, member: &System) -> Vec<Option<String>> {
-        let is_fixed = |configured: &ConfiguredModel| {
-            let model = configured.models.first();
-            configured.setting.backend.is_some()
-                || model.card.backend.is_some()
-                || model.network.format == Format::Python
+    /// The engines for a member and its other forms. One that its files name is kept, and so is the
+    /// one that it has if it runs in a lower precision, where engines differ by more than rounding.
+    pub fn for_member(&self, member: &Classifier) -> Vec<Option<String>> {
+        let models = member.system.models();
+        let is_f32 = |pipeline: &Pipeline| {
+            let loaded = pipeline.loaded();
+            loaded.runtime.precision == Precision::F32 && !is_quantised(&loaded.model)
         };
-        if self.names.is_empty() || member.models().into_iter().any(|model| is_fixed(model)) {
-            return vec![None];
+        let is_free = !models.iter().any(|model| model.has_own_engine());
+        if is_free && !self.names.is_empty() && member.pipelines().all(is_f32) {
+            return self.all();
         }
-        self.all()
+        // A model in the member's place inherits no engine, so it is named wherever it can be.
+        let mut engines = member.pipelines().map(|pipeline| pipeline.loaded().backend.name());
+        let first = engines.next().filter(|first| engines.all(|other| other == *first));
+        vec![first.map(str::to_owned)]
     }
 
     pub fn all(&self) -> Vec<Option<String>> {

@@ -52,7 +52,7 @@ impl<'a> Offers<'a> {
         let is_wanted = |precision: StagePrecision, gains: bool| {
             spec.precisions.as_ref().map_or(gains, |listed| listed.contains(&precision))
         };
-        let backends = self.engines.for_member(system);
+        let backends = self.engines.for_member(&self.original.members[member][0]);
         let is_f32 = system
             .models()
             .iter()
@@ -80,7 +80,7 @@ impl<'a> Offers<'a> {
             copies[0].system.name.clone(),
         );
         let mut setups = Vec::new();
-        for backend in self.engines.for_member(&copies[0].system) {
+        for backend in self.engines.for_member(&copies[0]) {
             let Ok(single) = self.engines.time(&stage, backend, 1) else { continue };
             let may_win =
                 setups.iter().all(|other: &Setup| single.setup.seconds < 2.0 * other.seconds);

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use chorus_core::Seed;
 use chorus_dataset::{Recording, Recordings};
-use chorus_infer::units::Units;
 use chorus_optimize::{Division, divide};
 
+use super::answers::Bounded;
 use crate::Plan;
 use crate::held_out::HeldOut;
 use crate::suite::optimize::OptimizeSpec;
@@ -29,8 +29,8 @@ impl Parts {
         let mut rows = BTreeMap::<&str, usize>::new();
         for recording in &recordings.readable {
             let seconds = recording.header.seconds().unwrap_or(0.0);
-            let units = Units::of(&plan.dataset, recording, seconds).units.len();
-            *rows.entry(joined[recording.clip.group.as_str()]).or_default() += units;
+            *rows.entry(joined[recording.clip.group.as_str()]).or_default() +=
+                Bounded::row_count(plan, seconds);
         }
         let groups = Vec::from_iter(rows);
         let index = |name: &str| groups.partition_point(|(other, _)| *other < name);

@@ -15,7 +15,7 @@ use super::simulation::{Clock, Exits, Heard, hear};
 /// A ladder, with all that it was made from.
 pub struct Rungs<'a> {
     pub original: &'a Original<'a>,
-    pub reader: &'a Reader,
+    pub reader: &'a Reader<'a>,
     pub candidates: &'a [Candidate],
     pub offer: &'a Offer<'a>,
     pub ladder: &'a Ladder,
@@ -50,10 +50,10 @@ impl Rungs<'_> {
         let each_rung = |heard: Heard| {
             let at_rung = |cascade| {
                 let track = heard.through(cascade, &ladder.forms);
-                (reader.answers(&heard.units, &track), Exits::of(&track, ladder.forms.len()))
+                (reader.bounded_answers(&heard, &track), Exits::of(&track, ladder.forms.len()))
             };
             (
-                reader.answers(&heard.units, &heard.original),
+                reader.bounded_answers(&heard, &heard.original),
                 Vec::from_iter(cascades.iter().map(at_rung)),
             )
         };

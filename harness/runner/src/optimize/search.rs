@@ -10,7 +10,7 @@ use chorus_model::System;
 use chorus_optimize::{Certified, Division, Form, Judge, Offer, Outputs, Target, choose};
 use chorus_record::{OptimizeOutcome, OptimizeRow, RunInfo};
 
-use super::answers::Reader;
+use super::answers::{Bounded, Reader};
 use super::candidate::{Candidate, Setup};
 use super::engines::Engines;
 use super::offers::Offers;
@@ -27,16 +27,15 @@ use crate::suite::optimize::OptimizeSpec;
 
 /// A smaller gain is lost in the noise of timing, and is not worth another file.
 const LEAST_SPEEDUP: f64 = 1.1;
-/// An estimate below this is confirmed by a race on the tuning recordings.
-const SURE_SPEEDUP: f64 = 3.0;
-const SECONDS_TO_CONFIRM: f64 = 3.0;
+/// An estimate knows nothing of members that must score a whole recording or none, so a race confirms it.
+const SECONDS_TO_CONFIRM: f64 = 2.0;
 const SECONDS_TO_MEASURE: f64 = 20.0;
 
 pub struct Search<'a> {
     original: Original<'a>,
     spec: &'a OptimizeSpec,
     parts: &'a Parts,
-    reader: Reader,
+    reader: Reader<'a>,
     info: &'a mut RunInfo,
     started: Instant,
 }
@@ -85,7 +84,7 @@ impl<'a> Search<'a> {
         let inference: f64 = as_written.sum();
         let clock = Clock::new(inference, original.overhead(&choosing)?);
 
-        let answers = heard.iter().flat_map(|own| reader.answers(&own.units, &own.original));
+        let answers = heard.iter().flat_map(|own| reader.bounded_answers(own, &own.original));
         fast.background = reader.background(Vec::from_iter(answers).iter());
         let job = parts.recordings().count();
         let offer = offer(&original, &reader, candidates, &heard, clock, job);
@@ -123,9 +122,7 @@ impl<'a> Search<'a> {
                 fast: &classifier,
                 seconds_each: clock.original,
             };
-            if proposal.speedup >= SURE_SPEEDUP
-                || race.run(&verdict.recordings, SECONDS_TO_CONFIRM)?.figure.value >= LEAST_SPEEDUP
-            {
+            if race.run(&verdict.recordings, SECONDS_TO_CONFIRM)?.figure.value >= LEAST_SPEEDUP {
                 winner = Some((proposal.stages, classifier, start_up));
                 break;
             }
@@ -193,14 +190,13 @@ fn gather<'r>(
 /// Loading is charged as if the system were to score a `job` of so many recordings.
 fn offer<'a>(
     original: &'a Original<'_>,
-    reader: &Reader,
+    reader: &Reader<'_>,
     candidates: &'a [Candidate],
     heard: &[Heard],
     clock: Clock,
     job: usize,
 ) -> Offer<'a> {
-    let pools_windows = !original.plan.dataset.has_windows()
-        && !original.plan.suite.scores_events()
+    let pools_windows = Bounded::of(original.plan) == Bounded::Clips
         && heard.iter().any(|heard| heard.original.windows().len() > 1);
     let per = if pools_windows { Per::Clip } else { Per::Window };
     let (cascade, only_class) = reader.protected(per);
@@ -244,7 +240,7 @@ fn on_best_engines(
     Proposal { spec, stages: Vec::new(), speedup: clock.speedup_of_engines(inference, seconds) }
 }
 
-fn note_certificate(fast: &mut Fast, certified: &Certified, judge: &Judge, reader: &Reader) {
+fn note_certificate(fast: &mut Fast, certified: &Certified, judge: &Judge, reader: &Reader<'_>) {
     let (row, changes) = (&mut fast.row, &certified.changes);
     row.outcome = OptimizeOutcome::Certified;
     (row.rows, row.changed) = (Some(changes.all.rows()), Some(changes.all.changed()));

@@ -16,6 +16,7 @@ use super::original::{Original, Overhead};
 /// One recording, as the original and some candidates have scored it.
 pub struct Heard {
     pub units: Units,
+    pub seconds: f64,
     pub original: Track,
     pub outputs: Outputs,
 }
@@ -36,6 +37,7 @@ pub fn hear<'r, Kept: Send>(
         .score_dataset(&plan.dataset, recordings, info, |recording, facts, tracks| {
             keep(Heard {
                 units: Units::of(&plan.dataset, recording, facts.seconds),
+                seconds: facts.seconds,
                 original: original.classifier.tracks(&tracks, 0)[0].clone(),
                 outputs: candidate::outputs(original, candidates, wanted, &tracks),
             })

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use chorus_core::files::folder_name;
 use chorus_core::{Error, Result};
-use chorus_ensemble::{EnsembleSpec, Per};
+use chorus_ensemble::EnsembleSpec;
 use chorus_model::{Kind, System};
 use chorus_optimize::Answer;
 use chorus_record::{Ending, Interval, OptimizeOutcome, OptimizeRow, Run, Tables};
 use tempfile::TempDir;
 
+use super::answers::Bounded;
 use super::original::Original;
 use super::race::Speedup;
 use crate::ensemble_file;
@@ -24,6 +25,7 @@ pub struct Fast {
     pub background: Option<Answer>,
     pub speedup: Speedup,
     pub tables: Tables,
+    bounded: Bounded,
     file: EnsembleSpec,
     weights: BTreeMap<String, Vec<u8>>,
     /// `system` reads its new models here.
@@ -43,6 +45,7 @@ impl Fast {
         let system = original.system();
         Ok(Self {
             file: ensemble_file::spec_of(system, out)?,
+            bounded: Bounded::of(original.plan),
             system: renamed(system),
             row,
             background: None,
@@ -88,8 +91,8 @@ impl Fast {
     fn comment(&self, cpu: &str) -> String {
         let OptimizeRow { system, max_changed, .. } = &self.row;
         let faster = format!("{system}, {:.1} times as fast on {cpu}.", self.speedup.figure.value);
-        let per_clip = self.file.cascade.as_ref().is_some_and(|own| own.per == Per::Clip);
-        let answers = if per_clip { "whole clips' answers" } else { "answers" };
+        let answers =
+            if self.bounded == Bounded::Clips { "whole clips' answers" } else { "answers" };
         match self.row.outcome {
             OptimizeOutcome::Certified => format!(
                 "{faster}\nWith 95% confidence, a share of at most {max_changed} of its {answers} changes, on audio like the tuning split's.\nThat no longer holds if this file or its models are edited."

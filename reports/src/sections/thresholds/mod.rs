@@ -31,6 +31,9 @@ pub fn section(view: &View) -> Section {
     if !tables.gates.is_empty() {
         section.caution("This run's gates do not use the fitted thresholds. To gate on those, list the `-thresholds.toml` file under `ensembles` in the suite that CI runs.");
     }
+    if view.run.info.dataset.task == Some(chorus_core::Task::Multiclass) {
+        section.aside("These figures count every class that reaches its threshold, as `predict` lists them. A multi-class suite on the thresholds file counts only the highest of them, so its recall can be lower.");
+    }
     plots::add(&mut section, view, target);
     add_conditions(&mut section, view, target);
     section
@@ -82,6 +85,9 @@ fn reason(row: &ThresholdRow, target: ThresholdTarget) -> String {
         (FitStatus::Fitted, _) => String::new(),
         (FitStatus::TooFewExamples, _) => {
             format!("has {}, needs {} or more", row.examples, row.needed.unwrap_or(0))
+        }
+        (FitStatus::OutOfReach, ThresholdTarget::FalseAlarmsPerHour(_)) if best == 0.0 => {
+            "it always scores 0 in the audio to tune on".to_owned()
         }
         (FitStatus::OutOfReach, ThresholdTarget::FalseAlarmsPerHour(_)) => {
             format!("the audio to tune on can show no fewer than {} per hour", roughly(best))

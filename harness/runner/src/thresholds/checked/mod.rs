@@ -45,6 +45,8 @@ struct Sample {
 pub(super) struct Checked {
     classes: Vec<CheckedClass>,
     account: Account,
+    /// The detections that name neither their recording nor their group.
+    of_unknown_origin: usize,
 }
 
 struct CheckedClass {
@@ -102,6 +104,12 @@ impl Checked {
         info.inputs.push(self.account.clone());
         if plan.suite.dataset.is_none() {
             (info.dataset.name, info.dataset.synthetic) = ("Checked detections".to_owned(), false);
+        }
+        if plan.suite.dataset.is_some() && self.of_unknown_origin > 0 {
+            info.warnings.push(format!(
+                "{} checked detections do not name their recording; if they are from scored ones, the thresholds look better than they are",
+                self.of_unknown_origin
+            ));
         }
         let left_out = self.account.left_out.iter();
         let left_out: Vec<String> =
@@ -185,8 +193,11 @@ impl Sample {
             recordings.readable.iter().map(|recording| &recording.clip.group).collect();
         let clips = dataset.clips.iter().filter(|clip| groups.contains(&clip.group));
         let scored: HashSet<String> = clips.map(|clip| recording_name(&clip.id)).collect();
-        let is_scored =
-            |one: &mut Detection| one.recording.as_ref().is_some_and(|name| scored.contains(name));
+        let groups: HashSet<String> = groups.iter().map(|group| group.to_lowercase()).collect();
+        let is_scored = |one: &mut Detection| {
+            one.recording.as_ref().is_some_and(|name| scored.contains(name))
+                || one.group.as_ref().is_some_and(|name| groups.contains(&name.to_lowercase()))
+        };
         for detection in self.detections.extract_if(.., is_scored) {
             self.account.leave_out("from the group of a scored recording", detection.place);
         }
@@ -226,7 +237,12 @@ impl Sample {
             by_class.entry(key).or_insert_with(new).examples.push(example);
             self.account.used += 1;
         }
-        Ok(Checked { classes: by_class.into_values().collect(), account: self.account })
+        let has_no_origin = |one: &&Detection| one.recording.is_none() && one.group.is_none();
+        Ok(Checked {
+            of_unknown_origin: self.detections.iter().filter(has_no_origin).count(),
+            classes: by_class.into_values().collect(),
+            account: self.account,
+        })
     }
 }
 
