@@ -127,7 +127,8 @@ impl<'a> Search<'a> {
         [plain, with_student].concat()
     }
 
-    /// The chains with one form added, dropped, or moved by up to three places or to the end.
+    /// The chains with one form added, dropped, replaced by another of its member's, or moved by up
+    /// to three places or to the end.
     fn neighbours(&self, chain: &Chain) -> Vec<Chain> {
         const REACH: usize = 3;
         let mut found = Vec::new();
@@ -139,6 +140,14 @@ impl<'a> Search<'a> {
             };
             for place in (0..=without.len()).filter(is_near) {
                 found.push([&without[..place], &[form], &without[place..]].concat());
+            }
+            // An engine that loads sooner pays only in place of the other, never beside it.
+            let is_rival = |other: usize| {
+                !self.offer.is_exact(other)
+                    && self.offer.member_of(other) == self.offer.member_of(form)
+            };
+            for place in (0..chain.len()).filter(|place| now.is_none() && is_rival(chain[*place])) {
+                found.push([&chain[..place], &[form], &chain[place + 1..]].concat());
             }
             if !self.offer.is_exact(form) {
                 found.push(without);

@@ -52,8 +52,8 @@ impl Backend for Formula {
         ""
     }
 
-    fn reads(&self, _: Format) -> bool {
-        true
+    fn reads(&self, format: Format) -> bool {
+        format == Format::Tflite
     }
 
     fn version(&self) -> Result<String> {

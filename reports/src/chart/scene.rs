@@ -25,7 +25,7 @@ impl Area {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Align {
     Start,
     Middle,
@@ -33,7 +33,7 @@ pub enum Align {
 }
 
 /// `align` places text along its reading direction. In the other direction it is always centred.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct TextStyle {
     pub size: f32,
     pub bold: bool,

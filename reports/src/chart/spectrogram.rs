@@ -18,6 +18,12 @@ pub fn spectrogram_png(spectrogram: &Spectrogram) -> Vec<u8> {
     encode_png(width, height, levels, Some(palette))
 }
 
+/// For a page, with 64 shades. They look the same as 256, and take a quarter less room.
+pub(super) fn small_png(spectrogram: &Spectrogram) -> Vec<u8> {
+    let levels = spectrogram.levels.iter().map(|level| level | 0b11).collect();
+    spectrogram_png(&Spectrogram { levels, ..*spectrogram })
+}
+
 /// The width, height and levels; one black pixel for a clip too short to have any.
 pub(super) fn grid(spectrogram: &Spectrogram) -> (usize, usize, &[u8]) {
     match spectrogram.levels.len().checked_div(spectrogram.width) {
