@@ -375,7 +375,7 @@ impl<'a> View<'a> {
             (cell.condition != CLEAN).then(|| self.setting(Condition::of(cell))),
             batch
                 .zip(threads)
-                .map(|(batch, threads)| format!("with a batch of {batch} and {threads}")),
+                .map(|(batch, threads)| format!("with {threads} at batch size {batch}")),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }

@@ -109,6 +109,25 @@ fn thresholds_after_pooling_count_in_the_answers() {
 }
 
 #[test]
+fn the_trade_offs_keep_a_rules_threshold_in_every_recording() {
+    let project = project(OPTIMIZE, |index| index);
+    project.write("pair.toml", format!("{LOPSIDED}rule = [{{ threshold.default = 0.1 }}]\n"));
+    project.edit("data.toml", "multiclass", "multilabel");
+    project.edit("suite.toml", "'log_loss', 'accuracy'", "'micro_f1'");
+    project.run(&[]).succeeds();
+    let original = matching(&project.table("trade-offs"), &[("role", "original")])[0].clone();
+    let f1 = figure(&project.table("results"), "pair", "clean", "micro_f1");
+    assert!((number(&original, "value") - f1).abs() < 1e-6);
+}
+
+#[test]
+fn a_group_that_outweighs_the_rest_is_named() {
+    let project = project(OPTIMIZE, |index| index.min(60));
+    let checked = project.bench(&["check", "suite.toml"]).succeeds();
+    assert!(checked.stderr.contains("`60` holds 120 of the 180 answers"), "{}", checked.stderr);
+}
+
+#[test]
 fn windows_need_no_labels_to_be_tuned_on() {
     let project = project(OPTIMIZE, |index| index);
     let rows = project.read("audio/manifest.csv");

@@ -48,6 +48,7 @@ pub fn execute(arguments: Arguments, console: &Console) -> Result<Outcome> {
         FileKind::Dataset => check_dataset::execute(path, arguments.all, &env),
         FileKind::Ensemble | FileKind::Predictions => {
             let system = models::read_system(path, &env)?;
+            warn_of(&system.name_warnings());
             show(format_args!(
                 "{} is valid, and has {} classes.",
                 system.name,

@@ -202,6 +202,16 @@ impl Probabilities {
         }
     }
 
+    /// Adds the rows of `more`, with their thresholds.
+    pub fn append(&mut self, more: &Self) {
+        if !(self.thresholds.is_empty() && more.thresholds.is_empty()) {
+            self.thresholds.resize(self.matrix.row_count(), Thresholds::default());
+            let of_row = |row| more.thresholds.get(row).cloned().unwrap_or_default();
+            self.thresholds.extend((0..more.row_count()).map(of_row));
+        }
+        self.matrix.extend(more.values());
+    }
+
     /// For showing and for training, never for ranking.
     pub fn to_f32(&self) -> Matrix {
         self.map(Score::to_f32)

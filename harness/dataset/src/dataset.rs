@@ -165,7 +165,7 @@ impl Dataset {
                     .help("only `tune_on` under [optimize] can name one of the `unlabelled_splits`");
             }
             let help = match known {
-                [] => "it has no splits: leave `split` out to use every clip; or in the dataset file, name the manifest's column under [columns], or draw some with `draw.splits = { train = 0.6, validation = 0.2, test = 0.2 }`".to_owned(),
+                [] => "it has no splits: leave the split out to use every clip; or in the dataset file, name the manifest's column under [columns], or draw some with `draw.splits = { train = 0.6, validation = 0.2, test = 0.2 }`".to_owned(),
                 _ => choices(name, "splits", known),
             };
             Error::input(format!("the dataset {} has no split `{name}`", self.name)).help(help)

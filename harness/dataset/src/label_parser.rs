@@ -120,10 +120,12 @@ impl<'a> LabelParser<'a> {
                 return Err(unclear_list(label, ' ').at("labels"));
             }
         }
+        // `bench label` has its dataset file ignore this answer before anyone has given it.
+        let is_expected = |label: &&String| *label != "unsure";
         let unused: BTreeSet<&String> = self
             .map
             .keys()
-            .chain(rules.ignore.iter())
+            .chain(rules.ignore.iter().filter(is_expected))
             .filter(|label| !label.is_empty() && !self.seen.contains(*label))
             .collect();
         if !unused.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::time::Duration;
 
 use chorus_core::{Activation, MatrixOf, Probabilities, Span};
 
@@ -183,6 +184,14 @@ fn between_all_edges(lists: &[&Track]) -> Vec<Span> {
     edges.sort_by(f64::total_cmp);
     edges.dedup_by(|later, kept| *later - *kept < SAME_TIME);
     edges.windows(2).map(|pair| Span { start: pair[0], end: pair[1] }).collect()
+}
+
+/// The longest step of which all `steps` are multiples; `None` if one is missing.
+pub fn shared_step(steps: impl IntoIterator<Item = Option<Duration>>) -> Option<Duration> {
+    let mut steps = steps.into_iter();
+    let shared =
+        steps.try_fold(0, |shared, step| Some(num_integer::gcd(shared, step?.as_nanos())))?;
+    (shared > 0).then(|| Duration::from_nanos(shared as u64))
 }
 
 fn same_grid(a: &[Span], b: &[Span]) -> bool {

@@ -3,7 +3,7 @@
 use chorus_core::{Activation, Error, Result, Score, Span, Thresholds};
 use rayon::prelude::*;
 
-use crate::align::{Regridded, joint_grid};
+use crate::align::{Regridded, joint_grid, shared_step};
 use crate::average::{average_logits, average_scores};
 use crate::compatibility::Combination;
 use crate::member::{ClassIndex, ResolvedMember};
@@ -111,12 +111,13 @@ impl Combiner {
         if let [list] = tracks
             && list.is_detections()
             && !self.rules.follow_time()
+            && self.rules.counting_windows().is_none()
         {
             let rows = (*list).clone().with_detections(false);
             return self.average_and_apply_rules(&[&rows]).with_detections(true);
         }
         let (averaged, _) = self.average_onto(&self.terms(tracks), joint_grid(tracks));
-        self.rules.apply(averaged)
+        self.rules.apply(averaged.with_step(shared_step(tracks.iter().map(|track| track.step()))))
     }
 
     /// The average of some members on these windows, before the rules. With it come, for each
@@ -193,14 +194,12 @@ impl Combiner {
             to_quantiles(&mut member);
             views.iter_mut().zip(member).for_each(|(views, ranked)| views.push(ranked));
         }
-        let finished = grids
-            .into_par_iter()
-            .zip(views)
-            .map(|(grid, views)| self.rules.apply(self.average_of_scores(&members, grid, &views)));
-        finished
-            .zip(recordings)
-            .map(|(track, members)| track.with_frames(members[0].has_frames()))
-            .collect()
+        let finish = |((grid, views), tracks): ((_, Vec<_>), &Vec<&Track>)| {
+            let step = shared_step(tracks.iter().map(|track| track.step()));
+            let averaged = self.average_of_scores(&members, grid, &views).with_step(step);
+            self.rules.apply(averaged).with_frames(tracks[0].has_frames())
+        };
+        grids.into_par_iter().zip(views).zip(recordings).map(finish).collect()
     }
 
     pub fn rules(&self) -> &Rules {

@@ -24,7 +24,9 @@ mod taxonomy;
 mod thresholds;
 mod track;
 
-pub use align::{Aligned, align, overlapping_rows, same_window, span_bits, windows_behind};
+pub use align::{
+    Aligned, align, overlapping_rows, same_window, shared_step, span_bits, windows_behind,
+};
 pub use cascade::{
     Answer, Cascade, CascadeSpec, Input, Needed, Per, StageSpec, StageTracks, StopRule,
 };

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use chorus_core::{Activation, Logits, MatrixOf, Probabilities, Span};
 
@@ -16,6 +17,8 @@ pub struct Track {
     windows: Vec<Span>,
     activation: Activation,
     is_detections: bool,
+    /// Set where a row may stand for many windows, as the silence between two detections does.
+    step: Option<Duration>,
     /// Whether the rows are a frame-wise model's, and not its windows.
     has_frames: bool,
     /// The rows, in ascending order, whose windows the system itself does not place.
@@ -61,6 +64,29 @@ impl Track {
     /// windows. They have no effect on an ensemble's scores for its own windows.
     pub fn with_added_rows(self, added: Vec<usize>) -> Self {
         Self { added, ..self }
+    }
+
+    /// Says that every row begins and ends at a multiple of `step`, however long it is.
+    pub fn with_step(self, step: Option<Duration>) -> Self {
+        Self { step, ..self }
+    }
+
+    pub(crate) fn step(&self) -> Option<Duration> {
+        self.step
+    }
+
+    /// With each row cut into windows of its [step](Self::with_step), if it has one.
+    pub(crate) fn in_steps(self) -> Self {
+        let Some(step) = self.step.map(|step| step.as_secs_f64()) else { return self };
+        let (mut rows, mut windows) = (Vec::new(), Vec::new());
+        for (row, Span { start, end }) in self.windows.iter().enumerate() {
+            let count = ((end - start) / step - 0.01).ceil().max(1.0) as usize;
+            let edge = |place| if place == count { *end } else { start + place as f64 * step };
+            windows
+                .extend((0..count).map(|place| Span { start: edge(place), end: edge(place + 1) }));
+            rows.extend(std::iter::repeat_n(row, count));
+        }
+        Self { windows, step: None, ..self.only_rows(&rows) }
     }
 
     pub(crate) fn with_left_after(self, left_after: Vec<usize>) -> Self {
@@ -187,6 +213,7 @@ impl Track {
                 windows,
                 activation,
                 is_detections: false,
+                step: None,
                 has_frames: false,
                 added: Vec::new(),
                 left_after: Vec::new(),

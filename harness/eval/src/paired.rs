@@ -54,7 +54,11 @@ impl Estimate {
         if let Some(swapped) = swapped.filter(|swapped| *swapped > p_value) {
             p_value = swapped;
             // The interval reaches as much further towards zero as it takes to agree with that test.
-            let centre = (error * student(groups).inverse_cdf(p_value / 2.0)).copysign(value);
+            let score = -student(groups).inverse_cdf(p_value / 2.0);
+            // The tests also part far out in their tails, but that has no bearing on the interval.
+            let bearing = (critical / score).powi(2).min(1.0);
+            let agreeing = (error * score.min(value.abs() / error)).copysign(value);
+            let centre = value + bearing * (agreeing - value);
             (min, max) = (min.min(centre), max.max(centre));
         }
 

@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chorus_core::backend::Precision;
-use chorus_core::{Activation, Key, Probabilities, Result, Thresholds, TomlSource};
+use chorus_core::{Activation, Error, Key, Probabilities, Result, Thresholds, TomlSource};
 use chorus_ensemble::{
     Average, Cascade, Combiner, EnsembleSpec, LabelMap, Member, MemberSpec, Pooling, Rule, Track,
-    drop_absent, merge_shifted,
+    drop_absent, merge_shifted, shared_step,
 };
 use chorus_record::SystemInfo;
 
@@ -123,6 +124,23 @@ pub struct Setting {
     pub shift: f64,
 }
 
+/// Refuses lists of detections whose times show no windows for a `rule` to count.
+fn check_have_windows(members: &[Vec<System>], rule: &str) -> Result<()> {
+    const SHORTEST_WINDOW: Duration = Duration::from_millis(10);
+    let systems = || members.iter().map(|copies| &copies[0]);
+    let step = shared_step(systems().flat_map(System::saved).map(|saved| saved.step));
+    if systems().any(|own| !own.models().is_empty())
+        || step.is_none_or(|own| own >= SHORTEST_WINDOW)
+    {
+        return Ok(());
+    }
+    let cause =
+        format!("`{rule}` counts windows, and these detections do not lie on evenly spaced ones");
+    Err(Error::input(cause)
+        .help("save every window's scores, or use `min_event` and `merge_gaps`")
+        .at("rule"))
+}
+
 impl System {
     /// `members` are as in [`Ensemble::members`]. Errors name their key in `spec`.
     /// One with a cascade needs [its stages](Self::with_stages) next.
@@ -134,6 +152,9 @@ impl System {
     ) -> Result<Self> {
         let described = Vec::from_iter(members.iter().map(|copies| copies[0].described()));
         let combiner = Combiner::new(&spec, &described)?;
+        if let Some(rule) = combiner.rules().counting_windows() {
+            check_have_windows(&members, rule)?;
+        }
         Ok(Self {
             name,
             path,

@@ -26,7 +26,7 @@ pub fn to_int8(graph: Graph, job: &Job<'_>) -> Result<Int8Network> {
     if job.windows.len() < MIN_WINDOWS {
         let cause = format!("{} windows are too few to calibrate on", job.windows.len());
         return Err(Error::input(cause)
-            .help(format!("give audio for at least {MIN_WINDOWS}, and better 64")));
+            .help(format!("give audio for at least {MIN_WINDOWS}, and better a few dozen")));
     }
     let network = Network::new(graph, job.options)?;
     let products = products(&network);

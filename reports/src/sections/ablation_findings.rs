@@ -5,7 +5,7 @@ use chorus_record::{AblationRow, CLEAN, Cell, MetricInfo, PairedTest, VariantKin
 
 use crate::document::Section;
 use crate::leads::{TestOutcome, size_of, tested_size};
-use crate::text::{agree, alternatives, count, in_sentence, names, with_interval};
+use crate::text::{agree, alternatives, count, in_sentence, names, score, with_interval};
 use crate::view::{Condition, View, distinct, grouped};
 
 const FILE: &str = "ablation.csv";
@@ -19,7 +19,11 @@ pub struct Test<'a> {
 
 /// All the ways in which one system is significantly better than another, or all those in which it is worse.
 pub struct Effect {
+    /// The place of its first metric among the suite's, which are in order of importance.
+    rank: usize,
     size: f64,
+    /// `accuracy on clean audio is lower by 0.2`.
+    brief: String,
     /// `accuracy in pink noise at 0 dB SNR is lower by 0.2 (…). It is also significantly worse by macro F1`.
     pub words: String,
 }
@@ -34,13 +38,13 @@ pub fn effect(view: &View, tests: &[Test], outcome: TestOutcome) -> Option<Effec
     let first = metrics.next()?;
     let (own, size) = (having(first), |one: &Test| one.test.difference.value.abs());
     let largest = own.iter().max_by(|a, b| size(a).total_cmp(&size(b)))?;
-    let mut words = format!(
-        "{} {} is {} by {}",
+    let change = format!(
+        "{} {} is {} by",
         in_sentence(&first.title),
         view.setting(Condition::of(largest.cell)),
         if largest.test.difference.value < 0.0 { "lower" } else { "higher" },
-        tested_size(largest.test)
     );
+    let mut words = format!("{change} {}", tested_size(largest.test));
     let titles: Vec<String> = metrics.map(|metric| in_sentence(&metric.title)).collect();
     let others = [
         (own.len() > 1).then(|| format!("in {}", count(own.len() - 1, "other condition"))),
@@ -51,7 +55,22 @@ pub fn effect(view: &View, tests: &[Test], outcome: TestOutcome) -> Option<Effec
         words +=
             &format!(". It is also significantly {} {}", outcome.word(), others.join(", and "));
     }
-    Some(Effect { size: size(largest), words })
+    let rank = view.metrics.iter().position(|metric| metric.name == first.name)?;
+    let brief = format!("{change} {}", score(size(largest)));
+    Some(Effect { rank, size: size(largest), brief, words })
+}
+
+impl Effect {
+    /// Whether the `opposite` effect is by a more important metric.
+    pub fn is_outweighed_by(&self, opposite: Option<&Self>) -> bool {
+        opposite.is_some_and(|opposite| opposite.rank < self.rank)
+    }
+
+    /// Its words, and then any `opposite` effect in brief.
+    pub fn weighed_against(&self, opposite: Option<&Self>) -> String {
+        let but = opposite.map(|opposite| format!(". But {}", opposite.brief));
+        format!("{}{}", self.words, but.unwrap_or_default())
+    }
 }
 
 struct Variant<'a> {
@@ -107,11 +126,16 @@ fn variant<'a>(view: &View, rows: &[&'a AblationRow], members: &[&String]) -> Va
     }
 }
 
-/// A sentence for each variant's effect, the largest first.
-fn sentences<'a>(effects: impl Iterator<Item = (&'a String, &'a Effect)>) -> Vec<String> {
-    let mut effects: Vec<_> = effects.collect();
-    effects.sort_by(|a, b| b.1.size.total_cmp(&a.1.size));
-    effects.into_iter().map(|(opening, effect)| format!("{opening}, {}.", effect.words)).collect()
+/// A variant's opening words, one of its effects, and any opposite one.
+type Told<'a> = (&'a String, &'a Effect, Option<&'a Effect>);
+
+/// A sentence for each effect: by the most important metric first, and then the largest first.
+fn sentences(mut effects: Vec<Told<'_>>) -> Vec<String> {
+    effects.sort_by(|a, b| a.1.rank.cmp(&b.1.rank).then(b.1.size.total_cmp(&a.1.size)));
+    let sentence = |(opening, effect, opposite): Told<'_>| {
+        format!("{opening}, {}.", effect.weighed_against(opposite))
+    };
+    effects.into_iter().map(sentence).collect()
 }
 
 pub fn add(section: &mut Section, view: &View, ensemble: &str, rows: &[&AblationRow]) {
@@ -120,19 +144,31 @@ pub fn add(section: &mut Section, view: &View, ensemble: &str, rows: &[&Ablation
     let variants = grouped(rows.iter().copied(), |row| row.variant.as_str()).into_iter();
     let variants: Vec<Variant> = variants.map(|(_, own)| variant(view, &own, &members)).collect();
 
-    let gains =
-        sentences(variants.iter().filter_map(|one| Some((&one.opening, one.gain.as_ref()?))));
+    let gains = variants
+        .iter()
+        .filter_map(|one| Some((&one.opening, one.gain.as_ref()?, one.loss.as_ref())));
+    let (trades, gains): (Vec<_>, Vec<_>) =
+        gains.partition(|(_, gain, loss)| gain.is_outweighed_by(*loss));
     if !gains.is_empty() {
         let text = format!(
             "{ensemble} is significantly worse than {} of its {}, by at least one measure:",
             gains.len(),
             count(variants.len(), "variant")
         );
-        section.loss(text).list(gains, FILE);
+        section.loss(text).list(sentences(gains), FILE);
+    }
+    if !trades.is_empty() {
+        let text = format!(
+            "{} {} {ensemble} by one metric, at the cost of another that the suite lists before it:",
+            count(trades.len(), "variant"),
+            agree(trades.len(), "beats", "beat")
+        );
+        section.caution(text).list(sentences(trades), FILE);
     }
     add_parts(section, view, ensemble, &variants);
     let others = variants.iter().filter(|variant| variant.lacks.is_none());
-    let losses = sentences(others.filter_map(|one| Some((&one.opening, one.loss.as_ref()?))));
+    let losses = others.filter_map(|one| Some((&one.opening, one.loss.as_ref()?, None)));
+    let losses = sentences(losses.collect());
     if !losses.is_empty() {
         let text = format!(
             "{} {} significantly worse than {ensemble}:",

@@ -21,7 +21,9 @@ pub fn section(view: &View) -> Section {
     };
     let Some(best) = view.scored_systems.first() else { return section };
     let Some(overall) = row(best, "") else { return section };
-    section.find(view.ranking_importance(), summary(best, overall));
+    let is_fitting = !view.run.tables.thresholds.is_empty();
+    let opening = if is_fitting { "Before its thresholds are fitted" } else { "On clean audio" };
+    section.find(view.ranking_importance(), summary(opening, best, overall));
 
     let rows = view.scored_systems.iter().filter_map(|own| Some(own.row(entries(row(own, "")?))));
     let header = ["System"].into_iter().chain(HEADER);
@@ -68,10 +70,10 @@ fn rate_of(row: &EventRow) -> Interval {
     Interval { value: row.false_alarms_per_hour, lo, hi }
 }
 
-fn summary(best: &ScoredSystem, row: &EventRow) -> String {
+fn summary(opening: &str, best: &ScoredSystem, row: &EventRow) -> String {
     let interval = measured::bracketed(&rate_of(row), amount);
     format!(
-        "On clean audio, {} finds {} of {}, with {}: {} an hour{interval}.",
+        "{opening}, {} finds {} of {}, with {}: {} an hour{interval}, over all classes.",
         best.system,
         thousands(row.found),
         count(row.true_events, "true event"),

@@ -24,11 +24,11 @@ pub fn section(view: &View) -> Section {
     if let Some(finest) = own().next().filter(|row| row.level != UNKNOWN && row.n > 0) {
         let unknown =
             own().find(|row| row.level == UNKNOWN && row.n > 0).map_or(String::new(), |row| {
-                format!("; it answers “unknown” for {}", percent(row.coverage.value))
+                format!(", or “unknown” ({})", percent(row.coverage.value))
             });
         let (share, right) = (percent(finest.coverage.value), percent(finest.accuracy));
         section.detail(format!(
-            "If it may fall back on a broader group when unsure, {} names the {} of {share} of {}s, and is right for {right} of those{unknown}.",
+            "{} is sure enough to name the {} of {share} of {}s, and is right for {right} of those. The rest get a broader group{unknown}.",
             best.system,
             finest.level,
             view.unit()

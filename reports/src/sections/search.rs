@@ -73,12 +73,19 @@ fn rival(role: SearchRole) -> &'static str {
 /// The search sees one metric on clean audio, and what it gains there can cost in any other.
 fn add_losses(section: &mut Section, view: &View, ensemble: &str) {
     let rows = view.run.tables.search.iter().filter(|row| row.ensemble == ensemble);
-    let mut losses = Vec::new();
+    let (mut losses, mut trades) = (Vec::new(), Vec::new());
     for (rival, rows) in grouped(rows, |row| rival(row.role)) {
         let tests =
             rows.iter().map(|row| Test { cell: &row.cell, metric: &row.metric, test: &row.test });
-        let loss = effect(view, &tests.collect::<Vec<_>>(), TestOutcome::Worse);
-        losses.extend(loss.map(|loss| format!("Against {rival}, its {}.", loss.words)));
+        let tests = Vec::from_iter(tests);
+        let Some(loss) = effect(view, &tests, TestOutcome::Worse) else { continue };
+        let gain = effect(view, &tests, TestOutcome::Better);
+        let list = if loss.is_outweighed_by(gain.as_ref()) { &mut trades } else { &mut losses };
+        list.push(format!("Against {rival}, its {}.", loss.weighed_against(gain.as_ref())));
+    }
+    if !trades.is_empty() {
+        let text = format!("The tuned {ensemble} pays for its gain by another metric:");
+        section.caution(text).list(trades, "search.csv");
     }
     if !losses.is_empty() {
         let text = format!(

@@ -12,9 +12,9 @@ pub fn add(section: &mut Section, view: &View, metric: &MetricInfo) {
     let Some(&(best, mean)) = ranking.first() else { return };
     let (name, title) = (best.system, text::in_sentence(&metric.title));
     let (trial, levels) = match view.sweeps.iter().filter(|sweep| sweep.is_noise).count() {
-        0 => ("under perturbation", "the levels tried"),
-        all if all == view.sweeps.len() => ("in noise", "the noise levels tried"),
-        _ => ("in noise and under perturbation", "the levels tried"),
+        0 => ("under perturbation", "the range tried"),
+        all if all == view.sweeps.len() => ("in noise", "the range of noise tried"),
+        _ => ("in noise and under perturbation", "the range tried"),
     };
     let mean = format!("{title} averages {} over {levels}", score(mean));
     let declines = view.sweeps.iter().filter_map(|sweep| decline(view, sweep, best, metric));
@@ -173,9 +173,9 @@ fn crossing(sweep: &Sweep, stretch: &[Gap]) -> Option<String> {
     let level = from.level + (to.level - from.level) * from.size / (from.size + to.size);
     let level = if sweep.is_noise { fixed(level, 0) } else { text::roughly(level) };
     let (before, after) = if sweep.is_noise { ("above", "below") } else { ("below", "above") };
-    let doubt = if first.is_supported { "" } else { ", where its lead is not significant" };
+    let doubt = if first.is_supported { "" } else { ", though not significantly" };
     Some(format!(
-        "{}, two curves cross at about {}: {} is ahead {after} that, and {} {before}{doubt}.",
+        "{}, two curves cross at about {}: {} is ahead {after} that, and {} is ahead {before} it{doubt}.",
         opening(sweep),
         sweep.level(level),
         last.ahead.label,

@@ -71,9 +71,14 @@ fn minutes(minutes: f64) -> String {
 /// Each system is judged by its best setup.
 fn add_findings(section: &mut Section, rows: &[TimeLimitRow], job: &str) {
     let best = grouped(rows, |row| &row.setup.system).into_iter().filter_map(|(_, own)| {
-        let fits = |row: &TimeLimitRow| row.verdict == TimeLimitVerdict::Fits;
-        own.into_iter()
-            .min_by(|a, b| fits(b).cmp(&fits(a)).then(a.minutes.value.total_cmp(&b.minutes.value)))
+        let doubt = |row: &TimeLimitRow| match row.verdict {
+            TimeLimitVerdict::Fits => 0,
+            TimeLimitVerdict::TooClose => 1,
+            TimeLimitVerdict::TooSlow => 2,
+        };
+        own.into_iter().min_by(|a, b| {
+            doubt(a).cmp(&doubt(b)).then(a.minutes.value.total_cmp(&b.minutes.value))
+        })
     });
     let mut best: Vec<&TimeLimitRow> = best.collect();
     best.sort_by(|a, b| b.minutes.value.total_cmp(&a.minutes.value));

@@ -75,9 +75,9 @@ impl<'a> Timings<'a> {
         format!("batch {}, {}", setup.batch, text::count(setup.threads, self.unit))
     }
 
-    /// `with a batch of 8 and 2 threads`.
+    /// `with 2 threads at batch size 8`.
     pub fn with_setting(&self, setup: &Setup) -> String {
-        format!("with a batch of {} and {}", setup.batch, text::count(setup.threads, self.unit))
+        format!("with {} at batch size {}", text::count(setup.threads, self.unit), setup.batch)
     }
 
     /// A table's header: what [`Self::row`] starts with, and then `rest`.

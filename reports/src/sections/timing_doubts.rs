@@ -22,7 +22,7 @@ pub fn section(view: &View) -> Section {
     let wide = figures.filter(|figure| is_too_wide(figure)).count();
     if wide > 0 {
         section.caution(format!(
-            "The launches (fresh processes) that were timed disagree too much to give an interval for {}. Raise `launches`.",
+            "The launches (fresh processes) that were timed disagree so much that the intervals of {} are too wide to show. Raise `launches`.",
             count(wide, "figure")
         ));
     }

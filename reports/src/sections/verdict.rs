@@ -3,9 +3,9 @@
 use chorus_record::MetricInfo;
 
 use crate::document::Section;
-use crate::leads::{Lead, leads_all, significance};
-use crate::text::{self, names, score, with_interval};
-use crate::view::{Condition, ScoredSystem, View, distinct};
+use crate::leads::{Lead, significance};
+use crate::text::{self, count, names, score, with_interval};
+use crate::view::{Condition, ScoredSystem, View, distinct, merit};
 
 pub fn section(view: &View) -> Section {
     let mut section = Section::default();
@@ -37,19 +37,7 @@ pub fn section(view: &View) -> Section {
         String::new()
     };
     section.find(view.ranking_importance(), format!("{standing} {support}").trim());
-    for other in &view.metrics[1..] {
-        let leads =
-            |scored: &&ScoredSystem| leads_all(&view.leads(scored, Condition::CLEAN, &other.name));
-        if let Some(leader) =
-            view.scored_systems.iter().find(leads).filter(|own| own.system != name)
-        {
-            section.detail(format!(
-                "By {} on clean audio, {} is significantly better than every other system.",
-                text::in_sentence(&other.title),
-                leader.system
-            ));
-        }
-    }
+    add_weaknesses(&mut section, view, best);
 
     let engines: Vec<_> = view
         .scored_systems
@@ -77,6 +65,33 @@ pub fn section(view: &View) -> Section {
         section.caution("All clips come from one recording group, so no figure has an interval.");
     }
     section
+}
+
+/// The other metrics by which the leader is significantly behind.
+fn add_weaknesses(section: &mut Section, view: &View, best: &ScoredSystem) {
+    for metric in &view.metrics[1..] {
+        let mut ahead = view.leads(best, Condition::CLEAN, &metric.name);
+        ahead.retain(|lead| !lead.is_ahead && lead.test.supported);
+        let figure = |scored: &ScoredSystem| view.figure(scored, Condition::CLEAN, &metric.name);
+        let is_ahead = |own: &&ScoredSystem| ahead.iter().any(|lead| lead.rival == own.system);
+        let rivals = view.scored_systems.iter().filter(is_ahead);
+        let merit = |own: &ScoredSystem| merit(metric, figure(own).as_ref());
+        let Some(leader) = rivals.max_by(|a, b| merit(a).total_cmp(&merit(b))) else { continue };
+        let value = |own| score(figure(own).map_or(f64::NAN, |figure| figure.value));
+        let others = match distinct(ahead.iter().map(|lead| lead.rival)).len() - 1 {
+            0 => String::new(),
+            more => format!(", and than {}", count(more, "other system")),
+        };
+        let text = format!(
+            "By {} on clean audio, {} is significantly worse than {} ({} against {}){others}.",
+            text::in_sentence(&metric.title),
+            best.system,
+            leader.system,
+            value(best),
+            value(leader)
+        );
+        section.find(view.ranking_importance(), text);
+    }
 }
 
 /// `level` are the systems that share the best score.

@@ -73,12 +73,24 @@ impl Rules {
         })
     }
 
+    /// The first rule that counts windows, so that a long row must not pass for one of them.
+    pub fn counting_windows(&self) -> Option<&'static str> {
+        let counts = |rule: &&Rule| {
+            matches!(
+                rule,
+                Rule::Smooth(_) | Rule::Median(_) | Rule::Scale(Scale { top_k: 2.., .. })
+            )
+        };
+        self.steps.iter().map(|(rule, _)| rule).find(counts).map(Rule::name)
+    }
+
     /// Applies the rules in order. With none, the track keeps its logits.
     pub fn apply(&self, track: Track) -> Track {
         if self.steps.is_empty() {
             return track;
         }
-        let activation = track.activation();
+        let track = if self.counting_windows().is_some() { track.in_steps() } else { track };
+        let (activation, step) = (track.activation(), track.step());
         let (windows, mut scores) = track.into_parts();
         for (rule, by_class) in &self.steps {
             run(rule, by_class, &windows, activation, &mut scores);
@@ -86,7 +98,7 @@ impl Rules {
                 normalise_rows(&mut scores, None);
             }
         }
-        Track::from_probabilities(windows, scores, activation)
+        Track::from_probabilities(windows, scores, activation).with_step(step)
     }
 }
 

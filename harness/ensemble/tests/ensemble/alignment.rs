@@ -94,6 +94,24 @@ fn list(rows: &[(f64, f64, [f32; 2])]) -> Track {
 }
 
 #[test]
+fn rules_that_count_windows_treat_a_list_as_the_table_that_it_was_picked_from() {
+    let (found, silence) = ([0.6, 0.0], [0.0; 2]);
+    let rows = [(0.0, 6.0, silence), (6.0, 9.0, found), (9.0, 18.0, silence), (18.0, 21.0, found)];
+    let listed = list(&rows).with_step(Some(std::time::Duration::from_secs(3)));
+    let windows = spans(&[0.0, 3.0, 6.0, 9.0, 12.0, 15.0, 18.0], 3.0);
+    for (rule, expected) in [
+        ("median.seconds = 9", [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.6]),
+        ("smooth = [1, 1, 1]", [0.0, 0.2, 0.2, 0.2, 0.0, 0.2, 0.3]),
+    ] {
+        let file = format!("average = 'probabilities'\nmembers = [{{}}]\nrule = [{{ {rule} }}]");
+        let ruled = combiner(&file, &[("ab", Sigmoid)]).combine(&[&listed]);
+        assert_eq!(ruled.windows(), windows);
+        let scores = ruled.probabilities().to_f32();
+        assert_close(&Vec::from_iter(scores.rows().map(|row| row[0])), &expected);
+    }
+}
+
+#[test]
 fn a_short_detection_stays_short_in_an_ensemble_of_lists() {
     let first = list(&[(0.0, 60.0, [0.8, 0.0]), (10.0, 11.0, [0.0, 0.6])]);
     let second = list(&[(0.0, 30.0, [0.0; 2]), (30.0, 31.0, [0.0, 0.4]), (31.0, 60.0, [0.0; 2])]);

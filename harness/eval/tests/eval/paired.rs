@@ -57,6 +57,13 @@ fn few_disagreements_get_mcnemars_exact_test() {
 }
 
 #[test]
+fn a_large_lead_has_about_walds_interval() {
+    let lead = difference(Metric::Accuracy, 1, &rivals(1000, 520, 20)).interval;
+    let margin = 1.96 * ((0.54 - 0.5 * 0.5) / 1000.0_f64).sqrt();
+    assert!((lead.lo - (0.5 - margin)).abs() < 0.008 && (lead.hi - (0.5 + margin)).abs() < 0.008);
+}
+
+#[test]
 fn five_disagreements_support_no_lead_in_any_metric() {
     for metric in metrics() {
         let p_value = difference(metric, 1, &rivals(72, 5, 0)).p_value;

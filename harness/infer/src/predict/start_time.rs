@@ -16,6 +16,8 @@ use crate::inputs::Input;
 
 /// A name has whole seconds, and a recorder may take a moment to open the file.
 const AGREEMENT: SignedDuration = SignedDuration::from_secs(2);
+/// Two times in a name that are further apart are not a start and an end.
+const LONGEST_RECORDING: SignedDuration = SignedDuration::from_hours(25);
 const MAX_NAMED: usize = 5;
 
 /// Where a recording's start is read from.
@@ -73,7 +75,7 @@ impl StartTime {
     fn find(input: &Input, source: TimeSource) -> Result<Option<Self>> {
         let path = &input.path;
         check_has_no_gaps(path)?;
-        let named = Self::in_name(path).filter(|_| source != TimeSource::Metadata);
+        let named = if source == TimeSource::Metadata { None } else { Self::in_name(path)? };
         // A file that cannot be read is reported when it is scored.
         if source == TimeSource::Name || input.header.is_none() {
             return Ok(named);
@@ -91,14 +93,14 @@ impl StartTime {
             .help("choose with --datetime=name or --datetime=metadata; a piece of a longer file often keeps the whole file's metadata"))
     }
 
-    /// The first time in a name, since a second one is the recording's end.
-    fn in_name(path: &Path) -> Option<Self> {
+    /// The first time in a name, if any second one can be the recording's end.
+    fn in_name(path: &Path) -> Result<Option<Self>> {
         static USUAL: LazyLock<Regex> = LazyLock::new(|| {
             regex(
                 r"(?:^|\D) (?<year>(?:19|20)\d\d) [-_.]? (?<month>\d\d) [-_.]? (?<day>\d\d) (?<before_hour>[-_T$\x20]?)
                   (?<hour>\d\d) (?<before_minute>[-_.:h]?) (?<minute>\d\d) (?<before_second>[-_.:m]?) (?<second>\d\d)
-                  (?: [_.] (?<fraction>\d{3}) $ | \(? (?<zone>Z | \+[01]\d[034][05]) (?:$|[^[:alnum:]])
-                    | \( (?<bracketed>-\d{4}) \) | (?<west>-[01]\d[03]0) (?:$|[^[:alnum:]])
+                  (?: [_.] (?<fraction>\d{3}) $ | [_(]? (?<zone>Z | \+[01]\d[034][05]) (?:$|[^[:alnum:]])
+                    | [_(] (?<bracketed>-\d{4}) (?:\)|$) | (?<west>-[01]\d[03]0) (?:$|[^[:alnum:]])
                     | [\s_]? (?<half>(?i)[ap]m) (?:$|[^[:alnum:]]) | $ | \D )",
             )
         });
@@ -108,9 +110,24 @@ impl StartTime {
                   (?<hour>\d\d) (?<minute>\d\d) (?<second>\d\d) $",
             )
         });
-        let stem = path.file_stem()?.to_string_lossy();
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let soundtrap = SOUNDTRAP.captures(&stem).and_then(|parts| Self::of(&parts, false));
-        soundtrap.or_else(|| USUAL.captures_iter(&stem).find_map(|parts| Self::of_name(&parts)))
+        let Some((first, end)) = USUAL
+            .captures_iter(&stem)
+            .find_map(|parts| Some((Self::of_name(&parts)?, parts.name("second")?.end())))
+        else {
+            return Ok(soundtrap);
+        };
+        let second = USUAL.captures_iter(&stem[end..]).find_map(|parts| Self::of_name(&parts));
+        let can_end = |end: &Self| {
+            (SignedDuration::ZERO..=LONGEST_RECORDING)
+                .contains(&end.clock.duration_since(first.clock))
+        };
+        let Some(second) = second.filter(|second| !can_end(second)) else { return Ok(Some(first)) };
+        let [first, second] = [first, second].map(|start| start.after(0.0));
+        Err(Error::input(format!("its name holds two times, {first} and {second}"))
+            .in_file(path)
+            .help("leave only its start in the name, or pass --datetime=metadata"))
     }
 
     fn of_name(parts: &Captures<'_>) -> Option<Self> {
@@ -225,6 +242,7 @@ mod tests {
             ("20240528T213005+1000_REC [-27.5 153.0].flac", "000", Some(10.0)),
             ("Swift1_20240528_213005Z.wav", "000", Some(0.0)),
             ("Swift1_20240528_213005(-0330).wav", "000", Some(-3.5)),
+            ("SwiftOne_20240528_213005_-0400.wav", "000", Some(-4.0)),
             ("2024-05-28 21-30-05 marsh.mp3", "000", None),
             ("20240528_213005-20240528_223005.wav", "000", None),
             ("20240528_213005-2230.wav", "000", None),
@@ -234,7 +252,11 @@ mod tests {
             ("5678.240528213005.wav", "000", None),
         ] {
             let expected = (format!("2024-05-28 21:30:05.{milliseconds}"), offset);
-            assert_eq!(StartTime::in_name(Path::new(name)).map(shown), Some(expected), "{name}");
+            assert_eq!(
+                StartTime::in_name(Path::new(name)).unwrap().map(shown),
+                Some(expected),
+                "{name}"
+            );
         }
         for name in [
             "XC123456.ogg",
@@ -244,8 +266,9 @@ mod tests {
             "site_2024-05-28_2024-05-29.wav",
             "20240528_01_0600.wav",
         ] {
-            assert_eq!(StartTime::in_name(Path::new(name)), None, "{name}");
+            assert_eq!(StartTime::in_name(Path::new(name)).unwrap(), None, "{name}");
         }
+        assert!(StartTime::in_name(Path::new("dep20240401_000000_20240528_213000.wav")).is_err());
     }
 
     #[test]
@@ -269,7 +292,7 @@ mod tests {
 
     #[test]
     fn a_detection_may_fall_on_the_next_day() {
-        let start = StartTime::in_name(Path::new("20231231_235958.wav")).unwrap();
+        let start = StartTime::in_name(Path::new("20231231_235958.wav")).unwrap().unwrap();
         assert_eq!(start.after(3.2504), "2024-01-01 00:00:01.250");
     }
 }

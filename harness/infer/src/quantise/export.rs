@@ -88,6 +88,10 @@ impl Export {
         let original = (!self.audio.is_empty()).then(|| load(model, env)).transpose()?;
         let (mut layers, mut warnings) = (Vec::new(), Vec::new());
         let files = match (self.form, &original) {
+            (Form::Float16, _) if graph.is_quantised() => {
+                let error = Error::input("the network is quantised, so f16 would not shrink it");
+                return Err(error.in_file(&model.path).help("start from the network in f32"));
+            }
             (Form::Float16, _) => {
                 let network = to_float16(graph);
                 warnings.extend(network.kept.iter().map(|name| {

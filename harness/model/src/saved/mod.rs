@@ -11,17 +11,19 @@ mod layout;
 mod names;
 mod scores;
 pub mod spelling;
+mod step;
 mod sums;
 mod times;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use chorus_core::files::hash_file;
 use chorus_core::{
     Account, Activation, Error, Logits, MatrixOf, Result, Score, Span, Task, TomlSource,
 };
-use chorus_dataset::{Clip, Recording};
+use chorus_dataset::{Clip, Recording, TimeBase};
 use chorus_ensemble::Track;
 
 pub use self::card::SavedCard;
@@ -64,6 +66,8 @@ pub struct Saved {
     pub activation: Activation,
     /// Columns outside the dataset that are some row's answer, though nothing shows that they are classes.
     pub doubtful_classes: Vec<String>,
+    /// For a list with times, the spacing of the windows that it was picked from.
+    pub(crate) step: Option<Duration>,
     scores: Scores,
     names: Names,
     /// Of the files and the columns. That of the rows depends on what is scored.
@@ -153,6 +157,7 @@ impl Saved {
             classes: scores.classes.clone().into(),
             activation: scores.activation,
             doubtful_classes,
+            step: scores.is_list.then(|| step::of_list(&scores.segments)).flatten(),
             names: Names::new(&scores.segments),
             scores,
             accounts: files.into_iter().chain([rows.columns]).collect(),
@@ -219,7 +224,10 @@ impl Saved {
                 let (mut scores, silences) = (pick(all, &rows), gaps(&windows, seconds));
                 scores.extend(&vec![Score::ZERO; silences.len() * self.classes.len()]);
                 windows.extend(silences);
+                let expansion =
+                    if base == TimeBase::File { recording.header.expansion() } else { 1.0 };
                 Track::from_detections(windows, scores.into(), self.activation)
+                    .with_step(self.step.map(|step| step.div_f64(expansion)))
             }
             Values::Probabilities(all) => {
                 Track::from_probabilities(windows, pick(all, &rows).into(), self.activation)

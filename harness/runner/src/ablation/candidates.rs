@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use chorus_core::files::{folder_name, folder_of};
 use chorus_core::{Probabilities, Result};
 use chorus_ensemble::{EnsembleSpec, Track};
 use chorus_events::Criteria;
@@ -46,7 +47,7 @@ impl<'a> Candidates<'a> {
         let list = (0..ensemble.members.len())
             .map(|member| Candidate { member, request: entry.request })
             .collect();
-        let names = numbered(ensemble.members.iter().map(|copies| copies[0].name.as_str()));
+        let names = member_names(ensemble);
         Some(Self { entry, classifiers, ensemble, list, cascades: Vec::new(), names })
     }
 
@@ -202,4 +203,17 @@ impl CandidateScores<'_> {
         system.set_thresholds(&mut rows, &thresholds);
         Some(Answers { rows, timelines, criteria: self.criteria.unwrap_or_default() })
     }
+}
+
+/// Tables of one name, as in `runs/*/predictions.csv`, are told apart by their folders.
+fn member_names(ensemble: &Ensemble) -> Vec<String> {
+    let members = || ensemble.members.iter().map(|copies| &copies[0]);
+    let name = |member: &System| {
+        let has_namesake = members().any(|own| own.name == member.name && own.path != member.path);
+        match member.kind {
+            Kind::Saved(_) if has_namesake => folder_name(folder_of(&member.path)),
+            _ => member.name.clone(),
+        }
+    };
+    numbered(Vec::from_iter(members().map(name)).iter().map(String::as_str))
 }

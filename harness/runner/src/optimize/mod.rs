@@ -97,7 +97,7 @@ impl<'a> Optimization<'a> {
     }
 
     fn info(&self) -> RunInfo {
-        RunInfo { warnings: self.parts.warning.iter().cloned().collect(), ..RunInfo::default() }
+        RunInfo { warnings: self.parts.warnings.clone(), ..RunInfo::default() }
     }
 }
 

@@ -16,8 +16,8 @@ pub struct Parts {
     /// Both are empty if the groups are too few.
     pub choosing: Recordings,
     pub certifying: Recordings,
-    /// Counts the clips that were left out, if any were.
-    pub warning: Option<String>,
+    /// Of clips that were left out, and of a group that is too large for the rest.
+    pub warnings: Vec<String>,
     pub groups: usize,
     /// Each of the dataset's groups, and its index here.
     indices: HashMap<String, usize>,
@@ -45,7 +45,9 @@ impl Parts {
                 recordings.readable.iter().cloned().partition(is_for_choice);
             certifying.skipped.clone_from(&recordings.skipped);
         }
-        Self { division, choosing, certifying, warning, groups: groups.len(), indices }
+        let too_large = too_large_group(&groups).filter(|_| choosing.readable.is_empty());
+        let warnings = warning.into_iter().chain(too_large).collect();
+        Self { division, choosing, certifying, warnings, groups: groups.len(), indices }
     }
 
     pub fn group_of(&self, recording: &Recording) -> usize {
@@ -64,6 +66,16 @@ impl Parts {
             spec.max_changed, self.groups
         ))
     }
+}
+
+/// The bound allows for an unseen group as large as the largest, so one such group can need thousands more.
+fn too_large_group(groups: &[(&str, usize)]) -> Option<String> {
+    const TIMES_THE_OTHERS: usize = 5;
+    let (name, rows) = *groups.iter().max_by_key(|(_, rows)| *rows)?;
+    let all: usize = groups.iter().map(|(_, rows)| rows).sum();
+    (rows * (groups.len() - 1) > TIMES_THE_OTHERS * (all - rows)).then(|| {
+        format!("the group `{name}` holds {rows} of the {all} answers to tune on; far fewer groups would do if it were cut down to the others' size")
+    })
 }
 
 /// For each group, the first in name of those with which copies of a file join it. A copy is no

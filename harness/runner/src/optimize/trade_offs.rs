@@ -114,7 +114,7 @@ impl<'a> TradeOffs<'a> {
         );
         let joined = |point: usize| {
             let mut all = kept[0].scores[point].clone();
-            kept[1..].iter().for_each(|rows| all.extend(rows.scores[point].values()));
+            kept[1..].iter().for_each(|rows| all.append(&rows.scores[point]));
             all
         };
         if units().next().is_none() {

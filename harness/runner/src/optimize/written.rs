@@ -91,8 +91,11 @@ impl Fast {
     fn comment(&self, cpu: &str) -> String {
         let OptimizeRow { system, max_changed, .. } = &self.row;
         let faster = format!("{system}, {:.1} times as fast on {cpu}.", self.speedup.figure.value);
-        let answers =
-            if self.bounded == Bounded::Clips { "whole clips' answers" } else { "answers" };
+        let answers = if self.bounded == Bounded::Clips {
+            "answers for whole clips (predict --per-clip)"
+        } else {
+            "answers"
+        };
         match self.row.outcome {
             OptimizeOutcome::Certified => format!(
                 "{faster}\nWith 95% confidence, a share of at most {max_changed} of its {answers} changes, on audio like the tuning split's.\nThat no longer holds if this file or its models are edited."

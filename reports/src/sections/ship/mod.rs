@@ -13,6 +13,9 @@ use crate::measured::{self, amount};
 use crate::text::{self, count, thousands};
 use crate::view::{Condition, View};
 
+/// A smaller gain is lost in the noise of timing.
+const LEAST_SPEEDUP: f64 = 1.1;
+
 /// Whether this section shows that row of `results.csv`.
 pub fn shows(run: &Run, row: &ResultRow) -> bool {
     !run.tables.optimize.is_empty()
@@ -40,9 +43,10 @@ pub fn section(view: &View) -> Section {
     section
 }
 
-/// A small share as a percentage, with two significant digits.
+/// A small share as a percentage, with two significant digits, or three from 10%.
 fn share(value: f64) -> String {
-    format!("{}%", text::number(format!("{:.1e}", 100.0 * value).parse().unwrap_or(value)))
+    let decimals = if value < 0.1 { 1 } else { 2 };
+    format!("{}%", text::number(format!("{:.decimals$e}", 100.0 * value).parse().unwrap_or(value)))
 }
 
 fn times(speedup: f64) -> String {
@@ -71,12 +75,25 @@ impl Fast<'_> {
     fn advice(&self) -> String {
         let OptimizeRow { system, backend, max_changed, groups, .. } = self.row;
         let (file, limit) = (Ending::Fast.file_name(system), share(*max_changed));
-        let speedup = self.clean(&self.name, SPEEDUP).map_or(f64::NAN, |row| row.figure.value);
-        let faster = format!(
-            "Ship `{file}`: it is {} times as fast as {system} on {backend}",
-            text::fixed(speedup, 1)
-        );
+        let speedup = self.clean(&self.name, SPEEDUP).map_or(Interval::UNDEFINED, |row| row.figure);
+        let speed =
+            format!("{} times as fast as {system} on {backend}", text::fixed(speedup.value, 1));
+        let faster = format!("Ship `{file}`: it is {speed}");
         match self.row.outcome {
+            OptimizeOutcome::Certified | OptimizeOutcome::EnginesOnly
+                if speedup.value < LEAST_SPEEDUP =>
+            {
+                format!(
+                    "Keep {system} as it is: `{file}` was faster on the tuning split, but on the scored split it is only {speed}."
+                )
+            }
+            OptimizeOutcome::Certified
+                if self.broken_limits().iter().any(|(row, ..)| row.cell.condition == CLEAN) =>
+            {
+                format!(
+                    "Do not ship `{file}` yet. It is {speed}, but changes too many answers on the scored split."
+                )
+            }
             OptimizeOutcome::Certified => {
                 let changed = |metric: &str, noun: &str| {
                     let row = self.clean(&self.name, metric)?;
@@ -86,7 +103,7 @@ impl Fast<'_> {
                 let seen = [changed(CHANGED, "answer"), changed(CHANGED_CALLS, "call")];
                 let seen = Vec::from_iter(seen.into_iter().flatten()).join(", and ");
                 format!(
-                    "{faster}. With 95% confidence it changes at most {limit} of the answers; on the scored split it changed {seen}."
+                    "{faster}. On audio like the tuning split's it changes at most {limit} of the answers, with 95% confidence. On the scored split's clean audio it changed {seen}."
                 )
             }
             OptimizeOutcome::EnginesOnly => {
@@ -124,7 +141,8 @@ impl Fast<'_> {
             .collect()
     }
 
-    fn warn_of_broken_limits(&self, section: &mut Section) {
+    /// Each share that is significantly above its limit, with that limit and what it counts; the worst first.
+    fn broken_limits(&self) -> Vec<(&ResultRow, f64, &'static str)> {
         let mut broken = Vec::new();
         for (metric, limit, noun) in self.limits() {
             let rows =
@@ -132,6 +150,11 @@ impl Fast<'_> {
             broken.extend(rows.map(|row| (row, limit, noun)));
         }
         broken.sort_by(|a, b| (b.0.figure.value / b.1).total_cmp(&(a.0.figure.value / a.1)));
+        broken
+    }
+
+    fn warn_of_broken_limits(&self, section: &mut Section) {
+        let broken = self.broken_limits();
         let items = broken.iter().map(|(row, limit, noun)| {
             let (condition, changed) = (Condition::of(&row.cell).label(), share(row.figure.value));
             format!(

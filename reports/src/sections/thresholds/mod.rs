@@ -5,7 +5,7 @@ mod plots;
 use chorus_record::{FitStatus, Interval, ThresholdRow, ThresholdTarget};
 
 use crate::document::{Block, Entry, Section, Table};
-use crate::text::{NO_VALUE, count, roughly, score, thousands, with_interval};
+use crate::text::{NO_VALUE, agree, count, names, roughly, score, thousands, with_interval};
 use crate::view::{Condition, View, grouped};
 
 const FILE: &str = "thresholds.csv";
@@ -64,18 +64,29 @@ fn has_events(view: &View) -> bool {
     view.run.tables.thresholds.iter().any(|row| row.false_alarms_per_hour.is_some())
 }
 
+/// The figure that the target is for, and how far that is on the target's good side.
+fn judged(row: &ThresholdRow, target: ThresholdTarget) -> Option<(Interval, Interval)> {
+    let above = |figure: Interval, least: f64| {
+        let Interval { value, lo, hi } = figure;
+        (figure, Interval { value: value - least, lo: lo - least, hi: hi - least })
+    };
+    row.threshold?;
+    Some(match target {
+        ThresholdTarget::Precision(share) | ThresholdTarget::ChanceOfBeingRight(share) => {
+            above(precision(row), share)
+        }
+        ThresholdTarget::Recall(share) => above(recall(row), share),
+        ThresholdTarget::FalseAlarmsPerHour(rate) => {
+            let figure @ Interval { value, lo, hi } = false_alarms(row);
+            (figure, Interval { value: rate - value, lo: rate - hi, hi: rate - lo })
+        }
+        ThresholdTarget::BestF1 => return None,
+    })
+}
+
 /// The figure that the target is for, if its whole interval lies on the wrong side.
 fn shortfall(row: &ThresholdRow, target: ThresholdTarget) -> Option<Interval> {
-    match target {
-        ThresholdTarget::Precision(share) | ThresholdTarget::ChanceOfBeingRight(share) => {
-            Some(precision(row)).filter(|figure| figure.hi < share)
-        }
-        ThresholdTarget::Recall(share) => Some(recall(row)).filter(|figure| figure.hi < share),
-        ThresholdTarget::FalseAlarmsPerHour(rate) => {
-            Some(false_alarms(row)).filter(|figure| figure.lo > rate)
-        }
-        ThresholdTarget::BestF1 => None,
-    }
+    judged(row, target).filter(|(_, gap)| gap.hi < 0.0).map(|(figure, _)| figure)
 }
 
 /// Why a class has no threshold.
@@ -94,7 +105,9 @@ fn reason(row: &ThresholdRow, target: ThresholdTarget) -> String {
         }
         (FitStatus::OutOfReach, _) if best == 0.0 => "no detection is right".to_owned(),
         // Rounding up could show the very target.
-        (FitStatus::OutOfReach, _) => format!("{} at best", score((best * 1e3).floor() / 1e3)),
+        (FitStatus::OutOfReach, _) => {
+            format!("only {} can be shown, allowing for luck", score((best * 1e3).floor() / 1e3))
+        }
     }
 }
 
@@ -145,9 +158,10 @@ fn add_findings(
     let missed: Vec<String> = fitted.iter().filter_map(missed).collect();
     if !missed.is_empty() {
         let text = format!(
-            "On the scored {}s, {name} misses {target} in {}, by more than the 95% interval.",
+            "{name} clearly fails the target of {target} in {} on the scored {}s.{}",
+            of_all(missed.len()),
             view.unit(),
-            of_all(missed.len())
+            tally(rows, target)
         );
         section.failure(text).list(missed, FILE);
     }
@@ -163,12 +177,37 @@ fn add_findings(
     }
 }
 
+/// What became of the classes that do not clearly fail, in a sentence; empty if there are none.
+fn tally(rows: &[&ThresholdRow], target: ThresholdTarget) -> String {
+    let others = || rows.iter().filter(|row| shortfall(row, target).is_none());
+    let unfitted = others().filter(|row| row.threshold.is_none()).count();
+    let gaps = Vec::from_iter(others().filter_map(|row| Some(judged(row, target)?.1)));
+    let counts = [
+        (
+            ["meets the target", "meet the target"],
+            gaps.iter().filter(|gap| gap.value >= 0.0).count(),
+        ),
+        (["may fall short", "may fall short"], gaps.iter().filter(|gap| gap.value < 0.0).count()),
+        (["has no threshold", "have no threshold"], unfitted),
+    ];
+    let parts = counts.iter().filter(|(_, count)| *count > 0);
+    let parts = Vec::from_iter(parts.map(|([one, many], count)| {
+        format!("{} that {}", thousands(*count), agree(*count, one, many))
+    }));
+    match parts.is_empty() {
+        true => String::new(),
+        false => format!(" That leaves {}.", names(parts.iter().map(String::as_str))),
+    }
+}
+
 /// A sentence on the scored split; empty if there is none.
 fn achieved(view: &View, fitted: &[&ThresholdRow]) -> String {
+    const RATE: &str = "false alarms per hour";
     let part = |(name, of): NamedFigure| {
         let figures = fitted.iter().map(|row| of(row)).filter(|figure| !figure.value.is_nan());
         let mut figures: Vec<Interval> = figures.collect();
         figures.sort_by(|a, b| a.value.total_cmp(&b.value));
+        let score = if name == RATE { roughly } else { score };
         match &figures[..] {
             [] => None,
             [only] => Some(format!("{name} {}", with_interval(only))),
@@ -181,7 +220,7 @@ fn achieved(view: &View, fitted: &[&ThresholdRow]) -> String {
         }
     };
     let figures: [NamedFigure; 3] =
-        [("precision", precision), ("recall", recall), ("false alarms per hour", false_alarms)];
+        [("precision", precision), ("recall", recall), (RATE, false_alarms)];
     let parts: Vec<String> = figures.into_iter().filter_map(part).collect();
     match parts.is_empty() {
         true => String::new(),
@@ -286,7 +325,7 @@ fn add_conditions(section: &mut Section, view: &View, target: ThresholdTarget) {
     missed.sort_by_key(|(short, _)| std::cmp::Reverse(*short));
     if !missed.is_empty() {
         let text = format!(
-            "Thresholds fitted on clean audio miss {target} in some conditions, by more than the 95% interval."
+            "Thresholds fitted on clean audio clearly fail the target of {target} in some conditions."
         );
         section.detail(text).list(missed.into_iter().map(|(_, item)| item), CONDITIONS_FILE);
     }
@@ -295,12 +334,12 @@ fn add_conditions(section: &mut Section, view: &View, target: ThresholdTarget) {
     let header =
         header.chain(measured(first, target, has_events).into_iter().map(|(heading, _)| heading));
     let entries = |row: &&ThresholdRow| {
-        let names = [
+        let labels = [
             Entry::text(&row.class),
             view.entry(&row.system, &row.backend),
             Entry::text(condition(row)),
         ];
-        names
+        labels
             .into_iter()
             .chain(measured(row, target, has_events).into_iter().map(|(_, entry)| entry))
             .collect()

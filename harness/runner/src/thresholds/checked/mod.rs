@@ -79,6 +79,7 @@ impl Checked {
                 }
             }
         }
+        sample.check_blanks_are_unchecked().map_err(located)?;
         sample.leave_out_scored(plan);
         let checked =
             sample.by_class(plan.systems.first().map_or(&[], |system| &system.classes))?;
@@ -187,6 +188,20 @@ impl Checked {
 }
 
 impl Sample {
+    /// Some people mark only the right detections, and mean the blanks to be wrong.
+    fn check_blanks_are_unchecked(&self) -> Result<()> {
+        let blanks = self.account.left_out.iter().find(|own| own.rule == tables::NOT_CHECKED);
+        let right = self.detections.iter().filter(|detection| detection.is_right).count();
+        let Some(blanks) = blanks.filter(|_| right > 0 && right == self.detections.len()) else {
+            return Ok(());
+        };
+        let cause = format!(
+            "{right} detections are marked right and none wrong, so the {} blank ones may be wrong or unchecked",
+            blanks.count
+        );
+        Err(Error::input(cause).help("write `no` for the wrong ones, or delete the unchecked rows"))
+    }
+
     /// A threshold must not be judged on the groups that it was fitted on.
     fn leave_out_scored(&mut self, Plan { dataset, recordings, .. }: &Plan) {
         let groups: HashSet<&String> =

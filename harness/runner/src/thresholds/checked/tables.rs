@@ -98,6 +98,7 @@ const WRONG: [&str; 15] = [
     "rejected",
 ];
 const UNSURE: [&str; 8] = ["?", "u", "unsure", "uncertain", "unknown", "maybe", "skip", "skipped"];
+pub(super) const NOT_CHECKED: &str = "not checked";
 const UNCHECKED: [&str; 6] = ["", "na", "n/a", "#n/a", "nan", "null"];
 
 /// Where a table says whether each detection is right.
@@ -172,7 +173,7 @@ fn verdict(
     let word = cell.to_lowercase().replace([' ', '_'], "");
     let is_in = |words: &[&str]| words.contains(&word.as_str());
     Ok(match answer {
-        _ if is_in(&UNCHECKED) => Err("not checked"),
+        _ if is_in(&UNCHECKED) => Err(NOT_CHECKED),
         _ if is_in(&UNSURE) || word.ends_with('?') => Err("marked as unsure"),
         Answer::TrueClass(_) => {
             Ok(same_heading(cell, class)
