@@ -54,11 +54,8 @@ impl Estimate {
         if let Some(swapped) = swapped.filter(|swapped| *swapped > p_value) {
             p_value = swapped;
             // The interval reaches as much further towards zero as it takes to agree with that test.
-            let score = -student(groups).inverse_cdf(p_value / 2.0);
-            // The tests also part far out in their tails, but that has no bearing on the interval.
-            let bearing = (critical / score).powi(2).min(1.0);
-            let agreeing = (error * score.min(value.abs() / error)).copysign(value);
-            let centre = value + bearing * (agreeing - value);
+            let centre = value
+                - shift_to_agree(value.abs() / error, p_value, groups).copysign(value) * error;
             (min, max) = (min.min(centre), max.max(centre));
         }
 
@@ -98,6 +95,18 @@ impl Estimate {
     }
 }
 
+/// In standard errors, for a difference with this `standard_score` that another test gives `p_value`.
+/// Tests also part far out in their tails, which has no bearing on the interval, so the shift fades there.
+fn shift_to_agree(standard_score: f64, p_value: f64, groups: f64) -> f64 {
+    // Far below this, the search for Student's quantile never ends.
+    const LEAST_P: f64 = 1e-9;
+    if p_value < LEAST_P {
+        return 0.0;
+    }
+    let agreeing = -student(groups).inverse_cdf(p_value / 2.0);
+    (standard_score - agreeing).max(0.0) * (critical_t(groups) / agreeing).powi(2).min(1.0)
+}
+
 /// Holm's adjusted p-values. A NaN stays NaN and does not count as a test.
 pub fn holm(p_values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> =
@@ -114,6 +123,15 @@ pub fn holm(p_values: &[f64]) -> Vec<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_shift_is_found_for_any_p_value() {
+        for groups in [2.0, 3.0, 10.0, 31.0, 200.0, 1e3, 1e5] {
+            for p_value in (0..300).map(|step| 0.3f64.powi(step)) {
+                assert!((0.0..=40.0 + 1e-6).contains(&shift_to_agree(40.0, p_value, groups)));
+            }
+        }
+    }
 
     #[test]
     fn holm_steps_down_and_never_reorders() {

@@ -18,9 +18,9 @@ pub fn spectrogram_png(spectrogram: &Spectrogram) -> Vec<u8> {
     encode_png(width, height, levels, Some(palette))
 }
 
-/// For a page, with 64 shades. They look the same as 256, and take a quarter less room.
+/// For a page, with 32 shades. They look much the same as 256, and take far less room.
 pub(super) fn small_png(spectrogram: &Spectrogram) -> Vec<u8> {
-    let levels = spectrogram.levels.iter().map(|level| level | 0b11).collect();
+    let levels = spectrogram.levels.iter().map(|level| level & !0b111).collect();
     spectrogram_png(&Spectrogram { levels, ..*spectrogram })
 }
 

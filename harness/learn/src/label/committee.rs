@@ -11,7 +11,8 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 
-use crate::active::{LearnerInput, LearnerSetup, SpectrogramInput, augment, highest_logits};
+use super::spectrogram;
+use crate::active::{LearnerInput, LearnerSetup, SpectrogramInput, highest_logits};
 use crate::recipe::{file_and_card, fold_standardizer, folder};
 use crate::training::{
     Schedule, TrainingLoop, TrainingSpec, TrainingState, ValidationMetrics, seeded_rng,
@@ -22,14 +23,10 @@ const MEMBERS: usize = 3;
 const BATCH_PARTS: [usize; 3] = [12, 4, 16];
 /// The share of the batches whose last negative is a flat spectrogram.
 const SILENT_BATCHES: f64 = 0.25;
-const STEPS_PER_ANSWER: usize = 4;
-const MIN_STEPS: usize = 400;
+/// With more steps, a learner comes to reject the calls that hide among the likely negatives.
+const STEPS_PER_ANSWER: usize = 2;
+const MIN_STEPS: usize = 200;
 const MAX_STEPS: usize = 4000;
-/// Standardised decibels are raised to `exp(CONTRAST * x)`, which is near the root of the amplitude.
-/// On a scale of decibels, the dips of noise draw as much attention as the peaks of a call.
-const CONTRAST: f32 = 0.5;
-/// Keeps a flat spectrogram, as of digital silence, flat.
-const MIN_VARIANCE: f32 = 1e-6;
 
 pub(super) struct Committee<'a> {
     setup: &'a LearnerSetup,
@@ -60,7 +57,11 @@ impl<'a> Committee<'a> {
             let mut inputs = Vec::new();
             for (items, _) in &slots {
                 inputs.extend(match setup.frames() {
-                    Some(frames) => draw_spectrogram(features, [items, background], frames, rng),
+                    Some(frames) => {
+                        let [own, other] =
+                            [*items, background].map(|from| draw_row(features, from, rng));
+                        spectrogram::made_harder(own, other, frames, rng)
+                    }
                     None => draw_row(features, items, rng),
                 });
             }
@@ -97,10 +98,10 @@ impl<'a> Committee<'a> {
 
     /// The members' mean logit for each item.
     pub fn logits(&mut self, items: &[usize]) -> Result<Vec<f32>> {
-        let is_spectrogram = self.setup.frames().is_some();
+        let frames = self.setup.frames();
         let logits = highest_logits(&mut self.members, self.features, items, |row| {
-            if is_spectrogram {
-                raise_contrast(row);
+            if let Some(frames) = frames {
+                spectrogram::prepare(row, frames);
             }
         })?;
         Ok(logits.rows().map(|row| row.iter().sum::<f32>() / MEMBERS as f32).collect())
@@ -139,29 +140,15 @@ impl<'a> Committee<'a> {
         }
     }
 
-    /// [`raise_contrast`], and then the members side by side.
+    /// [`spectrogram::prepare`], and then the members side by side.
     fn graph(&self, input: &SpectrogramInput, threshold: f32) -> Result<Graph> {
-        let mean_of = |from, to| Node::new("ReduceMean", &[from], to).with("axes", vec![2, 3]);
-        let nodes = vec![
-            Node::new("Mul", &["input", "contrast"], "scaled"),
-            Node::new("Exp", &["scaled"], "raised"),
-            mean_of("raised", "mean"),
-            Node::new("Sub", &["raised", "mean"], "centred"),
-            Node::new("Mul", &["centred", "centred"], "squares"),
-            mean_of("squares", "variance"),
-            Node::new("Add", &["variance", "least_variance"], "safe_variance"),
-            Node::new("Sqrt", &["safe_variance"], "deviation"),
-            Node::new("Div", &["centred", "deviation"], "spectrogram"),
-        ];
-        let numbers = [
-            ("contrast", CONTRAST),
-            ("least_variance", MIN_VARIANCE),
-            ("members", MEMBERS as f32),
-            ("offset", -(MEMBERS as f32) * threshold),
-        ];
+        let nodes = spectrogram::preparing_nodes("input", "spectrogram");
+        let own = [("members", MEMBERS as f32), ("offset", -(MEMBERS as f32) * threshold)];
+        let numbers = spectrogram::CONSTANTS.into_iter().chain(own);
         let constants =
             numbers.map(|(name, value)| (name.to_owned(), Tensor::f32([1], vec![value])));
-        let mut graph = Graph { nodes, constants: constants.into(), opset: 17, ..Graph::default() };
+        let mut graph =
+            Graph { nodes, constants: constants.collect(), opset: 17, ..Graph::default() };
         let mut sum = "offset".to_owned();
         for (index, member) in self.members.iter().enumerate() {
             let own = input.blueprint().finish(None, member.weights())?;
@@ -189,44 +176,4 @@ impl<'a> Committee<'a> {
 
 fn draw_row(features: &FeatureSet, items: &[usize], rng: &mut impl RngExt) -> Vec<f32> {
     features.row(*items.choose(rng).expect("no source is empty"), rng.random()).to_vec()
-}
-
-/// A search finds the clearest calls first, so each is made harder: by noise, and half of the time
-/// by another window of `background`.
-fn draw_spectrogram(
-    features: &FeatureSet,
-    [items, background]: [&[usize]; 2],
-    frames: usize,
-    rng: &mut impl RngExt,
-) -> Vec<f32> {
-    let draw = |items, rng: &mut _| {
-        let mut spectrogram = draw_row(features, items, rng);
-        raise_contrast(&mut spectrogram);
-        augment(&mut spectrogram, frames, rng);
-        spectrogram
-    };
-    let mut spectrogram = draw(items, &mut *rng);
-    if rng.random() {
-        let (other, gain) = (draw(background, &mut *rng), rng.random::<f32>());
-        spectrogram.iter_mut().zip(other).for_each(|(value, other)| *value += gain * other);
-        standardize(&mut spectrogram);
-    }
-    // Uniform noise of this width has a deviation of up to 1.
-    let width = 12f32.sqrt() * rng.random::<f32>();
-    spectrogram.iter_mut().for_each(|value| *value += width * (rng.random::<f32>() - 0.5));
-    standardize(&mut spectrogram);
-    spectrogram
-}
-
-fn raise_contrast(spectrogram: &mut [f32]) {
-    spectrogram.iter_mut().for_each(|value| *value = (CONTRAST * *value).exp());
-    standardize(spectrogram);
-}
-
-fn standardize(values: &mut [f32]) {
-    let count = values.len() as f32;
-    let mean = values.iter().sum::<f32>() / count;
-    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f32>() / count;
-    let scale = (variance + MIN_VARIANCE).sqrt().recip();
-    values.iter_mut().for_each(|value| *value = (*value - mean) * scale);
 }

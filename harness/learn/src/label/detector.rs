@@ -1,7 +1,7 @@
 //! From the answers to a model folder.
 //!
 //! The random sample tells how many of the unsearched windows to flag. The detector then learns from
-//! all the answers, and from the windows beyond that number as likely negatives, and gets the
+//! all the answers, and from the windows beyond twice that number as likely negatives, and gets the
 //! threshold at which it flags as many.
 
 use std::collections::HashSet;
@@ -90,7 +90,9 @@ impl Candidates {
         let flagged = self.count_to_flag(&sample, unlabelled.is_empty())?;
         let ranked = &sample.ranking.windows;
         let unlabelled = HashSet::<usize>::from_iter(unlabelled);
-        let mut likely_negatives = ranked[flagged..].to_vec();
+        // Many of the windows just below the flagged ones hold a faint call.
+        let doubtful = flagged.min((ranked.len() - flagged) / 2);
+        let mut likely_negatives = ranked[flagged + doubtful..].to_vec();
         likely_negatives.retain(|window| unlabelled.contains(window));
         let positives = Vec::from_iter(known.iter().filter(|own| own.1).map(|own| own.0));
         if likely_negatives.is_empty() && positives.len() == known.len() {

@@ -12,6 +12,7 @@ mod recordings;
 mod sample;
 mod secret;
 mod server;
+mod spectrogram;
 mod stretch;
 
 use std::collections::{BTreeMap, HashSet};
