@@ -166,7 +166,7 @@ def compare(bench: Path, model: Path, work: Path, split: str) -> None:
     ours = folder / "chorus.onnx"
     ours.unlink(missing_ok=True)
     export = [bench, "export", model, "--precision", "int8", "--out", ours, "--audio", *chosen]
-    if subprocess.run(export, check=False).returncode == 0:
+    if subprocess.run(list(map(str, export)), check=False).returncode == 0:
         files.append(ours)
 
     shape = windows[0].shape

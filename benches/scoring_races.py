@@ -82,6 +82,10 @@ def long_files(races: Races) -> None:
     race_suite(races, "Two WAV files of an hour at 48 kHz", suite)
 
 
+def has_bf16() -> bool:
+    return "bf16" in Path("/proc/cpuinfo").read_text()
+
+
 def birdnet(races: Races) -> None:
     if not races.birdnet:
         return not_run("BirdNET", "Give --birdnet")
@@ -89,11 +93,14 @@ def birdnet(races: Races) -> None:
     shutil.copy(HERE.parent / "models/birdnet/model.toml", model)
     audio, out = races.scratch / "field", races.made / "birdnet.csv"
     write_sounds(audio, 8, 300, 32_000, "flac")
-    races.race(
-        "BirdNET on 40 minutes",
-        [HERE / "birdnet_peer.py", model, audio, out],
-        {"litert": ["predict", model, audio, "--top", "5", "--out", out, "--backend", "litert"]},
-    )
+    rest: Command = [audio, "--top", "5", "--out", out]
+    commands: dict[str, Command] = {"litert": ["predict", model, *rest, "--backend", "litert"]}
+    if has_bf16():
+        member = '{ model = "birdnet", backend = "openvino", precision = "bf16" }'
+        in_bf16 = races.scratch / "birdnet-bf16.toml"
+        in_bf16.write_text(f'average = "logits"\nmembers = [{member}]\n')
+        commands["openvino, bf16"] = ["predict", in_bf16, *rest]
+    races.race("BirdNET on 40 minutes", [HERE / "birdnet_peer.py", model, audio, out], commands)
 
 
 def seven_models(races: Races) -> None:
@@ -106,7 +113,7 @@ def seven_models(races: Races) -> None:
     (races.scratch / "minutes.toml").write_text('task = "multiclass"\nroot = "minutes"\n')
     floor: Command = [sys.executable, HERE / "ort_peer.py", *graphs]
     settings = [("ort", "f32", [1, 2])]
-    if "bf16" in Path("/proc/cpuinfo").read_text():
+    if has_bf16():
         settings.append(("openvino", "bf16", [2]))
     else:
         not_run("seven models in bf16", "This processor lacks it")

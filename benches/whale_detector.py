@@ -23,7 +23,7 @@ from sklearn.metrics import precision_recall_curve, precision_recall_fscore_supp
 
 SEEDS = [1, 2, 3, 4, 5]
 DEVELOPMENT_SEEDS = [101, 102, 103]
-BATCHES = [[]] * 7 + [["--sample"]] * 3
+BATCHES: list[list[str]] = [[] if number < 7 else ["--sample"] for number in range(10)]
 SURVEY_SHARE = 0.6
 
 Clips = dict[str, Path]
