@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::files::display_path;
-use crate::{Error, Result};
+use crate::{Error, Result, list_some};
 
 /// A path that fits a written one.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,6 +16,9 @@ pub struct Match {
 
 /// The paths under `folder` that fit `written`, sorted; at least one. Hidden files fit no `*`. A
 /// path without one stands for itself, whether or not it exists.
+///
+/// A folder that fits must hold what is named after it. It may be that of a training run that
+/// failed, and the others alone would look better than they are.
 pub fn matches(folder: &Path, written: &str) -> Result<Vec<Match>> {
     if !written.contains('*') || folder.join(written).exists() {
         return Ok(vec![Match { written: written.to_owned(), names: Vec::new() }]);
@@ -32,10 +35,15 @@ pub fn matches(folder: &Path, written: &str) -> Result<Vec<Match>> {
     }
     // `{split}` stands for folders that are found later.
     let is_there = |path: &str| path.contains("{split}") || folder.join(path).exists();
-    found.retain(|own| is_there(&own.written));
+    let absent = Vec::from_iter(found.extract_if(.., |own| !is_there(&own.written)));
     if found.is_empty() {
         return Err(Error::input(format!("nothing fits {}", display_path(&folder.join(written))))
             .help("check the path; `*` stands for any part of one file's or folder's name"));
+    }
+    if !absent.is_empty() {
+        let absent = list_some(absent.iter().map(|own| &own.written), 5);
+        return Err(Error::input(format!("`{written}` fits folders that lack the file: {absent}"))
+            .help("add what is missing, or narrow the `*`, or list the other files one by one"));
     }
     Ok(found)
 }
@@ -73,7 +81,7 @@ mod tests {
     #[test]
     fn a_star_fits_visible_names_on_one_level_and_all_else_is_literal() {
         let folder = tempfile::tempdir().unwrap();
-        for path in ["r[1]/b/p.csv", "r[1]/a/p.csv", "r[1]/.c/p.csv", "r[1]/d/e/p.csv", "r[1]/f"] {
+        for path in ["r[1]/b/p.csv", "r[1]/a/p.csv", "r[1]/.c/p.csv", "r[1]/f"] {
             crate::files::write_to_cache(&folder.path().join(path), b"").unwrap();
         }
         let found = matches(folder.path(), "r[1]*\\*/p.csv").unwrap();
@@ -83,5 +91,8 @@ mod tests {
         for wrong in ["r[1]/*/q.csv", "**/p.csv"] {
             assert!(matches(folder.path(), wrong).unwrap_err().remedy().is_some());
         }
+        crate::files::write_to_cache(&folder.path().join("r[1]/d/e/p.csv"), b"").unwrap();
+        let refusal = matches(folder.path(), "r[1]/*/p.csv").unwrap_err();
+        assert!(refusal.message().ends_with("lack the file: r[1]/d/p.csv"));
     }
 }

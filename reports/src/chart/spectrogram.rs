@@ -12,16 +12,20 @@ use crate::text::number;
 
 /// The levels as indices into a palette, so that the file shows the picture and loses nothing.
 pub fn spectrogram_png(spectrogram: &Spectrogram) -> Vec<u8> {
-    let palette =
-        (0..=255).map(level_colour).flat_map(|colour| [colour.0, colour.1, colour.2]).collect();
-    let (width, height, levels) = grid(spectrogram);
-    encode_png(width, height, levels, Some(palette))
+    shaded_png(spectrogram, 1)
 }
 
 /// For a page, with 32 shades. They look much the same as 256, and take far less room.
 pub(super) fn small_png(spectrogram: &Spectrogram) -> Vec<u8> {
-    let levels = spectrogram.levels.iter().map(|level| level & !0b111).collect();
-    spectrogram_png(&Spectrogram { levels, ..*spectrogram })
+    shaded_png(spectrogram, 8)
+}
+
+fn shaded_png(spectrogram: &Spectrogram, levels_per_shade: u8) -> Vec<u8> {
+    let colours = (0..=255).step_by(levels_per_shade.into()).map(level_colour);
+    let palette = colours.flat_map(|colour| [colour.0, colour.1, colour.2]).collect();
+    let (width, height, levels) = grid(spectrogram);
+    let shades = Vec::from_iter(levels.iter().map(|level| level / levels_per_shade));
+    encode_png(width, height, &shades, Some(palette))
 }
 
 /// The width, height and levels; one black pixel for a clip too short to have any.

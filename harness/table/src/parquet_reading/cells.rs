@@ -23,9 +23,12 @@ pub(super) fn written(array: &dyn Array) -> Vec<String> {
     if let Some(texts) = typed::<Utf8ViewArray>(array) {
         return each(texts.iter(), tidy);
     }
-    // Old writers do not mark their text as such.
+    // Old writers do not mark their text as such. Other bytes are escaped, so no two cells merge.
     if let Some(bytes) = typed::<BinaryViewArray>(array) {
-        return each(bytes.iter(), |bytes| tidy(&String::from_utf8_lossy(bytes)));
+        let text = |bytes: &[u8]| {
+            str::from_utf8(bytes).map_or_else(|_| bytes.escape_ascii().to_string(), tidy)
+        };
+        return each(bytes.iter(), text);
     }
     // With a decimal point, as pandas writes them to CSV.
     if let Some(numbers) = typed::<Float64Array>(array) {
@@ -103,4 +106,16 @@ pub(super) fn numbers(array: &dyn Array) -> Option<Vec<f64>> {
     let cast = polars_compute::cast::cast_default(array, &ArrowDataType::Float64).ok()?;
     let numbers = typed::<Float64Array>(&*cast)?.iter();
     Some(numbers.map(|cell| cell.copied().unwrap_or(f64::NAN)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cells_that_are_not_utf8_stay_apart() {
+        let cells =
+            BinaryViewArray::from_slice_values([&b"M\xf6we"[..], b"M\xe4we", "Möwe".as_bytes()]);
+        assert_eq!(written(&cells), ["M\\xf6we", "M\\xe4we", "Möwe"]);
+    }
 }
