@@ -2,7 +2,7 @@
 
 usage: quantisers.py BENCH MODELS WORK SPLIT NETWORK...
 
-MODELS is a folder that large_models.py wrote, and each NETWORK a model in it, such as resnet50. Every
+MODELS is a task that optimize_tasks.py wrote, and each NETWORK a model in it, such as resnet50. Every
 quantiser calibrates on the split `train`, and is judged on SPLIT against ONNX Runtime in f32. Each
 result is timed on both engines, on one thread, and is judged on the one where it is faster. WORK keeps
 the features and the other tools' networks for the next run. Needs librosa, onnx, onnxruntime,
@@ -33,13 +33,13 @@ TIMING_ROUNDS = 30
 
 
 def files_of(models: Path, split: str) -> list[Path]:
-    root = Path(tomllib.loads((models / "data.toml").read_text())["root"])
+    root = models / tomllib.loads((models / "data.toml").read_text())["root"]
     with (models / "clips.csv").open() as table:
         return [root / row["file"] for row in csv.DictReader(table) if row["split"] == split]
 
 
 def features(card: Path, files: list[Path], kept: Path) -> np.ndarray:
-    """One input of a batch of one for each file, as large_models.py makes them."""
+    """One input of a batch of one for each file, as optimize_tasks.py makes them."""
     spec = tomllib.loads(card.read_text())
     rate, stft = spec["audio"]["sample_rate"], spec["features"]
 

@@ -33,12 +33,12 @@ pub fn sorted_changes(lists: &[&[Change]], limit: f64) -> Vec<Change> {
     let band_of = |change: &Change| ((highest - change.threshold.order()) >> shift) as usize;
 
     let mut bands = vec![Band::default(); wanted];
-    for change in all().filter(|change| change.counter == Counter::False) {
+    all().filter(|change| change.counter == Counter::False).for_each(|change| {
         let band = &mut bands[band_of(change)];
         band.net += change.amount;
         band.falls += change.amount.min(0);
         band.threshold = change.threshold;
-    }
+    });
     let (mut changes, mut is_beyond, mut count) = (Vec::new(), Vec::new(), 0);
     for Band { net, falls, threshold } in bands {
         let stays_beyond = f64::from(count + falls) > limit;
@@ -48,7 +48,8 @@ pub fn sorted_changes(lists: &[&[Change]], limit: f64) -> Vec<Change> {
         is_beyond.push(stays_beyond);
         count += net;
     }
-    changes.extend(all().filter(|own| own.counter != Counter::False || !is_beyond[band_of(own)]));
+    let is_kept = |own: &&Change| own.counter != Counter::False || !is_beyond[band_of(own)];
+    lists.iter().for_each(|list| changes.extend(list.iter().filter(is_kept)));
     changes.sort_unstable_by_key(|change| Reverse(change.threshold));
     changes
 }

@@ -12,6 +12,8 @@ use crate::suite::optimize::StagePrecision;
 
 /// A later stage's batches are filled from about this many windows; see `Classifier::score_files`.
 const WINDOWS_HELD: f64 = 32.0;
+/// The share of the windows that is taken to reach a stage, until the stages are chosen.
+pub const LIKELY_REACH: f64 = 0.5;
 
 pub struct Candidate {
     /// What runs. For a member as written, [`Setup::apply`] adds the engine.

@@ -14,9 +14,9 @@ use super::candidate::Setup;
 use super::original::{Original, distinct_front_ends};
 
 const TIME_FOR_EACH: Duration = Duration::from_millis(25);
-const BATCH: usize = 8;
-/// Batching saves a call's overhead, which is nothing beside a window that takes this many seconds.
-const TOO_SLOW_TO_BATCH: f64 = 0.002;
+/// The batch to try, for windows that take less than so many seconds. A batch saves a call's overhead
+/// and the reading of its weights, and neither counts beside a slow window.
+const BATCHES: [(f64, usize); 2] = [(0.001, 8), (0.02, 4)];
 
 pub struct Engines<'a> {
     original: &'a Original<'a>,
@@ -113,8 +113,11 @@ impl<'a> Engines<'a> {
             .time_per_window(Duration::ZERO, cpu_clock(first.loaded()))
             .ok()?
             .as_secs_f64();
-        let may_gain = window < TOO_SLOW_TO_BATCH && !first.has_state();
-        may_gain.then(|| self.time(stage, single.setup.backend.clone(), BATCH).ok())?
+        let (_, batch) = BATCHES.into_iter().find(|own| window < own.0 && !first.has_state())?;
+        let timed = self.time(stage, single.setup.backend.clone(), batch).ok()?;
+        // A network whose windows affect each other, as in dynamic int8, is loaded for one at a time.
+        let is_batched = timed.copies[0].pipelines().all(|own| own.batch() == batch);
+        is_batched.then_some(timed)
     }
 }
 

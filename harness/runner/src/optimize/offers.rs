@@ -10,7 +10,7 @@ use chorus_infer::quantise::{self, Calibration, Processor, Selection, Treatment}
 use chorus_model::{Kind, System};
 use chorus_record::{FormRow, LayerRow};
 
-use super::candidate::{Candidate, Setup};
+use super::candidate::{Candidate, LIKELY_REACH, Setup};
 use super::engines::{Engines, Timed};
 use super::original::Original;
 use crate::suite::optimize::{OptimizeSpec, StagePrecision};
@@ -127,7 +127,13 @@ impl<'a> Offers<'a> {
             });
             self.refuse(name, precision, None, reason);
         }
-        let mut timed = Vec::from_iter(timed.into_iter().flatten());
+        let in_best_batch = |single: Timed| {
+            let may_gain = stage.member.is_some() && single.setup.seconds < to_beat;
+            let seconds = |own: &Timed| own.setup.seconds_at(LIKELY_REACH);
+            let batched = may_gain.then(|| self.engines.batched(&stage, &single)).flatten();
+            batched.filter(|batched| seconds(batched) < seconds(&single)).unwrap_or(single)
+        };
+        let mut timed = Vec::from_iter(timed.into_iter().flatten().map(in_best_batch));
         timed.sort_by(|a, b| a.setup.seconds.total_cmp(&b.setup.seconds));
         let mut quickest_start = f64::INFINITY;
         for Timed { copies, setup } in timed {

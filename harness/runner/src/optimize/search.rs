@@ -11,7 +11,7 @@ use chorus_optimize::{Certified, Division, Form, Judge, Offer, Outputs, Target, 
 use chorus_record::{OptimizeOutcome, OptimizeRow, RunInfo};
 
 use super::answers::{Bounded, Reader};
-use super::candidate::{Candidate, Setup};
+use super::candidate::{Candidate, LIKELY_REACH, Setup};
 use super::engines::Engines;
 use super::offers::Offers;
 use super::original::Original;
@@ -201,8 +201,7 @@ fn offer<'a>(
     let per = if pools_windows { Per::Clip } else { Per::Window };
     let (cascade, only_class) = reader.protected(per);
     let form = |candidate: &'a Candidate| {
-        // How many windows will reach it is not known yet.
-        let setup = candidate.best_setup(0.5, job);
+        let setup = candidate.best_setup(LIKELY_REACH, job);
         Form {
             stage: candidate.stage.clone(),
             described: candidate.copies[0].system.described(),
