@@ -351,4 +351,7 @@ def test_a_cascade_calls_a_later_function_only_for_windows_in_doubt():
 
     (windows, none), at_loading = exits(0)
     assert windows > 0 and none == 0
-    assert exits(1000) == ([0, windows], at_loading + windows)
+    left, called = exits(1000)
+    # The report's sounds of no class go through the cascade too.
+    probes = len(chorus.open("run-1000").table("probes"))
+    assert (left, called) == ([0, windows], at_loading + windows + probes)

@@ -119,7 +119,7 @@ def test_copies_in_one_group_do_not_narrow_an_interval():
         ([], [], {}, "no rows"),
         (CLASSES, PROBABILITIES, {"metrics": "macro_f2"}, "did you mean `macro_f1`"),
         (CLASSES, PROBABILITIES, {"metrics": "f1"}, "no meaning"),
-        (CLASSES, PROBABILITIES, {"groups": [None] * 300}, "gaps"),
+        (CLASSES, PROBABILITIES, {"groups": [None] * 300}, "missing values"),
         (CLASSES, FRAME, {"classes": NAMES[::-1]}, "`wren` is `bat` by `classes`"),
         (CLASSES == 0, FRAME.wren, {"classes": ["wren", "other"]}, "`wren` is `other`"),
         (CLASSES, PROBABILITIES, {"classes": set(NAMES)}, "no order"),
