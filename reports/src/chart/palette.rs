@@ -28,6 +28,7 @@ pub const COLOURS: [Colour; 8] = [
 ];
 
 /// CSS rules that recolour a page's charts for a dark background. The files in `plots/` stay light.
+/// Unlike a media query, `light-dark` also follows a dark theme that the browser forces on the page.
 pub fn dark_theme() -> String {
     let swaps = [
         (PAPER, "#14171c"),
@@ -42,7 +43,8 @@ pub fn dark_theme() -> String {
     ];
     let rules = swaps.map(|(RGBColor(red, green, blue), dark)| {
         let light = format!("#{red:02X}{green:02X}{blue:02X}");
-        format!("[fill='{light}']{{fill:{dark}}}[stroke='{light}']{{stroke:{dark}}}")
+        let either = format!("light-dark({light},{dark})");
+        format!("[fill='{light}']{{fill:{either}}}[stroke='{light}']{{stroke:{either}}}")
     });
     rules.concat()
 }

@@ -32,7 +32,7 @@ pub fn render(document: &Document, drawings: &Drawings) -> String {
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 title { (document.title) }
                 style { (PreEscaped(STYLE)) }
-                style media="screen and (prefers-color-scheme: dark)" { (PreEscaped(dark_theme())) }
+                style media="screen" { (PreEscaped(dark_theme())) }
             }
             body {
                 header {
