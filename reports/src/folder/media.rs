@@ -6,6 +6,7 @@ use std::path::Path;
 
 use chorus_core::{Error, Result, StagedFolder};
 use chorus_record::{Media, Spectrogram};
+use rayon::prelude::*;
 
 use super::read_part;
 use crate::chart::spectrogram_png;
@@ -28,13 +29,13 @@ fn parts(
 
 /// Returns what is left for `run.json`.
 pub fn write(mut media: Media, staging: &StagedFolder<'_>) -> Result<Media> {
-    for (stem, spectrogram, wav) in parts(&mut media) {
-        staging.put(&format!("{stem}.png"), &spectrogram_png(spectrogram))?;
-        spectrogram.levels.clear();
-        if let Some(wav) = wav {
-            staging.put(&format!("{stem}.wav"), &take(wav))?;
-        }
-    }
+    Vec::from_iter(parts(&mut media)).into_par_iter().try_for_each(
+        |(stem, spectrogram, wav)| {
+            staging.put(&format!("{stem}.png"), &spectrogram_png(spectrogram))?;
+            spectrogram.levels.clear();
+            wav.map_or(Ok(()), |wav| staging.put(&format!("{stem}.wav"), &take(wav)))
+        },
+    )?;
     Ok(media)
 }
 

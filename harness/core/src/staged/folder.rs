@@ -1,11 +1,12 @@
 //! Replacing several files of a folder together, once all the new ones are whole.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::thread::{self, JoinHandle};
 
 use tempfile::TempDir;
 
@@ -61,7 +62,8 @@ pub fn finish_publishing(folder: &Path) {
 pub struct StagedFolder<'a> {
     folder: &'a Path,
     stage: TempDir,
-    names: Mutex<BTreeSet<String>>,
+    /// By each file's name, the thread that waits until it is on the disk.
+    syncing: Mutex<BTreeMap<String, JoinHandle<io::Result<()>>>>,
     /// What is done to the folder's earlier files on publishing.
     clearing: Vec<Step>,
 }
@@ -76,7 +78,7 @@ impl<'a> StagedFolder<'a> {
         }
         let stage = tempfile::Builder::new().prefix(STAGE_PREFIX).tempdir_in(folder);
         let stage = stage.map_err(|cause| Error::writing(folder, cause))?;
-        Ok(Self { folder, stage, names: Mutex::default(), clearing: Vec::new() })
+        Ok(Self { folder, stage, syncing: Mutex::default(), clearing: Vec::new() })
     }
 
     /// Whether a command has begun to write to `folder`, and has not finished.
@@ -93,7 +95,8 @@ impl<'a> StagedFolder<'a> {
         self.stream(name, |file| file.write_all(bytes))
     }
 
-    /// Stages what `write` writes, and waits until it is on the disk.
+    /// Stages what `write` writes. Only publishing waits for the disk: to wait for each of a report's
+    /// files in turn would take longer than drawing them.
     pub fn stream<T, E: Display>(
         &self,
         name: &str,
@@ -103,9 +106,11 @@ impl<'a> StagedFolder<'a> {
         keep_mode(&file, &self.folder.join(name));
         let mut file = BufWriter::new(file);
         let written = write(&mut file).map_err(|cause| self.failed(name, cause))?;
-        let synced = file.flush().and_then(|()| file.get_ref().sync_all());
-        synced.map_err(|cause| self.failed(name, cause))?;
-        self.names.lock().expect("no holder panics").insert(name.to_owned());
+        let syncing = file
+            .flush()
+            .and_then(|()| thread::Builder::new().spawn(move || file.get_ref().sync_all()));
+        let syncing = syncing.map_err(|cause| self.failed(name, cause))?;
+        self.syncing.lock().expect("no holder panics").insert(name.to_owned(), syncing);
         Ok(written)
     }
 
@@ -116,7 +121,7 @@ impl<'a> StagedFolder<'a> {
 
     /// What has been staged.
     pub fn names(&self) -> BTreeSet<String> {
-        self.names.lock().expect("no holder panics").clone()
+        self.syncing.lock().expect("no holder panics").keys().cloned().collect()
     }
 
     /// Has a file of the folder removed on publishing, if it is there.
@@ -138,8 +143,12 @@ impl<'a> StagedFolder<'a> {
     }
 
     /// Returns the stage, which from now on outlasts this command, and the steps to take.
-    pub(super) fn commit(self, mark: &str) -> Result<(PathBuf, Vec<Step>)> {
+    pub(super) fn commit(mut self, mark: &str) -> Result<(PathBuf, Vec<Step>)> {
         let mut names = self.names();
+        for (name, syncing) in std::mem::take(self.syncing.get_mut().expect("no holder panics")) {
+            let synced = syncing.join().expect("syncing does not panic");
+            synced.map_err(|cause| self.failed(&name, cause))?;
+        }
         let mark = names.take(mark);
         let is_set_aside = |name: &str| self.clearing.contains(&Step::SetAside(name.to_owned()));
         let unmark = mark.iter().map(|name| {
