@@ -96,6 +96,12 @@ fn the_fast_file_gives_what_the_run_reports_wherever_the_folder_goes() {
     assert_eq!(project.read("kept/report.html"), report);
 }
 
+fn assert_trade_offs_start_from_the_results(project: &Project, metric: &str) {
+    let original = matching(&project.table("trade-offs"), &[("role", "original")])[0].clone();
+    let expected = figure(&project.table("results"), "pair", "clean", metric);
+    assert!((number(&original, "value") - expected).abs() < 1e-6);
+}
+
 #[test]
 fn thresholds_after_pooling_count_in_the_answers() {
     let project = project(OPTIMIZE, |index| index);
@@ -103,9 +109,7 @@ fn thresholds_after_pooling_count_in_the_answers() {
     project.write("pair.toml", format!("{LOPSIDED}{rule}"));
     project.edit("suite.toml", "'log_loss', ", "");
     project.run(&[]).succeeds();
-    let original = matching(&project.table("trade-offs"), &[("role", "original")])[0].clone();
-    let accuracy = figure(&project.table("results"), "pair", "clean", "accuracy");
-    assert!((number(&original, "value") - accuracy).abs() < 1e-6);
+    assert_trade_offs_start_from_the_results(&project, "accuracy");
 }
 
 #[test]
@@ -115,9 +119,7 @@ fn the_trade_offs_keep_a_rules_threshold_in_every_recording() {
     project.edit("data.toml", "multiclass", "multilabel");
     project.edit("suite.toml", "'log_loss', 'accuracy'", "'micro_f1'");
     project.run(&[]).succeeds();
-    let original = matching(&project.table("trade-offs"), &[("role", "original")])[0].clone();
-    let f1 = figure(&project.table("results"), "pair", "clean", "micro_f1");
-    assert!((number(&original, "value") - f1).abs() < 1e-6);
+    assert_trade_offs_start_from_the_results(&project, "micro_f1");
 }
 
 #[test]

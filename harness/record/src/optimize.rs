@@ -11,6 +11,9 @@ pub const CHANGED_CALLS: &str = "changed_calls";
 /// The original's time from files to scores, over the faster system's.
 pub const SPEEDUP: &str = "speedup";
 
+/// A smaller gain is lost in the noise of timing, and is not worth another file.
+pub const LEAST_SPEEDUP: f64 = 1.1;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OptimizeOutcome {

@@ -8,7 +8,7 @@ use chorus_dataset::Recording;
 use chorus_ensemble::Per;
 use chorus_model::System;
 use chorus_optimize::{Certified, Division, Form, Judge, Offer, Outputs, Target, choose};
-use chorus_record::{OptimizeOutcome, OptimizeRow, RunInfo};
+use chorus_record::{LEAST_SPEEDUP, OptimizeOutcome, OptimizeRow, RunInfo};
 
 use super::answers::{Bounded, Reader};
 use super::candidate::{Candidate, LIKELY_REACH, Setup};
@@ -25,8 +25,6 @@ use super::written::Fast;
 use crate::Plan;
 use crate::suite::optimize::OptimizeSpec;
 
-/// A smaller gain is lost in the noise of timing, and is not worth another file.
-const LEAST_SPEEDUP: f64 = 1.1;
 /// An estimate knows nothing of members that must score a whole recording or none, so a race confirms it.
 const SECONDS_TO_CONFIRM: f64 = 2.0;
 const SECONDS_TO_MEASURE: f64 = 20.0;

@@ -4,17 +4,14 @@ mod forms;
 mod trade_offs;
 
 use chorus_record::{
-    CHANGED, CHANGED_CALLS, CLEAN, Ending, Interval, OptimizeOutcome, OptimizeRow, ResultRow, Run,
-    SPEEDUP,
+    CHANGED, CHANGED_CALLS, CLEAN, Ending, Interval, LEAST_SPEEDUP, OptimizeOutcome, OptimizeRow,
+    ResultRow, Run, SPEEDUP,
 };
 
 use crate::document::{Entry, Section, Table};
 use crate::measured::{self, amount};
 use crate::text::{self, count, thousands};
 use crate::view::{Condition, View};
-
-/// A smaller gain is lost in the noise of timing.
-const LEAST_SPEEDUP: f64 = 1.1;
 
 /// Whether this section shows that row of `results.csv`.
 pub fn shows(run: &Run, row: &ResultRow) -> bool {
